@@ -1,0 +1,138 @@
+//! The limits of one task, and how much of them is used.
+
+use std::time::{Duration, Instant};
+
+use crate::protocol::{Gauge, Meter};
+use crate::text;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub turns: u64,
+    pub calls: u64,
+    pub tokens: Option<u64>,
+    pub time: Option<Duration>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { turns: 100, calls: 300, tokens: None, time: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Turns,
+    Calls,
+    Tokens,
+    Time,
+}
+
+pub struct Budget {
+    allowance: Limits,
+    meter: Meter,
+}
+
+fn is_spent(gauge: Gauge) -> bool {
+    gauge.limit.is_some_and(|limit| gauge.used >= limit)
+}
+
+impl Budget {
+    /// The clock starts stopped.
+    pub fn new(allowance: Limits) -> Self {
+        let gauge = |limit| Gauge { used: 0, limit };
+        let meter = Meter {
+            turns: gauge(Some(allowance.turns)),
+            calls: gauge(Some(allowance.calls)),
+            tokens: gauge(allowance.tokens),
+            time_limit: allowance.time,
+            ..Meter::default()
+        };
+        Self { allowance, meter }
+    }
+
+    pub fn meter(&self) -> Meter {
+        self.meter
+    }
+
+    pub fn count_turn(&mut self) {
+        self.meter.turns.used += 1;
+    }
+
+    pub fn count_tokens(&mut self, tokens: u64) {
+        self.meter.tokens.used = self.meter.tokens.used.saturating_add(tokens);
+    }
+
+    pub fn count_call(&mut self) {
+        self.meter.calls.used += 1;
+    }
+
+    /// Time spent waiting for the user is free. Returns whether the clock's state changed.
+    pub fn run_clock(&mut self, running: bool) -> bool {
+        let changed = running != self.meter.running_since.is_some();
+        self.meter.time = self.meter.elapsed();
+        self.meter.running_since = running.then(Instant::now);
+        changed
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.meter.running_since?.checked_add(self.meter.time_limit?.saturating_sub(self.meter.time))
+    }
+
+    pub fn bars_request(&self) -> Option<Limit> {
+        let spent = [(self.meter.turns, Limit::Turns), (self.meter.tokens, Limit::Tokens)];
+        spent.into_iter().find_map(|(gauge, limit)| is_spent(gauge).then_some(limit)).or(self.out_of_time())
+    }
+
+    pub fn bars_call(&self) -> Option<Limit> {
+        is_spent(self.meter.calls).then_some(Limit::Calls).or(self.out_of_time())
+    }
+
+    fn out_of_time(&self) -> Option<Limit> {
+        (self.meter.elapsed() >= self.meter.time_limit?).then_some(Limit::Time)
+    }
+
+    /// Grants the first allowance once more.
+    pub fn extend(&mut self, limit: Limit) {
+        let grow =
+            |gauge: &mut Gauge, more: Option<u64>| gauge.limit = more.map(|more| gauge.used.saturating_add(more));
+        match limit {
+            Limit::Turns => grow(&mut self.meter.turns, Some(self.allowance.turns)),
+            Limit::Calls => grow(&mut self.meter.calls, Some(self.allowance.calls)),
+            Limit::Tokens => grow(&mut self.meter.tokens, self.allowance.tokens),
+            Limit::Time => self.meter.time_limit = self.allowance.time.map(|more| self.meter.elapsed() + more),
+        }
+    }
+
+    pub fn describe(&self, limit: Limit) -> String {
+        let counted = |gauge: Gauge, noun| text::count(gauge.limit.unwrap_or_default() as usize, noun);
+        let (amount, flag) = match limit {
+            Limit::Turns => (counted(self.meter.turns, "turn"), "turns"),
+            Limit::Calls => (counted(self.meter.calls, "call"), "calls"),
+            Limit::Tokens => (counted(self.meter.tokens, "token"), "tokens"),
+            Limit::Time => (text::duration(self.meter.time_limit.unwrap_or_default()), "time"),
+        };
+        format!("The budget of {amount} is used up (--max-{flag}).")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spent_limit_bars_until_it_is_extended() {
+        let mut budget = Budget::new(Limits { calls: 1, ..Limits::default() });
+        budget.count_call();
+        assert_eq!((budget.bars_call(), budget.bars_request()), (Some(Limit::Calls), None));
+        budget.extend(Limit::Calls);
+        assert_eq!((budget.bars_call(), budget.meter().calls.limit), (None, Some(2)));
+    }
+
+    #[test]
+    fn a_stopped_clock_has_no_deadline() {
+        let mut budget = Budget::new(Limits { time: Some(Duration::from_secs(9)), ..Limits::default() });
+        assert!(budget.deadline().is_none());
+        budget.run_clock(true);
+        assert!(budget.deadline().is_some());
+    }
+}

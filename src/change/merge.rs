@@ -1,0 +1,93 @@
+//! Three-way merge: carries one change over to a path that has moved on since.
+
+use super::hunks::{self, Edit};
+use super::{Content, Node};
+use crate::text::encoding;
+
+/// `current` with the step from `base` to `wanted` applied; `None` is a conflict.
+pub fn merge(base: &Node, wanted: &Node, current: &Node) -> Option<Node> {
+    if ![base, wanted, current].iter().all(|node| node.is_captured()) {
+        return None;
+    }
+    if let Some(settled) = unopposed(base, wanted, current) {
+        return Some(settled.clone());
+    }
+    let (
+        Node::File { mode: base_mode, content: base },
+        Node::File { mode: wanted_mode, content: wanted },
+        Node::File { mode: current_mode, content: current },
+    ) = (base, wanted, current)
+    else {
+        return None;
+    };
+    let content = match unopposed(base, wanted, current) {
+        Some(content) => content.clone(),
+        None => Content::new(merge_lines(&base.bytes().ok()?, &wanted.bytes().ok()?, &current.bytes().ok()?)?),
+    };
+    Some(Node::File { mode: *unopposed(base_mode, wanted_mode, current_mode)?, content })
+}
+
+fn unopposed<'a, T: PartialEq>(base: &T, wanted: &'a T, current: &'a T) -> Option<&'a T> {
+    if current == base { Some(wanted) } else { (wanted == base || wanted == current).then_some(current) }
+}
+
+fn merge_lines(base: &[u8], wanted: &[u8], current: &[u8]) -> Option<Vec<u8>> {
+    let order = encoding::utf16_order(base);
+    if [base, wanted, current].iter().any(|side| encoding::is_binary(side) || encoding::utf16_order(side) != order) {
+        return None;
+    }
+    let [base, wanted, current] = [base, wanted, current].map(hunks::split);
+    let mut steps = Vec::new();
+    for side in [&wanted, &current] {
+        steps.extend(hunks::edits(&base, side).into_iter().map(|Edit { old, new }| (old, &side[new])));
+    }
+    steps.sort_by_key(|(old, _)| (old.start, old.end));
+    steps.dedup();
+    // Edits may touch, but two insertions at one point have no right order.
+    if steps.windows(2).any(|pair| pair[0].0.end > pair[1].0.start || pair[0].0 == pair[1].0) {
+        return None;
+    }
+    let (mut lines, mut done) = (Vec::new(), 0);
+    for (old, new) in steps {
+        lines.extend(base[done..old.start].iter().chain(new).copied());
+        done = old.end;
+    }
+    lines.extend(&base[done..]);
+    let merged = lines.concat();
+    // A last line without an ending must not be glued to lines that the other side added.
+    (hunks::split(&merged).len() == lines.len()).then_some(merged)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(base: &str, wanted: &str, current: &str) -> Option<String> {
+        let [base, wanted, current] = [base, wanted, current].map(|text| Node::file(0o644, text));
+        let bytes = merge(&base, &wanted, &current)?.content()?.bytes().unwrap();
+        Some(String::from_utf8(bytes.to_vec()).unwrap())
+    }
+
+    #[test]
+    fn edits_to_other_lines_survive() {
+        assert_eq!(merged("a\nB\nc\n", "a\nb\nc\n", "mine\na\nB\nC\n").unwrap(), "mine\na\nb\nC\n");
+    }
+
+    #[test]
+    fn edits_to_the_same_line_conflict() {
+        assert_eq!(merged("a\nB\n", "a\nb\n", "a\nB!\n"), None);
+        assert_eq!(merged("a\n", "a\nb\n", "a\nc\n"), None);
+        assert_eq!(merged("a\nB\n", "a\nb", "a\nB\nmine\n"), None);
+    }
+
+    #[test]
+    fn mode_and_content_merge_apart() {
+        let found = merge(&Node::file(0o755, "a"), &Node::file(0o644, "a"), &Node::file(0o755, "b"));
+        assert_eq!(found, Some(Node::file(0o644, "b")));
+    }
+
+    #[test]
+    fn what_was_not_captured_is_never_merged() {
+        assert_eq!(merge(&Node::NotCaptured, &Node::Absent, &Node::NotCaptured), None);
+    }
+}

@@ -1,0 +1,231 @@
+//! Looks at part of the tree: which entries are covered, and what each holds.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{File, Metadata};
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::git::Index;
+use super::log::Log;
+use super::watch::Watch;
+use crate::change::{Content, ContentId, Node};
+use crate::workspace::ignored::{self, Ignores};
+use crate::workspace::{Workspace, disk};
+
+const MOST_ENTRIES: usize = 400_000;
+/// Of files that git does not hold, in the first scan.
+const MOST_COPIED_FILES: usize = 50_000;
+const MOST_IGNORED_FILE_BYTES: u64 = 1 << 20;
+const SMALL_FOLDER_ENTRIES: usize = 100;
+/// A file changed this recently could change again within one tick of the file system's clock.
+const RACY: Duration = Duration::from_secs(2);
+
+/// By the bytes of their names, which keeps a folder's entries in one range.
+pub type Entries = BTreeMap<OsString, Entry>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry(pub Node<ContentId>, pub Cover, pub Stamp);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cover {
+    Whole,
+    /// An ignored file, which is covered while it is small.
+    Small,
+    /// An ignored folder, of which only what git tracks is covered.
+    Tracked,
+    /// Build output, `.git` or a private path: only its disappearance is noticed.
+    Opaque,
+}
+
+/// A digest of the inode, size and times, and whether an equal digest proves equal content.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stamp(pub u64, pub bool);
+
+impl Stamp {
+    fn of(metadata: &Metadata, now: SystemTime) -> Self {
+        let times = [metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec()];
+        let fields = [metadata.ino(), metadata.len()].into_iter().chain(times.map(i64::cast_unsigned));
+        let digest = fields.fold(0u64, |sum, field| (sum.rotate_left(23) ^ field).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(metadata.ctime().max(0) as u64 + 1);
+        Self(digest, changed + RACY < now)
+    }
+}
+
+pub struct Found {
+    pub name: PathBuf,
+    pub entry: Entry,
+    /// It has further names, through which it can change unheard.
+    pub is_shared: bool,
+}
+
+#[derive(Debug)]
+pub enum Abandoned {
+    TooBig,
+    Cancelled,
+}
+
+pub struct Scan<'a> {
+    pub workspace: &'a Workspace,
+    pub known: &'a Entries,
+    pub ignores: Ignores,
+    pub index: Option<&'a Index>,
+    pub watch: &'a mut Watch,
+    pub cancel: &'a CancellationToken,
+}
+
+struct Listed {
+    name: PathBuf,
+    cover: Cover,
+    is_file: bool,
+}
+
+impl Scan<'_> {
+    /// Everything at and under `tops`. Content that is held nowhere yet goes into `store`.
+    pub fn run(mut self, tops: &[PathBuf], store: &Mutex<&mut Log>) -> Result<Vec<Found>, Abandoned> {
+        let listed = self.list(tops)?;
+        let (workspace, known, index, cancel, now) =
+            (self.workspace, self.known, self.index, self.cancel, SystemTime::now());
+        let keep = |content: Content| {
+            let is_held = index.is_some_and(|index| index.holds(content.id()));
+            let stored = || store.lock().put(&content).is_ok();
+            (is_held || stored()).then(|| content.id())
+        };
+        let examine_all = |part: &[Listed]| -> Vec<Found> {
+            let wanted = part.iter().take_while(|_| !cancel.is_cancelled());
+            wanted
+                .filter_map(|each| examine(&workspace.root, each, known.get(each.name.as_os_str()), now, keep))
+                .collect()
+        };
+        let found = if listed.len() < 256 {
+            examine_all(&listed)
+        } else {
+            let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+            std::thread::scope(|scope| {
+                let parts = listed.chunks(listed.len().div_ceil(threads));
+                let workers: Vec<_> = parts.map(|part| scope.spawn(|| examine_all(part))).collect();
+                workers
+                    .into_iter()
+                    .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                    .collect()
+            })
+        };
+        if cancel.is_cancelled() { Err(Abandoned::Cancelled) } else { Ok(found) }
+    }
+
+    fn list(&mut self, tops: &[PathBuf]) -> Result<Vec<Listed>, Abandoned> {
+        let (mut listed, mut untracked) = (Vec::new(), 0);
+        let top = |name: &PathBuf| {
+            let parent = name.parent().and_then(|parent| self.known.get(parent.as_os_str()));
+            let kind = self.workspace.root.join(name).symlink_metadata().ok()?.file_type();
+            Some((name.clone(), kind, parent.map_or(Cover::Whole, |parent| parent.1)))
+        };
+        let mut pending: Vec<_> = tops.iter().filter_map(top).collect();
+        while let Some((name, kind, parent)) = pending.pop() {
+            let absolute = self.workspace.root.join(&name);
+            let is_tracked = self.index.is_some_and(|index| index.tracks(&name, kind.is_dir()));
+            let mut cover = self.cover(&name, &absolute, kind.is_dir(), parent, is_tracked);
+            if kind.is_dir() && cover != Cover::Opaque {
+                // The watch comes first, so that nothing falls between it and the listing.
+                self.watch.add(&absolute, &name);
+                match absolute.read_dir() {
+                    Ok(entries) => pending.extend(
+                        entries
+                            .flatten()
+                            .filter_map(|each| Some((name.join(each.file_name()), each.file_type().ok()?, cover))),
+                    ),
+                    Err(_) => cover = Cover::Opaque,
+                }
+            }
+            untracked += usize::from(!is_tracked && self.known.is_empty());
+            listed.push(Listed { name, cover, is_file: kind.is_file() });
+            if listed.len() + pending.len() > MOST_ENTRIES || untracked > MOST_COPIED_FILES {
+                return Err(Abandoned::TooBig);
+            }
+            if self.cancel.is_cancelled() {
+                return Err(Abandoned::Cancelled);
+            }
+        }
+        Ok(listed)
+    }
+
+    fn cover(&mut self, name: &Path, absolute: &Path, is_folder: bool, parent: Cover, is_tracked: bool) -> Cover {
+        // A path keeps its cover. Were a folder to lose its ignore rule, all in it would look new.
+        if let Some(Entry(node, cover, _)) = self.known.get(name.as_os_str())
+            && (node.is_folder() == is_folder || *cover == Cover::Opaque)
+        {
+            return *cover;
+        }
+        if name.ends_with(".git") || self.workspace.is_private(absolute) {
+            return Cover::Opaque;
+        }
+        if name.ends_with(".belay")
+            || (is_tracked && !is_folder)
+            || (is_folder && self.workspace.tops().any(|top| top == absolute))
+        {
+            return Cover::Whole;
+        }
+        let is_ignored = parent == Cover::Tracked || self.ignores.ignores(absolute, is_folder);
+        match (is_folder, is_ignored) {
+            (true, true) if is_tracked => Cover::Tracked,
+            _ if parent == Cover::Tracked => Cover::Opaque,
+            (false, true) => Cover::Small,
+            (true, _) if !is_tracked && ignored::is_cache(absolute) => Cover::Opaque,
+            (true, true) if self.known.is_empty() && !ignored::has_output_name(absolute) && is_small(absolute) => {
+                Cover::Small
+            }
+            (true, true) => Cover::Opaque,
+            (_, false) => parent,
+        }
+    }
+}
+
+fn is_small(folder: &Path) -> bool {
+    ignore::WalkBuilder::new(folder).standard_filters(false).build().nth(SMALL_FOLDER_ENTRIES).is_none()
+}
+
+/// `None` for an entry that has gone since it was listed.
+fn examine(
+    root: &Path,
+    Listed { name, cover, is_file }: &Listed,
+    known: Option<&Entry>,
+    now: SystemTime,
+    keep: impl Fn(Content) -> Option<ContentId>,
+) -> Option<Found> {
+    let absolute = root.join(name);
+    let open = || File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&absolute).ok();
+    // A new file has to be read anyway, and opening it first saves looking its path up twice.
+    let opened = (*is_file && known.is_none() && *cover != Cover::Opaque).then(open).flatten();
+    let metadata = opened.as_ref().map_or_else(|| absolute.symlink_metadata(), File::metadata).ok()?;
+    let (mode, mut stamp) = (disk::mode_of(&metadata), Stamp::of(&metadata, now));
+    let most = if *cover == Cover::Small { MOST_IGNORED_FILE_BYTES } else { disk::MOST_FILE_BYTES };
+    let known_id = known.and_then(|known| known.0.content()).copied();
+    let kept = |content: Content| known_id.filter(|id| *id == content.id()).or_else(|| keep(content));
+    let node = match known {
+        _ if *cover == Cover::Opaque || metadata.is_dir() => {
+            stamp = Stamp::default();
+            if *cover == Cover::Opaque { Node::NotCaptured } else { Node::Folder { mode } }
+        }
+        Some(Entry(node, _, earlier)) if *earlier == Stamp(stamp.0, true) => node.clone(),
+        _ if metadata.is_symlink() => {
+            let target = absolute.read_link().ok()?.into_os_string().into_encoded_bytes();
+            kept(Content::new(target)).map_or(Node::NotCaptured, |target| Node::Link { target })
+        }
+        _ if metadata.is_file() && metadata.len() <= most => {
+            let mut bytes = Vec::with_capacity(metadata.len() as usize);
+            let read = opened.or_else(open).and_then(|file| file.take(metadata.len()).read_to_end(&mut bytes).ok());
+            read.and_then(|_| kept(Content::new(bytes)))
+                .map_or(Node::NotCaptured, |content| Node::File { mode, content })
+        }
+        _ => Node::NotCaptured,
+    };
+    let is_shared = metadata.is_file() && metadata.nlink() > 1 && *cover != Cover::Opaque;
+    Some(Found { name: name.clone(), entry: Entry(node, *cover, stamp), is_shared })
+}

@@ -1,0 +1,111 @@
+//! `belay diff` and `belay revert`.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::{Misuse, Which, say, warn};
+use crate::change::patch;
+use crate::checkpoint::{Record, quota};
+use crate::config::Config;
+use crate::journal::{Entry, Journal, Session};
+use crate::protocol::{Extent, Revert, Scope, Tone};
+use crate::workspace::{self, Workspace};
+
+#[derive(clap::Args)]
+pub struct RevertArguments {
+    /// Files or folders [default: all]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Only what this call changed; `belay log` shows the ids
+    #[arg(long, value_name = "ID")]
+    call: Option<String>,
+    /// Only what this task changed; tasks count from 1
+    #[arg(long, value_name = "N", conflicts_with = "call")]
+    task: Option<usize>,
+    /// Reverse the last revert
+    #[arg(long, conflicts_with_all = ["paths", "call", "task"])]
+    undo: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+fn find(config: &Config, which: &Which) -> Result<Session> {
+    let session = Session::find(&config.project_state(), which.session.as_deref());
+    let session = if which.session.is_some() { session.map_err(Misuse)? } else { session? };
+    let was_removed = session.folder.join(quota::REMOVED).exists();
+    ensure!(!was_removed, "the changes of session {} were removed to stay within store_quota_mb", session.id);
+    Ok(session)
+}
+
+pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
+    let (session, workspace) = (find(config, which)?, Arc::new(Workspace::new(config)));
+    let record = match session.lock() {
+        Ok(Some(_lock)) => Record::open(workspace, &session.folder, config.store_quota()),
+        _ => Record::peek(workspace, &session.folder),
+    };
+    let changes = record.with_context(|| format!("cannot read session {}", session.id))?.changes(&Scope::Session);
+    let mut out = BufWriter::new(io::stdout().lock());
+    for change in &changes {
+        if !change.is_revertible() || change.path.is_absolute() {
+            let why = if change.is_revertible() { "it is outside the project" } else { "no copy of it is held" };
+            warn(format!("belay: {} changed too, but is not in the patch: {why}", change.name()));
+        } else if io::stdout().is_terminal() {
+            let mut text = Vec::new();
+            patch::write(&mut text, change)?;
+            out.write_all(crate::text::visible::visible(&String::from_utf8_lossy(&text)).as_bytes())?;
+        } else {
+            patch::write(&mut out, change)?;
+        }
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> {
+    let (session, workspace) = (find(config, &arguments.which)?, Arc::new(Workspace::new(config)));
+    let Some(lock) = session.lock()? else {
+        bail!("session {} is open in another Belay. Revert there, with /diff, or quit it first.", session.id);
+    };
+    let opened = Record::open(workspace.clone(), &session.folder, config.store_quota());
+    let mut record = opened.with_context(|| format!("cannot read session {}", session.id))?;
+    let scope = match (&arguments.call, arguments.task) {
+        (Some(id), _) if !record.has_call(id) => {
+            return Err(Misuse(anyhow!(
+                "session {} has no call `{id}` that changed a file; `belay log` lists the calls",
+                session.id
+            ))
+            .into());
+        }
+        (Some(id), _) => Scope::Call(id.clone()),
+        (None, task) => task.map_or(Scope::Session, Scope::Task),
+    };
+    let name = |path: &PathBuf| {
+        let absolute = config.root.join(path);
+        workspace.name(&workspace::follow(&absolute, false).unwrap_or(absolute)).to_owned()
+    };
+    let extent = if arguments.paths.is_empty() {
+        Extent::Everything
+    } else {
+        Extent::Paths(arguments.paths.iter().map(name).collect())
+    };
+    let (reverted, verb) = if arguments.undo {
+        (record.undo_revert(), "Brought back the changes to")
+    } else {
+        (record.revert(&Revert { scope, extent }), "Reverted")
+    };
+    if let Some(note) = reverted.for_model() {
+        let _ = Journal::reopen(session.clone(), lock).and_then(|mut journal| journal.append(&Entry::Note(note)));
+    }
+    for (tone, line) in reverted.lines(verb) {
+        match tone {
+            Tone::Good => say(line)?,
+            Tone::Info => say(format!("{line} in session {}. `belay sessions` lists the others.", session.id))?,
+            _ => warn(line),
+        }
+    }
+    Ok(if reverted.refused.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

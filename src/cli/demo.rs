@@ -1,0 +1,59 @@
+//! `belay demo`: the real screen, gate and tools on a throwaway copy of an example.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use super::{Misuse, start};
+use crate::config::{Config, Settings};
+use crate::provider::Model;
+use crate::provider::scripted::Script;
+use crate::ui::Opening;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Example {
+    /// Fix a failing test
+    Coding,
+}
+
+/// An example's script, and the names and contents of its files.
+macro_rules! example {
+    ($name:literal: $($file:literal),*) => {(
+        include_str!(concat!("../../assets/examples/", $name, "/script.toml")),
+        &[$(($file, include_str!(concat!("../../assets/examples/", $name, "/project/", $file)))),*],
+    )};
+}
+
+impl Example {
+    fn contents(self) -> (&'static str, &'static [(&'static str, &'static str)]) {
+        match self {
+            Self::Coding => example!("coding": "README.md", "cart.sh", "test.sh", "belay.toml"),
+        }
+    }
+}
+
+pub fn run(example: Example, extra_file: Option<&Path>, flags: Settings) -> Result<ExitCode> {
+    start::require_terminal()?;
+    let scratch =
+        tempfile::Builder::new().prefix("belay-demo-").tempdir().context("cannot make a folder for the demo")?;
+    let (project, (script, files)) = (scratch.path().join("project"), example.contents());
+    std::fs::create_dir(&project)?;
+    for (name, content) in files {
+        std::fs::write(project.join(name), content)?;
+    }
+    let is_real = flags.model.is_some() || flags.base_url.is_some();
+    let mut settings = Settings::read(&project.join("belay.toml"))?.unwrap_or_default();
+    settings.overlay(flags);
+    let mut config = Config::load(&project, extra_file, settings).map_err(Misuse)?;
+    // The session goes away with the copy.
+    config.dirs.state = scratch.path().canonicalize()?.join("state");
+    let (runtime, script) = (start::runtime()?, toml::from_str::<Script>(script)?);
+    let opening = Opening { task: None, draft: Some(script.task.clone()) };
+    let real = if is_real { start::find_model(&runtime, &config)? } else { None };
+    config.notices.push(format!(
+        "Demo, on a throwaway copy. {} Press Enter to send the task below.",
+        if is_real { "The model is real." } else { "The model is scripted; the gate, tools and screen are real." }
+    ));
+    start::show(runtime, config, real.unwrap_or(Model::Scripted(script)), opening)
+}

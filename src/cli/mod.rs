@@ -1,0 +1,120 @@
+//! The command line, and the wiring between the agent and a front end.
+
+mod changes;
+mod demo;
+mod manual;
+mod start;
+mod trust;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::config::{Config, Settings};
+use crate::text::visible::visible;
+
+const EXAMPLES: &str = "\
+Examples:
+  belay                                   open the screen in this folder
+  belay demo                              try it without a model
+  belay run 'fix the failing test' --mode auto
+  belay diff | less                       what the newest session changed
+  belay revert src/main.rs                take one file's changes back
+  belay help using                        the manual; `belay help` lists its pages";
+
+/// A terminal coding agent: you approve effects, and every change can be taken back.
+#[derive(Parser)]
+#[command(name = "belay", version, after_help = EXAMPLES, disable_help_subcommand = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// A task to start the screen with
+    task: Option<String>,
+    /// The project
+    #[arg(short = 'C', global = true, value_name = "DIR", default_value = ".")]
+    project: PathBuf,
+    /// One more settings file, trusted because you name it
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Do one task without the screen: the answer on stdout, progress and the report on stderr
+    Run {
+        /// The task, or - to read it from stdin
+        task: String,
+        /// Print events instead of the answer, one JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Try Belay on a throwaway copy of an example, with a scripted model unless you name one
+    Demo {
+        #[arg(default_value = "coding")]
+        example: demo::Example,
+    },
+    /// Print a session's net changes as a patch that `git apply` takes
+    Diff(Which),
+    /// Take changes back: all of them, some files', or one call's
+    Revert(changes::RevertArguments),
+    /// Trust this project's settings, and print what they grant
+    Trust,
+    /// Read the manual
+    Help { topic: Option<String> },
+}
+
+#[derive(clap::Args)]
+struct Which {
+    /// The session [default: the newest]
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+}
+
+/// Marks an error as one of usage or settings, which has an exit status of its own.
+#[derive(Debug)]
+struct Misuse(anyhow::Error);
+
+impl std::fmt::Display for Misuse {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for Misuse {}
+
+/// Prints a line for the user. A closed pipe is an error to return, not a reason to panic.
+fn say(line: impl AsRef<str>) -> std::io::Result<()> {
+    writeln!(std::io::stdout(), "{}", visible(line.as_ref()))
+}
+
+fn warn(line: impl AsRef<str>) {
+    let _ = writeln!(std::io::stderr(), "{}", visible(line.as_ref()));
+}
+
+pub fn main() -> ExitCode {
+    dispatch(Arguments::parse()).unwrap_or_else(|error| {
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        warn(format!("belay: {error:#}"));
+        ExitCode::from(if error.is::<Misuse>() { 2 } else { 1 })
+    })
+}
+
+fn dispatch(Arguments { command, task, project, config, settings }: Arguments) -> Result<ExitCode> {
+    let load = || Config::load(&project, config.as_deref(), settings.clone()).map_err(Misuse);
+    match command {
+        None => start::screen(load()?, task),
+        Some(Command::Run { task, json }) => start::headless(load()?, task, json),
+        Some(Command::Demo { example }) => demo::run(example, config.as_deref(), settings),
+        Some(Command::Diff(which)) => changes::diff(&load()?, &which),
+        Some(Command::Revert(arguments)) => changes::revert(&load()?, &arguments),
+        Some(Command::Trust) => trust::run(&load()?),
+        Some(Command::Help { topic }) => manual::show(topic.as_deref()),
+    }
+}

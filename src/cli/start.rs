@@ -1,0 +1,86 @@
+//! Starts the agent with a front end.
+
+use std::io::{self, IsTerminal, Read};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio::runtime::Runtime;
+
+use super::{Misuse, demo};
+use crate::config::{Config, Settings};
+use crate::protocol::Link;
+use crate::provider::{Client, Endpoint, Model};
+use crate::{agent, headless, ui};
+
+const MOST_TASK_BYTES: u64 = 4 << 20;
+/// For the agent to stop its commands and record what they did.
+const SHUTDOWN: Duration = Duration::from_secs(20);
+const NO_MODEL: &str = "no model found. Set a provider's key, such as ANTHROPIC_API_KEY; start Ollama, llama.cpp or \
+                        LM Studio; or name one with --model and --base-url. `belay help models` has more.";
+
+/// The front end has the main thread and the agent a worker, so neither holds up the other.
+pub fn runtime() -> Result<Runtime> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().context("cannot start")
+}
+
+pub fn find_model(runtime: &Runtime, config: &Config) -> Result<Option<Model>> {
+    let endpoint = runtime.block_on(Endpoint::choose(config)).map_err(Misuse)?;
+    endpoint.map(|endpoint| Ok(Model::Remote(Box::new(Client::new(endpoint)?)))).transpose()
+}
+
+fn with_agent(
+    runtime: Runtime,
+    config: Config,
+    model: Model,
+    front_end: impl AsyncFnOnce(Link) -> Result<ExitCode>,
+) -> Result<ExitCode> {
+    let result = runtime.block_on(async {
+        let (link, agent) = agent::spawn(config, model);
+        let result = front_end(link).await;
+        let _ = tokio::time::timeout(SHUTDOWN, agent).await;
+        result
+    });
+    runtime.shutdown_background();
+    result
+}
+
+pub fn headless(config: Config, mut task: String, json: bool) -> Result<ExitCode> {
+    if task == "-" {
+        let mut bytes = Vec::new();
+        io::stdin().take(MOST_TASK_BYTES + 1).read_to_end(&mut bytes).context("cannot read the task")?;
+        let document =
+            crate::text::encoding::Document::decode(&bytes).filter(|_| bytes.len() as u64 <= MOST_TASK_BYTES);
+        task = document.ok_or_else(|| Misuse(anyhow!("the task must be text of at most 4 MB")))?.text;
+    }
+    if task.trim().is_empty() {
+        return Err(
+            Misuse(anyhow!("the task is empty; say what to do, such as: belay run 'explain this project'")).into()
+        );
+    }
+    let runtime = runtime()?;
+    let model = find_model(&runtime, &config)?.ok_or_else(|| Misuse(anyhow!(NO_MODEL)))?;
+    with_agent(runtime, config, model, async |link| headless::run(link, task, json).await)
+}
+
+pub fn require_terminal() -> Result<(), Misuse> {
+    let is_there = io::stdin().is_terminal() && io::stdout().is_terminal();
+    is_there
+        .then_some(())
+        .ok_or_else(|| Misuse(anyhow!("the screen needs a terminal; in a script, use `belay run TASK`")))
+}
+
+pub fn screen(config: Config, task: Option<String>) -> Result<ExitCode> {
+    require_terminal()?;
+    let runtime = runtime()?;
+    match find_model(&runtime, &config)? {
+        Some(model) => show(runtime, config, model, ui::Opening { task, draft: None }),
+        None if runtime.block_on(ui::offer_demo())? => demo::run(demo::Example::Coding, None, Settings::default()),
+        None => Ok(ExitCode::SUCCESS),
+    }
+}
+
+pub fn show(runtime: Runtime, config: Config, model: Model, opening: ui::Opening) -> Result<ExitCode> {
+    let (for_screen, keymap) = (config.clone(), ui::Keymap::new(&config.settings.keys).map_err(Misuse)?);
+    with_agent(runtime, config, model, async |link| ui::run(link, &for_screen, keymap, opening).await)
+}

@@ -1,0 +1,218 @@
+//! One layer of settings, from a file or from the flags, and how layers combine.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+
+use super::{PathPattern, Protocol, Provider, Rule};
+use crate::budget::Limits;
+use crate::protocol::Mode;
+use crate::text::encoding::Document;
+use crate::text::{self, lines};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+#[command(about = None, long_about = None)]
+pub struct Settings {
+    /// The model, such as anthropic/claude-sonnet-5-5 [default: found from your keys or a local server]
+    #[arg(short, long, global = true, value_name = "[PROVIDER/]NAME", help_heading = "Model")]
+    pub model: Option<String>,
+    /// The API's address, as that vendor's SDK takes it
+    #[arg(long, global = true, value_name = "URL", help_heading = "Model")]
+    pub base_url: Option<String>,
+    /// The API's wire format
+    #[arg(long, global = true, value_name = "P", help_heading = "Model")]
+    pub protocol: Option<Protocol>,
+    #[arg(skip)]
+    pub providers: BTreeMap<String, Provider>,
+
+    /// What runs without asking [default: ask]
+    #[arg(long, global = true, help_heading = "Permissions")]
+    pub mode: Option<Mode>,
+    /// Run matching calls unasked: tool or tool(pattern), such as 'run_command(cargo test *)'
+    #[arg(long, global = true, value_name = "RULE", help_heading = "Permissions")]
+    pub allow: Vec<Rule>,
+    /// Refuse matching calls, whatever allows them
+    #[arg(long, global = true, value_name = "RULE", help_heading = "Permissions")]
+    pub deny: Vec<Rule>,
+    /// Let the agent work in a further folder
+    #[arg(long = "add-dir", global = true, value_name = "DIR", help_heading = "Permissions")]
+    pub add_dirs: Vec<PathBuf>,
+    /// Let only matching files change
+    #[arg(long, global = true, value_name = "GLOB", help_heading = "Permissions")]
+    pub writable: Vec<PathPattern>,
+    /// An untrusted project's `writable`, which narrows the user's instead of replacing it.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub also_writable: Vec<PathPattern>,
+
+    /// Model replies in one task [default: 100]
+    #[arg(long, global = true, value_name = "N", help_heading = "Budgets")]
+    pub max_turns: Option<NonZeroU64>,
+    /// Tool calls in one task [default: 300]
+    #[arg(long, global = true, value_name = "N", help_heading = "Budgets")]
+    pub max_calls: Option<NonZeroU64>,
+    /// Input plus output tokens in one task
+    #[arg(long, global = true, value_name = "N", help_heading = "Budgets")]
+    pub max_tokens: Option<NonZeroU64>,
+    /// Working time in one task; waiting for you is free
+    #[arg(long, global = true, value_name = "SECONDS", help_heading = "Budgets")]
+    pub max_time: Option<Positive>,
+
+    #[arg(skip)]
+    pub store_quota_mb: Option<NonZeroU64>,
+    #[arg(skip)]
+    pub theme: Option<Theme>,
+    /// An action, and the keys that replace its usual ones.
+    #[arg(skip)]
+    pub keys: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Theme {
+    #[default]
+    Terminal,
+    Dark,
+    Light,
+}
+
+/// A number above zero, and small enough to do arithmetic with.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Positive(pub f64);
+
+impl TryFrom<f64> for Positive {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        (number > 0.0 && number <= 1e9).then_some(Self(number)).ok_or("expected a number above 0, up to 1e9".into())
+    }
+}
+
+impl FromStr for Positive {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().unwrap_or(f64::NAN).try_into()
+    }
+}
+
+/// A settings file as text, however it was saved; `None` where there is none.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let bytes = match std::fs::metadata(path) {
+        Err(error) if matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Ok(found) if found.len() > 1 << 20 || !found.is_file() => {
+            return Err(anyhow!("{} is not a text file of at most 1 MB", path.display()));
+        }
+        _ => std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let document = Document::decode(&bytes).with_context(|| format!("{} is not text", path.display()))?;
+    Ok(Some(lines::to_lf(&document.text)))
+}
+
+/// `FILE:LINE: message`, with the line itself underneath.
+pub fn located(path: &Path, text: &str, offset: usize, message: &str) -> anyhow::Error {
+    let number = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+    let line = text::clip(text.lines().nth(number).unwrap_or_default(), 160);
+    anyhow!("{}:{}: {message}\n  {line}", path.display(), number + 1)
+}
+
+/// Turns serde's list of every known key into the one that was probably meant.
+fn friendlier(message: &str) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    match names.next().filter(|_| message.starts_with("unknown field")) {
+        Some(key) => match text::closest(key, names) {
+            Some(meant) => format!("unknown setting `{key}`; did you mean `{meant}`?"),
+            None => format!("unknown setting `{key}`; `belay help settings` lists them"),
+        },
+        None => message.to_owned(),
+    }
+}
+
+impl Settings {
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        read_text(path)?.map(|text| Self::parse(&text, path)).transpose()
+    }
+
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
+        toml::from_str(text).map_err(|error| {
+            located(path, text, error.span().map_or(0, |span| span.start), &friendlier(error.message()))
+        })
+    }
+
+    /// A later layer replaces values and adds to lists.
+    pub fn overlay(&mut self, later: Self) {
+        // An address belongs to the model beside it: a later provider must not inherit it.
+        if later.model.as_ref().is_some_and(|model| model.contains('/')) {
+            (self.base_url, self.protocol) = (None, None);
+        }
+        macro_rules! combine {
+            (replace: $($value:ident),*; extend: $($list:ident),*; apart: $($other:ident),*) => {
+                let Self { $($value,)* $($list,)* $($other: _,)* } = later;
+                $(self.$value = $value.or(self.$value.take());)*
+                $(self.$list.extend($list);)*
+            };
+        }
+        for (name, provider) in &later.providers {
+            self.providers.entry(name.clone()).or_default().overlay(provider.clone());
+        }
+        if !later.writable.is_empty() {
+            self.writable.clone_from(&later.writable);
+        }
+        combine!(
+            replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme;
+            extend: allow, deny, add_dirs, also_writable, keys;
+            apart: providers, writable
+        );
+    }
+
+    /// Takes from an untrusted layer what can only restrict, and leaves the rest in it.
+    pub fn tighten(&mut self, untrusted: &mut Self) {
+        fn lower<T: PartialOrd + Copy>(own: &mut Option<T>, default: Option<T>, offered: &mut Option<T>) {
+            if let Some(value) = offered.take_if(|value| own.or(default).is_none_or(|current| *value <= current)) {
+                *own = Some(value);
+            }
+        }
+        let defaults = Limits::default();
+        self.deny.append(&mut untrusted.deny);
+        self.also_writable.append(&mut untrusted.writable);
+        lower(&mut self.mode, Some(Mode::default()), &mut untrusted.mode);
+        lower(&mut self.max_turns, NonZeroU64::new(defaults.turns), &mut untrusted.max_turns);
+        lower(&mut self.max_calls, NonZeroU64::new(defaults.calls), &mut untrusted.max_calls);
+        lower(&mut self.max_tokens, None, &mut untrusted.max_tokens);
+        lower(&mut self.max_time, None, &mut untrusted.max_time);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str) -> Result<Settings> {
+        Settings::parse(text, Path::new("config.toml"))
+    }
+
+    #[test]
+    fn an_error_names_the_file_the_line_and_the_fix() {
+        let message = |text| parsed(text).unwrap_err().to_string();
+        assert!(message("\ndeni = []").starts_with("config.toml:2: unknown setting `deni`; did you mean `deny`?"));
+        assert!(message("mode = 'ask'\n\nmax_turns = 0").starts_with("config.toml:3: "));
+        assert!(message("allow = ['edit_file(src']").contains("closing parenthesis"));
+    }
+
+    #[test]
+    fn an_untrusted_layer_only_tightens() {
+        let mut own = parsed("max_turns = 10").unwrap();
+        let mut project = parsed("mode = 'auto'\nallow = ['a']\ndeny = ['b']\nmax_turns = 20\nmax_calls = 5").unwrap();
+        own.tighten(&mut project);
+        assert_eq!(own, parsed("deny = ['b']\nmax_turns = 10\nmax_calls = 5").unwrap());
+        assert_eq!(project, parsed("mode = 'auto'\nallow = ['a']\nmax_turns = 20").unwrap());
+    }
+}

@@ -1,0 +1,95 @@
+//! Settings from files and flags, resolved once into typed values.
+
+mod dirs;
+mod file;
+mod providers;
+mod rule;
+pub mod trust;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+pub use dirs::Dirs;
+pub use file::{Settings, Theme, read_text};
+pub use providers::{Protocol, Provider};
+pub use rule::{PathPattern, Rule};
+
+use crate::budget::Limits;
+use crate::protocol::Mode;
+
+pub const PROJECT_SETTINGS: &str = ".belay/config.toml";
+
+#[derive(Clone)]
+pub struct Config {
+    pub root: PathBuf,
+    pub dirs: Dirs,
+    /// Every layer, merged.
+    pub settings: Settings,
+    pub providers: BTreeMap<String, Provider>,
+    /// What the user should hear about at the start.
+    pub notices: Vec<String>,
+}
+
+impl Config {
+    pub fn load(project: &Path, extra_file: Option<&Path>, flags: Settings) -> Result<Self> {
+        let root = existing_folder(project, "the project")?;
+        let dirs = Dirs::from_environment()?;
+        let mut notices = Vec::new();
+        let mut settings = Settings::read(&dirs.config.join("config.toml"))?.unwrap_or_default();
+        if let Some(text) = file::read_text(&root.join(PROJECT_SETTINGS))? {
+            let mut own = Settings::parse(&text, &root.join(PROJECT_SETTINGS))?;
+            if trust::is_trusted(&dirs, &root, &text) {
+                settings.overlay(own);
+            } else {
+                settings.tighten(&mut own);
+                if own != Settings::default() {
+                    notices.push(format!(
+                        "{PROJECT_SETTINGS} is not trusted, so only its restrictions apply. Read it, then run `belay trust`."
+                    ));
+                }
+            }
+        }
+        if let Some(path) = extra_file {
+            let named = Settings::read(path)?;
+            settings.overlay(named.with_context(|| format!("--config: {} does not exist", path.display()))?);
+        }
+        settings.overlay(flags);
+        for folder in &mut settings.add_dirs {
+            *folder = existing_folder(&root.join(dirs.expand(folder)), "--add-dir")?;
+        }
+        let providers = providers::with_presets(&settings.providers)?;
+        Ok(Self { root, dirs, settings, providers, notices })
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.settings.mode.unwrap_or_default()
+    }
+
+    pub fn limits(&self) -> Limits {
+        let (given, default) = (&self.settings, Limits::default());
+        Limits {
+            turns: given.max_turns.map_or(default.turns, u64::from),
+            calls: given.max_calls.map_or(default.calls, u64::from),
+            tokens: given.max_tokens.map(u64::from),
+            time: given.max_time.map(|seconds| Duration::from_secs_f64(seconds.0)),
+        }
+    }
+
+    /// In bytes, for the change stores of all projects together.
+    pub fn store_quota(&self) -> u64 {
+        self.settings.store_quota_mb.map_or(2000, u64::from).saturating_mul(1_000_000)
+    }
+
+    /// Where this project's sessions are kept.
+    pub fn project_state(&self) -> PathBuf {
+        self.dirs.project_state(&self.root)
+    }
+}
+
+fn existing_folder(path: &Path, role: &str) -> Result<PathBuf> {
+    let real = path.canonicalize().with_context(|| format!("{role}: cannot open {}", path.display()))?;
+    ensure!(real.is_dir(), "{role}: {} is not a folder", path.display());
+    Ok(real)
+}

@@ -1,0 +1,149 @@
+//! `belay run`: one task, with nobody to ask.
+
+use std::collections::VecDeque;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+use crate::protocol::{Activity, CallState, CallView, Command, Decision, End, Event, Link, Reason, Tone};
+use crate::signals::Signals;
+use crate::text::visible::visible;
+use crate::text::{self, clip};
+
+const EVENTS_VERSION: u32 = 1;
+
+pub async fn run(mut link: Link, task: String, json: bool) -> anyhow::Result<ExitCode> {
+    let mut signals = Signals::listen()?;
+    let send = |command| _ = link.commands.send(command);
+    let mut printer = Printer { json, open_calls: VecDeque::new(), introduced: false };
+    let mut lost_output = None;
+    send(Command::Say(task));
+    loop {
+        let event = tokio::select! {
+            event = link.events.recv() => event.ok_or_else(|| anyhow::anyhow!("the agent ended without a result"))?,
+            () = signals.next() => {
+                send(Command::Cancel);
+                continue;
+            }
+        };
+        match &event {
+            Event::Activity(Activity::BudgetReached(_)) => send(Command::Cancel),
+            Event::Call(view) => view
+                .question()
+                .into_iter()
+                .for_each(|question| send(Command::Decide(question.id, Decision::Unattended))),
+            _ => {}
+        }
+        if let Err(error) = printer.print(&event) {
+            send(Command::Cancel);
+            lost_output = Some(error);
+        }
+        if let Event::End(end) = event {
+            return match lost_output {
+                // A reader that has had enough, such as `head`, does not make a finished task a failure.
+                Some(error) if error.kind() != io::ErrorKind::BrokenPipe || end.reason == Reason::Cancelled => {
+                    Err(anyhow::anyhow!("cannot write to standard output: {error}. The session is kept."))
+                }
+                _ => Ok(exit_code(&end).into()),
+            };
+        }
+    }
+}
+
+fn exit_code(end: &End) -> u8 {
+    match end.reason {
+        Reason::Answer => 0,
+        Reason::Error => 1,
+        Reason::Budget | Reason::Loop => 3,
+        Reason::Cancelled => 130,
+    }
+}
+
+/// Progress is a courtesy: nobody listening to it is no reason to stop.
+fn tell(line: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", visible(line)).as_bytes());
+}
+
+fn tell_note(tone: Tone, text: &str) {
+    tell(&format!("{} {text}", tone.symbol()));
+}
+
+struct OpenCall {
+    view: CallView,
+    announced: bool,
+}
+
+struct Printer {
+    json: bool,
+    /// In the listed order, which is the order in which their results are printed.
+    open_calls: VecDeque<OpenCall>,
+    introduced: bool,
+}
+
+impl Printer {
+    fn event(&self, event: &Value) -> io::Result<()> {
+        if self.json { io::stdout().write_all(format!("{event}\n").as_bytes()) } else { Ok(()) }
+    }
+
+    fn print(&mut self, event: &Event) -> io::Result<()> {
+        match event {
+            Event::Session(session) if !std::mem::replace(&mut self.introduced, true) => self.event(&json!({
+                "type": "session", "version": EVENTS_VERSION, "id": session.id, "model": session.model, "sandbox": session.sandbox,
+            })),
+            Event::Call(view) => self.call(view),
+            Event::Note(tone, text) => {
+                tell_note(*tone, text);
+                self.event(&json!({"type": "note", "tone": tone, "text": text}))
+            }
+            Event::End(end) => self.end(end),
+            _ => Ok(()),
+        }
+    }
+
+    fn call(&mut self, view: &CallView) -> io::Result<()> {
+        if let Some(question) = view.question() {
+            let name = format!("{} {}", view.tool, clip(&view.summary, 200));
+            tell_note(
+                Tone::Warning,
+                &format!("{name} needs approval: {}. To allow it: {}", question.why, question.flags),
+            );
+        }
+        match self.open_calls.iter_mut().find(|open| open.view.id == view.id) {
+            Some(open) => open.view = view.clone(),
+            None => self.open_calls.push_back(OpenCall { view: view.clone(), announced: false }),
+        }
+        while let Some(OpenCall { view, announced }) = self.open_calls.pop_front() {
+            let CallView { id, tool, validated, .. } = &view;
+            if let (Some(validated), false) = (validated, announced) {
+                self.event(&json!({"type": "call", "id": id, "tool": tool, "arguments": validated.arguments, "risk": validated.risk}))?;
+            }
+            let CallState::Done(outcome, took) = &view.state else {
+                self.open_calls.push_front(OpenCall { announced: validated.is_some(), view });
+                break;
+            };
+            self.event(&json!({"type": "result", "id": id, "tool": tool, "status": outcome.status, "duration_ms": took.as_millis() as u64}))?;
+            if !self.json {
+                let summary = clip(&view.summary.replace('\n', " "), 100);
+                let problem = outcome.notes.first().filter(|_| outcome.status != crate::protocol::Status::Ok);
+                let ending =
+                    problem.map_or(text::duration(*took), |note| clip(note.lines().next().unwrap_or_default(), 200));
+                tell(&format!("{} {tool} {summary} · {ending}", outcome.status.symbol()));
+            }
+        }
+        Ok(())
+    }
+
+    fn end(&self, end: &End) -> io::Result<()> {
+        let printed = if self.json {
+            self.event(&json!({"type": "end", "reason": end.reason, "text": end.text, "report": end.report}))
+        } else if end.reason == Reason::Answer {
+            let answer = end.text.trim_end();
+            writeln!(io::stdout(), "{}", if io::stdout().is_terminal() { visible(answer) } else { answer.into() })
+        } else {
+            Ok(())
+        };
+        end.lines().iter().for_each(|(tone, line)| tell_note(*tone, line));
+        printed
+    }
+}

@@ -1,0 +1,69 @@
+//! The session record: an append-only file with one JSON entry a line.
+
+mod sessions;
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+
+use serde::{Deserialize, Serialize};
+pub use sessions::{Lock, Session};
+
+use crate::protocol::{CallView, End, Message, TaskId};
+
+const FORMAT: u32 = 1;
+const JOURNAL: &str = "journal.jsonl";
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Format(u32),
+    Task {
+        task: TaskId,
+        text: String,
+    },
+    Message(Message),
+    /// Written when a call that can change something starts, and when any call ends.
+    Call(Box<CallView>),
+    End(Box<End>),
+    /// The conversation goes on from before this task.
+    Rewind(TaskId),
+    /// Something that happened while the session was closed, for the model to hear when it resumes.
+    Note(String),
+}
+
+pub struct Journal {
+    pub session: Session,
+    open: Option<(File, Lock)>,
+}
+
+impl Journal {
+    pub fn new(session: Session) -> Self {
+        Self { session, open: None }
+    }
+
+    /// For a session that exists; `lock` is its lock.
+    pub fn reopen(session: Session, lock: Lock) -> io::Result<Self> {
+        let file = OpenOptions::new().append(true).open(session.folder.join(JOURNAL))?;
+        Ok(Self { session, open: Some((file, lock)) })
+    }
+
+    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
+        if self.open.is_none() {
+            let lock = self.session.lock()?.ok_or_else(|| io::Error::other("another Belay has this session open"))?;
+            let mut file =
+                OpenOptions::new().append(true).create(true).mode(0o600).open(self.session.folder.join(JOURNAL))?;
+            write_line(&mut file, &Entry::Format(FORMAT))?;
+            self.open = Some((file, lock));
+        }
+        self.open.as_mut().map_or(Ok(()), |(file, _)| write_line(file, entry))
+    }
+}
+
+/// A line that a full disk cut short is removed, so that the next one does not run into it.
+fn write_line(file: &mut File, entry: &Entry) -> io::Result<()> {
+    let mut line = serde_json::to_vec(entry)?;
+    line.push(b'\n');
+    let end = file.metadata()?.len();
+    file.write_all(&line).inspect_err(|_| _ = file.set_len(end))
+}

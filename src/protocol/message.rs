@@ -1,0 +1,89 @@
+//! The conversation, in a form that belongs to no provider.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{CallId, HARNESS_MARK, Status};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    User(UserTurn),
+    Assistant(Reply),
+    /// One for each call of the reply before, in the listed order.
+    Results(Vec<ToolResult>),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct UserTurn {
+    /// What the harness has to tell the model.
+    pub notes: Vec<String>,
+    /// The user's own words; empty where only the harness speaks.
+    pub text: String,
+}
+
+impl UserTurn {
+    pub fn for_model(&self) -> String {
+        let notes = self.notes.iter().map(|note| format!("{HARNESS_MARK} {note}"));
+        notes.chain((!self.text.is_empty()).then(|| self.text.clone())).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reply {
+    /// The endpoint and model that made it. Opaque parts go back to that one alone.
+    pub origin: String,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Text(String),
+    Call(ToolCall),
+    /// Signed reasoning and the like, replayed unchanged and in place.
+    Opaque(Value),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: CallId,
+    pub name: String,
+    /// As sent, valid JSON or not.
+    pub arguments: String,
+    /// Opaque state that the provider attached to this call.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub extra: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub id: CallId,
+    pub tool: String,
+    pub text: String,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub schema: Value,
+}
+
+impl Reply {
+    pub fn text(&self) -> String {
+        self.parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(&**text) } else { None }).collect()
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.parts.iter().filter_map(|part| if let Part::Call(call) = part { Some(call) } else { None })
+    }
+}
+
+impl ToolCall {
+    /// The arguments for replay. Servers parse the history, so broken ones go back as `{}`.
+    pub fn object(&self) -> Value {
+        serde_json::from_str(&self.arguments).ok().filter(Value::is_object).unwrap_or_else(|| serde_json::json!({}))
+    }
+}

@@ -1,0 +1,246 @@
+//! OpenAI Chat Completions, and the many servers that nearly speak it.
+
+use serde_json::{Map, Value, json};
+
+use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, list, number, text};
+use crate::change::ContentId;
+use crate::protocol::{Message, Part, Reply, ToolCall, ToolSpec};
+
+pub struct Chat;
+
+impl Adapter for Chat {
+    fn url(&self, endpoint: &Endpoint) -> String {
+        endpoint.join("chat/completions")
+    }
+
+    fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
+        bearer(endpoint)
+    }
+
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str) {
+        let mut body = json!({"model": endpoint.model, "stream": true, "stream_options": {"include_usage": true}});
+        if !request.tools.is_empty() {
+            body["tools"] = request.tools.iter().map(function).collect();
+        }
+        (body, "messages")
+    }
+
+    fn opening(&self, system: &str) -> Option<Value> {
+        Some(json!({"role": "system", "content": system}))
+    }
+
+    fn encode(&self, endpoint: &Endpoint, message: &Message, previous: Option<&Message>) -> Vec<Value> {
+        match message {
+            Message::User(turn) => {
+                let needs_filler = endpoint.provider == "mistral" && matches!(previous, Some(Message::Results(_)));
+                let filler = needs_filler.then(|| json!({"role": "assistant", "content": "OK"}));
+                filler.into_iter().chain([json!({"role": "user", "content": turn.for_model()})]).collect()
+            }
+            Message::Assistant(reply) => assistant(endpoint, reply).into_iter().collect(),
+            Message::Results(results) => {
+                let is_own = matches!(previous, Some(Message::Assistant(reply)) if endpoint.made(reply));
+                let id = |id| wire_id(endpoint, id, is_own);
+                (results.iter().map(|each| json!({"role": "tool", "tool_call_id": id(&each.id), "content": each.text})))
+                    .collect()
+            }
+        }
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Chunks>::default()
+    }
+}
+
+pub fn function(tool: &ToolSpec) -> Value {
+    json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema}})
+}
+
+/// Mistral takes nine letters or digits and OpenAI at most 40 characters, except in ids of their own.
+fn wire_id(endpoint: &Endpoint, id: &str, is_own: bool) -> String {
+    if is_own || (endpoint.provider != "mistral" && id.len() <= 40) {
+        return id.into();
+    }
+    ContentId::of(id.as_bytes()).to_string()[..9].into()
+}
+
+fn assistant(endpoint: &Endpoint, reply: &Reply) -> Option<Value> {
+    let is_own = endpoint.made(reply);
+    let encode = |call: &ToolCall| {
+        let function = json!({"name": call.name, "arguments": call.object().to_string()});
+        let mut item = json!({"id": wire_id(endpoint, &call.id, is_own), "type": "function", "function": function});
+        if is_own && !call.extra.is_null() {
+            item["extra_content"] = call.extra.clone();
+        }
+        item
+    };
+    let (content, calls) = (reply.text(), reply.calls().map(encode).collect::<Vec<_>>());
+    if content.trim().is_empty() && calls.is_empty() {
+        return None;
+    }
+    let mut message = json!({"role": "assistant", "content": content});
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.into();
+    }
+    if endpoint.provider == "deepseek" {
+        message["reasoning_content"] = "".into();
+    }
+    for part in reply.parts.iter().filter(|_| is_own) {
+        if let Part::Opaque(Value::Object(fields)) = part {
+            fields.iter().for_each(|(name, value)| message[name] = value.clone());
+        }
+    }
+    Some(message)
+}
+
+#[derive(Default)]
+struct Chunks {
+    /// Each call's `index` on the wire, and its place in the draft.
+    calls: Vec<(Option<u64>, usize)>,
+    /// `reasoning_content` must go back to the server that sent it; `reasoning` must not.
+    reasoning_content: String,
+    reasoning_details: Vec<Value>,
+}
+
+impl Decoder for Chunks {
+    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+        Failure::within(event)?;
+        if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
+            let input = number(&usage["prompt_tokens"]);
+            let cached = &usage["prompt_tokens_details"];
+            draft.usage = Usage {
+                input,
+                cache_read: number(&cached["cached_tokens"]).max(number(&usage["prompt_cache_hit_tokens"])),
+                cache_write: number(&cached["cache_write_tokens"]),
+                // xAI leaves reasoning out of the completion count, but not out of the total.
+                output: number(&usage["completion_tokens"]).max(number(&usage["total_tokens"]).saturating_sub(input)),
+            };
+        }
+        let choice = &event["choices"][0];
+        Failure::within(choice)?;
+        let delta = choice.get("delta").unwrap_or(&choice["message"]);
+        self.reasoning(delta, draft);
+        draft.add_text(text(&delta["content"]));
+        draft.add_text(text(&delta["refusal"]));
+        for part in list(&delta["content"]) {
+            list(&part["thinking"]).iter().for_each(|thought| draft.show_reasoning(text(&thought["text"])));
+            draft.add_text(text(&part["text"]));
+        }
+        list(&delta["tool_calls"]).iter().for_each(|call| self.call(call, draft));
+        draft.finish = match text(&choice["finish_reason"]) {
+            "" => return Ok(()),
+            "length" | "model_length" => Some(Finish::CutOff),
+            "content_filter" => Some(Finish::Refused("its content filter stopped the reply".into())),
+            reason @ ("error" | "insufficient_system_resource") => {
+                return Err(Failure::transient(format!("The provider gave up on the reply: {reason}.")));
+            }
+            _ => draft.finish.take().or(Some(Finish::Complete)),
+        };
+        Ok(())
+    }
+
+    fn close(&mut self, draft: &mut Draft) {
+        let mut fields = Map::new();
+        if !self.reasoning_content.is_empty() {
+            fields.insert("reasoning_content".into(), std::mem::take(&mut self.reasoning_content).into());
+        }
+        if !self.reasoning_details.is_empty() {
+            fields.insert("reasoning_details".into(), std::mem::take(&mut self.reasoning_details).into());
+        }
+        if !fields.is_empty() {
+            draft.open(Part::Opaque(fields.into()));
+        }
+    }
+}
+
+impl Chunks {
+    fn reasoning(&mut self, delta: &Value, draft: &mut Draft) {
+        let kept = text(&delta["reasoning_content"]);
+        self.reasoning_content.push_str(kept);
+        draft.show_reasoning(if kept.is_empty() { text(&delta["reasoning"]) } else { kept });
+        for detail in list(&delta["reasoning_details"]).iter().filter(|detail| detail.is_object()) {
+            // Text comes in fragments and its signature last; it verifies only when they are one again.
+            let continues = |last: &&mut Value| {
+                detail["type"] == "reasoning.text" && last["type"] == detail["type"] && last["index"] == detail["index"]
+            };
+            match self.reasoning_details.last_mut().filter(continues) {
+                Some(last) => {
+                    last["text"] = format!("{}{}", text(&last["text"]), text(&detail["text"])).into();
+                    if !text(&detail["signature"]).is_empty() {
+                        last["signature"] = detail["signature"].clone();
+                    }
+                }
+                None => self.reasoning_details.push(detail.clone()),
+            }
+        }
+    }
+
+    /// A new id opens a call. Otherwise a fragment belongs to the latest call at its index.
+    fn call(&mut self, delta: &Value, draft: &mut Draft) {
+        let (index, id, name) = (delta["index"].as_u64(), text(&delta["id"]), text(&delta["function"]["name"]));
+        let latest = self.calls.iter().rev().find(|(at, _)| index.is_none() || *at == index).map(|&(_, place)| place);
+        let continued = latest.filter(|&place| {
+            draft.call(place).is_some_and(|call| {
+                let is_whole = || serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok();
+                let starts_anew = !name.is_empty() && !text(&delta["function"]["arguments"]).is_empty() && is_whole();
+                (id.is_empty() || call.id.is_empty() || call.id == id) && !starts_anew
+            })
+        });
+        let place = continued.unwrap_or_else(|| {
+            let place = draft.open(Part::Call(ToolCall::default()));
+            self.calls.push((index, place));
+            place
+        });
+        let Some(call) = draft.call(place) else { return };
+        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+            if field.is_empty() {
+                value.clone_into(field);
+            }
+        }
+        if !delta["extra_content"].is_null() {
+            call.extra = delta["extra_content"].clone();
+        }
+        draft.add_arguments(place, &delta["function"]["arguments"]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Protocol;
+    use crate::provider::decode;
+
+    fn calls(deltas: &[Value]) -> Vec<String> {
+        let mut events: Vec<_> =
+            deltas.iter().map(|call| json!({"choices": [{"delta": {"tool_calls": [call]}}]})).collect();
+        events.push(json!({"choices": [{"finish_reason": "stop"}]}));
+        let reply = decode(Protocol::OpenaiChat, &events).unwrap().reply;
+        reply.calls().map(|call| format!("{} {} {}", call.id, call.name, call.arguments)).collect()
+    }
+
+    #[test]
+    fn empty_ids_and_names_continue_a_call() {
+        let deltas = [
+            json!({"index": 0, "id": "a", "function": {"name": "f", "arguments": "{\"x\""}}),
+            json!({"index": 1, "id": "b", "function": {"name": "g"}}),
+            json!({"index": 0, "id": "", "function": {"name": "", "arguments": ":1}"}}),
+        ];
+        assert_eq!(calls(&deltas), ["a f {\"x\":1}", "b g {}"]);
+    }
+
+    #[test]
+    fn a_reused_or_missing_index_still_separates_calls() {
+        let deltas = [
+            json!({"index": 0, "id": "a", "function": {"name": "f", "arguments": {"x": 1}}}),
+            json!({"index": 0, "id": "b", "function": {"name": "f", "arguments": "{"}}),
+            json!({"function": {"arguments": "}"}}),
+            json!({"function": {"name": "g", "arguments": "{}"}}),
+        ];
+        assert_eq!(calls(&deltas), ["a f {\"x\":1}", "b f {}", " g {}"]);
+    }
+
+    #[test]
+    fn an_error_after_the_finish_fails_the_reply() {
+        let events = [json!({"choices": [{"finish_reason": "stop"}]}), json!({"error": {"code": 502, "message": "x"}})];
+        assert!(decode(Protocol::OpenaiChat, &events).is_err());
+    }
+}

@@ -1,0 +1,70 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::text_file::TextFile;
+use super::{Action, BuiltIn, Context, Plan, Rejection, walk};
+use crate::protocol::{Mark, Risk};
+use crate::text::replace::{Mismatch, replace};
+use crate::text::{count, list_some};
+use crate::workspace::Access;
+
+/// Replace old_text, which must occur exactly once in the file, with new_text.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EditFile {
+    path: String,
+    /// Copied from the file, without line numbers
+    old_text: String,
+    new_text: String,
+    #[serde(default)]
+    replace_all: bool,
+}
+
+impl BuiltIn for EditFile {
+    const NAME: &str = "edit_file";
+    const WRITES: bool = true;
+
+    fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
+        let name = context.resolve("path", &mut self.path, Access::Write)?;
+        let missing =
+            || Rejection::invalid(format!("`path`: {} write_file creates a file.", walk::missing(&name, context)));
+        let file = TextFile::read(&name, context)?.ok_or_else(missing)?;
+        if self.old_text.is_empty() {
+            return Err(Rejection::invalid(
+                "`old_text` is empty. To insert, name a line beside the place and repeat it in `new_text`.",
+            ));
+        }
+        let replaced = replace(&file.document.text, &self.old_text, &self.new_text, self.replace_all)
+            .map_err(|mismatch| Rejection::invalid(explain(mismatch, &self.path)))?;
+        let change = file.change_to(&name, &replaced.text, "new_text")?;
+        if change.is_empty() {
+            return Err(Rejection::invalid("`new_text` would leave the file as it is."));
+        }
+        let places =
+            format!("line{} {}", if replaced.lines.len() > 1 { "s" } else { "" }, list_some(&replaced.lines, 10));
+        let mut says = format!("Edited {} at {places}.", self.path);
+        let check = if replaced.exact {
+            Mark::Passed.says(format!("exact match at {places}"))
+        } else {
+            says.push_str(" The match was inexact (indentation, trailing space or quotes); the file's own were kept.");
+            Mark::Caution.says(format!("inexact match at {places}"))
+        };
+        Ok(Plan::on(&name, Risk::Write, Action::Apply { changes: vec![change], says, whole: false }).checked(check))
+    }
+}
+
+fn explain(mismatch: Mismatch, path: &str) -> String {
+    match mismatch {
+        Mismatch::Ambiguous { lines, exact } => format!(
+            "`old_text` matches {} in {path}{}, at lines {}. Add lines around it to make it unique{}.",
+            count(lines.len(), "place"),
+            if exact { "" } else { " up to spacing and quotes" },
+            list_some(&lines, 20),
+            if exact { ", or set `replace_all`" } else { "" },
+        ),
+        Mismatch::Missing { nearest } => {
+            let lines: String = nearest.iter().map(|(number, line)| format!("\n{number}\t{line}")).collect();
+            format!("`old_text` is not in {path}. Copy it exactly from the file. The nearest lines are:{lines}")
+        }
+    }
+}

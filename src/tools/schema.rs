@@ -1,0 +1,143 @@
+//! Schemas: made from argument types, and held against what a model sends.
+
+use jsonschema::Validator;
+use jsonschema::error::ValidationErrorKind;
+use schemars::JsonSchema;
+use serde_json::{Map, Value};
+
+use super::Rejection;
+use crate::protocol::{Check, Mark, ToolSpec};
+use crate::text;
+
+const MOST_ARGUMENT_BYTES: usize = 4 << 20;
+
+/// Keeps to the few keywords that every provider takes, and that cost the fewest tokens.
+pub fn spec<T: JsonSchema>(name: &str) -> ToolSpec {
+    let mut schema = schemars::schema_for!(T).to_value();
+    let description = schema["description"].as_str().unwrap_or_default().replace('\n', " ");
+    if let Some(fields) = schema.as_object_mut() {
+        fields.retain(|key, _| !matches!(key.as_str(), "$schema" | "title" | "description"));
+    }
+    for property in schema["properties"].as_object_mut().into_iter().flat_map(Map::values_mut) {
+        if let Some(optional) = property["type"].get(0).cloned() {
+            property["type"] = optional;
+        }
+        if let Some(fields) = property.as_object_mut() {
+            fields.retain(|key, value| key != "format" && !value.is_null() && *value != false);
+        }
+    }
+    ToolSpec { name: name.into(), description, schema }
+}
+
+pub fn compile(schema: &Value) -> Result<Validator, String> {
+    jsonschema::validator_for(schema).map_err(|error| error.to_string())
+}
+
+/// Drops absent fields, and writes 120.0 as 120.
+pub fn tidied(mut arguments: Value) -> Value {
+    if let Some(fields) = arguments.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+        for value in fields.values_mut() {
+            if let Some(whole) = value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0) {
+                *value = (whole as i64).into();
+            }
+        }
+    }
+    arguments
+}
+
+/// The arguments, and the checks that they passed.
+pub fn validate(spec: &ToolSpec, validator: &Validator, sent: &str) -> Result<(Value, Vec<Check>), Rejection> {
+    let reject = |problem: String| Rejection::invalid(format!("{problem} Call it as {}.", signature(spec)));
+    if sent.len() > MOST_ARGUMENT_BYTES {
+        return Err(Rejection::invalid("The arguments are over 4 MB. Do the work in smaller calls."));
+    }
+    let mut arguments: Value =
+        serde_json::from_str(sent).map_err(|error| reject(format!("The arguments are not valid JSON: {error}.")))?;
+    let mut checks = vec![Mark::Passed.says("schema")];
+    if !validator.is_valid(&arguments) {
+        repair("arguments", &mut arguments, &spec.schema, &mut checks);
+    }
+    let problems: Vec<_> = validator.iter_errors(&arguments).take(6).map(|error| describe(&error)).collect();
+    if problems.is_empty() { Ok((arguments, checks)) } else { Err(reject(problems.join(" "))) }
+}
+
+fn describe(error: &jsonschema::ValidationError) -> String {
+    let field = error.instance_path().to_string().trim_start_matches('/').replace('/', ".");
+    let problem = match error.kind() {
+        ValidationErrorKind::AdditionalProperties { unexpected } => {
+            format!("there is no field `{}`", unexpected.join("` or `"))
+        }
+        _ => error.masked_with(text::clip(&error.instance().to_string(), 60)).to_string(),
+    };
+    if field.is_empty() { format!("Arguments: {problem}.") } else { format!("`{field}`: {problem}.") }
+}
+
+fn is_required(schema: &Value, field: &str) -> bool {
+    schema["required"].as_array().is_some_and(|required| required.iter().any(|each| each == field))
+}
+
+/// `read_file(path: string, offset?: integer)`.
+fn signature(spec: &ToolSpec) -> String {
+    let fields = spec.schema["properties"].as_object().into_iter().flatten().map(|(name, field)| {
+        let optional = if is_required(&spec.schema, name) { "" } else { "?" };
+        format!("{name}{optional}: {}", field["type"].as_str().unwrap_or("any"))
+    });
+    format!("{}({})", spec.name, fields.collect::<Vec<_>>().join(", "))
+}
+
+/// Accepts a value whose intended type is beyond doubt, such as `"5"` for 5, and notes the repair.
+fn repair(name: &str, value: &mut Value, schema: &Value, checks: &mut Vec<Check>) {
+    let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let mended = match (schema["type"].as_str(), parsed) {
+        (Some("integer"), Some(parsed)) if parsed.is_i64() => Some(parsed),
+        (Some("number"), Some(parsed @ Value::Number(_)))
+        | (Some("boolean"), Some(parsed @ Value::Bool(_)))
+        | (Some("array"), Some(parsed @ Value::Array(_)))
+        | (Some("object"), Some(parsed @ Value::Object(_))) => Some(parsed),
+        _ => None,
+    };
+    if let Some(mended) = mended {
+        let [from, to] = [&*value, &mended].map(|each| text::clip(&each.to_string(), 30));
+        checks.push(Mark::Caution.says(format!("repaired {name}: {from} → {to}")));
+        *value = mended;
+    }
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|field, value| !value.is_null() || is_required(schema, field));
+            fields.iter_mut().for_each(|(field, value)| repair(field, value, &schema["properties"][field], checks));
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| repair(name, item, &schema["items"], checks)),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::tools::read_file::ReadFile;
+
+    fn validated(sent: &str) -> Result<(Value, Vec<Check>), Rejection> {
+        let spec = spec::<ReadFile>("read_file");
+        validate(&spec, &compile(&spec.schema).unwrap(), sent)
+    }
+
+    #[test]
+    fn an_obvious_type_is_repaired_and_the_repair_is_shown() {
+        let (arguments, checks) = validated(r#"{"path": "5", "offset": "5", "limit": null}"#).unwrap();
+        assert_eq!(arguments, json!({"path": "5", "offset": 5}));
+        assert_eq!(checks[1].text, "repaired offset: \"5\" → 5");
+    }
+
+    #[test]
+    fn a_rejection_names_every_bad_field_and_the_right_form() {
+        let message = validated(r#"{"file": "a", "offset": "five"}"#).unwrap_err().message;
+        for part in
+            ["no field `file`", "\"path\" is a required", "`offset`: \"five\"", "read_file(path: string, offset?"]
+        {
+            assert!(message.contains(part), "{message}");
+        }
+    }
+}

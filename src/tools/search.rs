@@ -1,0 +1,105 @@
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::sinks::Lossy;
+use grep_searcher::{BinaryDetection, SearcherBuilder};
+use ignore::WalkState;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::walk::Selection;
+use super::{Action, BuiltIn, Context, MOST_READ_CHARS, Plan, Rejection};
+use crate::protocol::{Outcome, Risk, Status};
+use crate::text;
+
+const MOST_SHOWN: usize = 200;
+/// The search goes on well past what is shown, so that the same search shows the same lines.
+const MOST_FOUND: usize = 20_000;
+const MOST_LINE_CHARS: usize = 300;
+
+/// Search file contents for a regular expression. Ignored files are skipped.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    #[schemars(length(min = 1))]
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+}
+
+impl BuiltIn for Search {
+    const NAME: &str = "search";
+    const WRITES: bool = false;
+
+    fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
+        let built =
+            RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(&self.pattern);
+        let matcher = built.map_err(|error| {
+            Rejection::invalid(format!(
+                "`pattern`: {error}\nIt matches within one line; escape literal ( [ {{ . * with \\."
+            ))
+        })?;
+        let selection = Selection::new(&mut self.path, self.glob.as_deref(), context)?;
+        let start = selection.start.clone();
+        let action = Action::Read(Box::new(move |cancel| search(&selection, &matcher, cancel)));
+        Ok(Plan { summary: self.pattern.clone(), ..Plan::on(&start, Risk::Read, action) })
+    }
+}
+
+fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationToken) -> Outcome {
+    if let Some(problem) = selection.problem() {
+        return Outcome::noted(Status::Failed, problem);
+    }
+    let (count, (sender, receiver)) = (&AtomicUsize::new(0), mpsc::channel::<(PathBuf, u64, String)>());
+    let goes_on = || count.load(Ordering::Relaxed) < MOST_FOUND && !cancel.is_cancelled();
+    selection.walker().build_parallel().run(|| {
+        let mut searcher =
+            SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(64 << 20)).build();
+        let (sender, matcher) = (sender.clone(), matcher.clone());
+        Box::new(move |entry| {
+            if let Ok(entry) = entry
+                && entry.file_type().is_some_and(|kind| kind.is_file())
+                && let Some(name) = selection.name(&entry)
+            {
+                let sink = Lossy(|number, line| {
+                    count.fetch_add(1, Ordering::Relaxed);
+                    Ok(sender.send((name.into(), number, excerpt(line, &matcher))).is_ok() && goes_on())
+                });
+                // A file that cannot be read has no match to show.
+                let _ = searcher.search_path(&matcher, entry.path(), sink);
+            }
+            if goes_on() { WalkState::Continue } else { WalkState::Quit }
+        })
+    });
+    let mut found: Vec<_> = receiver.try_iter().collect();
+    found.sort();
+    let (mut output, mut shown) = (String::new(), 0);
+    for (name, number, line) in found.iter().take(MOST_SHOWN) {
+        if output.len() < MOST_READ_CHARS - 2000 {
+            output.push_str(&format!("{}:{number}:{line}\n", name.display()));
+            shown += 1;
+        }
+    }
+    match found.len() {
+        0 => Outcome::noted(Status::Ok, "No match."),
+        total if total == shown => Outcome::output(output),
+        total => Outcome::output(output).note(format!(
+            "{shown} of {}{total} matches are shown. Narrow it with `pattern`, `path` or `glob`.",
+            if total >= MOST_FOUND { "over " } else { "" }
+        )),
+    }
+}
+
+/// Of a long line, the part around the match.
+fn excerpt(line: &str, matcher: &RegexMatcher) -> String {
+    use grep_matcher::Matcher;
+    let line = line.trim_end();
+    let found = matcher.find(line.as_bytes()).ok().flatten().filter(|_| line.len() > MOST_LINE_CHARS);
+    match found.map(|found| line.floor_char_boundary(found.start().saturating_sub(80))) {
+        Some(start @ 1..) => format!("…{}", text::clip(&line[start..], MOST_LINE_CHARS)),
+        _ => text::clip(line, MOST_LINE_CHARS),
+    }
+}

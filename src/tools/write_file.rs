@@ -1,0 +1,80 @@
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::seen::Knowledge;
+use super::text_file::TextFile;
+use super::{Action, BuiltIn, Context, Plan, Rejection};
+use crate::change::{Change, Node};
+use crate::checkpoint::with_parents;
+use crate::protocol::{Mark, Risk};
+use crate::text::lines;
+use crate::workspace::{Access, disk};
+
+/// Create a file, or overwrite one that you have read. Prefer edit_file for changes.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WriteFile {
+    path: String,
+    content: String,
+}
+
+impl BuiltIn for WriteFile {
+    const NAME: &str = "write_file";
+    const WRITES: bool = true;
+
+    fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
+        if self.path.ends_with('/') {
+            return Err(Rejection::invalid("`path` names a folder. Name a file; its folders are made as needed."));
+        }
+        let name = context.resolve("path", &mut self.path, Access::Write)?;
+        let (changes, says, check) = match TextFile::read(&name, context)? {
+            Some(file) => {
+                let (change, says) = self.overwrite(file, &name, context)?;
+                (vec![change], says, "unchanged since the model read it")
+            }
+            None => {
+                let created =
+                    Change::new(&name, Node::Absent, Node::file(disk::new_file_mode(), self.content.as_str()));
+                (with_parents(&context.workspace.root, vec![created]), format!("Created {}.", self.path), "a new file")
+            }
+        };
+        Ok(Plan::on(&name, Risk::Write, Action::Apply { changes, says, whole: true }).checked(Mark::Passed.says(check)))
+    }
+}
+
+impl WriteFile {
+    fn overwrite(&self, file: TextFile, name: &Path, context: &Context) -> Result<(Change, String), Rejection> {
+        let old = &file.document.text;
+        let problem = match context.seen.knows(name, file.content.id()) {
+            _ if old.is_empty() => None,
+            Knowledge::Current => None,
+            Knowledge::Unread => Some("exists, and you have not read it"),
+            Knowledge::Partial => Some("has parts that you have not read"),
+            Knowledge::Stale => Some("has changed since you read it"),
+        };
+        if let Some(problem) = problem {
+            return Err(Rejection::invalid(format!(
+                "`path`: {} {problem}. Read it first, or use edit_file.",
+                self.path
+            )));
+        }
+        let mut says = format!("Overwrote {}.", self.path);
+        let content = self.content.strip_prefix('\u{feff}').unwrap_or(&self.content);
+        let mut text = if old.contains(['\r', '\n']) {
+            lines::adopt_endings(old, &lines::to_lf(content), lines::first_ending(old))
+        } else {
+            content.to_owned()
+        };
+        if let Some(last) =
+            lines::split(&text).last().map(|line| lines::part(line).1.len()).filter(|&ending| ending > 0)
+            && !old.is_empty()
+            && !old.ends_with(['\r', '\n'])
+        {
+            text.truncate(text.len() - last);
+            says.push_str(" As before, it has no final newline; edit_file can add one.");
+        }
+        Ok((file.change_to(name, &text, "content")?, says))
+    }
+}

@@ -1,0 +1,227 @@
+//! The screen's state, and how the agent's events change it.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc;
+
+use super::Opening;
+use super::approval::{Guard, Subject};
+use super::calls::Calls;
+use super::conversation::Conversation;
+use super::diff::{Form, Viewer};
+use super::editor::Editor;
+use super::keymap::Keymap;
+use super::layout::{Areas, Focus};
+use super::overlay::Overlay;
+use crate::budget::Budget;
+use crate::config::Config;
+use crate::protocol::{Activity, Command, Event, Meter, QuestionId, Scope, SessionInfo, TaskId, Tone};
+
+/// What only the loop that owns the terminal can do.
+pub enum Effect {
+    Quit,
+    Open(PathBuf, usize),
+}
+
+/// A text box that belongs to the pending call.
+pub struct Prompt {
+    pub purpose: Purpose,
+    pub editor: Editor,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Reason,
+}
+
+/// What the screen holds for the question on show.
+pub struct Review {
+    pub question: QuestionId,
+    pub proposal: Viewer,
+    pub prompt: Option<Prompt>,
+}
+
+pub struct App {
+    commands: mpsc::UnboundedSender<Command>,
+    pub effects: Vec<Effect>,
+    pub keymap: Keymap,
+    pub session: SessionInfo,
+    pub activity: Activity,
+    pub is_streaming: bool,
+    pub meter: Meter,
+    pub task: TaskId,
+    pub conversation: Conversation,
+    pub composer: Editor,
+    /// Messages that the model has not had yet.
+    pub queued: usize,
+    pub calls: Calls,
+    pub review: Option<Review>,
+    pub guard: Guard,
+    pub changes: Viewer,
+    pub scope: Scope,
+    pub form: Form,
+    pub overlay: Option<Overlay>,
+    pub focus: Focus,
+    pub zoomed: bool,
+    pub split: u16,
+    pub areas: Areas,
+    /// The question that the focus was last arranged for.
+    noticed: Option<Subject>,
+}
+
+impl App {
+    pub fn new(commands: mpsc::UnboundedSender<Command>, config: &Config, keymap: Keymap, opening: Opening) -> Self {
+        let app = Self {
+            commands,
+            effects: Vec::new(),
+            keymap,
+            session: SessionInfo { root: config.root.clone(), mode: config.mode(), ..SessionInfo::default() },
+            activity: Activity::Idle,
+            is_streaming: false,
+            meter: Budget::new(config.limits()).meter(),
+            task: 0,
+            conversation: Conversation::default(),
+            composer: Editor::with(&opening.draft.unwrap_or_default()),
+            queued: 0,
+            calls: Calls::default(),
+            review: None,
+            guard: Guard::default(),
+            changes: Viewer::default(),
+            scope: Scope::Session,
+            form: Form::new(config.settings.theme.unwrap_or_default()),
+            overlay: None,
+            focus: Focus::Composer,
+            zoomed: false,
+            split: 40,
+            areas: Areas::default(),
+            noticed: None,
+        };
+        opening.task.into_iter().for_each(|task| app.send(Command::Say(task)));
+        app
+    }
+
+    pub fn send(&self, command: Command) {
+        // If the agent has gone, its event channel says so.
+        let _ = self.commands.send(command);
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.activity != Activity::Idle
+    }
+
+    pub fn subject(&self) -> Option<Subject> {
+        let budget = matches!(self.activity, Activity::BudgetReached(_)).then_some(Subject::Budget);
+        self.calls.pending().map(|(_, question)| Subject::Call(question.id)).or(budget)
+    }
+
+    pub fn has_proposal(&self) -> bool {
+        self.review.as_ref().is_some_and(|review| !review.proposal.is_empty())
+    }
+
+    /// The viewer that the diff pane shows.
+    pub fn viewer(&mut self) -> &mut Viewer {
+        match &mut self.review {
+            Some(review) if !review.proposal.is_empty() => &mut review.proposal,
+            _ => &mut self.changes,
+        }
+    }
+
+    pub fn prompt(&mut self) -> Option<&mut Prompt> {
+        self.review.as_mut()?.prompt.as_mut()
+    }
+
+    pub fn set_scope(&mut self, scope: Scope) {
+        if scope != self.scope {
+            self.scope = scope.clone();
+            self.send(Command::ShowChanges(scope));
+        }
+    }
+
+    pub fn apply(&mut self, event: Event) {
+        match event {
+            Event::Session(session) => self.session = session,
+            Event::TaskStarted { task, text } => {
+                (self.task, self.activity, self.queued) = (task, Activity::Working, 0);
+                self.conversation.user(Some(task), text);
+                self.calls.follow();
+                self.set_scope(Scope::Session);
+            }
+            Event::Steered(text) => {
+                self.queued = self.queued.saturating_sub(1);
+                self.conversation.user(None, text);
+            }
+            Event::Activity(activity) => {
+                match &activity {
+                    Activity::AwaitingModel => self.conversation.start_reply(),
+                    Activity::BudgetReached(words) => self.conversation.note(Tone::Warning, words),
+                    _ => {}
+                }
+                (self.activity, self.is_streaming) = (activity, false);
+            }
+            Event::Text(text) => {
+                self.is_streaming = true;
+                self.conversation.stream(false, &text);
+            }
+            Event::Reasoning(text) => self.conversation.stream(true, &text),
+            Event::ReplyDiscarded => self.conversation.discard_reply(),
+            Event::Call(view) => {
+                self.conversation.call(&view);
+                self.calls.update(*view);
+            }
+            Event::Output { id, text } => self.calls.set_output(&id, text),
+            Event::Note(tone, text) => self.conversation.note(tone, text),
+            Event::Meter(meter) => self.meter = meter,
+            Event::Changes(scope, changes) if scope == self.scope => {
+                self.changes.show(changes, self.focus != Focus::Diff)
+            }
+            Event::Changes(..) => {}
+            Event::Rewound(task) => {
+                self.calls.rewind(task);
+                if let Some(text) = self.conversation.rewind(task).filter(|_| self.composer.is_empty()) {
+                    self.composer.replace(&text);
+                }
+                self.conversation.note(Tone::Info, "Went back to before that message.");
+            }
+            Event::End(end) => end.lines().into_iter().for_each(|(tone, line)| self.conversation.note(tone, line)),
+        }
+        self.notice_question();
+    }
+
+    /// Keeps the proposal and the focus in step with the question on show.
+    pub fn notice_question(&mut self) {
+        let (subject, earlier) = (self.subject(), self.noticed);
+        if subject == earlier {
+            return;
+        }
+        self.noticed = subject;
+        self.review = self.calls.pending().map(|(_, question)| {
+            let mut proposal = Viewer::default();
+            proposal.show(question.proposal.clone(), false);
+            Review { question: question.id, proposal, prompt: None }
+        });
+        match subject {
+            Some(_) if self.composer.is_empty() => {
+                (self.focus, self.zoomed) = (Focus::Calls, self.zoomed && self.focus == Focus::Calls)
+            }
+            Some(_) if earlier.is_none() => self.focus = Focus::Composer,
+            // The user is looking at another call while this one waits.
+            None if self.calls.asking().next().is_some() => {}
+            None => (self.focus, self.zoomed) = (Focus::Composer, false),
+            Some(_) => {}
+        }
+    }
+
+    pub fn tick(&mut self, now: Instant) {
+        if let Some((_, action)) = self.guard.release(now).filter(|&(subject, _)| Some(subject) == self.subject()) {
+            self.act(action);
+        }
+    }
+
+    /// `None` while nothing on the screen changes by itself.
+    pub fn next_wake(&self, now: Instant) -> Option<Instant> {
+        let into_second = Duration::from_nanos(self.meter.elapsed().subsec_nanos().into());
+        let clock = self.meter.running_since.map(|_| now + Duration::from_secs(1) - into_second);
+        self.guard.next_wake(now).into_iter().chain(clock).min()
+    }
+}

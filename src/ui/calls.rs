@@ -1,0 +1,199 @@
+//! The calls pane: every proposed call, and beside the list the details of one.
+
+use std::time::Instant;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::paint::{self, Row, Spans, span};
+use super::{details, theme};
+use crate::protocol::{CallState, CallView, Question, Status, TaskId};
+use crate::text;
+
+/// Below this, the details have the pane to themselves.
+const NARROWEST_SPLIT: u16 = 52;
+
+pub struct Call {
+    pub view: CallView,
+    /// The newest output, while it runs.
+    pub output: String,
+    since: Instant,
+}
+
+#[derive(Default)]
+pub struct Calls {
+    list: Vec<Call>,
+    /// The user's choice; without one, the call that matters most is shown.
+    chosen: Option<usize>,
+    details_top: usize,
+    /// The call and the width that the details were laid out for.
+    details: Option<((usize, u16), Vec<Row>)>,
+}
+
+/// A call's state, tool and main argument.
+pub fn label(view: &CallView) -> Spans {
+    let (symbol, style) = match &view.state {
+        CallState::Proposed | CallState::WaitsFor(_) => ("·", theme::DIM),
+        CallState::Asking(_) => ("?", theme::WARNING.patch(theme::BOLD)),
+        CallState::Running => ("▶", theme::ACCENT),
+        CallState::Done(outcome, _) => (outcome.status.symbol(), theme::of_status(outcome.status)),
+    };
+    let summary = text::clip(&view.summary, 200).split_whitespace().collect::<Vec<_>>().join(" ");
+    vec![span(format!("{symbol} "), style), span(format!("{} ", view.tool), theme::BOLD), span(summary, theme::PLAIN)]
+}
+
+pub fn counts((added, removed): (usize, usize)) -> Spans {
+    vec![span(format!("+{added}"), theme::GOOD), span(format!(" −{removed}"), theme::ERROR)]
+}
+
+impl Call {
+    fn aside(&self, now: Instant) -> Spans {
+        let words = match (&self.view.state, self.view.line_counts) {
+            (CallState::Done(outcome, _), _) if outcome.status != Status::Ok => {
+                let words = outcome.exit_code.map_or(outcome.status.name().into(), |code| format!("exit {code}"));
+                return vec![span(words, theme::of_status(outcome.status))];
+            }
+            (CallState::Asking(_) | CallState::Done(..), Some(lines)) => return counts(lines),
+            (CallState::Done(_, took), None) => format!("{:>6}", text::duration(*took)),
+            (CallState::Running, _) => text::clock(now.saturating_duration_since(self.since)),
+            (CallState::WaitsFor(_), _) => "waits".into(),
+            _ => String::new(),
+        };
+        vec![span(words, theme::DIM)]
+    }
+}
+
+impl Calls {
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    fn find(&mut self, id: &str) -> Option<&mut Call> {
+        self.details = None;
+        self.list.iter_mut().rfind(|call| call.view.id == id)
+    }
+
+    pub fn update(&mut self, view: CallView) {
+        let is_new = matches!(view.state, CallState::Proposed);
+        if view.question().is_some() {
+            self.follow();
+        }
+        let call = Call { view, output: String::new(), since: Instant::now() };
+        match if is_new { None } else { self.find(&call.view.id) } {
+            Some(known) => *known = call,
+            None => self.list.push(call),
+        }
+    }
+
+    pub fn set_output(&mut self, id: &str, output: String) {
+        self.find(id).into_iter().for_each(|call| call.output.clone_from(&output));
+    }
+
+    /// The question is over as far as the screen goes, even before the agent has said so.
+    pub fn mark_answered(&mut self, id: &str) {
+        self.find(id).into_iter().for_each(|call| call.view.state = CallState::Proposed);
+    }
+
+    pub fn rewind(&mut self, task: TaskId) {
+        self.list.retain(|call| call.view.task < task);
+        (self.chosen, self.details) = (None, None);
+    }
+
+    /// The calls that may still be open: no reply has more.
+    fn recent(&self) -> impl DoubleEndedIterator<Item = (usize, &CallView)> {
+        self.list.iter().map(|call| &call.view).enumerate().skip(self.list.len().saturating_sub(256))
+    }
+
+    pub fn asking(&self) -> impl Iterator<Item = (usize, &CallView, &Question)> {
+        self.recent().filter_map(|(at, view)| Some((at, view, view.question()?)))
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = (usize, &CallView)> {
+        self.recent().filter(|(_, view)| matches!(view.state, CallState::Running))
+    }
+
+    /// The question that the keys answer: always that of the call on show.
+    pub fn pending(&self) -> Option<(&CallView, &Question)> {
+        self.selected().and_then(|view| Some((view, view.question()?)))
+    }
+
+    fn position(&self) -> Option<usize> {
+        let asking = || self.asking().map(|(at, ..)| at).next();
+        self.chosen
+            .or_else(asking)
+            .or_else(|| self.running().map(|(at, _)| at).next())
+            .or(self.list.len().checked_sub(1))
+    }
+
+    pub fn selected(&self) -> Option<&CallView> {
+        Some(&self.list.get(self.position()?)?.view)
+    }
+
+    pub fn select(&mut self, step: isize) {
+        self.chosen = self.position().map(|at| at.saturating_add_signed(step).min(self.list.len() - 1));
+        self.details_top = 0;
+    }
+
+    pub fn follow(&mut self) {
+        (self.chosen, self.details_top) = (None, 0);
+    }
+
+    pub fn scroll_details(&mut self, rows: isize) {
+        self.details_top = self.details_top.saturating_add_signed(rows);
+    }
+
+    fn columns(&self, area: Rect) -> [Rect; 3] {
+        // A command that waits needs the room; an edit has the diff pane.
+        let share = if self.pending().is_some_and(|(view, _)| view.line_counts.is_none()) { 34 } else { 46 };
+        let list = if area.width < NARROWEST_SPLIT { 0 } else { (area.width.min(120) * share / 100).max(22) };
+        Layout::horizontal([Constraint::Length(list), Constraint::Length(list.min(3)), Constraint::Fill(1)]).areas(area)
+    }
+
+    fn details(&mut self, width: u16) -> &[Row] {
+        let Some(at) = self.position() else { return &[] };
+        self.details.take_if(|(made_for, _)| *made_for != (at, width));
+        &self.details.get_or_insert_with(|| ((at, width), details::rows(&self.list[at], width.into()))).1
+    }
+
+    /// The rows that the shown call's details take in a pane of this inner width.
+    pub fn details_height(&mut self, width: u16) -> u16 {
+        let [_, _, area] = self.columns(Rect::new(0, 0, width, 1));
+        self.details(area.width).len().min(1000) as u16
+    }
+
+    /// `more` says how to reach details that do not fit.
+    pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, more: &str, now: Instant) {
+        let Some(position) = self.position() else {
+            let words = "Each call that the model proposes appears here, beside its validated arguments.";
+            return paint::draw_rows(buffer, area, &paint::hang("".into(), words, theme::DIM, area.width.into()));
+        };
+        let ([list, rule, beside], height) = (self.columns(area), usize::from(area.height));
+        let first = (position + height / 2 + 1).min(self.list.len()).saturating_sub(height);
+        let row = |(at, call): (usize, &Call)| {
+            let mut label = label(&call.view);
+            if at == position {
+                label[1] = span(&call.view.tool, theme::BOLD.patch(theme::SELECTED));
+                label.insert(2, " ".into());
+            }
+            paint::spread(&label, &call.aside(now), list.width.into())
+        };
+        paint::draw_rows(
+            buffer,
+            list,
+            &self.list.iter().enumerate().skip(first).take(height).map(row).collect::<Vec<_>>(),
+        );
+        paint::draw_rows(buffer, rule, std::iter::repeat(&span(" │ ", theme::DIM).into()));
+
+        let (total, is_running) =
+            (self.details(beside.width).len(), matches!(self.list[position].view.state, CallState::Running));
+        let last_top = total.saturating_sub(height);
+        self.details_top = self.details_top.min(last_top);
+        let top = if is_running && self.chosen.is_none() { last_top } else { self.details_top };
+        let mut rows: Vec<_> = self.details(beside.width).iter().skip(top).take(height).cloned().collect();
+        if top < last_top && height > 1 {
+            let words = format!("↓ {} more · {more}", last_top - top + 1);
+            rows[height - 1] = paint::clip(&[span(words, theme::WARNING)], beside.width.into());
+        }
+        paint::draw_rows(buffer, beside, &rows);
+    }
+}

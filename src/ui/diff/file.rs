@@ -1,0 +1,186 @@
+//! One file's diff as a list of rows. A row is only a few numbers; its text is made when it is drawn.
+
+use std::ops::Range;
+
+use crate::change::hunks::{self, Edit};
+use crate::change::{Change, Node};
+use crate::text::encoding::Document;
+use crate::text::{self, lines};
+use crate::ui::highlight::Highlighter;
+
+#[derive(Default)]
+pub struct Side {
+    text: String,
+    lines: Vec<Range<usize>>,
+    encoding: String,
+    highlighter: Highlighter,
+}
+
+impl Side {
+    pub fn len(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// A line's text and its ending.
+    pub fn line(&self, at: usize) -> (&str, &str) {
+        lines::part(self.lines.get(at).map_or("", |range| &self.text[range.clone()]))
+    }
+
+    pub fn colours(&mut self, at: usize) -> crate::ui::highlight::Colours {
+        let (text, ranges) = (&self.text, &self.lines);
+        self.highlighter
+            .colours(at, |at| lines::part(ranges.get(at).map_or("", |range| &text[range.clone()])).0)
+            .to_vec()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Item {
+    Fact(usize),
+    Header(usize),
+    Same {
+        old: usize,
+        new: usize,
+    },
+    /// `other` is the line that took its place.
+    Removed {
+        old: usize,
+        other: Option<usize>,
+    },
+    Added {
+        new: usize,
+        other: Option<usize>,
+    },
+    Pair {
+        old: Option<usize>,
+        new: Option<usize>,
+    },
+}
+
+pub struct FileDiff {
+    pub change: Change,
+    pub old: Side,
+    pub new: Side,
+    /// What lines cannot show: a mode, a link, an encoding, a binary file.
+    pub facts: Vec<String>,
+    pub hunks: Vec<Vec<Edit>>,
+    pub items: Vec<Item>,
+    /// The row of each hunk's header.
+    pub headers: Vec<usize>,
+    /// The context and the form that `items` were made for.
+    arranged_for: Option<(usize, bool)>,
+}
+
+fn describe(node: &Node) -> String {
+    match node {
+        Node::Absent => "nothing".into(),
+        Node::File { content, .. } => format!("a file of {}", text::byte_size(content.size() as u64)),
+        Node::Link { target } => format!("a link to {}", String::from_utf8_lossy(&target.bytes().unwrap_or_default())),
+        Node::Folder { .. } => "a folder".into(),
+        Node::NotCaptured => "not captured".into(),
+    }
+}
+
+impl FileDiff {
+    pub fn new(change: &Change) -> Self {
+        let read = |node: &Node| {
+            let bytes = if let Node::File { content, .. } = node { content.bytes().ok()? } else { Default::default() };
+            let Document { text, encoding } = Document::decode(&bytes).filter(|_| node.is_captured())?;
+            let highlighter = Highlighter::for_file(&change.path, text.lines().next().unwrap_or_default());
+            Some((
+                bytes,
+                Side { lines: lines::ranges(text.as_bytes(), 1, false), text, encoding: encoding.name(), highlighter },
+            ))
+        };
+        let texts = read(&change.before).zip(read(&change.after));
+        let is_text = texts.is_some();
+        let ((old_bytes, old), (new_bytes, new)) = texts.unwrap_or_default();
+        let edits = hunks::edits(&hunks::split(&old_bytes), &hunks::split(&new_bytes));
+        let mut facts = Vec::new();
+        if !change.is_revertible() {
+            facts.push("cannot be reverted: no copy of it is held".into());
+        }
+        if change.uncertain {
+            facts.push("uncertain: you may have made this change yourself".into());
+        }
+        match (&change.before, &change.after) {
+            (Node::File { mode: from, .. }, Node::File { mode: to, .. })
+            | (Node::Folder { mode: from }, Node::Folder { mode: to })
+                if from != to =>
+            {
+                facts.push(format!("mode {from:o} → {to:o}"));
+            }
+            (Node::Absent, Node::File { mode, .. }) if mode & 0o111 != 0 => facts.push(format!("mode {mode:o}")),
+            _ => {}
+        }
+        let is_plain = |node: &Node| matches!(node, Node::Absent | Node::File { .. });
+        if !is_text || !is_plain(&change.before) || !is_plain(&change.after) || (edits.is_empty() && facts.is_empty()) {
+            let kind = if is_text || !change.is_revertible() { "" } else { "binary: " };
+            facts.push(format!("{kind}{} → {}", describe(&change.before), describe(&change.after)));
+        } else if old.encoding != new.encoding && old.len() > 0 && new.len() > 0 {
+            facts.push(format!("encoding {} → {}", old.encoding, new.encoding));
+        }
+        let hunks = hunks::group(&edits).map(<[Edit]>::to_vec).collect();
+        Self {
+            change: change.clone(),
+            old,
+            new,
+            facts,
+            hunks,
+            items: Vec::new(),
+            headers: Vec::new(),
+            arranged_for: None,
+        }
+    }
+
+    /// A hunk that can go by itself. `None` where only the whole file can.
+    pub fn separable(&self, hunk: usize) -> Option<Edit> {
+        let is_edit = [&self.change.before, &self.change.after].iter().all(|node| matches!(node, Node::File { .. }));
+        hunks::span(self.hunks.get(hunk).filter(|_| is_edit && self.old.encoding == self.new.encoding)?)
+    }
+
+    /// Returns whether the rows have changed.
+    pub fn arrange(&mut self, context: usize, side_by_side: bool) -> bool {
+        if self.arranged_for.replace((context, side_by_side)) == Some((context, side_by_side)) {
+            return false;
+        }
+        self.items = (0..self.facts.len()).map(Item::Fact).collect();
+        self.headers.clear();
+        let mut done = 0;
+        for (at, hunk) in self.hunks.iter().enumerate() {
+            self.headers.push(self.items.len());
+            self.items.push(Item::Header(at));
+            for edit in hunk {
+                let from = if edit == &hunk[0] { done.max(edit.old.start.saturating_sub(context)) } else { done };
+                self.items.extend(
+                    (from..edit.old.start).map(|old| Item::Same { old, new: edit.new.start - (edit.old.start - old) }),
+                );
+                let nth = |range: &Range<usize>, step: usize| range.clone().nth(step);
+                if side_by_side {
+                    let steps = 0..edit.old.len().max(edit.new.len());
+                    self.items
+                        .extend(steps.map(|step| Item::Pair { old: nth(&edit.old, step), new: nth(&edit.new, step) }));
+                } else {
+                    self.items.extend(
+                        edit.old
+                            .clone()
+                            .enumerate()
+                            .map(|(step, old)| Item::Removed { old, other: nth(&edit.new, step) }),
+                    );
+                    self.items.extend(
+                        edit.new
+                            .clone()
+                            .enumerate()
+                            .map(|(step, new)| Item::Added { new, other: nth(&edit.old, step) }),
+                    );
+                }
+                done = edit.old.end;
+            }
+            let limit = self.hunks.get(at + 1).map_or(self.old.len(), |next| next[0].old.start - hunks::CONTEXT);
+            let (start, new_start) = (done, hunk.last().map_or(0, |edit| edit.new.end));
+            done = limit.min(start.saturating_add(context)).max(start);
+            self.items.extend((start..done).map(|old| Item::Same { old, new: new_start + old - start }));
+        }
+        true
+    }
+}

@@ -1,0 +1,193 @@
+//! Draws the rows of a diff: numbers, syntax colours, changed words and invisible differences.
+
+use ratatui::style::Modifier;
+use ratatui::text::Span;
+use similar::DiffTag;
+
+use super::file::{FileDiff, Item};
+use crate::config::Theme;
+use crate::text::lines;
+use crate::ui::highlight::{Colours, styled};
+use crate::ui::paint::{self, Row, span};
+use crate::ui::theme;
+
+/// A changed line wraps over at most this many rows; the rest is reached by moving right.
+const MOST_ROWS: usize = 6;
+const LONGEST_COMPARED: usize = 2000;
+
+pub struct Look {
+    pub theme: Theme,
+    pub width: usize,
+    /// Characters skipped at the start of every line.
+    pub left: usize,
+    pub side_by_side: bool,
+    pub is_current: bool,
+    pub is_dropped: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    Context,
+    Changed { other: Option<usize> },
+}
+
+pub fn draw(file: &mut FileDiff, item: Item, look: &Look) -> Vec<Row> {
+    let digits = file.old.len().max(file.new.len()).max(9).ilog10() as usize + 1;
+    let number = |line: Option<usize>| line.map_or(" ".repeat(digits + 1), |line| format!("{:>digits$} ", line + 1));
+    let numbers = |old, new| number(old) + &number(new);
+    let half = look.width.saturating_sub(1) / 2;
+    let mut halves = |old: Option<usize>, new: Option<usize>, role: &dyn Fn(Option<usize>) -> Role| {
+        let [left, right] = [(false, old, new), (true, new, old)].map(|(is_new, own, other)| {
+            own.map(|at| line(file, is_new, at, role(other), number(own), half, look)).unwrap_or_default()
+        });
+        let part = |rows: &[Row], at: usize| {
+            rows.get(at).map_or_else(|| vec![Span::raw(" ".repeat(half))], |row| row.spans.clone())
+        };
+        let row = |at| [part(&left, at), vec![span("│", theme::DIM)], part(&right, at)].concat().into();
+        (0..left.len().max(right.len())).map(row).collect()
+    };
+    let mut rows: Vec<Row> = match item {
+        Item::Pair { old, new } => halves(old, new, &|other| Role::Changed { other }),
+        Item::Same { old, new } if look.side_by_side => halves(Some(old), Some(new), &|_| Role::Context),
+        Item::Same { old, new } => {
+            line(file, true, new, Role::Context, numbers(Some(old), Some(new)), look.width, look)
+        }
+        Item::Removed { old, other } => {
+            line(file, false, old, Role::Changed { other }, numbers(Some(old), None), look.width, look)
+        }
+        Item::Added { new, other } => {
+            line(file, true, new, Role::Changed { other }, numbers(None, Some(new)), look.width, look)
+        }
+        Item::Fact(at) => paint::hang(span("▪ ", theme::HARNESS), &file.facts[at], theme::HARNESS, look.width),
+        Item::Header(at) => return vec![header(file, at, look)],
+    };
+    if look.is_dropped {
+        rows.iter_mut()
+            .flat_map(|row| &mut row.spans)
+            .for_each(|each| each.style = theme::DIM.add_modifier(Modifier::CROSSED_OUT));
+    }
+    rows
+}
+
+fn header(file: &FileDiff, at: usize, look: &Look) -> Row {
+    let (symbol, style) = if look.is_current { ("▶", theme::KEY) } else { ("─", theme::DIM) };
+    let edits = &file.hunks[at];
+    let is_only = |same: fn(&str, &str) -> bool| {
+        let pairs = || edits.iter().flat_map(|edit| edit.old.clone().zip(edit.new.clone())).take(500);
+        let is_short = pairs().count() < 500;
+        edits.iter().all(|edit| edit.old.len() == edit.new.len())
+            && pairs().all(|(old, new)| same(file.old.line(old).0, file.new.line(new).0))
+            && is_short
+    };
+    let remark = if look.is_dropped {
+        " · dropped"
+    } else if is_only(|old, new| old == new) {
+        " · line endings only"
+    } else if is_only(|old, new| old.split_whitespace().eq(new.split_whitespace())) {
+        " · whitespace only"
+    } else {
+        ""
+    };
+    let label = [
+        span(format!("{symbol} hunk {}/{}", at + 1, file.hunks.len()), style),
+        span(remark, theme::WARNING),
+        " ".into(),
+    ];
+    let mut row = paint::clip(&label, look.width);
+    row.push_span(span("─".repeat(look.width.saturating_sub(row.width())), theme::DIM));
+    row
+}
+
+/// One line of one side, in rows of exactly `width` columns.
+fn line(
+    file: &mut FileDiff,
+    is_new: bool,
+    at: usize,
+    role: Role,
+    numbers: String,
+    width: usize,
+    look: &Look,
+) -> Vec<Row> {
+    let (own, opposite) = if is_new { (&mut file.new, &file.old) } else { (&mut file.old, &file.new) };
+    let (side, mut colours) = (theme::of_side(look.theme, is_new), own.colours(at));
+    let (whole, ending) = own.line(at);
+    let (mut words, mut ending_mark) = (Colours::new(), "");
+    let (sign, base, most_rows) = match role {
+        Role::Context => (span("  ", theme::PLAIN), theme::PLAIN, 1),
+        Role::Changed { other } => {
+            let other = other.map(|other| opposite.line(other));
+            words = other
+                .map(|(other, _)| changed_words(whole, other))
+                .unwrap_or_default()
+                .into_iter()
+                .map(|range| (range, side.word))
+                .collect();
+            if words.is_empty() && whole.ends_with([' ', '\t']) && other.is_none_or(|(other, _)| other != whole) {
+                words.push((whole.trim_end().len()..whole.len(), side.word));
+            }
+            if ending.is_empty() || other.is_some_and(|(_, other)| other != ending) {
+                ending_mark = match ending {
+                    "" => "∅ no newline",
+                    "\r\n" => "␍␊",
+                    "\r" => "␍",
+                    _ => "␊",
+                };
+            }
+            // Without a tint, the colour of its text is all that says a line is gone.
+            if !is_new && look.theme == Theme::Terminal {
+                colours.clear();
+            }
+            (span(if is_new { "+ " } else { "- " }, side.sign.patch(theme::BOLD)), side.line, MOST_ROWS)
+        }
+    };
+    let offset = |letters: usize| whole.char_indices().nth(letters).map_or(whole.len(), |(at, _)| at);
+    let (start, end) = (offset(look.left), offset(look.left + width * (most_rows + 1)));
+    for (range, _) in colours.iter_mut().chain(&mut words) {
+        *range = range.start.saturating_sub(start)..range.end.saturating_sub(start);
+    }
+    let mut spans = styled(&whole[start..end], base, &[&colours, &words]);
+    for each in
+        spans.iter_mut().filter(|each| each.style == each.style.patch(side.word) && each.content.trim().is_empty())
+    {
+        each.content = each.content.replace(' ', "·").replace('\t', "→   ").into();
+    }
+    spans.extend((!ending_mark.is_empty()).then(|| span(format!(" {ending_mark}"), theme::WARNING)));
+    let number_style = if matches!(role, Role::Context) { theme::DIM } else { side.sign };
+    let rest = [Span::raw(" ".repeat(numbers.len())), span("↪ ", number_style)];
+    let mut rows = paint::wrap_exactly(&spans, width, &[span(numbers, number_style), sign], &rest);
+    if rows.len() > most_rows {
+        rows.truncate(most_rows);
+        let last = &mut rows[most_rows - 1];
+        *last = paint::clip(&last.spans, width.saturating_sub(1));
+        last.push_span(span("›", theme::KEY));
+    }
+    rows.iter_mut().for_each(|row| row.push_span(span(" ".repeat(width.saturating_sub(row.width())), base)));
+    rows
+}
+
+/// Runs of letters and digits, and every other character by itself, each with its offset.
+fn words(line: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let rest = &line[start..];
+        let run = rest.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(rest.len());
+        let word = &rest[..run.max(rest.chars().next()?.len_utf8())];
+        start += word.len();
+        Some((start - word.len(), word))
+    })
+}
+
+/// The parts of `own` that `other` lacks; none where the two have little in common.
+fn changed_words(own: &str, other: &str) -> Vec<std::ops::Range<usize>> {
+    if own.len().max(other.len()) > LONGEST_COMPARED {
+        return Vec::new();
+    }
+    let (starts, own_words): (Vec<_>, Vec<_>) = words(own).unzip();
+    let offset = |word: usize| starts.get(word).copied().unwrap_or(own.len());
+    let operations = lines::compare(&own_words, &words(other).map(|(_, word)| word).collect::<Vec<_>>());
+    let differing = operations.iter().filter(|op| op.tag() != DiffTag::Equal && !op.old_range().is_empty());
+    let ranges: Vec<_> = differing.map(|op| offset(op.old_range().start)..offset(op.old_range().end)).collect();
+    let inked = |text: &str| text.split_whitespace().map(str::len).sum::<usize>();
+    let changed: usize = ranges.iter().map(|range| inked(&own[range.clone()])).sum();
+    if changed * 10 > inked(own) * 7 { Vec::new() } else { ranges }
+}

@@ -1,0 +1,172 @@
+//! A text box. tui-textarea holds the text, the cursor and the undo history; this draws it wrapped.
+
+use std::ops::Range;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::text::Span;
+use tui_textarea::{CursorMove, TextArea};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::{paint, theme};
+use crate::text::lines;
+
+const PROMPT: &str = "› ";
+
+#[derive(Default)]
+pub struct Editor {
+    area: TextArea<'static>,
+    /// Of the text, as last drawn.
+    width: usize,
+    top: usize,
+}
+
+/// Part of a line that fills one row: the line, and a range of its bytes.
+type Piece = (usize, Range<usize>);
+
+fn cell_width(grapheme: &str) -> usize {
+    paint::stand_in(grapheme).map_or(grapheme.width(), |text| text.width())
+}
+
+impl Editor {
+    pub fn with(text: &str) -> Self {
+        let mut editor = Self::default();
+        editor.insert(text);
+        editor
+    }
+
+    pub fn text(&self) -> String {
+        self.area.lines().join("\n")
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.area.is_empty()
+    }
+
+    /// One step for undo, so a draft that was replaced by accident can be had back.
+    pub fn replace(&mut self, text: &str) {
+        self.area.select_all();
+        self.area.cut();
+        self.insert(text);
+    }
+
+    pub fn insert(&mut self, text: &str) {
+        self.area.insert_str(lines::to_lf(text));
+    }
+
+    pub fn input(&mut self, key: KeyEvent) {
+        match (key.code, key.modifiers) {
+            (KeyCode::Up, _) => _ = self.move_row(false),
+            (KeyCode::Down, _) => _ = self.move_row(true),
+            (KeyCode::Char('u'), KeyModifiers::CONTROL) => _ = self.area.delete_line_by_head(),
+            (KeyCode::Char('_' | '7'), KeyModifiers::CONTROL) => _ = self.area.undo(),
+            // Shift with an arrow would select, and a selection is not drawn.
+            _ => _ = self.area.input(KeyEvent { modifiers: key.modifiers - KeyModifiers::SHIFT, ..key }),
+        }
+    }
+
+    fn pieces(&self, width: usize) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        for (number, line) in self.area.lines().iter().enumerate() {
+            let (mut start, mut used, mut gap) = (0, 0, None);
+            for (at, grapheme) in line.grapheme_indices(true) {
+                if used + cell_width(grapheme) > width && at > start {
+                    let end = gap.take().unwrap_or(at);
+                    pieces.push((number, start..end));
+                    (start, used) = (end, line[end..at].graphemes(true).map(cell_width).sum());
+                }
+                used += cell_width(grapheme);
+                if grapheme == " " {
+                    gap = Some(at + 1);
+                }
+            }
+            pieces.push((number, start..line.len()));
+        }
+        pieces
+    }
+
+    /// The cursor's row and column.
+    fn cursor(&self, pieces: &[Piece]) -> (usize, usize) {
+        let (number, letters) = self.area.cursor();
+        let line = &self.area.lines()[number];
+        let offset = line.char_indices().nth(letters).map_or(line.len(), |(at, _)| at);
+        let row = pieces.iter().rposition(|(each, range)| *each == number && range.start <= offset).unwrap_or(0);
+        (row, line[pieces[row].1.start..offset].graphemes(true).map(cell_width).sum())
+    }
+
+    /// Returns whether there was a row to move to.
+    pub fn move_row(&mut self, down: bool) -> bool {
+        let pieces = self.pieces(if self.width == 0 { usize::MAX } else { self.width });
+        let (row, column) = self.cursor(&pieces);
+        let Some((number, range)) = row.checked_add_signed(if down { 1 } else { -1 }).and_then(|row| pieces.get(row))
+        else {
+            return false;
+        };
+        let (line, mut used) = (&self.area.lines()[*number], 0);
+        let is_past = |(_, grapheme): &(usize, &str)| {
+            used += cell_width(grapheme);
+            used > column
+        };
+        let end = if range.end == line.len() { range.end } else { line.floor_char_boundary(range.end - 1) };
+        let offset = line[range.clone()].grapheme_indices(true).find(is_past).map_or(end, |(at, _)| range.start + at);
+        let [number, letters] =
+            [*number, line[..offset].chars().count()].map(|each| each.try_into().unwrap_or(u16::MAX));
+        self.area.move_cursor(CursorMove::Jump(number, letters));
+        true
+    }
+
+    /// One column is kept free for the cursor.
+    fn text_width(width: u16) -> usize {
+        usize::from(width).saturating_sub(PROMPT.width() + 1).max(1)
+    }
+
+    pub fn height(&self, width: u16) -> u16 {
+        self.pieces(Self::text_width(width)).len().try_into().unwrap_or(u16::MAX)
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, focused: bool, placeholder: &str) {
+        if area.is_empty() {
+            return;
+        }
+        self.width = Self::text_width(area.width);
+        let (pieces, height) = (self.pieces(self.width), usize::from(area.height));
+        let (row, column) = self.cursor(&pieces);
+        self.top = self.top.min(pieces.len().saturating_sub(height)).clamp((row + 1).saturating_sub(height), row);
+        let draw = |(at, (number, range)): (usize, &Piece)| {
+            let margin = match at {
+                0 => PROMPT,
+                _ if at == self.top => "↑ ",
+                _ if at + 1 == self.top + height && at + 1 < pieces.len() => "↓ ",
+                _ => "  ",
+            };
+            let text = if self.is_empty() {
+                Span::styled(placeholder, theme::DIM)
+            } else {
+                Span::raw(&self.area.lines()[*number][range.clone()])
+            };
+            paint::clip(&[Span::styled(margin, if focused { theme::KEY } else { theme::DIM }), text], area.width.into())
+        };
+        let rows: Vec<_> = pieces.iter().enumerate().skip(self.top).take(height).map(draw).collect();
+        paint::draw_rows(frame.buffer_mut(), area, &rows);
+        if focused {
+            let x = (PROMPT.width() + column).min(usize::from(area.width) - 1);
+            frame.set_cursor_position((area.x + x as u16, area.y + (row - self.top) as u16));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cursor_counts_cells_and_moves_by_drawn_rows() {
+        let mut editor = Editor { width: 8, ..Editor::with("one two 日本🙂") };
+        assert_eq!(editor.cursor(&editor.pieces(8)), (1, 6));
+        assert!(editor.move_row(false) && !editor.move_row(false));
+        editor.insert("!");
+        assert_eq!(editor.text(), "one tw!o 日本🙂");
+    }
+}

@@ -1,0 +1,249 @@
+//! The one table of keys. Input, the hint lines and the help are all made from it.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow, bail};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::paint::{self, Spans, span};
+use super::theme;
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Anywhere,
+    Composer,
+    Pending,
+    Budget,
+    Panes,
+    Calls,
+    Diff,
+}
+
+impl Place {
+    pub const ALL: [(Self, &str); 7] = [
+        (Self::Anywhere, "Anywhere"),
+        (Self::Composer, "Composer"),
+        (Self::Pending, "Pending call"),
+        (Self::Budget, "Budget reached"),
+        (Self::Panes, "Any pane"),
+        (Self::Calls, "Calls"),
+        (Self::Diff, "Diff"),
+    ];
+}
+
+macro_rules! bindings {
+    ($($place:ident $action:ident $name:literal $keys:literal $hint:literal $help:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Action { $($action),* }
+
+        const DEFAULTS: &[(Place, Action, &str, &str, &str, &str)] = &[$((Place::$place, Action::$action, $name, $keys, $hint, $help)),*];
+    };
+}
+
+bindings! {
+    Anywhere NextPane "next_pane" "Tab" "panes" "Move the focus to the next pane";
+    Anywhere PreviousPane "previous_pane" "Shift-Tab" "back" "Move the focus to the previous pane";
+    Anywhere Stop "stop" "Esc" "stop" "Stop the agent or, when it is idle, return to the composer";
+    Anywhere Interrupt "interrupt" "Ctrl-C" "quit" "Stop the agent, then clear the draft, then quit";
+    Anywhere Help "help" "F1" "keys" "Show the keys and commands";
+    Anywhere NextMode "next_mode" "F2" "mode" "Switch between ask, read-only and auto";
+    Anywhere Zoom "zoom" "F3" "zoom" "Give the focused pane the whole screen, or take it back";
+    Anywhere PageUp "page_up" "PageUp" "up" "Scroll a page up";
+    Anywhere PageDown "page_down" "PageDown" "down" "Scroll a page down";
+    Composer Send "send" "Enter" "send" "Send the message";
+    Composer NewLine "new_line" "Ctrl-J Alt-Enter Shift-Enter" "new line" "Break the line";
+    Pending Approve "approve" "y" "approve" "Approve the call";
+    Pending Deny "deny" "n" "deny" "Deny it, with a reason or none";
+    Pending DropHunk "drop_hunk" "Space" "drop hunk" "Drop the hunk from the proposal, or put it back";
+    Pending DropFile "drop_file" "X" "drop file" "Drop the file from the proposal, or put it back";
+    Budget Continue "continue" "c" "continue" "Go on with a further budget";
+    Panes Down "down" "j Down" "down" "Scroll down, or select the next call";
+    Panes Up "up" "k Up" "up" "Scroll up, or select the previous call";
+    Panes Top "top" "g Home" "top" "Go to the top";
+    Panes Bottom "bottom" "G End" "end" "Go to the end";
+    Panes ZoomPane "zoom_pane" "z" "zoom" "Give the pane the whole screen, or take it back";
+    Calls DetailsDown "details_down" "J" "details" "Scroll the call's details down";
+    Calls DetailsUp "details_up" "K" "details" "Scroll the call's details up";
+    Calls ShowDiff "show_diff" "d" "its diff" "Show what the selected call changed";
+    Diff NextHunk "next_hunk" "]" "hunk" "Go to the next hunk";
+    Diff PreviousHunk "previous_hunk" "[" "hunk" "Go to the previous hunk";
+    Diff NextFile "next_file" "}" "file" "Go to the next file";
+    Diff PreviousFile "previous_file" "{" "file" "Go to the previous file";
+    Diff RevertHunk "revert_hunk" "r" "revert hunk" "Revert the hunk";
+    Diff RevertFile "revert_file" "R" "revert file" "Revert the file";
+    Diff RevertAll "revert_all" "Alt-r" "revert all" "Revert all that the scope changed";
+    Diff UndoRevert "undo_revert" "u" "undo" "Undo the last revert";
+    Diff NextScope "next_scope" "s" "scope" "Show the session's, the task's or the call's changes";
+    Diff SideBySide "side_by_side" "v" "split" "Switch between unified and side by side";
+    Diff MoreContext "more_context" "+ =" "context" "Show more unchanged lines";
+    Diff LessContext "less_context" "-" "less" "Show fewer unchanged lines";
+    Diff Right "right" "l Right" "right" "Move along long lines";
+    Diff Left "left" "h Left" "left" "Move back along long lines";
+    Diff OpenFile "open_file" "o" "open" "Open the file in $EDITOR";
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Key(KeyCode, KeyModifiers);
+
+impl From<KeyEvent> for Key {
+    fn from(KeyEvent { code, modifiers, .. }: KeyEvent) -> Self {
+        match code {
+            KeyCode::BackTab => Self(KeyCode::Tab, KeyModifiers::SHIFT),
+            // The character itself says whether Shift was held.
+            KeyCode::Char(_) => Self(code, modifiers - KeyModifiers::SHIFT),
+            _ => Self(code, modifiers),
+        }
+    }
+}
+
+fn parse_key(name: &str) -> Option<Key> {
+    let held = [("ctrl-", KeyModifiers::CONTROL), ("alt-", KeyModifiers::ALT), ("shift-", KeyModifiers::SHIFT)];
+    let lower = name.to_ascii_lowercase();
+    if let Some((prefix, modifier)) = held.into_iter().find(|(prefix, _)| lower.starts_with(prefix)) {
+        return Some(match (parse_key(&name[prefix.len()..])?, modifier) {
+            (Key(KeyCode::Char(letter), rest), KeyModifiers::SHIFT) => {
+                Key(KeyCode::Char(letter.to_ascii_uppercase()), rest)
+            }
+            (Key(KeyCode::Char(letter), rest), KeyModifiers::CONTROL) => {
+                Key(KeyCode::Char(letter.to_ascii_lowercase()), rest | modifier)
+            }
+            (Key(code, rest), _) => Key(code, rest | modifier),
+        });
+    }
+    let code = match lower.as_str() {
+        "enter" => KeyCode::Enter,
+        "tab" => KeyCode::Tab,
+        "esc" => KeyCode::Esc,
+        "space" => KeyCode::Char(' '),
+        "up" => KeyCode::Up,
+        "down" => KeyCode::Down,
+        "left" => KeyCode::Left,
+        "right" => KeyCode::Right,
+        "home" => KeyCode::Home,
+        "end" => KeyCode::End,
+        "pageup" => KeyCode::PageUp,
+        "pagedown" => KeyCode::PageDown,
+        _ if name.chars().count() == 1 => KeyCode::Char(name.chars().next()?),
+        _ => KeyCode::F(lower.strip_prefix('f')?.parse().ok()?),
+    };
+    Some(Key(code, KeyModifiers::NONE))
+}
+
+/// The character that a key types, if it types one.
+pub fn typed(key: KeyEvent) -> Option<char> {
+    if let Key(KeyCode::Char(letter), KeyModifiers::NONE) = key.into() { Some(letter) } else { None }
+}
+
+pub struct Binding {
+    pub place: Place,
+    pub names: Vec<String>,
+    pub help: &'static str,
+    action: Action,
+    keys: Vec<Key>,
+    hint: &'static str,
+}
+
+pub struct Keymap(pub Vec<Binding>);
+
+impl Keymap {
+    /// `changes` maps an action's name to the keys that replace its usual ones.
+    pub fn new(changes: &BTreeMap<String, String>) -> Result<Self> {
+        let known = || DEFAULTS.iter().map(|(_, _, name, ..)| *name);
+        if let Some(unknown) = changes.keys().find(|name| !known().any(|each| each == *name)) {
+            let advice = text::closest(unknown, known())
+                .map_or("`belay help keys` lists them".into(), |meant| format!("did you mean `{meant}`?"));
+            bail!("[keys] has no action `{unknown}`; {advice}");
+        }
+        let mut bindings = Vec::<Binding>::new();
+        for &(place, action, name, usual, hint, help) in DEFAULTS {
+            let names: Vec<String> =
+                changes.get(name).map_or(usual, String::as_str).split_whitespace().map(Into::into).collect();
+            let parse = |key: &String| {
+                parse_key(key)
+                    .ok_or_else(|| anyhow!("[keys] {name}: `{key}` is not a key; write it like y, Ctrl-Y or F5"))
+            };
+            let keys = names.iter().map(parse).collect::<Result<Vec<_>>>()?;
+            if place == Place::Pending && keys.iter().any(|key| key.0 == KeyCode::Enter) {
+                bail!("[keys] {name}: Enter never answers a call; choose another key");
+            }
+            let shares_place = |other: &&Binding| other.place == place || other.place == Place::Anywhere;
+            if let Some(other) =
+                bindings.iter().filter(shares_place).find(|other| other.keys.iter().any(|key| keys.contains(key)))
+            {
+                bail!("[keys] {name} shares a key with \"{}\"; change one of them", other.help);
+            }
+            bindings.push(Binding { place, names, help, action, keys, hint });
+        }
+        Ok(Self(bindings))
+    }
+
+    /// Earlier places win.
+    pub fn find(&self, places: &[Place], key: KeyEvent) -> Option<Action> {
+        let within =
+            |place: &Place| self.0.iter().find(|binding| binding.place == *place && binding.keys.contains(&key.into()));
+        places.iter().find_map(within).map(|binding| binding.action)
+    }
+
+    fn binding(&self, action: Action) -> Option<&Binding> {
+        self.0.iter().find(|binding| binding.action == action)
+    }
+
+    pub fn key(&self, action: Action) -> &str {
+        self.binding(action).and_then(|binding| binding.names.first()).map_or("", String::as_str)
+    }
+
+    /// As many hints as fit, such as `y approve  n deny`.
+    pub fn hints(&self, actions: &[Action], width: usize) -> Spans {
+        let mut spans = Vec::new();
+        for binding in
+            actions.iter().filter_map(|&action| self.binding(action)).filter(|binding| !binding.keys.is_empty())
+        {
+            let gap = if spans.is_empty() { "" } else { "  " };
+            let more = [
+                span(format!("{gap}{}", binding.names[0]), theme::KEY),
+                span(format!(" {}", binding.hint), theme::PLAIN),
+            ];
+            if paint::width_of(&spans) + paint::width_of(&more) > width && !spans.is_empty() {
+                break;
+            }
+            spans.extend(more);
+        }
+        spans
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, keys: &str) -> Result<Keymap> {
+        Keymap::new(&BTreeMap::from([(name.into(), keys.into())]))
+    }
+
+    #[test]
+    fn a_setting_replaces_the_key_and_its_hint() {
+        let keymap = with("approve", "Ctrl-Y").unwrap();
+        let pressed = |modifiers| keymap.find(&[Place::Pending], KeyEvent::new(KeyCode::Char('y'), modifiers));
+        assert_eq!((pressed(KeyModifiers::CONTROL), pressed(KeyModifiers::NONE)), (Some(Action::Approve), None));
+        assert_eq!(paint::Row::from(keymap.hints(&[Action::Approve], 80)).to_string(), "Ctrl-Y approve");
+    }
+
+    #[test]
+    fn unsafe_or_unknown_keys_are_refused() {
+        for (name, keys) in
+            [("aprove", "y"), ("approve", "Enter"), ("approve", "n"), ("approve", "Hyper-Q"), ("deny", "Tab")]
+        {
+            assert!(with(name, keys).is_err(), "{name} = {keys}");
+        }
+    }
+
+    #[test]
+    fn the_manual_lists_every_key() {
+        for (_, _, name, keys, _, help) in DEFAULTS {
+            let keys = keys.split(' ').map(|key| format!("`{key}`")).collect::<Vec<_>>().join(" ");
+            let row = format!("| {keys} | {help} | `{name}` |");
+            assert!(include_str!("../../assets/manual/keys.md").contains(&row), "{row}");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What is drawn over the panes: a page to read, or a list to pick from.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Flex, Layout, Rect};
+use ratatui::widgets::{Clear, Widget};
+
+use super::keymap::{self, Keymap, Place};
+use super::paint::{self, Pane, Row, span};
+use super::{slash, theme};
+use crate::protocol::Command;
+
+pub struct Overlay {
+    title: String,
+    body: Body,
+    /// The top row of a page, or the selected item of a list.
+    position: usize,
+}
+
+enum Body {
+    /// A term and its meaning; a row without a term is a heading.
+    Page(Vec<(String, String)>),
+    List {
+        items: Vec<(String, Choice)>,
+        filter: String,
+    },
+}
+
+pub enum Choice {
+    Send(Command),
+    Open(Box<Overlay>),
+}
+
+pub enum Reaction {
+    Stay,
+    Close,
+    Chosen(Choice),
+}
+
+impl Overlay {
+    pub fn page(title: &str, rows: Vec<(String, String)>) -> Self {
+        Self { title: title.into(), body: Body::Page(rows), position: 0 }
+    }
+
+    pub fn list(title: &str, items: Vec<(String, Choice)>) -> Self {
+        Self { title: title.into(), body: Body::List { items, filter: String::new() }, position: 0 }
+    }
+
+    pub fn help(keymap: &Keymap) -> Self {
+        let mut rows = Vec::new();
+        for (place, heading) in Place::ALL {
+            rows.push((String::new(), heading.into()));
+            let bindings = keymap.0.iter().filter(|binding| binding.place == place);
+            rows.extend(
+                bindings
+                    .filter(|binding| !binding.names.is_empty())
+                    .map(|binding| (binding.names.join(" "), binding.help.into())),
+            );
+        }
+        rows.push((String::new(), "Commands".into()));
+        rows.extend(slash::COMMANDS.iter().map(|(name, help)| (format!("/{name}"), (*help).into())));
+        Self::page("Keys", rows)
+    }
+
+    fn matching(items: &[(String, Choice)], filter: &str) -> Vec<usize> {
+        (0..items.len()).filter(|&at| items[at].0.to_lowercase().contains(&filter.to_lowercase())).collect()
+    }
+
+    pub fn input(&mut self, key: KeyEvent) -> Reaction {
+        let step = match (key.code, keymap::typed(key), &mut self.body) {
+            (KeyCode::Down, ..) | (_, Some('j'), Body::Page(_)) => 1,
+            (KeyCode::Up, ..) | (_, Some('k'), Body::Page(_)) => -1,
+            (KeyCode::PageDown, ..) | (_, Some(' '), Body::Page(_)) => 10,
+            (KeyCode::PageUp, ..) => -10,
+            (KeyCode::Enter, _, Body::List { items, filter }) => {
+                let matching = Self::matching(items, filter);
+                let chosen = matching.get(self.position).or(matching.last());
+                return chosen.map_or(Reaction::Stay, |&at| Reaction::Chosen(items.remove(at).1));
+            }
+            (KeyCode::Backspace, _, Body::List { filter, .. }) => filter.pop().map_or(0, |_| isize::MIN),
+            (_, Some(letter), Body::List { filter, .. }) => {
+                filter.push(letter);
+                isize::MIN
+            }
+            _ => return Reaction::Close,
+        };
+        self.scroll(step);
+        Reaction::Stay
+    }
+
+    pub fn scroll(&mut self, step: isize) {
+        self.position = self.position.saturating_add_signed(step);
+    }
+
+    pub fn draw(&mut self, buffer: &mut Buffer, screen: Rect) {
+        let width = usize::from(screen.width.min(96).saturating_sub(4));
+        let (rows, detail, hint) = match &self.body {
+            Body::Page(terms) => (page_rows(terms, width), String::new(), "↑ ↓ scroll  Esc close"),
+            Body::List { items, filter } => {
+                let matching = Self::matching(items, filter);
+                self.position = self.position.min(matching.len().saturating_sub(1));
+                let style = |row| if row == self.position { theme::SELECTED } else { theme::PLAIN };
+                let rows = matching
+                    .iter()
+                    .enumerate()
+                    .map(|(row, &at)| paint::clip(&[span(items[at].0.replace('\n', " "), style(row))], width));
+                (rows.collect(), filter.clone(), "↑ ↓ select  type to filter  Enter choose  Esc close")
+            }
+        };
+        let centre = |layout: Layout, area| layout.flex(Flex::Center).areas::<1>(area)[0];
+        let area = centre(Layout::horizontal([Constraint::Length(96)]), screen);
+        let area = centre(Layout::vertical([Constraint::Length(rows.len().clamp(1, 1000) as u16 + 2)]), area);
+        Clear.render(area, buffer);
+        let inner =
+            Pane { name: &self.title, detail, focused: true, hints: vec![span(hint, theme::PLAIN)] }.draw(buffer, area);
+        let top = match self.body {
+            Body::Page(_) => {
+                self.position = self.position.min(rows.len().saturating_sub(inner.height.into()));
+                self.position
+            }
+            Body::List { .. } => (self.position + 1).saturating_sub(inner.height.into()),
+        };
+        paint::draw_rows(buffer, inner, rows.iter().skip(top));
+    }
+}
+
+fn page_rows(terms: &[(String, String)], width: usize) -> Vec<Row> {
+    let column = terms.iter().map(|(term, _)| term.chars().count()).max().unwrap_or(0).min(width / 2) + 2;
+    let mut rows = Vec::new();
+    for (term, meaning) in terms {
+        if term.is_empty() {
+            rows.extend((!rows.is_empty()).then(Row::default));
+            rows.extend(paint::hang("".into(), meaning, theme::BOLD, width));
+        } else {
+            let term = paint::spread(&[term.as_str().into()], &[], column).to_string();
+            rows.extend(paint::hang(span(term, theme::ACCENT), meaning, theme::PLAIN, width));
+        }
+    }
+    rows
+}

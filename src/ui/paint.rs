@@ -1,0 +1,204 @@
+//! Wrapping and clipping. All text reaches the screen through here, with its controls made visible.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Widget};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::theme;
+use crate::text::visible::mark;
+
+pub type Row = Line<'static>;
+pub type Spans = Vec<Span<'static>>;
+
+pub fn span(text: impl Into<String>, style: Style) -> Span<'static> {
+    Span::styled(text.into(), style)
+}
+
+/// How a grapheme is drawn, if not as itself.
+pub fn stand_in(grapheme: &str) -> Option<String> {
+    match grapheme.as_bytes() {
+        [b' '..=b'~'] => None,
+        b"\t" => Some("    ".into()),
+        _ if grapheme.chars().any(|letter| mark(letter).is_some()) => {
+            Some(grapheme.chars().map(|letter| mark(letter).unwrap_or_else(|| letter.into())).collect())
+        }
+        _ => (grapheme.width() == 0).then(|| format!("◌{grapheme}")),
+    }
+}
+
+struct Cell<'a> {
+    text: std::borrow::Cow<'a, str>,
+    style: Style,
+    width: usize,
+}
+
+fn cells<'a>(spans: &'a [Span<'a>]) -> impl Iterator<Item = Cell<'a>> {
+    spans.iter().flat_map(|span| {
+        span.content.graphemes(true).map(|grapheme| match stand_in(grapheme) {
+            None => Cell { width: grapheme.width(), text: grapheme.into(), style: span.style },
+            Some(text) => {
+                let style = if grapheme == "\t" { span.style } else { span.style.patch(theme::WARNING) };
+                Cell { width: text.width(), text: text.into(), style }
+            }
+        })
+    })
+}
+
+fn join<'a>(mut spans: Spans, cells: impl IntoIterator<Item = Cell<'a>>) -> Row {
+    for cell in cells {
+        match spans.last_mut() {
+            Some(last) if last.style == cell.style => last.content.to_mut().push_str(&cell.text),
+            _ => spans.push(span(cell.text, cell.style)),
+        }
+    }
+    Line::from(spans)
+}
+
+pub fn width_of(spans: &[Span]) -> usize {
+    cells(spans).map(|cell| cell.width).sum()
+}
+
+/// Wraps one logical line between words. `first` and `rest` are the margins of its rows.
+pub fn wrap(spans: &[Span], width: usize, first: &[Span<'static>], rest: &[Span<'static>]) -> Vec<Row> {
+    fold(spans, width, [first, rest], true)
+}
+
+/// Wraps at the edge, as suits code.
+pub fn wrap_exactly(spans: &[Span], width: usize, first: &[Span<'static>], rest: &[Span<'static>]) -> Vec<Row> {
+    fold(spans, width, [first, rest], false)
+}
+
+fn fold(spans: &[Span], width: usize, margins: [&[Span<'static>]; 2], between_words: bool) -> Vec<Row> {
+    let room = width.saturating_sub(width_of(margins[0])).max(1);
+    let (mut rows, mut row, mut used) = (Vec::<Row>::new(), Vec::<Cell>::new(), 0);
+    for cell in cells(spans) {
+        if used + cell.width > room && !row.is_empty() {
+            let is_gap = between_words && cell.text == " ";
+            let gap =
+                row.iter().rposition(|cell| cell.text == " ").filter(|&at| between_words && !is_gap && at > room / 4);
+            let carried = row.split_off(gap.map_or(row.len(), |at| at + 1));
+            rows.push(join(margins[rows.len().min(1)].to_vec(), std::mem::replace(&mut row, carried)));
+            used = row.iter().map(|cell| cell.width).sum();
+            if is_gap {
+                continue;
+            }
+        }
+        used += cell.width;
+        row.push(cell);
+    }
+    if !row.is_empty() || rows.is_empty() {
+        rows.push(join(margins[rows.len().min(1)].to_vec(), row));
+    }
+    rows
+}
+
+/// Text of several lines in one style, hanging from a symbol.
+pub fn hang(symbol: Span<'static>, text: &str, style: Style, width: usize) -> Vec<Row> {
+    let blank = [Span::raw(" ".repeat(symbol.width()))];
+    let symbol = [symbol];
+    let lines = text.trim_end_matches('\n').split('\n').enumerate();
+    lines
+        .flat_map(|(at, line)| {
+            wrap(&[Span::styled(line, style)], width, if at == 0 { &symbol } else { &blank }, &blank)
+        })
+        .collect()
+}
+
+/// One row of at most `width` columns, ending in an ellipsis where something is cut.
+pub fn clip(spans: &[Span], width: usize) -> Row {
+    let (mut row, mut used) = (Vec::<Cell>::new(), 0);
+    for cell in cells(spans) {
+        if used + cell.width > width {
+            while used >= width
+                && let Some(last) = row.pop()
+            {
+                used -= last.width;
+            }
+            row.extend((width > 0).then_some(Cell { text: "…".into(), style: cell.style, width: 1 }));
+            break;
+        }
+        used += cell.width;
+        row.push(cell);
+    }
+    join(Vec::new(), row)
+}
+
+/// `left` and `right` at the two ends of a row; `left` gives way.
+pub fn spread(left: &[Span], right: &[Span], width: usize) -> Row {
+    let right = clip(right, width / 2);
+    let mut row = clip(left, width.saturating_sub(right.width() + usize::from(right.width() > 0)));
+    row.push_span(" ".repeat(width.saturating_sub(row.width() + right.width())));
+    row.extend(right);
+    row
+}
+
+pub fn draw_rows<'a>(buffer: &mut Buffer, area: Rect, rows: impl IntoIterator<Item = &'a Row>) {
+    for (place, row) in area.intersection(buffer.area).rows().zip(rows) {
+        buffer.set_style(place, row.style);
+        buffer.set_line(place.x, place.y, row, place.width);
+    }
+}
+
+pub struct Pane<'a> {
+    pub name: &'a str,
+    pub detail: String,
+    pub focused: bool,
+    /// For the bottom border.
+    pub hints: Spans,
+}
+
+impl Pane<'_> {
+    /// Draws the frame and returns the area inside it, less a margin.
+    pub fn draw(self, buffer: &mut Buffer, area: Rect) -> Rect {
+        let (border, title) = if self.focused { (theme::ACCENT, theme::KEY) } else { (theme::DIM, theme::BOLD) };
+        let kind =
+            if self.focused { ratatui::widgets::BorderType::Thick } else { ratatui::widgets::BorderType::Rounded };
+        Block::bordered().border_type(kind).border_style(border).render(area, buffer);
+        let room = usize::from(area.width.saturating_sub(4));
+        let detail = if self.detail.is_empty() { String::new() } else { format!(" · {}", self.detail) };
+        let mut label = |y: u16, spans: &[Span]| {
+            let mut row = clip(spans, room);
+            row.spans.insert(0, " ".into());
+            row.push_span(" ");
+            draw_rows(buffer, Rect::new(area.x + 1, y, area.width.saturating_sub(2), 1), [&unstyled_under(row)]);
+        };
+        if area.height > 0 {
+            label(area.y, &[span(self.name, title), span(detail, theme::PLAIN)]);
+        }
+        if area.height > 1 && !self.hints.is_empty() {
+            label(area.bottom() - 1, &self.hints);
+        }
+        Rect::new(area.x + 2, area.y + 1, area.width.saturating_sub(4), area.height.saturating_sub(2))
+            .intersection(area)
+    }
+}
+
+/// Keeps the style of the border beneath from showing through.
+fn unstyled_under(row: Row) -> Row {
+    row.spans.into_iter().map(|each| Span { style: Style::reset().patch(each.style), ..each }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wrapped(text: &str, width: usize) -> Vec<String> {
+        hang("› ".into(), text, theme::PLAIN, width).iter().map(Row::to_string).collect()
+    }
+
+    #[test]
+    fn text_wraps_between_words_and_by_width() {
+        assert_eq!(wrapped("one two three\nfour", 9), ["› one two", "  three", "  four"]);
+        assert_eq!(wrapped("日本語です", 7), ["› 日本", "  語で", "  す"]);
+    }
+
+    #[test]
+    fn nothing_invisible_gets_through() {
+        assert_eq!(clip(&["a\x1b]\n\u{202e}\r\n".into()], 40).to_string(), "a␛]␊‹U+202E›␍␊");
+        assert_eq!(clip(&["日本語".into()], 4).to_string(), "日…");
+    }
+}

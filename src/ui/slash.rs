@@ -1,0 +1,78 @@
+//! The commands that are typed in the composer.
+
+use clap::ValueEnum;
+
+use super::app::{App, Effect};
+use super::layout::Focus;
+use super::overlay::{Choice, Overlay};
+use crate::protocol::{Command, Mode, Scope, Tone};
+use crate::text;
+
+pub const COMMANDS: &[(&str, &str)] = &[
+    ("diff", "Browse and revert the changes"),
+    ("rewind", "Go back to before an earlier message: files, conversation or both"),
+    ("mode", "Switch to ask, auto or read-only"),
+    ("help", "Show the keys and commands"),
+    ("quit", "Leave Belay"),
+];
+
+/// The name and the rest of a command. A path such as `/etc/hosts` is no command.
+pub fn parse(text: &str) -> Option<(&str, &str)> {
+    let line = text.trim().strip_prefix('/')?;
+    let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter)).then_some((name, rest.trim()))
+}
+
+impl App {
+    /// Returns whether there is such a command.
+    pub fn run_slash(&mut self, name: &str, rest: &str) -> bool {
+        match name {
+            "quit" | "exit" => self.effects.push(Effect::Quit),
+            "help" => self.overlay = Some(Overlay::help(&self.keymap)),
+            "diff" => {
+                self.set_scope(Scope::Session);
+                self.viewer().select(0);
+                self.focus = Focus::Diff;
+            }
+            "mode" => match Mode::from_str(rest, true) {
+                Ok(mode) => self.send(Command::SetMode(mode)),
+                Err(_) => {
+                    let item = |&mode: &Mode| {
+                        let help = mode.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
+                        (
+                            format!("{:11}{}", mode.name(), help.unwrap_or_default()),
+                            Choice::Send(Command::SetMode(mode)),
+                        )
+                    };
+                    self.overlay = Some(Overlay::list("Mode", Mode::value_variants().iter().map(item).collect()));
+                }
+            },
+            "rewind" => self.offer_rewind(),
+            _ => {
+                let meant = text::closest(name, COMMANDS.iter().map(|(name, _)| *name));
+                let advice = meant.map_or("/help lists them.".into(), |meant| format!("Did you mean /{meant}?"));
+                self.conversation.note(Tone::Warning, format!("There is no command /{name}. {advice}"));
+                return false;
+            }
+        }
+        true
+    }
+
+    fn offer_rewind(&mut self) {
+        let item = |(task, text): (usize, &str)| {
+            let ways = [
+                ("Files and conversation", true, true),
+                ("Files only", true, false),
+                ("Conversation only", false, true),
+            ];
+            let ways = ways.map(|(label, files, conversation)| {
+                (label.into(), Choice::Send(Command::Rewind { task, files, conversation }))
+            });
+            (text::clip(text, 200), Choice::Open(Box::new(Overlay::list("What goes back?", ways.into()))))
+        };
+        match self.conversation.tasks().rev().map(item).collect::<Vec<_>>() {
+            items if items.is_empty() => self.conversation.note(Tone::Info, "There is no message to go back to."),
+            items => self.overlay = Some(Overlay::list("Go back to before", items)),
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Finds the git repository around a folder. Belay only ever reads it.
+
+use std::fs::read_to_string;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    /// The top of the work tree, which may lie above the project.
+    pub top: PathBuf,
+    /// Holds this work tree's HEAD and index.
+    pub git_dir: PathBuf,
+    /// Holds the objects, hooks and config; it differs from `git_dir` in a linked work tree.
+    pub common_dir: PathBuf,
+}
+
+impl Repository {
+    pub fn around(folder: &Path) -> Option<Self> {
+        folder.ancestors().find_map(|top| {
+            let marker = top.join(".git");
+            let git_dir = if marker.is_file() {
+                top.join(read_to_string(&marker).ok()?.strip_prefix("gitdir:")?.trim())
+            } else {
+                marker
+            };
+            let git_dir = git_dir.canonicalize().ok().filter(|found| found.join("HEAD").is_file())?;
+            let common = read_to_string(git_dir.join("commondir")).unwrap_or_default();
+            let common_dir = git_dir.join(common.trim()).canonicalize().ok()?;
+            common_dir.join("objects").is_dir().then(|| Self { top: top.to_owned(), git_dir, common_dir })
+        })
+    }
+
+    pub fn branch(&self) -> Option<String> {
+        Some(read_to_string(self.git_dir.join("HEAD")).ok()?.strip_prefix("ref: refs/heads/")?.trim().into())
+    }
+}

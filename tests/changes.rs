@@ -1,0 +1,79 @@
+//! The record of changes, and reverts, from the command line.
+
+use std::os::unix::fs::MetadataExt;
+
+use crate::support::*;
+
+#[test]
+fn content_that_git_holds_is_not_copied_yet_comes_back() {
+    let world = World::new();
+    world.put("held", "git has this\n");
+    world.put("filtered", "git has\r\nother bytes\r\n");
+    world.sh(
+        "echo 'filtered text' > .gitattributes; printf 'build\\n.env\\n' > .gitignore; echo A=1 > .env; mkdir build",
+    );
+    world.commit_all();
+    let (before, state) = (world.tree(), world.home.join(".local/state/belay"));
+    let inspect = move || {
+        let stored: Vec<u8> = World::tree_of(&state).into_values().flat_map(|(_, content)| content).collect();
+        assert!(!String::from_utf8_lossy(&stored).contains("git has this"));
+    };
+    let (run, _) =
+        world.run([command("touch build/out"), command("rm held filtered .env build/out").after(inspect)], &SHELL);
+    assert_eq!((run.statuses(), run.end()["report"]["changed"].as_array().unwrap().len()), ("ok ok".into(), 3));
+    assert_eq!((world.belay(&["revert"]).code, world.tree()), (0, before));
+}
+
+#[test]
+fn what_was_not_captured_is_named_and_never_deleted() {
+    let world = World::new();
+    world.sh(
+        "printf 'build\\n*.bin\\n' > .gitignore; mkdir build; echo x > build/a; head -c 2000000 /dev/zero > big.bin",
+    );
+    let (run, told) = world.run([command("echo more >> big.bin; : > .gitignore")], &SHELL);
+    assert_has(&told[0], &["Cannot be reverted: big.bin"]);
+    assert_has(&run.stderr, &["Cannot be reverted: big.bin"]);
+    let revert = world.belay(&["revert"]);
+    assert_eq!((revert.code, world.has("big.bin"), world.has("build/a")), (1, true, true));
+    assert_has(&revert.stderr, &["big.bin"]);
+}
+
+#[test]
+fn after_a_kill_the_changes_are_uncertain_and_what_a_revert_removes_is_kept() {
+    let (world, sleep) = (World::new(), Sleep::new());
+    world.put("a", "one\n");
+    let mut belay = world.start(&Model::playing([command(&format!("echo two > a; {sleep}"))]), &SHELL);
+    sleep.wait(true);
+    assert_has(&world.belay(&["revert"]).stderr, &["open in another Belay"]);
+    belay.kill().and_then(|()| belay.wait()).unwrap();
+    world.put("mine", "saved after the crash");
+    assert_has(&world.belay(&["revert"]).stderr, &["Uncertain: mine"]);
+    assert_eq!(world.get("a"), "one\n");
+    world.belay(&["revert", "--undo"]);
+    assert_eq!(world.get("mine"), "saved after the crash");
+}
+
+#[test]
+fn one_call_is_reverted_from_under_a_later_one() {
+    let world = World::new();
+    world.put("a", numbered(20));
+    world.run([edit("a", "line 2\n", "two\n"), edit("a", "line 18\n", "eighteen\n")], &[]);
+    assert_eq!(world.belay(&["revert", "--call", "call_1"]).code, 0);
+    assert_eq!(world.get("a"), numbered(20).replace("line 18", "eighteen"));
+    let patch = world.belay(&["diff"]).stdout;
+    assert!(patch.contains("+eighteen") && !patch.contains("two"), "{patch}");
+    assert_eq!((world.belay(&["revert", "--call", "call_9"]).code, world.belay(&["revert", "other"]).code), (2, 1));
+}
+
+#[test]
+fn the_store_is_private_and_never_records_itself() {
+    let mut world = World::new();
+    world.env.insert("XDG_STATE_HOME".into(), world.project.join("state").into());
+    let (run, _) = world.run([command("echo 1 > a"), command("echo 2 > a")], &SHELL);
+    assert_eq!(run.end()["report"]["changed"], json!([{"path": "a", "status": "added"}]));
+    let state = world.project.join("state/belay");
+    assert!(
+        World::tree_of(&state).values().all(|(mode, _)| mode & 0o077 == 0)
+            && state.metadata().unwrap().mode() & 0o077 == 0
+    );
+}
