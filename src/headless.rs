@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use crate::protocol::{Activity, CallState, CallView, Command, Decision, End, Event, Link, Reason, Tone};
+use crate::protocol::{Activity, CallState, CallView, Command, Decision, Effects, End, Event, Link, Reason, Tone};
 use crate::signals::Signals;
 use crate::text::visible::visible;
 use crate::text::{self, clip};
@@ -31,6 +31,7 @@ pub async fn run(mut link: Link, task: String, json: bool) -> anyhow::Result<Exi
             Event::Activity(Activity::BudgetReached(_)) => send(Command::Cancel),
             Event::Call(view) => view
                 .question()
+                .filter(|question| !matches!(question.effects, Effects::Previewing))
                 .into_iter()
                 .for_each(|question| send(Command::Decide(question.id, Decision::Unattended))),
             _ => {}
@@ -53,6 +54,7 @@ pub async fn run(mut link: Link, task: String, json: bool) -> anyhow::Result<Exi
 
 fn exit_code(end: &End) -> u8 {
     match end.reason {
+        Reason::Answer if end.report.check_failed => 4,
         Reason::Answer => 0,
         Reason::Error => 1,
         Reason::Budget | Reason::Loop => 3,
@@ -91,7 +93,7 @@ impl Printer {
             Event::Session(session) if !std::mem::replace(&mut self.introduced, true) => self.event(&json!({
                 "type": "session", "version": EVENTS_VERSION, "id": session.id, "model": session.model, "sandbox": session.sandbox,
             })),
-            Event::Call(view) => self.call(view),
+            Event::Call(view) if !view.by_harness => self.call(view),
             Event::Note(tone, text) => {
                 tell_note(*tone, text);
                 self.event(&json!({"type": "note", "tone": tone, "text": text}))
@@ -102,7 +104,7 @@ impl Printer {
     }
 
     fn call(&mut self, view: &CallView) -> io::Result<()> {
-        if let Some(question) = view.question() {
+        if let Some(question) = view.question().filter(|question| !matches!(question.effects, Effects::Previewing)) {
             let name = format!("{} {}", view.tool, clip(&view.summary, 200));
             tell_note(
                 Tone::Warning,

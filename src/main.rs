@@ -12,6 +12,9 @@ mod policy;
 mod process;
 mod protocol;
 mod provider;
+mod redact;
+mod sandbox;
+mod shell;
 mod signals;
 mod text;
 mod tools;
@@ -19,8 +22,9 @@ mod ui;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == process::warden::ARGUMENT) {
-        process::warden::main();
+    match std::env::args_os().nth(1) {
+        Some(first) if first == process::warden::ARGUMENT => process::warden::main(),
+        Some(first) if first == sandbox::PROBE_ARGUMENT => sandbox::probe_main(),
+        _ => cli::main(),
     }
-    cli::main()
 }

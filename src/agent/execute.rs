@@ -1,24 +1,25 @@
-//! Carries out a call that the gate has cleared, and records what it changed.
+//! Carries out a call that the gate has cleared.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use super::gate::{self, Cleared};
+use super::command::{self, Job, Ran};
+use super::gate::{self, Case, Cleared};
 use super::harness::Harness;
-use crate::change::{self, Change};
+use super::recording::{self, Recording};
+use super::{evidence, rules};
+use crate::change::Change;
 use crate::checkpoint::{ApplyError, Cause};
-use crate::journal::Entry;
-use crate::process::{self, Exit, Finished, Job};
-use crate::protocol::{Activity, CallState, CallView, Event, Outcome, Risk, Status, Tone};
-use crate::text;
-use crate::tools::{Action, Prepared, Rejection};
+use crate::policy::Assessment;
+use crate::protocol::{CallState, CallView, Outcome, Risk, Status};
+use crate::sandbox::{Contained, Grants, Reach};
+use crate::tools::{Action, Prepared, Rejection, Role, Shell};
+use crate::{shell, text};
 
-/// A command that ran this long left a person time to save a file of their own.
-const TIME_TO_SAVE: Duration = Duration::from_millis(700);
+const AFTER_EDIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Takes one call from its preparation to its result.
 pub async fn see_through(
@@ -27,51 +28,39 @@ pub async fn see_through(
     prepared: Result<Prepared, Rejection>,
     cancel: CancellationToken,
 ) -> CallView {
-    let cleared = gate::clear(&harness, &mut view, prepared, &cancel).await;
-    let started = Instant::now();
-    let outcome = match cleared {
-        Ok(cleared) => execute(&harness, &mut view, cleared, &cancel).await,
-        Err(refusal) => refusal,
-    };
-    conclude(&harness, &mut view, outcome, started.elapsed());
+    match gate::clear(&harness, &mut view, prepared, &cancel).await {
+        Ok(cleared) => carry_out(&harness, cleared, &cancel).await,
+        Err(refusal) => {
+            conclude(&harness, &mut view, refusal, Duration::ZERO);
+            view
+        }
+    }
+}
+
+pub async fn carry_out(harness: &Arc<Harness>, cleared: Cleared, cancel: &CancellationToken) -> CallView {
+    let (mut case, started) = (cleared.into_case(), Instant::now());
+    harness.show(&mut case.view, CallState::Running);
+    let (mut view, notes) = (case.view.clone(), std::mem::take(&mut case.notes));
+    let logged = if case.plan.risk > Risk::Read || view.once.is_some() { harness.log(&view) } else { Ok(()) };
+    // What may happen only once must be known to have started, even after a power cut.
+    let mut outcome =
+        match logged.and_then(|()| if view.once.is_some() { harness.journal.lock().sync() } else { Ok(()) }) {
+            Ok(()) => execute(harness, case, cancel).await,
+            Err(error) => {
+                Outcome::noted(Status::Failed, format!("Not run, because the session cannot be recorded: {error}."))
+            }
+        };
+    outcome.notes.extend(notes);
+    rules::settle(harness, &mut view, outcome.status);
+    conclude(harness, &mut view, outcome, started.elapsed());
     view
 }
 
-pub fn conclude(harness: &Harness, view: &mut CallView, outcome: Outcome, took: Duration) {
+pub fn conclude(harness: &Harness, view: &mut CallView, mut outcome: Outcome, took: Duration) {
+    harness.mask_outcome(&mut outcome);
     harness.show(view, CallState::Done(outcome, took));
     // If the journal cannot be written, the task stops when it comes to keep the results.
-    let _ = harness.journal.lock().append(&Entry::Call(Box::new(view.clone())));
-}
-
-async fn execute(harness: &Harness, view: &mut CallView, cleared: Cleared, cancel: &CancellationToken) -> Outcome {
-    let (plan, notes) = cleared.into_parts();
-    harness.show(view, CallState::Running);
-    if plan.risk > Risk::Read
-        && let Err(error) = harness.journal.lock().append(&Entry::Call(Box::new(view.clone())))
-    {
-        return Outcome::noted(Status::Failed, format!("Not run, because the session cannot be recorded: {error}."));
-    }
-    let (cause, seen) = (Cause::Call { task: view.task, id: view.id.clone() }, &harness.context.seen);
-    let mut outcome = match plan.action {
-        Action::Read(read) => match block_in_place(|| read(cancel)) {
-            _ if cancel.is_cancelled() => Outcome::noted(Status::Cancelled, "Stopped before it had finished."),
-            outcome => outcome,
-        },
-        Action::Apply { changes, says, whole } => {
-            let applied = block_in_place(|| harness.record.lock().apply(cause, &changes));
-            applied
-                .map(|()| changes.iter().for_each(|change| seen.wrote(change, whole)))
-                .map_or_else(unapplied, |()| Outcome::noted(Status::Ok, says))
-        }
-        Action::Rename { from, to, changes } => {
-            let renamed = block_in_place(|| harness.record.lock().rename(cause, &from, &to, &changes));
-            let says = format!("Moved {} to {}.", from.display(), to.display());
-            renamed.map(|()| seen.moved(&from, &to)).map_or_else(unapplied, |()| Outcome::noted(Status::Ok, says))
-        }
-        Action::Run { job, line } => run_recorded(harness, view, cause, &job, &line, cancel).await,
-    };
-    outcome.notes.extend(notes);
-    outcome
+    let _ = harness.log(view);
 }
 
 fn unapplied(error: ApplyError) -> Outcome {
@@ -79,90 +68,181 @@ fn unapplied(error: ApplyError) -> Outcome {
     Outcome::noted(Status::Failed, format!("Nothing was written: {error}.{advice}"))
 }
 
-/// Brings the baseline up to date, telling the user about the first scan.
-pub fn cover_project(harness: &Harness, cancel: &CancellationToken) -> std::io::Result<()> {
-    let mut tracker = harness.tracker.lock();
-    if tracker.is_scanned() {
-        return tracker.catch_up(cancel);
-    }
-    harness.emit(Event::Activity(Activity::Recording));
-    let scanned = tracker.catch_up(cancel);
-    harness.emit(Event::Activity(Activity::Working));
-    if tracker.is_too_big() {
-        let words = "This folder is too big to cover: what commands change in it is not recorded and cannot be reverted. Edits by the file tools still are.";
-        harness.emit(Event::Note(Tone::Warning, words.into()));
-    }
-    scanned
+/// One call at work.
+struct Work<'a> {
+    harness: &'a Harness,
+    id: &'a str,
+    cause: Cause,
+    cancel: &'a CancellationToken,
 }
 
-async fn run_recorded(
-    harness: &Harness,
-    view: &mut CallView,
-    cause: Cause,
-    job: &Job,
-    line: &str,
+async fn execute(
+    harness: &Arc<Harness>,
+    Case { view, plan, grants, preview, .. }: Case,
     cancel: &CancellationToken,
 ) -> Outcome {
-    let ready = block_in_place(|| {
-        cover_project(harness, cancel)?;
-        let mut tracker = harness.tracker.lock();
-        if line
-            .split(|letter: char| !letter.is_alphanumeric() && letter != '.')
-            .any(|word| matches!(word, ".git" | "gc" | "prune"))
-        {
-            tracker.stop_relying_on_git();
+    let work = Work { harness, id: &view.id, cause: Cause::Call { task: view.task, id: view.id.clone() }, cancel };
+    if plan.risk == Risk::Read && plan.shell().is_none() {
+        return work.perform(plan.action, &grants).await.unwrap_or_else(|refusal| refusal);
+    }
+    let writes = plan.risk > Risk::Read && !matches!(plan.action, Action::Remote { may_write: false, .. });
+    let _alone = if writes {
+        Some((harness.pen.lock().await, block_in_place(|| recording::close_window(harness))))
+    } else {
+        None
+    };
+    let done = match (preview, plan.action) {
+        (Some(preview), _) => block_in_place(|| preview.apply(harness, work.cause.clone())).map_err(unapplied).map(
+            |(mut ran, changes)| {
+                recording::note_changes(&mut ran.outcome, &changes);
+                work.weigh(ran, &changes)
+            },
+        ),
+        (None, Action::Shell(shell)) if shell.role == Role::Background => {
+            let covered = if writes { block_in_place(|| recording::cover_project(harness, cancel)) } else { Ok(()) };
+            match covered.map_err(unstarted).and_then(|()| work.contain(reach_of(&shell), &grants)) {
+                Ok(contained) => {
+                    drop(_alone);
+                    return command::start_in_background(
+                        harness,
+                        work.id,
+                        shell,
+                        contained,
+                        writes.then_some(work.cause),
+                    )
+                    .await;
+                }
+                Err(refusal) => Err(refusal),
+            }
         }
-        tracker.begin(&cause, &harness.record.lock())
-    });
-    if let Err(error) = ready {
-        return Outcome::noted(Status::Failed, format!("Not run, because its changes could not be recorded: {error}."));
-    }
-    let started = Instant::now();
-    let outcome = run(harness, &view.id, job, cancel).await;
-    let was_slow = started.elapsed() > TIME_TO_SAVE;
-    let is_uncertain = |path: &Path| was_slow && !path.iter().any(|part| line.contains(&*part.to_string_lossy()));
-    match block_in_place(|| harness.tracker.lock().finish(cause, &mut harness.record.lock(), is_uncertain)) {
-        Ok(changes) => note_changes(outcome, &changes),
-        Err(error) => outcome.note(format!("What it changed could not be recorded: {error}.")),
-    }
+        (None, action) => work.perform(action, &grants).await,
+    };
+    done.unwrap_or_else(|refusal| refusal)
 }
 
-fn note_changes(mut outcome: Outcome, changes: &[Change]) -> Outcome {
-    let listed = change::listed(changes);
-    if !listed.is_empty() {
-        let names = listed.iter().map(|change| format!("{} {}", change.status().letter(), change.name()));
-        outcome = outcome.note(format!("Changed: {}.", text::list_some(names, 12)));
-    }
-    match text::list_some(listed.iter().filter(|change| !change.is_revertible()).map(Change::name), 12) {
-        lost if lost.is_empty() => outcome,
-        lost => outcome.note(format!("Cannot be reverted: {lost}.")),
-    }
+/// Runs a tool that only reads, for a business rule. It leaves no trace in the pane or the record.
+pub async fn fetch_fact(harness: &Harness, cleared: Cleared, cancel: &CancellationToken) -> Outcome {
+    let Case { plan, grants, .. } = cleared.into_case();
+    let work = Work { harness, id: "", cause: Cause::Call { task: 0, id: String::new() }, cancel };
+    work.perform(plan.action, &grants).await.unwrap_or_else(|refusal| refusal)
 }
 
-async fn run(harness: &Harness, id: &str, job: &Job, cancel: &CancellationToken) -> Outcome {
-    if cancel.is_cancelled() {
-        return Outcome::noted(Status::Cancelled, "Not run: the task was stopped.");
+fn unstarted(error: std::io::Error) -> Outcome {
+    Outcome::noted(Status::Failed, format!("It could not be started: {error}."))
+}
+
+fn reach_of(shell: &Shell) -> Reach {
+    if shell.command.only_reads() { Reach::ReadOnly } else { Reach::Project }
+}
+
+impl Work<'_> {
+    /// An error is a call that did not come to run.
+    async fn perform(&self, action: Action, grants: &Grants) -> Result<Outcome, Outcome> {
+        let (harness, cause, seen) = (self.harness, self.cause.clone(), &self.harness.context.seen);
+        match action {
+            Action::Read(read) => match block_in_place(|| read(self.cancel)) {
+                _ if self.cancel.is_cancelled() => {
+                    Err(Outcome::noted(Status::Cancelled, "Stopped before it had finished."))
+                }
+                outcome => Ok(outcome),
+            },
+            Action::Apply { changes, says, whole } => {
+                block_in_place(|| harness.record.lock().apply(cause, &changes)).map_err(unapplied)?;
+                changes.iter().for_each(|change| seen.wrote(change, whole));
+                Ok(self.after_edit(&changes, Outcome::noted(Status::Ok, says)).await)
+            }
+            Action::Rename { from, to, changes } => {
+                block_in_place(|| harness.record.lock().rename(cause, &from, &to, &changes)).map_err(unapplied)?;
+                seen.moved(&from, &to);
+                Ok(Outcome::noted(Status::Ok, format!("Moved {} to {}.", from.display(), to.display())))
+            }
+            Action::Shell(shell) => self.shell(&shell, grants).await.map(|(ran, changes)| self.weigh(ran, &changes)),
+            Action::Program { launch, timeout, reach, grants } => {
+                let contained = self.contain(reach, &grants)?;
+                let recording = self.record(reach == Reach::Project, "", &grants)?;
+                let (mut outcome, errors) =
+                    Job { harness, id: self.id, contained: &contained, timeout, output: Arc::default() }
+                        .run(launch, self.cancel)
+                        .await;
+                if outcome.status == Status::Ok {
+                    outcome.notes.remove(0);
+                } else {
+                    outcome.output.push_str(&errors);
+                }
+                recording.map(|recording| recording.finish(&mut outcome));
+                Ok(outcome)
+            }
+            Action::Remote { start, timeout, may_write } => {
+                let recording = self.record(may_write, "", grants)?;
+                let mut outcome = match self.cancel.run_until_cancelled(tokio::time::timeout(timeout, start())).await {
+                    Some(Ok(outcome)) => outcome,
+                    Some(Err(_)) => {
+                        Outcome::noted(Status::Timeout, format!("No answer came within {}.", text::duration(timeout)))
+                    }
+                    None => Outcome::noted(Status::Cancelled, "Stopped before it had answered."),
+                };
+                recording.map(|recording| recording.finish(&mut outcome));
+                Ok(outcome)
+            }
+        }
     }
-    let progress = |output: &process::Capture| harness.emit(Event::Output { id: id.into(), text: output.text() });
-    let Finished { exit, output } = match process::run(job, cancel, progress).await {
-        Ok(finished) => finished,
-        Err(error) => return Outcome::noted(Status::Failed, format!("It could not be started: {error}.")),
-    };
-    let (status, words) = match exit {
-        Exit::Code(0) => (Status::Ok, "Exit status 0.".into()),
-        Exit::Code(code) => (Status::Failed, format!("Exit status {code}.")),
-        Exit::TimedOut => (
-            Status::Timeout,
-            format!("Timed out after {} and was ended; `timeout_s` sets the limit.", text::duration(job.timeout)),
-        ),
-        Exit::Cancelled => (Status::Cancelled, "Stopped before it had finished.".into()),
-    };
-    let exit_code = if let Exit::Code(code) = exit { Some(code) } else { None };
-    let outcome = Outcome { status, exit_code, ..Outcome::output(output.text()) }.note(words);
-    match output.omitted() {
-        0 => outcome,
-        _ => outcome.note(
-            "The middle of the output is left out. To see it, write it to a file and use read_file with `offset`.",
-        ),
+
+    fn contain(&self, reach: Reach, grants: &Grants) -> Result<Contained, Outcome> {
+        self.harness.sandbox.contain(reach, grants).map_err(unstarted)
+    }
+
+    fn record<'a>(
+        &'a self,
+        may_write: bool,
+        line: &'a str,
+        grants: &'a Grants,
+    ) -> Result<Option<Recording<'a>>, Outcome> {
+        may_write.then(|| Recording::begin(self.harness, self.cause.clone(), line, grants, self.cancel)).transpose()
+    }
+
+    async fn shell(&self, shell: &Shell, grants: &Grants) -> Result<(Ran, Vec<Change>), Outcome> {
+        let contained = self.contain(reach_of(shell), grants)?;
+        let may_write = reach_of(shell) == Reach::Project || contained.confinement.is_none();
+        let recording = self.record(may_write, &shell.command.line, grants)?;
+        let mut ran = command::run_shell(self.harness, self.id, shell, &contained, self.cancel).await;
+        let changes = recording.map(|recording| recording.finish(&mut ran.outcome));
+        Ok((ran, changes.unwrap_or_default()))
+    }
+
+    fn weigh(&self, ran: Ran, changes: &[Change]) -> Outcome {
+        block_in_place(|| evidence::note_checks(self.harness, &ran, changes));
+        ran.outcome
+    }
+
+    /// Runs the project's formatter or linter. Its complaints go back, but the edit stands.
+    async fn after_edit(&self, changes: &[Change], mut outcome: Outcome) -> Outcome {
+        let workspace = &self.harness.context.workspace;
+        let written = changes.iter().filter(|change| change.after.content().is_some());
+        for (change, (_, command)) in written
+            .flat_map(|change| {
+                let hooks = self.harness.config.settings.after_edit.iter().flat_map(|hooks| &hooks.0);
+                hooks.filter(|(pattern, _)| workspace.matches(pattern, &change.path)).map(move |hook| (change, hook))
+            })
+            .collect::<Vec<_>>()
+        {
+            let name = change.path.to_string_lossy();
+            let file = shell::quote(&if name.starts_with('-') { format!("./{name}") } else { name.into() });
+            let line =
+                if command.contains("{file}") { command.replace("{file}", &file) } else { format!("{command} {file}") };
+            let hook = Shell {
+                command: Assessment::of(&line, false, workspace),
+                timeout: AFTER_EDIT_TIMEOUT,
+                role: Role::Plain,
+            };
+            let (said, changed) = match self.shell(&hook, &Grants::default()).await {
+                Ok((ran, changed)) => (ran.outcome, changed),
+                Err(refusal) => (refusal, Vec::new()),
+            };
+            if said.status != Status::Ok || !changed.is_empty() || !said.output.trim().is_empty() {
+                outcome.output.push_str(&said.output);
+                outcome.notes.push(format!("after_edit then ran `{line}`. {}", said.notes.join(" ")));
+            }
+        }
+        outcome
     }
 }

@@ -1,5 +1,8 @@
 //! The agent: one task that reads commands from a channel and writes events to another.
 
+mod asking;
+mod claims;
+mod command;
 mod context;
 mod desk;
 mod evidence;
@@ -7,24 +10,37 @@ mod execute;
 mod gate;
 mod harness;
 mod history;
+mod own_calls;
+mod partial;
+mod preview;
+mod prose;
+mod recording;
 mod repeats;
 mod request;
+mod requests;
 mod reverting;
+mod rules;
 mod schedule;
+mod servers;
 mod turn;
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use harness::Harness;
 use history::History;
+use servers::Servers;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, block_in_place};
 
 use crate::budget::{Budget, Limit};
 use crate::checkpoint::quota;
 use crate::config::Config;
-use crate::protocol::{Activity, Command, Event, Link, Mode, Scope, SessionInfo, TaskId, Tone, ToolSpec};
+use crate::journal::{Journal, Session};
+use crate::protocol::{Activity, Command, Event, Link, Scope, SessionInfo, TaskId, Tone, ToolSpec};
 use crate::provider::Model;
 
 /// Why a task ends without an answer.
@@ -37,8 +53,8 @@ enum Stop {
 }
 
 struct Agent {
-    config: Config,
     harness: Arc<Harness>,
+    servers: Servers,
     model: Model,
     commands: mpsc::UnboundedReceiver<Command>,
     system: String,
@@ -55,13 +71,15 @@ struct Agent {
 }
 
 /// The agent ends, after stopping whatever it runs, when the link's command sender is dropped.
-pub fn spawn(config: Config, model: Model) -> (Link, JoinHandle<()>) {
+pub fn spawn(config: Config, model: Model) -> anyhow::Result<(Link, JoinHandle<()>)> {
     let (command_sender, commands) = mpsc::unbounded_channel();
     let (event_sender, events) = mpsc::unbounded_channel();
-    let harness = Arc::new(Harness::new(&config, event_sender));
+    let (journal, config) = (Journal::new(Session::fresh(&config.project_state())), Arc::new(config));
+    let harness = Arc::new(Harness::new(config.clone(), journal, event_sender)?);
     let agent = Agent {
         system: context::system_prompt(&harness.context.workspace),
-        offered: harness.offered(config.mode()),
+        servers: Servers::start(&harness),
+        offered: Vec::new(),
         history: History::default(),
         task: 0,
         budget: Budget::new(config.limits()),
@@ -69,30 +87,61 @@ pub fn spawn(config: Config, model: Model) -> (Link, JoinHandle<()>) {
         typed: Vec::new(),
         notes: vec![context::limits(&config, config.mode())],
         shown_scope: Scope::Session,
-        config,
         harness,
         model,
         commands,
     };
-    (Link { commands: command_sender, events }, tokio::spawn(agent.run()))
+    Ok((Link { commands: command_sender, events }, tokio::spawn(agent.run())))
 }
+
+/// A burst of saves is looked at once.
+const SAVES_SETTLE: Duration = Duration::from_millis(200);
 
 impl Agent {
     async fn run(mut self) {
         self.announce();
         self.emit(Event::Meter(self.budget.meter()));
-        for notice in std::mem::take(&mut self.config.notices) {
-            self.emit(Event::Note(Tone::Warning, notice));
+        for notice in self.harness.config.notices.iter().chain(&self.harness.sandbox.notice()) {
+            self.harness.tell(Tone::Warning, notice);
         }
-        while let Some(command) = self.commands.recv().await {
+        while let Some(command) = self.next_when_idle().await {
             match command {
                 Command::Say(text) => self.run_task(text).await,
+                Command::Shell(line) => self.run_users_command(&line).await,
                 Command::Rewind { task, files, conversation } => self.rewind(task, files, conversation),
                 other => self.handle(other),
             }
         }
+        self.close_session().await;
+    }
+
+    async fn close_session(&mut self) {
+        let running = self.harness.context.outputs.running();
+        running.iter().for_each(|(_, output)| output.stop.cancel());
+        for (_, output) in running {
+            output.ended.cancelled().await;
+        }
+        self.harness.window.lock().writers.clear();
+        drop(recording::close_window(&self.harness));
         if self.harness.record.lock().version() > 0 {
-            quota::enforce(&self.config.dirs.projects(), self.config.store_quota());
+            quota::enforce(&self.harness.config.dirs.projects(), self.harness.config.store_quota());
+        }
+    }
+
+    /// While it waits, a file that the user saves makes the checks stale.
+    async fn next_when_idle(&mut self) -> Option<Command> {
+        loop {
+            let has_checks = self.harness.checks.lock().has_any();
+            let alarm = has_checks.then(|| self.harness.tracker.lock().alarm()).flatten();
+            // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
+            let register = |alarm| unsafe { AsyncFd::register_with_interest(alarm, Interest::READABLE) }.ok();
+            let Some(alarm) = alarm.and_then(register) else { return self.commands.recv().await };
+            tokio::select! {
+                command = self.commands.recv() => return command,
+                _ = async { (alarm.readable().await.is_ok(), tokio::time::sleep(SAVES_SETTLE).await) } => {
+                    block_in_place(|| evidence::show_standing(&self.harness));
+                }
+            }
         }
     }
 
@@ -101,39 +150,15 @@ impl Agent {
     }
 
     fn announce(&self) {
-        let (id, mode) = (self.harness.journal.lock().session.id.clone(), self.harness.policy.lock().mode);
-        let (model, root) = (self.model.label(), self.config.root.clone());
-        self.emit(Event::Session(SessionInfo { id, model, root, mode, sandbox: Default::default() }));
-    }
-
-    /// The commands that mean the same whether or not a task is running.
-    fn handle(&mut self, command: Command) {
-        match command {
-            Command::Say(text) => self.typed.push(text),
-            Command::Decide(question, decision) => self.harness.desk.answer(question, decision),
-            Command::SetMode(mode) => self.set_mode(mode),
-            Command::ShowChanges(scope) => {
-                self.shown_scope = scope;
-                self.show_changes();
-            }
-            Command::Revert(revert) => self.take_back("Reverted", |record| record.revert(&revert)),
-            Command::UndoRevert => self.take_back("Brought back the changes to", |record| record.undo_revert()),
-            Command::Rewind { .. } => self.emit(Event::Note(Tone::Warning, "Stop the task first, with Esc.".into())),
-            Command::Cancel | Command::ExtendBudget => {}
-        }
-    }
-
-    fn set_mode(&mut self, mode: Mode) {
-        self.harness.policy.lock().mode = mode;
-        // The list only ever grows, because any change to it loses the provider's cache.
-        let offered = self.harness.offered(mode);
-        if offered.len() > self.offered.len() {
-            self.offered = offered;
-            self.history.prefix_changed();
-        }
-        self.notes.push(context::mode_note(mode).into());
-        self.harness.desk.reconsider();
-        self.announce();
+        let harness = &self.harness;
+        self.emit(Event::Session(SessionInfo {
+            id: harness.journal.lock().session.id.clone(),
+            model: self.model.label(),
+            root: harness.config.root.clone(),
+            mode: harness.mode(),
+            sandbox: harness.sandbox.level,
+            redactor: harness.context.secrets.redactor.clone(),
+        }));
     }
 
     /// Waits for `work` while serving the user and watching the clock.

@@ -28,7 +28,7 @@ fn fingerprint(call: &ToolCall, result: &ToolResult) -> u64 {
     let mut arguments = serde_json::from_str(&call.arguments).unwrap_or_else(|_| Value::from(call.arguments.as_str()));
     arguments.sort_all_objects();
     let mut hasher = DefaultHasher::new();
-    (&call.name, arguments.to_string(), &result.text).hash(&mut hasher);
+    (&call.name, arguments.to_string(), result.text.replace(&format!("\"{}\"", call.id), "")).hash(&mut hasher);
     hasher.finish()
 }
 

@@ -2,7 +2,7 @@
 
 use tokio::task::block_in_place;
 
-use super::{Agent, context};
+use super::{Agent, context, evidence, recording};
 use crate::change;
 use crate::checkpoint::{Record, Reverted};
 use crate::journal::Entry;
@@ -12,15 +12,19 @@ impl Agent {
     pub(super) fn show_changes(&self) {
         let changes = change::listed(&self.harness.record.lock().changes(&self.shown_scope));
         self.emit(Event::Changes(self.shown_scope.clone(), changes));
+        block_in_place(|| evidence::show_standing(&self.harness));
     }
 
     pub(super) fn take_back(&mut self, verb: &str, revert: impl FnOnce(&mut Record) -> Reverted) {
         // During a command, a revert would be recorded as that command's doing.
-        let Some(_idle) = self.harness.tracker.try_lock().filter(|tracker| !tracker.is_in_command()) else {
-            return self
-                .emit(Event::Note(Tone::Warning, "A command is running. Wait for it, or stop it with Esc.".into()));
+        let Ok(pen) = self.harness.pen.try_lock() else {
+            return self.harness.tell(Tone::Warning, "A command is running. Wait for it, or stop it with Esc.");
         };
-        let reverted = block_in_place(|| revert(&mut self.harness.record.lock()));
+        let reverted = block_in_place(|| {
+            let _closed = recording::close_window(&self.harness);
+            revert(&mut self.harness.record.lock())
+        });
+        drop(pen);
         reverted.lines(verb).into_iter().for_each(|(tone, line)| self.emit(Event::Note(tone, line)));
         self.notes.extend(reverted.for_model());
         self.show_changes();
@@ -37,7 +41,7 @@ impl Agent {
             let _ = self.write(&Entry::Rewind(task));
             self.harness.context.seen.forget();
             self.notes.truncate(earlier_notes);
-            self.notes.push(context::limits(&self.config, self.harness.policy.lock().mode));
+            self.notes.push(context::limits(&self.harness.config, self.harness.mode()));
             if !self.harness.record.lock().changes(&Scope::Since(task)).is_empty() {
                 self.notes
                     .push("The user went back in the conversation. Files may differ from what you last saw.".into());

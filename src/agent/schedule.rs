@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::repeats::Looping;
 use super::turn::Progress;
 use super::{Agent, Stop, execute, gate};
+use crate::config::Config;
 use crate::protocol::{
     Activity, CallState, CallView, Event, Message, Outcome, Reply, Risk, Status, ToolCall, ToolResult,
 };
@@ -52,12 +53,30 @@ struct Slot {
     stage: Stage,
     /// Known once the call has been prepared.
     footprint: Option<Footprint>,
+    /// Its place in the reply.
+    listed: usize,
+}
+
+fn needs(config: &Config, call: &CallView, other: &CallView) -> bool {
+    config.settings.tools.get(&call.tool).is_some_and(|settings| settings.after.contains(&other.tool))
+}
+
+/// The listed order, but with each call behind its prerequisites.
+fn in_running_order(mut slots: Vec<Slot>, config: &Config) -> Vec<Slot> {
+    let mut ordered = Vec::new();
+    while let Some(at) = slots.iter().position(|slot| !slots.iter().any(|other| needs(config, &slot.view, &other.view)))
+    {
+        ordered.push(slots.remove(at));
+    }
+    ordered.extend(slots);
+    ordered
 }
 
 impl Agent {
     pub(super) async fn run_calls(&mut self, reply: &Reply, progress: &mut Progress) -> Result<(), Stop> {
         self.emit(Event::Activity(Activity::Working));
-        let mut slots = self.propose(reply);
+        block_in_place(|| self.harness.context.secrets.refresh());
+        let mut slots = in_running_order(self.propose(reply), &self.harness.config);
         let (mut running, mut cancel) = (JoinSet::new(), CancellationToken::new());
         let stop = loop {
             self.start_ready(&mut slots, &mut running, &cancel);
@@ -115,19 +134,19 @@ impl Agent {
     }
 
     fn propose(&self, reply: &Reply) -> Vec<Slot> {
-        let slot = |call: &ToolCall| {
+        let slot = |(listed, call): (usize, &ToolCall)| {
             let mut view = CallView {
                 id: call.id.clone(),
                 task: self.task,
                 tool: call.name.clone(),
-                summary: gate::rough_summary(call),
+                summary: text::clip(&self.harness.redactor().mask(&gate::rough_summary(call)), 200),
                 sent: call.arguments.clone(),
                 ..CallView::default()
             };
             self.harness.show(&mut view, CallState::Proposed);
-            Slot { view, stage: Stage::Queued, footprint: None }
+            Slot { view, stage: Stage::Queued, footprint: None, listed }
         };
-        reply.calls().map(slot).collect()
+        reply.calls().enumerate().map(slot).collect()
     }
 
     fn start_ready(
@@ -141,9 +160,28 @@ impl Agent {
             if slot.stage != Stage::Queued {
                 continue;
             }
+            let (config, called) =
+                (self.harness.config.clone(), CallView { tool: slot.view.tool.clone(), ..CallView::default() });
+            let has_failed = |each: &&Slot| each.view.outcome().is_some_and(|outcome| outcome.status != Status::Ok);
+            if let Some(failed) = earlier.iter().filter(has_failed).find(|each| needs(&config, &called, &each.view)) {
+                let why = format!(
+                    "Skipped: it comes after {} {}, which did not succeed.",
+                    failed.view.tool,
+                    text::clip(&failed.view.summary, 60)
+                );
+                (slot.stage, slot.view.decided_by) = (Stage::Ended, Some("prerequisite".into()));
+                execute::conclude(
+                    &self.harness,
+                    &mut slot.view,
+                    Outcome::noted(Status::Cancelled, why),
+                    Duration::ZERO,
+                );
+                continue;
+            }
             let unfinished = || earlier.iter().filter(|each| each.stage != Stage::Ended);
             let blocker = |own: Option<&Footprint>| {
                 unfinished().rfind(|each| match (&each.footprint, own) {
+                    _ if needs(&config, &called, &each.view) => true,
                     (Some(theirs), Some(own)) => theirs.conflicts_with(own),
                     (Some(theirs), None) => theirs.writes && theirs.paths.is_empty(),
                     (None, _) => true,
@@ -158,9 +196,15 @@ impl Agent {
             {
                 break;
             }
+            // Knowing what a waiting call touches lets the independent ones behind it go ahead.
+            if slot.footprint.is_none() && config.settings.tools.contains_key(&called.tool) && blocker(None).is_some() {
+                slot.footprint = Some(Footprint::of(&block_in_place(|| {
+                    gate::prepare(&self.harness, &called.tool, &slot.view.sent)
+                })));
+            }
             if blocker(slot.footprint.as_ref()).is_none() {
                 // Prepared afresh, so that its diff is made after the earlier calls have landed.
-                let prepared = block_in_place(|| gate::prepare(&self.harness, &slot.view));
+                let prepared = block_in_place(|| gate::prepare(&self.harness, &slot.view.tool, &slot.view.sent));
                 if blocker(Some(slot.footprint.insert(Footprint::of(&prepared)))).is_none() {
                     slot.stage = Stage::Started;
                     self.budget.count_call();
@@ -188,12 +232,13 @@ impl Agent {
     }
 
     /// The results in the listed order, with `unstarted` for the calls that never ran.
-    fn close(&self, slots: Vec<Slot>, unstarted: &Outcome, progress: &mut Progress) -> Vec<ToolResult> {
+    fn close(&self, mut slots: Vec<Slot>, unstarted: &Outcome, progress: &mut Progress) -> Vec<ToolResult> {
+        slots.sort_by_key(|slot| slot.listed);
         let result = |Slot { mut view, stage, .. }| {
             if stage == Stage::Queued {
                 execute::conclude(&self.harness, &mut view, unstarted.clone(), Duration::ZERO);
             }
-            progress.evidence.note_call(&view);
+            progress.evidence.note_call(&view, &self.harness);
             let outcome = view.outcome().unwrap_or(unstarted);
             ToolResult { text: outcome.for_model(), status: outcome.status, id: view.id, tool: view.tool }
         };

@@ -1,11 +1,13 @@
 //! The loop: ask the model, run what it proposes, hand back the results, and stop.
 
+use tokio::task::block_in_place;
+
 use super::evidence::Evidence;
 use super::repeats::Repeats;
-use super::{Agent, Stop};
+use super::{Agent, Stop, prose};
 use crate::budget::Budget;
-use crate::journal::Entry;
-use crate::protocol::{Activity, End, Event, Message, Reason, Reply, Tone, UserTurn};
+use crate::journal::{Entry, Journal};
+use crate::protocol::{Activity, End, Event, Message, Part, Reason, Reply, Scope, Tone, UserTurn};
 use crate::provider::{Completion, Finish};
 
 /// How often in a row the model is asked again after a reply that cannot be used.
@@ -16,6 +18,7 @@ const MOST_NUDGES: usize = 2;
 pub struct Progress {
     pub evidence: Evidence,
     pub repeats: Repeats,
+    pub hand_backs: usize,
     nudges: usize,
     /// The start of an answer that the output limit cut short.
     answer: String,
@@ -24,7 +27,9 @@ pub struct Progress {
 impl Agent {
     pub(super) async fn run_task(&mut self, text: String) {
         self.task += 1;
-        self.budget = Budget::new(self.config.limits());
+        self.budget = Budget::new(self.harness.config.limits());
+        self.harness.checks.lock().start_task();
+        let text = self.masked_words(text);
         self.run_clock(true);
         self.emit(Event::TaskStarted { task: self.task, text: text.clone() });
         let mut progress = Progress::default();
@@ -40,7 +45,10 @@ impl Agent {
             let _ = self.deliver_messages();
         }
         self.run_clock(false);
-        let end = Box::new(End { report: self.report(&progress.evidence), reason, text });
+        let answer = if reason == Reason::Answer { text.as_str() } else { "" };
+        let report = block_in_place(|| self.report(&Scope::Task(self.task), &progress.evidence, answer));
+        let end = Box::new(End { report, reason, text: self.harness.redactor().mask(&text).into() });
+        self.show_changes();
         let _ = self.write(&Entry::End(end.clone()));
         self.emit(Event::Activity(Activity::Idle));
         self.emit(Event::End(end));
@@ -76,8 +84,11 @@ impl Agent {
                 self.run_calls(&reply, progress).await?;
                 continue;
             }
-            if let Some(answer) = self.take_as_answer(&reply, &finish, progress)? {
-                return Ok(answer);
+            let Some(answer) = self.take_as_answer(&reply, &finish, progress)? else { continue };
+            match self.passes_check(progress).await {
+                Ok(true) => return Ok(answer),
+                Ok(false) | Err(Stop::Budget(_)) => {}
+                Err(stop) => return Err(stop),
             }
         }
     }
@@ -103,11 +114,13 @@ impl Agent {
             _ if text.trim().is_empty() => {
                 ("Your reply was empty. Call a tool, or give your answer.", "The model's reply was empty")
             }
+            _ if prose::is_only_a_call(&text, &self.offered) => (prose::NUDGE, "The model wrote its call as text"),
             _ => return Ok(Some(std::mem::take(&mut progress.answer) + &text)),
         };
         progress.nudges += 1;
         if progress.nudges > MOST_NUDGES {
-            return Err(Stop::Error(format!("{problem}, three times in a row.")));
+            let advice = if nudge == prose::NUDGE { prose::ADVICE } else { "" };
+            return Err(Stop::Error(format!("{problem}, three times in a row.{advice}")));
         }
         self.emit(Event::Note(Tone::Warning, format!("{problem}; asking again.")));
         self.notes.push(nudge.into());
@@ -124,7 +137,25 @@ impl Agent {
         self.remember(Message::User(UserTurn { notes, text: typed.join("\n\n") }))
     }
 
-    pub(super) fn remember(&mut self, message: Message) -> Result<(), Stop> {
+    pub(super) fn masked_words(&self, text: String) -> String {
+        let masked = self.harness.redactor().mask(&text);
+        if masked != text {
+            self.harness.tell(Tone::Warning, "Your message holds a secret. The model gets a mask in its place.");
+        }
+        masked.into()
+    }
+
+    pub(super) fn remember(&mut self, mut message: Message) -> Result<(), Stop> {
+        let mask = |text: &mut String| self.harness.redactor().mask_in_place(text);
+        match &mut message {
+            Message::User(turn) => turn.notes.iter_mut().for_each(mask),
+            Message::Assistant(reply) => reply.parts.iter_mut().for_each(|part| match part {
+                Part::Text(text) => mask(text),
+                Part::Call(call) => mask(&mut call.arguments),
+                Part::Opaque(opaque) => self.harness.redactor().mask_json(opaque),
+            }),
+            Message::Results(_) => {}
+        }
         let written = self.write(&Entry::Message(message.clone()));
         // Calls that are not kept will not run, and must not be left without results.
         if written.is_ok() || !matches!(message, Message::Assistant(_)) {
@@ -134,8 +165,16 @@ impl Agent {
     }
 
     pub(super) fn write(&self, entry: &Entry) -> Result<(), Stop> {
+        self.with_journal(|journal| journal.append(entry))
+    }
+
+    pub(super) fn open_journal(&self) -> Result<(), Stop> {
+        self.with_journal(Journal::open)
+    }
+
+    fn with_journal(&self, work: impl FnOnce(&mut Journal) -> std::io::Result<()>) -> Result<(), Stop> {
         let mut journal = self.harness.journal.lock();
-        journal.append(entry).map_err(|error| {
+        work(&mut journal).map_err(|error| {
             let folder = journal.session.folder.display();
             Stop::Error(format!(
                 "Cannot keep the session in {folder}: {error}. Make room there, or set XDG_STATE_HOME."

@@ -11,7 +11,7 @@ pub use content::{Content, ContentId};
 use serde::{Deserialize, Serialize};
 
 /// What stands at a path.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Node<C = Content> {
     Absent,

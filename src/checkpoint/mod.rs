@@ -1,6 +1,7 @@
 //! The record of every change. Each session has a store of its own, so two Belays share no file.
 
 mod git;
+pub mod layer;
 mod log;
 mod net;
 #[cfg(test)]
@@ -320,6 +321,6 @@ impl Record {
     }
 }
 
-fn stands(root: &Path, path: &Path, node: &Node) -> bool {
+pub fn stands(root: &Path, path: &Path, node: &Node) -> bool {
     disk::read(&root.join(path)).is_ok_and(|found| found == *node)
 }

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use super::watch::Watch;
 use super::{Cause, Record};
 use crate::change::{Change, ContentId, Node};
 use crate::workspace::Workspace;
-use crate::workspace::ignored::Ignores;
+use crate::workspace::ignored::{self, Ignores};
 use crate::workspace::repository::Repository;
 
 const BASELINE: &str = "baseline.log";
@@ -58,6 +59,7 @@ pub struct Tracker {
     watch: Watch,
     /// When the running command began.
     began: Option<SystemTime>,
+    digest: u64,
 }
 
 impl Tracker {
@@ -75,6 +77,7 @@ impl Tracker {
             unsaved: BTreeSet::new(),
             watch: Watch::default(),
             began: None,
+            digest: 0,
         }
     }
 
@@ -112,6 +115,24 @@ impl Tracker {
 
     pub fn is_too_big(&self) -> bool {
         matches!(self.state, State::TooBig)
+    }
+
+    /// Differs whenever the covered files do, build output aside. Call `catch_up` first.
+    pub fn digest(&self) -> u64 {
+        self.digest
+    }
+
+    /// Readable whenever something may have changed.
+    pub fn alarm(&self) -> Option<std::os::fd::OwnedFd> {
+        self.watch.alarm()
+    }
+
+    /// Whether a change here would be recorded; `None` for a path that is new.
+    pub fn covers(&self, name: &Path) -> Option<bool> {
+        let cover = |name: &Path| self.entries.get(name.as_os_str()).map(|entry| entry.1);
+        cover(name)
+            .map(|own| own != Cover::Opaque)
+            .or_else(|| (cover(name.parent()?)? == Cover::Tracked).then_some(false))
     }
 
     /// Catches up with the disk. Whatever changed since the last command is not a command's doing.
@@ -271,8 +292,22 @@ impl Tracker {
                 differences.push((name.into(), old));
             }
         }
+        for (name, old) in &differences {
+            self.digest ^= share_of_digest(name, old.as_ref()) ^ share_of_digest(name, self.entries.get(name));
+        }
         self.unsaved.extend(differences.iter().map(|(name, _)| name.clone()));
         Ok(differences)
+    }
+}
+
+fn share_of_digest(name: &OsString, entry: Option<&Entry>) -> u64 {
+    let is_output =
+        |cover| cover == Cover::Opaque || (cover == Cover::Small && ignored::has_output_ending(name.as_ref()));
+    match entry {
+        Some(Entry(node, cover, stamp)) if !is_output(*cover) && !node.is_folder() => {
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((name, node, (!node.is_captured()).then_some(stamp.0)))
+        }
+        _ => 0,
     }
 }
 

@@ -40,6 +40,10 @@ mod platform {
             }
         }
 
+        pub fn alarm(&self) -> Option<OwnedFd> {
+            self.queue.as_ref()?.try_clone().ok()
+        }
+
         /// What was touched since the last time; `None` when that is not known.
         pub fn touched(&mut self) -> Option<BTreeSet<PathBuf>> {
             let mut buffer = [MaybeUninit::uninit(); 1 << 15];
@@ -75,6 +79,10 @@ mod platform {
         }
 
         pub fn add(&mut self, _absolute: &Path, _name: &Path) {}
+
+        pub fn alarm(&self) -> Option<std::os::fd::OwnedFd> {
+            None
+        }
 
         pub fn touched(&mut self) -> Option<BTreeSet<PathBuf>> {
             None

@@ -49,7 +49,7 @@ pub fn run(example: Example, extra_file: Option<&Path>, flags: Settings) -> Resu
     // The session goes away with the copy.
     config.dirs.state = scratch.path().canonicalize()?.join("state");
     let (runtime, script) = (start::runtime()?, toml::from_str::<Script>(script)?);
-    let opening = Opening { task: None, draft: Some(script.task.clone()) };
+    let opening = Opening { task: None, draft: Some(script.task.clone()), is_throwaway: true };
     let real = if is_real { start::find_model(&runtime, &config)? } else { None };
     config.notices.push(format!(
         "Demo, on a throwaway copy. {} Press Enter to send the task below.",

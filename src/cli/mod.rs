@@ -2,6 +2,7 @@
 
 mod changes;
 mod demo;
+mod explain;
 mod manual;
 mod start;
 mod trust;
@@ -62,6 +63,12 @@ enum Command {
     Diff(Which),
     /// Take changes back: all of them, some files', or one call's
     Revert(changes::RevertArguments),
+    /// Show how the policy judges a shell command, and why; runs nothing
+    Explain {
+        command: String,
+        #[command(flatten)]
+        form: Form,
+    },
     /// Trust this project's settings, and print what they grant
     Trust,
     /// Read the manual
@@ -73,6 +80,13 @@ struct Which {
     /// The session [default: the newest]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Form {
+    /// Print JSON, one object a line
+    #[arg(long)]
+    json: bool,
 }
 
 /// Marks an error as one of usage or settings, which has an exit status of its own.
@@ -90,6 +104,10 @@ impl std::error::Error for Misuse {}
 /// Prints a line for the user. A closed pipe is an error to return, not a reason to panic.
 fn say(line: impl AsRef<str>) -> std::io::Result<()> {
     writeln!(std::io::stdout(), "{}", visible(line.as_ref()))
+}
+
+fn emit(object: &serde_json::Value) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{object}")?)
 }
 
 fn warn(line: impl AsRef<str>) {
@@ -114,6 +132,7 @@ fn dispatch(Arguments { command, task, project, config, settings }: Arguments) -
         Some(Command::Demo { example }) => demo::run(example, config.as_deref(), settings),
         Some(Command::Diff(which)) => changes::diff(&load()?, &which),
         Some(Command::Revert(arguments)) => changes::revert(&load()?, &arguments),
+        Some(Command::Explain { command, form }) => explain::run(&load()?, &command, form.json),
         Some(Command::Trust) => trust::run(&load()?),
         Some(Command::Help { topic }) => manual::show(topic.as_deref()),
     }

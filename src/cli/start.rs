@@ -36,7 +36,7 @@ fn with_agent(
     front_end: impl AsyncFnOnce(Link) -> Result<ExitCode>,
 ) -> Result<ExitCode> {
     let result = runtime.block_on(async {
-        let (link, agent) = agent::spawn(config, model);
+        let (link, agent) = agent::spawn(config, model).map_err(Misuse)?;
         let result = front_end(link).await;
         let _ = tokio::time::timeout(SHUTDOWN, agent).await;
         result
@@ -74,7 +74,7 @@ pub fn screen(config: Config, task: Option<String>) -> Result<ExitCode> {
     require_terminal()?;
     let runtime = runtime()?;
     match find_model(&runtime, &config)? {
-        Some(model) => show(runtime, config, model, ui::Opening { task, draft: None }),
+        Some(model) => show(runtime, config, model, ui::Opening { task, ..ui::Opening::default() }),
         None if runtime.block_on(ui::offer_demo())? => demo::run(demo::Example::Coding, None, Settings::default()),
         None => Ok(ExitCode::SUCCESS),
     }

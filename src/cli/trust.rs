@@ -4,18 +4,24 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use super::say;
-use crate::config::{self, Config, PROJECT_SETTINGS, trust};
+use super::{Misuse, say};
+use crate::config::{self, Config, PROJECT_SERVERS, PROJECT_SETTINGS, trust};
+use crate::redact::Redactor;
 
 pub fn run(config: &Config) -> Result<ExitCode> {
-    let Some(text) = config::read_text(&config.root.join(PROJECT_SETTINGS))? else {
-        say(format!("This project has no {PROJECT_SETTINGS}, so there is nothing to trust."))?;
-        return Ok(ExitCode::SUCCESS);
-    };
-    trust::accept(&config.dirs, &config.root, &text).context("cannot keep the decision")?;
-    say(format!("Trusted, until it changes. {PROJECT_SETTINGS} now grants:"))?;
-    for line in text.lines().filter(|line| !line.trim().is_empty()) {
-        say(format!("  {line}"))?;
+    config.check_project_files().map_err(Misuse)?;
+    let mut has_any = false;
+    for file in [PROJECT_SETTINGS, PROJECT_SERVERS] {
+        let Some(text) = config::read_text(&config.root.join(file))? else { continue };
+        has_any = true;
+        trust::accept(&config.dirs, &config.root, file, &text).context("cannot keep the decision")?;
+        say(format!("Trusted, until it changes. {file} now grants:"))?;
+        for line in Redactor::default().mask(&text).lines().filter(|line| !line.trim().is_empty()) {
+            say(format!("  {line}"))?;
+        }
+    }
+    if !has_any {
+        say(format!("This project has no {PROJECT_SETTINGS} or {PROJECT_SERVERS}, so there is nothing to trust."))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow};
+use clap::builder::NonEmptyStringValueParser;
 use serde::Deserialize;
 
-use super::{PathPattern, Protocol, Provider, Rule};
+use super::{AfterEdit, PathPattern, Protocol, Provider, Rule, Server, ToolSettings, tools};
 use crate::budget::Limits;
-use crate::protocol::Mode;
+use crate::protocol::{Mode, SandboxLevel};
 use crate::text::encoding::Document;
 use crate::text::{self, lines};
 
@@ -49,6 +50,37 @@ pub struct Settings {
     #[arg(skip)]
     #[serde(skip)]
     pub also_writable: Vec<PathPattern>,
+    /// Give commands the network
+    #[arg(long, global = true, num_args = 0, default_missing_value = "true", help_heading = "Permissions")]
+    pub network: Option<bool>,
+    /// Run commands uncontained; each one then asks, unless a rule allows it
+    #[arg(long, global = true, help_heading = "Permissions")]
+    #[serde(skip)]
+    pub no_sandbox: bool,
+    #[arg(skip)]
+    pub sandbox: Option<SandboxLevel>,
+    #[arg(skip)]
+    pub pass_env: Vec<String>,
+    #[arg(skip)]
+    pub command_memory_mb: Option<NonZeroU64>,
+    #[arg(skip)]
+    pub preview: Option<Previewing>,
+
+    /// Run this when the model says it is done, and hand a failure back, up to three times
+    #[arg(long, global = true, value_name = "COMMAND", help_heading = "Task", value_parser = NonEmptyStringValueParser::new())]
+    pub check: Option<String>,
+    /// A value for business rules, read there as vars.NAME
+    #[arg(long = "var", global = true, value_name = "NAME=VALUE", help_heading = "Task", value_parser = assignment)]
+    #[serde(deserialize_with = "pairs")]
+    pub vars: Vec<(String, String)>,
+    #[arg(skip)]
+    pub test_command: Option<String>,
+    #[arg(skip)]
+    pub after_edit: Option<AfterEdit>,
+    #[arg(skip)]
+    pub tools: BTreeMap<String, ToolSettings>,
+    #[arg(skip)]
+    pub mcp: BTreeMap<String, Server>,
 
     /// Model replies in one task [default: 100]
     #[arg(long, global = true, value_name = "N", help_heading = "Budgets")]
@@ -67,6 +99,10 @@ pub struct Settings {
     pub store_quota_mb: Option<NonZeroU64>,
     #[arg(skip)]
     pub theme: Option<Theme>,
+    #[arg(skip)]
+    pub mouse: Option<bool>,
+    #[arg(skip)]
+    pub notify: Option<Notify>,
     /// An action, and the keys that replace its usual ones.
     #[arg(skip)]
     pub keys: BTreeMap<String, String>,
@@ -79,6 +115,35 @@ pub enum Theme {
     Terminal,
     Dark,
     Light,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Previewing {
+    /// On a key press.
+    #[default]
+    Key,
+    Always,
+    /// Always, and a command that turns out to have no real effect needs no key.
+    Effects,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
+fn pairs<'de, D: serde::Deserializer<'de>>(table: D) -> Result<Vec<(String, String)>, D::Error> {
+    Ok(BTreeMap::deserialize(table)?.into_iter().collect())
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Notify {
+    #[default]
+    Bell,
+    Desktop,
+    Off,
 }
 
 /// A number above zero, and small enough to do arithmetic with.
@@ -142,9 +207,11 @@ impl Settings {
     }
 
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
-        toml::from_str(text).map_err(|error| {
+        let mut settings: Self = toml::from_str(text).map_err(|error| {
             located(path, text, error.span().map_or(0, |span| span.start), &friendlier(error.message()))
-        })
+        })?;
+        tools::note_places(&mut settings, text, path)?;
+        Ok(settings)
     }
 
     /// A later layer replaces values and adds to lists.
@@ -163,13 +230,18 @@ impl Settings {
         for (name, provider) in &later.providers {
             self.providers.entry(name.clone()).or_default().overlay(provider.clone());
         }
+        for (name, tool) in &later.tools {
+            self.tools.entry(name.clone()).or_default().overlay(tool.clone());
+        }
+        self.no_sandbox |= later.no_sandbox;
         if !later.writable.is_empty() {
             self.writable.clone_from(&later.writable);
         }
         combine!(
-            replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme;
-            extend: allow, deny, add_dirs, also_writable, keys;
-            apart: providers, writable
+            replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme,
+                network, sandbox, command_memory_mb, preview, check, test_command, after_edit, mouse, notify;
+            extend: allow, deny, add_dirs, also_writable, keys, pass_env, vars, mcp;
+            apart: providers, writable, tools, no_sandbox
         );
     }
 
@@ -183,6 +255,10 @@ impl Settings {
         let defaults = Limits::default();
         self.deny.append(&mut untrusted.deny);
         self.also_writable.append(&mut untrusted.writable);
+        for (name, tool) in untrusted.tools.extract_if(.., |_, tool| tool.only_restricts()) {
+            self.tools.entry(name).or_default().overlay(tool);
+        }
+        lower(&mut self.network, Some(false), &mut untrusted.network);
         lower(&mut self.mode, Some(Mode::default()), &mut untrusted.mode);
         lower(&mut self.max_turns, NonZeroU64::new(defaults.turns), &mut untrusted.max_turns);
         lower(&mut self.max_calls, NonZeroU64::new(defaults.calls), &mut untrusted.max_calls);

@@ -2,8 +2,11 @@
 
 mod dirs;
 mod file;
+pub mod prompts;
 mod providers;
 mod rule;
+mod servers;
+mod tools;
 pub mod trust;
 
 use std::collections::BTreeMap;
@@ -12,9 +15,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 pub use dirs::Dirs;
-pub use file::{Settings, Theme, read_text};
+pub use file::{Notify, Previewing, Settings, Theme, read_text};
 pub use providers::{Protocol, Provider};
 pub use rule::{PathPattern, Rule};
+pub use servers::{PROJECT_SERVERS, Server, Transport};
+pub use tools::{AfterEdit, Expression, ToolSettings};
 
 use crate::budget::Limits;
 use crate::protocol::Mode;
@@ -38,9 +43,19 @@ impl Config {
         let dirs = Dirs::from_environment()?;
         let mut notices = Vec::new();
         let mut settings = Settings::read(&dirs.config.join("config.toml"))?.unwrap_or_default();
+        // Other programs read this file too, so an untrusted one is no reason to stop.
+        if let Ok(Some(text)) = file::read_text(&root.join(PROJECT_SERVERS)) {
+            if trust::is_trusted(&dirs, &root, PROJECT_SERVERS, &text) {
+                settings.mcp.extend(servers::parse_shared(&text, &root.join(PROJECT_SERVERS))?);
+            } else {
+                notices.push(format!(
+                    "The servers in {PROJECT_SERVERS} are not started. Read it, then run `belay trust`."
+                ));
+            }
+        }
         if let Some(text) = file::read_text(&root.join(PROJECT_SETTINGS))? {
             let mut own = Settings::parse(&text, &root.join(PROJECT_SETTINGS))?;
-            if trust::is_trusted(&dirs, &root, &text) {
+            if trust::is_trusted(&dirs, &root, PROJECT_SETTINGS, &text) {
                 settings.overlay(own);
             } else {
                 settings.tighten(&mut own);
@@ -61,6 +76,12 @@ impl Config {
         }
         let providers = providers::with_presets(&settings.providers)?;
         Ok(Self { root, dirs, settings, providers, notices })
+    }
+
+    /// Whether the project's own files would load, were they trusted.
+    pub fn check_project_files(&self) -> Result<()> {
+        let path = self.root.join(PROJECT_SERVERS);
+        read_text(&path)?.map(|text| servers::parse_shared(&text, &path)).transpose().map(drop)
     }
 
     pub fn mode(&self) -> Mode {

@@ -48,7 +48,8 @@ impl Journal {
         Ok(Self { session, open: Some((file, lock)) })
     }
 
-    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
+    /// Makes the session on disk, unless it is there.
+    pub fn open(&mut self) -> io::Result<()> {
         if self.open.is_none() {
             let lock = self.session.lock()?.ok_or_else(|| io::Error::other("another Belay has this session open"))?;
             let mut file =
@@ -56,7 +57,16 @@ impl Journal {
             write_line(&mut file, &Entry::Format(FORMAT))?;
             self.open = Some((file, lock));
         }
+        Ok(())
+    }
+
+    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
+        self.open()?;
         self.open.as_mut().map_or(Ok(()), |(file, _)| write_line(file, entry))
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.open.as_ref().map_or(Ok(()), |(file, _)| file.sync_data())
     }
 }
 

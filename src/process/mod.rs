@@ -1,25 +1,28 @@
-//! Child processes. Each runs under a warden that ends its whole tree when it is over.
+//! Child processes. Each runs under a warden that contains it, and ends its whole tree when it is over.
 
 mod capture;
+mod outputs;
 pub mod warden;
 
 use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-pub use capture::Capture;
+pub use outputs::{Output, Outputs};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
+
+use crate::sandbox::{self, Confinement, Contained};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
 /// How long a warden gets to end its tree.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// Where a command writes lines for the harness, apart from its output.
+pub const SIDE_DESCRIPTOR: i32 = 97;
 
 /// Nothing may wait for a person, and nothing needs colours.
 const UNATTENDED: &[(&str, &str)] = &[
@@ -38,19 +41,40 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("PYTHONUNBUFFERED", "1"),
 ];
 
-/// What the warden is to start. It travels as one line on the warden's standard input.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<String>,
-    /// Without it, standard input is empty.
-    pub input: Option<String>,
+    pub input: Input,
+    pub side: Side,
 }
 
-pub struct Job {
-    pub launch: Launch,
-    pub folder: PathBuf,
-    pub timeout: Duration,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Input {
+    #[default]
+    Nothing,
+    Text(String),
+    /// Whatever is written to the lifeline.
+    Stream,
 }
+
+/// What is collected apart from the output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Side {
+    #[default]
+    Nothing,
+    StandardError,
+    Descriptor,
+}
+
+/// One line on the warden's standard input.
+#[derive(Serialize, Deserialize)]
+struct Order {
+    launch: Launch,
+    confinement: Option<Confinement>,
+}
+
+/// One line on its standard error: the exit status and the side channel, or why nothing ran.
+type Account = Result<(i32, String), String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -61,74 +85,97 @@ pub enum Exit {
 
 pub struct Finished {
     pub exit: Exit,
-    pub output: Capture,
+    pub side: String,
 }
 
-/// The arguments that run `line` in bash, or in `sh` where there is no bash.
-pub fn shell(line: &str) -> Vec<String> {
-    let bash = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"];
-    let program = bash.into_iter().find(|path| Path::new(path).exists()).unwrap_or("/bin/sh");
-    vec![program.into(), "-c".into(), line.into()]
+pub fn bash() -> Option<&'static str> {
+    let places = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"];
+    places.into_iter().find(|path| Path::new(path).exists())
 }
 
-/// On Linux this stays right even when the file is replaced during a session.
-fn own_program() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+impl Launch {
+    /// Runs `line` in bash, or in `sh` where there is no bash.
+    pub fn shell(line: &str) -> Self {
+        Self { argv: vec![bash().unwrap_or("/bin/sh").into(), "-c".into(), line.into()], ..Self::default() }
+    }
 }
 
-/// `on_progress` gets the newest output from time to time.
-pub async fn run(job: &Job, cancel: &CancellationToken, mut on_progress: impl FnMut(&Capture)) -> io::Result<Finished> {
-    let (reader, writer) = io::pipe()?;
-    let mut warden = (tokio::process::Command::new(own_program()?).arg(warden::ARGUMENT))
-        .current_dir(&job.folder)
-        .env_remove("BASH_ENV")
-        .env_remove("CDPATH")
-        .env("PWD", &job.folder)
+pub struct Started {
+    /// The warden ends everything when this closes, which it does even if Belay is killed.
+    pub lifeline: ChildStdin,
+    pub output: ChildStdout,
+    pub ending: Ending,
+}
+
+pub struct Ending(ChildStderr);
+
+impl Ending {
+    /// Comes before the warden's own end, which waits for its mounts to be taken down.
+    pub async fn wait(self) -> io::Result<(i32, String)> {
+        let mut line = String::new();
+        BufReader::new(self.0).read_line(&mut line).await?;
+        // No account means that the warden was killed.
+        serde_json::from_str::<Account>(&line).unwrap_or(Ok((137, String::new()))).map_err(io::Error::other)
+    }
+}
+
+pub async fn start(launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
+    let mut warden = (tokio::process::Command::new(sandbox::own_program()?).arg(warden::ARGUMENT))
+        .current_dir(folder)
+        .env_clear()
+        .envs(contained.environment.iter().cloned())
         .envs(UNATTENDED.iter().copied())
+        .env("PWD", folder)
         .stdin(Stdio::piped())
-        .stdout(writer)
+        .stdout(Stdio::piped())
         .stderr(Stdio::piped())
-        .spawn()?;
-    // The warden ends everything when this closes, which it does even if Belay is killed.
-    let mut lifeline = warden.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-    lifeline.write_all(format!("{}\n", serde_json::to_string(&job.launch)?).as_bytes()).await?;
-    let mut lifeline = Some(lifeline);
+        .spawn()
+        .map_err(|error| io::Error::other(format!("in {}: {error}", folder.display())))?;
+    let pipes = warden.stdin.take().zip(warden.stdout.take()).zip(warden.stderr.take());
+    let ((mut lifeline, output), account) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+    let order = Order { launch, confinement: contained.confinement.clone() };
+    lifeline.write_all(format!("{}\n", serde_json::to_string(&order)?).as_bytes()).await?;
+    Ok(Started { lifeline, output, ending: Ending(account) })
+}
 
-    let mut reader = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
-    let (mut output, mut buffer) = (Capture::default(), vec![0; 1 << 16]);
-    let (mut deadline, mut progress_due) = (Instant::now() + job.timeout, None);
-    let mut stopped = None;
-    loop {
-        let stop = tokio::select! {
-            read = reader.read(&mut buffer) => match read? {
-                0 => break,
-                length => {
-                    output.push(&buffer[..length]);
-                    progress_due.get_or_insert_with(|| Instant::now() + PROGRESS_EVERY);
+impl Started {
+    /// Gathers the output until the command ends or has to. `on_progress` is called when there is more.
+    pub async fn finish(
+        self,
+        limit: Duration,
+        kept: &Output,
+        cancel: &CancellationToken,
+        mut on_progress: impl FnMut(),
+    ) -> io::Result<Finished> {
+        let (mut lifeline, mut reader, mut buffer) = (Some(self.lifeline), self.output, vec![0; 1 << 16]);
+        let (mut deadline, mut progress_due, mut stopped) = (Instant::now() + limit, None, None);
+        loop {
+            let stop = tokio::select! {
+                read = reader.read(&mut buffer) => match read? {
+                    0 => break,
+                    length => {
+                        kept.capture.lock().push(&buffer[..length]);
+                        progress_due.get_or_insert_with(|| Instant::now() + PROGRESS_EVERY);
+                        continue;
+                    }
+                },
+                () = sleep_until(progress_due.unwrap_or(deadline)), if progress_due.is_some() => {
+                    progress_due = None;
+                    on_progress();
                     continue;
                 }
-            },
-            () = sleep_until(progress_due.unwrap_or(deadline)), if progress_due.is_some() => {
-                progress_due = None;
-                on_progress(&output);
-                continue;
+                () = cancel.cancelled(), if stopped.is_none() => Exit::Cancelled,
+                () = sleep_until(deadline) => Exit::TimedOut,
+            };
+            if lifeline.take().is_none() {
+                break;
             }
-            () = cancel.cancelled(), if stopped.is_none() => Exit::Cancelled,
-            () = sleep_until(deadline) => Exit::TimedOut,
-        };
-        if lifeline.take().is_none() {
-            break;
+            (stopped, deadline) = (Some(stop), Instant::now() + PATIENCE);
         }
-        (stopped, deadline) = (Some(stop), Instant::now() + PATIENCE);
+        drop(lifeline);
+        let Ok(account) = timeout(PATIENCE, self.ending.wait()).await else {
+            return Ok(Finished { exit: stopped.unwrap_or(Exit::TimedOut), side: String::new() });
+        };
+        account.map(|(code, side)| Finished { exit: stopped.unwrap_or(Exit::Code(code)), side })
     }
-    drop(lifeline);
-    let Ok(report) = timeout(PATIENCE, warden.wait_with_output()).await else {
-        return Ok(Finished { exit: stopped.unwrap_or(Exit::TimedOut), output });
-    };
-    let report = report?;
-    if let Some(problem) = String::from_utf8_lossy(&report.stderr).strip_prefix(warden::PROBLEM) {
-        return Err(io::Error::other(problem.trim()));
-    }
-    let code = report.status.code().unwrap_or_else(|| 128 + report.status.signal().unwrap_or_default());
-    Ok(Finished { exit: stopped.unwrap_or(Exit::Code(code)), output })
 }

@@ -29,6 +29,12 @@ pub struct CallView {
     /// Lines added and removed.
     pub line_counts: Option<(usize, usize)>,
     pub state: CallState,
+    /// The value for which this call may succeed only once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub once: Option<String>,
+    /// The harness made this call, as it does for `--check`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_harness: bool,
 }
 
 impl CallView {
@@ -105,7 +111,7 @@ pub enum CallState {
     Proposed,
     WaitsFor(String),
     #[serde(skip)]
-    Asking(Question),
+    Asking(Box<Question>),
     Running,
     Done(Outcome, Duration),
 }
@@ -117,12 +123,66 @@ pub struct Question {
     /// The flags that would let it run unasked.
     pub flags: String,
     pub proposal: Vec<Change>,
+    pub effects: Effects,
+    /// The name and the text of the argument that the user may edit.
+    pub editable: (String, String),
+    /// Rules that would let such calls run from now on, one a line.
+    pub rules: String,
+    /// Why the last edit or rule was not accepted.
+    pub complaint: Option<String>,
 }
 
-#[derive(Debug)]
+/// What is known of a call's effects before it runs.
+#[derive(Clone, Debug)]
+pub enum Effects {
+    /// It is no command: its proposal or its arguments say all.
+    Evident,
+    Unknown(String),
+    /// A preview would show them.
+    Unseen,
+    Previewing,
+    /// `doubt` says why a real run might go differently.
+    Previewed {
+        outcome: Outcome,
+        doubt: Option<String>,
+    },
+    /// The preview no longer fits the files.
+    Stale(String),
+}
+
+impl Effects {
+    pub fn can_be_approved(&self) -> bool {
+        !matches!(self, Self::Previewing | Self::Stale(_))
+    }
+
+    pub fn can_be_previewed(&self) -> bool {
+        matches!(self, Self::Unseen | Self::Previewed { .. } | Self::Stale(_))
+    }
+
+    pub fn involves_preview(&self) -> bool {
+        matches!(self, Self::Previewing | Self::Previewed { .. } | Self::Stale(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuleOrigin {
+    Settings,
+    /// Saved by the user for this project.
+    Project,
+    Session,
+}
+
+#[derive(Clone, Debug)]
 pub enum Decision {
     Approve(Vec<Dropped>),
     Deny(String),
+    /// New text for the editable argument.
+    Edit(String),
+    /// Adds rules, and approves.
+    Always(String, RuleOrigin, Vec<Dropped>),
+    Preview,
+    /// Sets a preview aside.
+    RunForReal,
     /// There is nobody to ask.
     Unattended,
 }

@@ -5,6 +5,7 @@ mod message;
 mod report;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use call::*;
@@ -15,6 +16,7 @@ use tokio::sync::mpsc;
 
 use crate::change::Change;
 use crate::change::hunks::Edit;
+use crate::redact::Redactor;
 
 /// A front end's side of the two channels. Dropping `commands` ends the agent.
 pub struct Link {
@@ -22,7 +24,7 @@ pub struct Link {
     pub events: mpsc::UnboundedReceiver<Event>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Command {
     /// A new task or, while one runs, a message for the model's next request.
     Say(String),
@@ -34,6 +36,15 @@ pub enum Command {
     ShowChanges(Scope),
     Revert(Revert),
     UndoRevert,
+    ListRules,
+    ForgetRule(String),
+    ListServers,
+    ListFiles,
+    /// Asks for all that is kept of a command's output.
+    ShowOutput(CallId),
+    StopBackground(CallId),
+    /// The user's own command, whose output the model is to see.
+    Shell(String),
     Rewind {
         task: TaskId,
         files: bool,
@@ -62,6 +73,19 @@ pub enum Event {
         id: CallId,
         text: String,
     },
+    WholeOutput(String),
+    /// A command goes on in the background or, with words for how, has ended there.
+    Background {
+        id: CallId,
+        ended: Option<String>,
+    },
+    Standing(Standing),
+    /// A title, and things to pick from, each with what picking it sends.
+    Choices(String, Vec<(String, Command)>),
+    /// The project's files, for completion.
+    Files(Vec<String>),
+    /// Something that the user asked to see: a title, and terms with their meanings.
+    Page(String, Vec<(String, String)>),
     Note(Tone, String),
     Meter(Meter),
     Changes(Scope, Vec<Change>),
@@ -80,6 +104,8 @@ pub struct SessionInfo {
     pub root: PathBuf,
     pub mode: Mode,
     pub sandbox: SandboxLevel,
+    /// For the diffs, which have to travel as the true bytes.
+    pub redactor: Arc<Redactor>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
@@ -138,6 +164,7 @@ pub enum Activity {
         attempt: u32,
     },
     Recording,
+    AwaitingServers,
     Working,
     /// Waits for `ExtendBudget` or `Cancel`.
     BudgetReached(String),
@@ -216,13 +243,13 @@ pub enum Scope {
     Call(CallId),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Revert {
     pub scope: Scope,
     pub extent: Extent,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Extent {
     Everything,
     /// These files, and whatever is under these folders.

@@ -25,9 +25,13 @@ pub enum Reason {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Report {
     pub changed: Vec<Changed>,
+    pub checks: Vec<CheckRun>,
     pub verified: bool,
+    /// `--check` failed to the end.
+    pub check_failed: bool,
     pub warnings: Vec<String>,
     /// Calls that were denied or cut short.
     pub undone: Vec<String>,
@@ -40,10 +44,52 @@ pub struct Changed {
     pub status: change::Status,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckRun {
+    pub command: String,
+    pub status: CheckStatus,
+    pub exit_code: Option<i32>,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckStatus {
+    Passed,
+    Failed,
+    /// It passed, and then a file changed.
+    Stale,
+    Unknown,
+}
+
+/// What the checks so far say of the files as they are now.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Standing {
+    #[default]
+    Unchecked,
+    Verified,
+    Stale,
+    Failing,
+}
+
+impl CheckRun {
+    pub fn line(&self) -> (Tone, String) {
+        let (tone, verdict) = match self.status {
+            CheckStatus::Passed => (Tone::Good, "passed"),
+            CheckStatus::Failed => (Tone::Error, "failed"),
+            CheckStatus::Stale => (Tone::Warning, "is stale: it passed before a later change"),
+            CheckStatus::Unknown => (Tone::Warning, "has an unknown result"),
+        };
+        let exit = self.exit_code.map_or(String::new(), |code| format!("exit {code}, "));
+        let took = text::duration(std::time::Duration::from_millis(self.duration_ms));
+        (tone, format!("{} {verdict} ({exit}{took})", text::clip(&self.command, 80)))
+    }
+}
+
 impl End {
     /// The report in words, for every front end.
     pub fn lines(&self) -> Vec<(Tone, String)> {
-        let Report { changed, warnings, undone, used, .. } = &self.report;
+        let Report { changed, checks, verified, warnings, undone, used, .. } = &self.report;
         let mut lines = match self.reason {
             Reason::Answer => Vec::new(),
             Reason::Error => vec![(Tone::Error, self.text.clone())],
@@ -55,6 +101,13 @@ impl End {
             0 => (Tone::Info, "No file changed".into()),
             number => (Tone::Info, format!("{} changed: {files}", count(number, "file"))),
         });
+        let is_newest = |at: &usize| checks[at + 1..].iter().all(|later| later.command != checks[*at].command);
+        lines.extend((0..checks.len()).filter(is_newest).map(|at| checks[at].line()));
+        match (verified, changed.is_empty()) {
+            (true, false) => lines.push((Tone::Good, "Verified after the last change".into())),
+            (false, false) => lines.push((Tone::Warning, "Not verified".into())),
+            (_, true) => {}
+        }
         lines.extend(undone.iter().map(|call| (Tone::Info, format!("Not done: {call}"))));
         let spent = [(used.turns, "turn"), (used.calls, "call"), (used.tokens, "token")];
         let spent = spent.map(|(gauge, noun)| count(gauge.used as usize, noun)).join(", ");

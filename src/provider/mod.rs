@@ -111,7 +111,7 @@ pub struct Client {
     encoded: Encoded,
 }
 
-pub fn http_client(url: &reqwest::Url) -> anyhow::Result<reqwest::Client> {
+pub fn http_builder(url: &reqwest::Url) -> reqwest::ClientBuilder {
     // A redirect would carry the key to a host that the user never named.
     let mut builder = (reqwest::Client::builder())
         .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
@@ -124,7 +124,11 @@ pub fn http_client(url: &reqwest::Url) -> anyhow::Result<reqwest::Client> {
             builder = builder.tls_certs_only([]);
         }
     }
-    builder.build().context("cannot set up HTTPS")
+    builder
+}
+
+pub fn http_client(url: &reqwest::Url) -> anyhow::Result<reqwest::Client> {
+    http_builder(url).build().context("cannot set up HTTPS")
 }
 
 impl Client {

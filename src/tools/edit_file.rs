@@ -5,7 +5,7 @@ use super::text_file::TextFile;
 use super::{Action, BuiltIn, Context, Plan, Rejection, walk};
 use crate::protocol::{Mark, Risk};
 use crate::text::replace::{Mismatch, replace};
-use crate::text::{count, list_some};
+use crate::text::{clip, count, lines, list_some};
 use crate::workspace::Access;
 
 /// Replace old_text, which must occur exactly once in the file, with new_text.
@@ -34,8 +34,11 @@ impl BuiltIn for EditFile {
                 "`old_text` is empty. To insert, name a line beside the place and repeat it in `new_text`.",
             ));
         }
-        let replaced = replace(&file.document.text, &self.old_text, &self.new_text, self.replace_all)
-            .map_err(|mismatch| Rejection::invalid(explain(mismatch, &self.path)))?;
+        let text = &file.document.text;
+        let (old, new) =
+            (context.unmask("old_text", &self.old_text, text)?, context.unmask("new_text", &self.new_text, text)?);
+        let replaced = replace(text, &old, &new, self.replace_all)
+            .map_err(|mismatch| Rejection::invalid(explain(mismatch, &self.path, &context.redactor().mask(text))))?;
         let change = file.change_to(&name, &replaced.text, "new_text")?;
         if change.is_empty() {
             return Err(Rejection::invalid("`new_text` would leave the file as it is."));
@@ -53,7 +56,7 @@ impl BuiltIn for EditFile {
     }
 }
 
-fn explain(mismatch: Mismatch, path: &str) -> String {
+fn explain(mismatch: Mismatch, path: &str, masked: &str) -> String {
     match mismatch {
         Mismatch::Ambiguous { lines, exact } => format!(
             "`old_text` matches {} in {path}{}, at lines {}. Add lines around it to make it unique{}.",
@@ -63,7 +66,9 @@ fn explain(mismatch: Mismatch, path: &str) -> String {
             if exact { ", or set `replace_all`" } else { "" },
         ),
         Mismatch::Missing { nearest } => {
-            let lines: String = nearest.iter().map(|(number, line)| format!("\n{number}\t{line}")).collect();
+            let all = lines::split(masked);
+            let line = |number: usize| all.get(number - 1).map_or(String::new(), |line| clip(lines::part(line).0, 300));
+            let lines: String = nearest.iter().map(|&(number, _)| format!("\n{number}\t{}", line(number))).collect();
             format!("`old_text` is not in {path}. Copy it exactly from the file. The nearest lines are:{lines}")
         }
     }

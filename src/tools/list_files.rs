@@ -25,6 +25,7 @@ pub struct ListFiles {
 impl BuiltIn for ListFiles {
     const NAME: &str = "list_files";
     const WRITES: bool = false;
+    const ONLY_READS: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
         let selection = Selection::new(&mut self.path, self.glob.as_deref(), context)?;
@@ -34,14 +35,26 @@ impl BuiltIn for ListFiles {
     }
 }
 
-fn list(selection: &Selection, cancel: &CancellationToken) -> Outcome {
-    if let Some(problem) = selection.problem() {
-        return Outcome::noted(Status::Failed, problem);
-    }
+fn names(selection: &Selection, cancel: &CancellationToken) -> Vec<PathBuf> {
     let entries = selection.walker().build().flatten().take_while(|_| !cancel.is_cancelled());
     let mut names: Vec<PathBuf> =
         entries.filter_map(|entry| selection.name(&entry).map(Into::into)).take(MOST_WALKED).collect();
     names.sort();
+    names
+}
+
+/// Every file that the model could list.
+pub fn all_files(context: &Context) -> Vec<String> {
+    let all = Selection::new(&mut None, None, context).map(|selection| names(&selection, &CancellationToken::new()));
+    all.unwrap_or_default().iter().map(|name| name.display().to_string()).collect()
+}
+
+fn list(selection: &Selection, cancel: &CancellationToken) -> Outcome {
+    if let Some(problem) = selection.problem() {
+        return Outcome::noted(Status::Failed, problem);
+    }
+    let names = names(selection, cancel);
+
     if names.is_empty() {
         return Outcome::noted(Status::Ok, "No file matches.");
     }

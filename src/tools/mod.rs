@@ -1,21 +1,31 @@
 //! The tools. A tool only prepares: it says what a call would do, and the gate decides the rest.
 
+mod command_output;
+pub mod declared;
 mod delete_file;
 mod edit_file;
 mod list_files;
+pub mod mcp;
 mod move_file;
 mod read_file;
 mod run_command;
+pub mod run_tests;
 mod schema;
 mod search;
 mod seen;
 mod text_file;
 mod walk;
+mod web_fetch;
+mod window;
 mod write_file;
 
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+pub use list_files::all_files;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 pub use seen::Seen;
 use serde::Serialize;
@@ -24,8 +34,12 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::change::Change;
-use crate::process::Job;
+use crate::policy::{Assessment, Policy};
+use crate::process::{Launch, Outputs};
 use crate::protocol::{Check, Mark, Outcome, Risk, Status, ToolSpec};
+use crate::redact::Redactor;
+use crate::sandbox::{Grants, Reach};
+use crate::workspace::secrets::Secrets;
 use crate::workspace::{Access, Refusal, Workspace};
 
 /// The most that a read, a listing or a search returns.
@@ -35,7 +49,13 @@ const MOST_READ_CHARS: usize = 48_000;
 pub struct Context {
     pub workspace: Arc<Workspace>,
     pub seen: Arc<Seen>,
+    pub secrets: Arc<Secrets>,
+    pub policy: Arc<Mutex<Policy>>,
+    pub outputs: Arc<Outputs>,
+    pub test_command: Option<String>,
 }
+
+pub type Pending = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
 pub enum Action {
     Read(Box<dyn FnOnce(&CancellationToken) -> Outcome + Send + Sync>),
@@ -50,10 +70,36 @@ pub enum Action {
         to: PathBuf,
         changes: Vec<Change>,
     },
-    Run {
-        job: Job,
-        line: String,
+    Shell(Shell),
+    /// A declared tool's program.
+    Program {
+        launch: Launch,
+        timeout: Duration,
+        reach: Reach,
+        grants: Grants,
     },
+    /// Work that another process or host does. Dropping it cancels it.
+    Remote {
+        start: Box<dyn FnOnce() -> Pending + Send + Sync>,
+        timeout: Duration,
+        may_write: bool,
+    },
+}
+
+#[derive(Clone)]
+pub struct Shell {
+    pub command: Assessment,
+    pub timeout: Duration,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Plain,
+    Background,
+    Tests,
+    /// The user's `--check`.
+    Check,
 }
 
 /// What a call would do. Making one has no side effects.
@@ -75,6 +121,10 @@ impl Plan {
     fn checked(mut self, check: Check) -> Self {
         self.checks.push(check);
         self
+    }
+
+    pub fn shell(&self) -> Option<&Shell> {
+        if let Action::Shell(shell) = &self.action { Some(shell) } else { None }
     }
 
     pub fn changes(&self) -> &[Change] {
@@ -116,12 +166,31 @@ impl Context {
             Refusal::Forbidden(why) => Rejection::denied(format!("`{field}`: {why}.")),
         })?;
         *path = display(&name);
+        self.secrets.consider(&self.absolute(&name));
         Ok(name)
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.secrets.redactor
+    }
+
+    /// Puts back the secrets of `original` that the text in `field` names by their masks.
+    fn unmask(&self, field: &str, text: &str, original: &str) -> Result<String, Rejection> {
+        self.redactor().unmask(text, original).map_err(|mask| {
+            Rejection::invalid(format!("`{field}`: {mask} stands for a secret, and works only in the file that holds it. Refer to it by name, or ask the user."))
+        })
     }
 
     fn absolute(&self, name: &Path) -> PathBuf {
         self.workspace.root.join(name)
     }
+}
+
+/// Lists a call of a tool whose main argument is not known.
+fn summary_of(arguments: &Value) -> String {
+    let values = arguments.as_object().into_iter().flat_map(serde_json::Map::values);
+    let words: Vec<_> = values.map(|value| value.as_str().map_or_else(|| value.to_string(), String::from)).collect();
+    words.join(" ")
 }
 
 fn display(name: &Path) -> String {
@@ -132,6 +201,7 @@ fn display(name: &Path) -> String {
 trait BuiltIn: DeserializeOwned + Serialize + JsonSchema + 'static {
     const NAME: &str;
     const WRITES: bool;
+    const ONLY_READS: bool = false;
 
     /// Resolves its own fields as it goes, so that they can be shown as validated.
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection>;
@@ -143,6 +213,8 @@ pub struct Tool {
     pub spec: ToolSpec,
     /// Such a tool is not offered in read-only mode.
     pub always_writes: bool,
+    /// It only reads, so it can be the source of a fact.
+    pub only_reads: bool,
     validator: OnceLock<Result<jsonschema::Validator, String>>,
     prepare: Prepare,
 }
@@ -155,12 +227,11 @@ impl Tool {
             let plan = typed.plan(context)?;
             Ok(Prepared { arguments: schema::tidied(serde_json::to_value(typed).map_err(unfit)?), plan })
         };
-        Self {
-            spec: schema::spec::<T>(T::NAME),
-            always_writes: T::WRITES,
-            validator: OnceLock::new(),
-            prepare: Box::new(prepare),
-        }
+        Self { only_reads: T::ONLY_READS, ..Self::new(schema::spec::<T>(T::NAME), T::WRITES, Box::new(prepare)) }
+    }
+
+    fn new(spec: ToolSpec, always_writes: bool, prepare: Prepare) -> Self {
+        Self { spec, always_writes, only_reads: !always_writes, validator: OnceLock::new(), prepare }
     }
 
     /// Checks the arguments against the schema, and then plans the call.
@@ -185,5 +256,8 @@ pub fn built_in() -> Vec<Tool> {
         Tool::built_in::<move_file::MoveFile>(),
         Tool::built_in::<delete_file::DeleteFile>(),
         Tool::built_in::<run_command::RunCommand>(),
+        Tool::built_in::<run_tests::RunTests>(),
+        Tool::built_in::<command_output::CommandOutput>(),
+        Tool::built_in::<web_fetch::WebFetch>(),
     ]
 }

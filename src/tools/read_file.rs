@@ -1,4 +1,3 @@
-use std::fmt::Write;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
@@ -6,14 +5,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::{Action, BuiltIn, Context, MOST_READ_CHARS, Plan, Rejection, display, walk};
+use super::window::{MOST_LINE_CHARS, Window};
+use super::{Action, BuiltIn, Context, Plan, Rejection, display, walk};
 use crate::change::ContentId;
 use crate::protocol::{Outcome, Risk, Status};
 use crate::text::encoding::{self, Document};
 use crate::text::{self, lines};
 use crate::workspace::{Access, disk};
 
-const MOST_LINE_CHARS: usize = 8000;
 /// A larger file is streamed rather than loaded.
 const MOST_LOADED_BYTES: u64 = 16 << 20;
 
@@ -32,11 +31,12 @@ pub struct ReadFile {
 impl BuiltIn for ReadFile {
     const NAME: &str = "read_file";
     const WRITES: bool = false;
+    const ONLY_READS: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
         let name = context.resolve("path", &mut self.path, Access::Read)?;
         let first = self.offset.unwrap_or(1).max(1);
-        let window = Window { first, limit: *self.limit.get_or_insert(2000), ..Window::default() };
+        let window = Window::new(first, *self.limit.get_or_insert(2000));
         self.offset = Some(first);
         let (context, path) = (context.clone(), name.clone());
         let read = move |cancel: &CancellationToken| {
@@ -49,52 +49,6 @@ impl BuiltIn for ReadFile {
             })
         };
         Ok(Plan::on(&name, Risk::Read, Action::Read(Box::new(read))))
-    }
-}
-
-#[derive(Default)]
-struct Window {
-    first: usize,
-    limit: usize,
-    text: String,
-    shown: usize,
-    cut_lines: usize,
-}
-
-impl Window {
-    /// Returns whether the line still had room.
-    fn add(&mut self, line: &str) -> bool {
-        let clipped = text::clip(lines::part(line).0, MOST_LINE_CHARS);
-        if self.shown >= self.limit || (self.shown > 0 && self.text.len() + clipped.len() > MOST_READ_CHARS) {
-            return false;
-        }
-        self.cut_lines += usize::from(clipped != lines::part(line).0);
-        let _ = writeln!(self.text, "{}\t{clipped}", self.first + self.shown);
-        self.shown += 1;
-        true
-    }
-
-    fn finish(self, has_more: bool, extent: &str) -> Outcome {
-        if self.shown == 0 {
-            return Outcome::noted(
-                Status::Failed,
-                format!("`offset` {} is past the end: the file has {extent}.", self.first),
-            );
-        }
-        let (next, mut outcome) = (self.first + self.shown, Outcome::output(self.text));
-        if self.cut_lines > 0 {
-            let cut = text::count(self.cut_lines, "line");
-            outcome = outcome
-                .note(format!("{cut} cut at {MOST_LINE_CHARS} characters; a command such as cut can show the rest."));
-        }
-        if has_more {
-            outcome = outcome.note(format!(
-                "Lines {}-{} of {extent}. For more, call again with offset {next}.",
-                self.first,
-                next - 1
-            ));
-        }
-        outcome
     }
 }
 
@@ -119,7 +73,9 @@ fn read(name: &Path, mut window: Window, context: &Context, cancel: &Cancellatio
     let mut bytes = Vec::new();
     file.take(2 * MOST_LOADED_BYTES).read_to_end(&mut bytes)?;
     let Some(document) = Document::decode(&bytes) else { return Ok(binary()) };
-    let all = lines::split(&document.text);
+    // As a whole, because a window may begin inside a private key.
+    let masked = context.redactor().mask(&document.text);
+    let all = lines::split(&masked);
     let has_more = !all.iter().skip(window.first - 1).all(|line| window.add(line));
     let seen = if window.cut_lines == 0 { window.first - 1..window.first - 1 + window.shown } else { 0..0 };
     context.seen.read(name, ContentId::of(&bytes), seen, all.len());

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 
@@ -33,6 +33,7 @@ pub struct Search {
 impl BuiltIn for Search {
     const NAME: &str = "search";
     const WRITES: bool = false;
+    const ONLY_READS: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
         let built =
@@ -64,9 +65,14 @@ fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationTo
                 && entry.file_type().is_some_and(|kind| kind.is_file())
                 && let Some(name) = selection.name(&entry)
             {
+                let mut is_first = true;
                 let sink = Lossy(|number, line| {
+                    if std::mem::take(&mut is_first) {
+                        selection.context.secrets.consider(entry.path());
+                    }
                     count.fetch_add(1, Ordering::Relaxed);
-                    Ok(sender.send((name.into(), number, excerpt(line, &matcher))).is_ok() && goes_on())
+                    Ok(sender.send((name.into(), number, excerpt(&masked(line, selection), &matcher))).is_ok()
+                        && goes_on())
                 });
                 // A file that cannot be read has no match to show.
                 let _ = searcher.search_path(&matcher, entry.path(), sink);
@@ -79,7 +85,8 @@ fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationTo
     let (mut output, mut shown) = (String::new(), 0);
     for (name, number, line) in found.iter().take(MOST_SHOWN) {
         if output.len() < MOST_READ_CHARS - 2000 {
-            output.push_str(&format!("{}:{number}:{line}\n", name.display()));
+            let in_key = line_of_key(&selection.context, name, *number, line);
+            output.push_str(&format!("{}:{number}:{}\n", name.display(), in_key.as_ref().unwrap_or(line)));
             shown += 1;
         }
     }
@@ -91,6 +98,26 @@ fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationTo
             if total >= MOST_FOUND { "over " } else { "" }
         )),
     }
+}
+
+/// A line that will be cut is masked first, or half a secret would be left. The others are masked with the result.
+fn masked<'a>(line: &'a str, selection: &Selection) -> std::borrow::Cow<'a, str> {
+    if line.len() > MOST_LINE_CHARS { selection.context.redactor().mask(line) } else { line.into() }
+}
+
+/// A line from the middle of a private key can be recognised only in its file.
+fn line_of_key(context: &Context, name: &Path, number: u64, line: &str) -> Option<String> {
+    let is_base64 = |word: &str| {
+        word.len() >= 20 && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+    };
+    let path = Some(context.absolute(name))
+        .filter(|path| is_base64(line.trim()) && path.metadata().is_ok_and(|found| found.len() < 1 << 20))?;
+    context
+        .redactor()
+        .mask(&std::fs::read_to_string(path).ok()?)
+        .lines()
+        .nth(number as usize - 1)
+        .map(|line| text::clip(line, MOST_LINE_CHARS))
 }
 
 /// Of a long line, the part around the match.

@@ -35,8 +35,11 @@ impl BuiltIn for WriteFile {
                 (vec![change], says, "unchanged since the model read it")
             }
             None => {
-                let created =
-                    Change::new(&name, Node::Absent, Node::file(disk::new_file_mode(), self.content.as_str()));
+                let created = Change::new(
+                    &name,
+                    Node::Absent,
+                    Node::file(disk::new_file_mode(), context.unmask("content", &self.content, "")?),
+                );
                 (with_parents(&context.workspace.root, vec![created]), format!("Created {}.", self.path), "a new file")
             }
         };
@@ -61,7 +64,8 @@ impl WriteFile {
             )));
         }
         let mut says = format!("Overwrote {}.", self.path);
-        let content = self.content.strip_prefix('\u{feff}').unwrap_or(&self.content);
+        let content =
+            &context.unmask("content", self.content.strip_prefix('\u{feff}').unwrap_or(&self.content), old)?;
         let mut text = if old.contains(['\r', '\n']) {
             lines::adopt_endings(old, &lines::to_lf(content), lines::first_ending(old))
         } else {

@@ -1,12 +1,14 @@
 //! What each key's action does.
 
-use super::app::{App, Effect, Prompt, Purpose};
+use super::app::{App, Effect};
+use super::attention::{self, MOST_COPIED_BYTES};
 use super::editor::Editor;
 use super::keymap::Action;
 use super::layout::Focus;
-use super::overlay::Overlay;
+use super::overlay::{Choice, Overlay};
 use super::slash;
-use crate::protocol::{Activity, Command, Decision, Extent, Mode, Revert, Scope};
+use crate::protocol::{Activity, Command, Extent, Mode, Revert, Scope, Tone};
+use crate::text;
 
 const SHIFT: isize = 24;
 const FAR: isize = isize::MAX / 2;
@@ -35,16 +37,25 @@ impl App {
             })),
             Action::Zoom | Action::ZoomPane => self.zoomed = !self.zoomed,
             Action::Send => self.submit(),
-            Action::NewLine => self.composer.insert("\n"),
+            Action::NewLine => self.composer.editor.insert("\n"),
+            Action::Suspend => self.effects.push(Effect::Suspend),
+            Action::EditDraft => self.effects.push(Effect::EditDraft),
+            Action::SearchHistory => {
+                let earlier =
+                    self.composer.history().iter().rev().map(|text| (text.clone(), Choice::Draft(text.clone())));
+                self.overlay = Some(Overlay::list("History", earlier.collect()));
+            }
 
-            Action::Approve => {
-                let dropped = self.review.as_ref().map(|review| review.proposal.dropped.clone());
-                self.decide(Decision::Approve(dropped.unwrap_or_default()));
-            }
-            Action::Deny => self.open_prompt(Purpose::Reason, ""),
-            Action::DropHunk | Action::DropFile => {
-                self.review.iter_mut().for_each(|review| review.proposal.toggle_dropped(action == Action::DropFile));
-            }
+            Action::Approve
+            | Action::Deny
+            | Action::Preview
+            | Action::Edit
+            | Action::Always
+            | Action::RunForReal
+            | Action::ReviewAll
+            | Action::DropHunk
+            | Action::DropFile => self.answer(action),
+            Action::SaveRule => self.accept_prompt(crate::protocol::RuleOrigin::Project),
             Action::Continue => {
                 self.activity = Activity::Working;
                 self.send(Command::ExtendBudget);
@@ -56,6 +67,23 @@ impl App {
             Action::Bottom => self.step(FAR),
             Action::PageDown => self.page(1),
             Action::PageUp => self.page(-1),
+            Action::Copy | Action::CopyInner => self.copy(action == Action::CopyInner),
+            Action::SplitLeft => self.split = self.split.saturating_sub(5).max(20),
+            Action::SplitRight => self.split = (self.split + 5).min(70),
+            Action::SplitUp => self.calls_bias = (self.calls_bias - 2).max(-30),
+            Action::SplitDown => self.calls_bias = (self.calls_bias + 2).min(30),
+            Action::NextMessage | Action::PreviousMessage => {
+                self.conversation.step_message(action == Action::NextMessage)
+            }
+            Action::Find => self.finder = Some(Editor::default()),
+            Action::FindOlder | Action::FindNewer => self.find(None, action == Action::FindNewer),
+            Action::Reasoning => self.conversation.toggle_reasoning(),
+            Action::WholeOutput => {
+                self.calls.selected().into_iter().for_each(|view| self.send(Command::ShowOutput(view.id.clone())))
+            }
+            Action::StopBackground => {
+                self.calls.selected().into_iter().for_each(|view| self.send(Command::StopBackground(view.id.clone())))
+            }
             Action::DetailsDown => self.calls.scroll_details(3),
             Action::DetailsUp => self.calls.scroll_details(-3),
             Action::ShowDiff => {
@@ -123,42 +151,58 @@ impl App {
         }
     }
 
+    pub fn find(&mut self, text: Option<&str>, is_down: bool) {
+        self.focus = Focus::Conversation;
+        if !self.conversation.find(text, is_down) {
+            self.remark = Some(if text.is_some() { "no match" } else { "no further match" }.into());
+        }
+    }
+
+    /// Logical lines, never the cells on screen, so no border or neighbouring pane comes along.
+    pub fn copy(&mut self, inner: bool) {
+        let copied = match (self.focus, self.calls.selected_call()) {
+            (Focus::Diff, _) => self.viewer().hunk_text(),
+            (Focus::Calls, Some(call)) if inner => {
+                Some(call.view.outcome().map_or(&call.output, |outcome| &outcome.output).clone())
+            }
+            (Focus::Calls, call) => call.map(|call| call.view.summary.clone()),
+            _ => self.conversation.copy(inner),
+        };
+        self.remark = Some(match copied.filter(|text| !text.is_empty()) {
+            None => "nothing to copy".into(),
+            Some(text) if text.len() > MOST_COPIED_BYTES => "too large for a terminal's clipboard".into(),
+            Some(text) => {
+                self.effects.push(Effect::Send(attention::copy_sequence(&text)));
+                format!("copied {}", text::count(text.lines().count(), "line"))
+            }
+        });
+    }
+
     fn submit(&mut self) {
+        // Enter runs a completed command, but after a file's name there is more to write.
+        if self.composer.complete() && !self.composer.text().starts_with('/') {
+            return;
+        }
         let text = self.composer.text();
         if text.trim().is_empty() {
             return;
         }
-        match slash::parse(&text) {
-            Some((name, rest)) if !self.run_slash(name, rest) => return,
-            Some(_) => {}
-            None => {
-                self.queued += usize::from(self.is_busy());
-                self.send(Command::Say(text));
-            }
-        }
-        self.composer = Editor::default();
         self.conversation.jump(true);
-    }
-
-    fn open_prompt(&mut self, purpose: Purpose, text: &str) {
-        self.focus = Focus::Calls;
-        self.review.iter_mut().for_each(|review| review.prompt = Some(Prompt { purpose, editor: Editor::with(text) }));
-    }
-
-    pub fn accept_prompt(&mut self) {
-        let Some(Prompt { purpose, editor }) = self.review.as_mut().and_then(|review| review.prompt.take()) else {
-            return;
-        };
-        match purpose {
-            Purpose::Reason => self.decide(Decision::Deny(editor.text())),
+        match (slash::parse(&text), text.strip_prefix('!').map(str::trim)) {
+            (Some((name, rest)), _) if !self.run_slash(name, rest) => return,
+            (Some(_), _) => {}
+            (_, Some("")) => return,
+            (_, Some(_)) if self.is_busy() => {
+                return self.conversation.note(Tone::Warning, "Your command has to wait until the task has ended.");
+            }
+            (_, Some(line)) => self.send(Command::Shell(line.into())),
+            _ => self.say(text.clone()),
         }
+        self.composer.finish(&self.session.redactor.mask(&text));
     }
 
-    fn decide(&mut self, decision: Decision) {
-        if let (Some(review), Some(id)) = (&self.review, self.calls.pending().map(|(view, _)| view.id.clone())) {
-            self.send(Command::Decide(review.question, decision));
-            self.calls.mark_answered(&id);
-            self.calls.follow();
-        }
+    pub fn say(&mut self, text: String) {
+        self.queued += usize::from(self.is_busy());
+        self.send(Command::Say(text));
     }
 }

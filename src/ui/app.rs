@@ -1,5 +1,6 @@
 //! The screen's state, and how the agent's events change it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -7,39 +8,32 @@ use tokio::sync::mpsc;
 
 use super::Opening;
 use super::approval::{Guard, Subject};
+use super::attention::Attention;
 use super::calls::Calls;
+use super::composer::Composer;
 use super::conversation::Conversation;
 use super::diff::{Form, Viewer};
 use super::editor::Editor;
 use super::keymap::Keymap;
 use super::layout::{Areas, Focus};
-use super::overlay::Overlay;
+use super::overlay::{Choice, Overlay};
+use super::review::{Prompt, Review};
+use super::{slash, theme};
 use crate::budget::Budget;
 use crate::config::Config;
-use crate::protocol::{Activity, Command, Event, Meter, QuestionId, Scope, SessionInfo, TaskId, Tone};
+use crate::config::prompts::{self, Page};
+use crate::protocol::{Activity, Command, Event, Meter, Scope, SessionInfo, Standing, TaskId, Tone};
+use crate::text;
 
 /// What only the loop that owns the terminal can do.
 pub enum Effect {
     Quit,
     Open(PathBuf, usize),
-}
-
-/// A text box that belongs to the pending call.
-pub struct Prompt {
-    pub purpose: Purpose,
-    pub editor: Editor,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Reason,
-}
-
-/// What the screen holds for the question on show.
-pub struct Review {
-    pub question: QuestionId,
-    pub proposal: Viewer,
-    pub prompt: Option<Prompt>,
+    EditDraft,
+    Suspend,
+    Mouse(bool),
+    /// Escape sequences of Belay's own.
+    Send(String),
 }
 
 pub struct App {
@@ -52,7 +46,15 @@ pub struct App {
     pub meter: Meter,
     pub task: TaskId,
     pub conversation: Conversation,
-    pub composer: Editor,
+    /// The box for searching the conversation, while it is open.
+    pub finder: Option<Editor>,
+    pub composer: Composer,
+    pub prompts: BTreeMap<String, Page>,
+    pub standing: Standing,
+    pub attention: Attention,
+    pub has_mouse: bool,
+    /// A short remark above the composer, until the next key.
+    pub remark: Option<String>,
     /// Messages that the model has not had yet.
     pub queued: usize,
     pub calls: Calls,
@@ -65,6 +67,8 @@ pub struct App {
     pub focus: Focus,
     pub zoomed: bool,
     pub split: u16,
+    /// Rows that the user has given to Calls, or taken from it.
+    pub calls_bias: i16,
     pub areas: Areas,
     /// The question that the focus was last arranged for.
     noticed: Option<Subject>,
@@ -72,7 +76,7 @@ pub struct App {
 
 impl App {
     pub fn new(commands: mpsc::UnboundedSender<Command>, config: &Config, keymap: Keymap, opening: Opening) -> Self {
-        let app = Self {
+        let mut app = Self {
             commands,
             effects: Vec::new(),
             keymap,
@@ -82,21 +86,31 @@ impl App {
             meter: Budget::new(config.limits()).meter(),
             task: 0,
             conversation: Conversation::default(),
-            composer: Editor::with(&opening.draft.unwrap_or_default()),
+            finder: None,
+            composer: Composer::new(&opening.draft.unwrap_or_default(), config.project_state().join("history")),
+            prompts: prompts::all(config),
+            standing: Standing::Unchecked,
+            attention: Attention::new(config.settings.notify.unwrap_or_default()),
+            has_mouse: config.settings.mouse.unwrap_or(true),
+            remark: None,
             queued: 0,
             calls: Calls::default(),
             review: None,
             guard: Guard::default(),
             changes: Viewer::default(),
             scope: Scope::Session,
-            form: Form::new(config.settings.theme.unwrap_or_default()),
+            form: Form::new(theme::usable(config.settings.theme.unwrap_or_default())),
             overlay: None,
             focus: Focus::Composer,
             zoomed: false,
             split: 40,
+            calls_bias: 0,
             areas: Areas::default(),
             noticed: None,
         };
+        let built_in = slash::COMMANDS.iter().map(|&(name, help)| (name.into(), help.into()));
+        app.composer.commands =
+            built_in.chain(app.prompts.iter().map(|(name, page)| (name.clone(), page.description.clone()))).collect();
         opening.task.into_iter().for_each(|task| app.send(Command::Say(task)));
         app
     }
@@ -140,7 +154,13 @@ impl App {
 
     pub fn apply(&mut self, event: Event) {
         match event {
-            Event::Session(session) => self.session = session,
+            Event::Session(session) => {
+                if session.id != self.session.id {
+                    (self.conversation, self.calls, self.scope, self.standing, self.task) = Default::default();
+                    self.changes = Viewer::new(session.redactor.clone());
+                }
+                self.session = session;
+            }
             Event::TaskStarted { task, text } => {
                 (self.task, self.activity, self.queued) = (task, Activity::Working, 0);
                 self.conversation.user(Some(task), text);
@@ -176,6 +196,20 @@ impl App {
                 self.changes.show(changes, self.focus != Focus::Diff)
             }
             Event::Changes(..) => {}
+            Event::WholeOutput(text) => self.overlay = Some(Overlay::text("Output", text)),
+            Event::Background { id, ended } => self.calls.set_background(&id, ended),
+            Event::Standing(standing) => self.standing = standing,
+            Event::Choices(title, choices) => {
+                self.overlay = Some(Overlay::list(
+                    &title,
+                    choices.into_iter().map(|(label, command)| (label, Choice::Send(command))).collect(),
+                ));
+            }
+            Event::Page(title, rows) => self.overlay = Some(Overlay::page(&title, rows)),
+            Event::Files(files) => {
+                self.composer.files = files;
+                self.composer.offer();
+            }
             Event::Rewound(task) => {
                 self.calls.rewind(task);
                 if let Some(text) = self.conversation.rewind(task).filter(|_| self.composer.is_empty()) {
@@ -195,12 +229,9 @@ impl App {
             return;
         }
         self.noticed = subject;
-        self.review = self.calls.pending().map(|(_, question)| {
-            let mut proposal = Viewer::default();
-            proposal.show(question.proposal.clone(), false);
-            Review { question: question.id, proposal, prompt: None }
-        });
+        self.open_review();
         match subject {
+            Some(_) if self.finder.is_some() => {}
             Some(_) if self.composer.is_empty() => {
                 (self.focus, self.zoomed) = (Focus::Calls, self.zoomed && self.focus == Focus::Calls)
             }
@@ -210,6 +241,18 @@ impl App {
             None => (self.focus, self.zoomed) = (Focus::Composer, false),
             Some(_) => {}
         }
+    }
+
+    /// What stays in the terminal afterwards.
+    pub fn farewell(&self) -> Option<String> {
+        let changed = match self.changes.names() {
+            _ if self.scope != Scope::Session => String::new(),
+            names if names.len() == 0 => ", no file changed".into(),
+            names => format!(", {} changed: {}", text::count(names.len(), "file"), text::list_some(names, 6)),
+        };
+        let id = &self.session.id;
+        (self.task > 0)
+            .then(|| format!("Belay: {}{changed}\nResume with: belay --resume {id}", text::count(self.task, "task")))
     }
 
     pub fn tick(&mut self, now: Instant) {

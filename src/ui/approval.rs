@@ -45,11 +45,21 @@ pub enum Meaning {
 }
 
 fn only_opens_a_box(action: Action) -> bool {
-    matches!(action, Action::Deny)
+    matches!(action, Action::Deny | Action::Edit | Action::Always)
 }
 
 fn answers(action: Action) -> bool {
-    only_opens_a_box(action) || matches!(action, Action::Approve | Action::Continue)
+    only_opens_a_box(action)
+        || matches!(
+            action,
+            Action::Approve
+                | Action::Continue
+                | Action::Preview
+                | Action::RunForReal
+                | Action::ReviewAll
+                | Action::Copy
+                | Action::CopyInner
+        )
 }
 
 impl Guard {

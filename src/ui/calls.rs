@@ -7,7 +7,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::paint::{self, Row, Spans, span};
 use super::{details, theme};
-use crate::protocol::{CallState, CallView, Question, Status, TaskId};
+use crate::protocol::{CallState, CallView, Question, QuestionId, Status, TaskId};
 use crate::text;
 
 /// Below this, the details have the pane to themselves.
@@ -18,6 +18,13 @@ pub struct Call {
     /// The newest output, while it runs.
     pub output: String,
     since: Instant,
+    pub background: Option<Background>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Background {
+    Running,
+    Ended(String),
 }
 
 #[derive(Default)]
@@ -25,6 +32,10 @@ pub struct Calls {
     list: Vec<Call>,
     /// The user's choice; without one, the call that matters most is shown.
     chosen: Option<usize>,
+    /// The questions that the user chose to review as one.
+    together: Vec<QuestionId>,
+    /// How many commands run in the background.
+    pub in_background: usize,
     details_top: usize,
     /// The call and the width that the details were laid out for.
     details: Option<((usize, u16), Vec<Row>)>,
@@ -49,6 +60,7 @@ pub fn counts((added, removed): (usize, usize)) -> Spans {
 impl Call {
     fn aside(&self, now: Instant) -> Spans {
         let words = match (&self.view.state, self.view.line_counts) {
+            _ if self.background == Some(Background::Running) => return vec![span("▶ background", theme::ACCENT)],
             (CallState::Done(outcome, _), _) if outcome.status != Status::Ok => {
                 let words = outcome.exit_code.map_or(outcome.status.name().into(), |code| format!("exit {code}"));
                 return vec![span(words, theme::of_status(outcome.status))];
@@ -78,10 +90,21 @@ impl Calls {
         if view.question().is_some() {
             self.follow();
         }
-        let call = Call { view, output: String::new(), since: Instant::now() };
-        match if is_new { None } else { self.find(&call.view.id) } {
-            Some(known) => *known = call,
-            None => self.list.push(call),
+        match if is_new { None } else { self.find(&view.id) } {
+            Some(known) => {
+                if known.background.is_none() {
+                    known.output.clear();
+                }
+                (known.view, known.since) = (view, Instant::now());
+            }
+            None => self.list.push(Call { view, output: String::new(), since: Instant::now(), background: None }),
+        }
+    }
+
+    pub fn set_background(&mut self, id: &str, ended: Option<String>) {
+        self.in_background = self.in_background.saturating_add_signed(if ended.is_some() { -1 } else { 1 });
+        if let Some(call) = self.find(id) {
+            call.background = Some(ended.map_or(Background::Running, Background::Ended));
         }
     }
 
@@ -117,6 +140,35 @@ impl Calls {
         self.selected().and_then(|view| Some((view, view.question()?)))
     }
 
+    pub fn approvable(&self) -> impl Iterator<Item = &Question> {
+        self.asking().map(|(_, _, question)| question).filter(|question| question.effects.can_be_approved())
+    }
+
+    pub fn toggle_together(&mut self) {
+        let all = self.approvable().map(|question| question.id).filter(|_| self.under_review().len() == 1).collect();
+        (self.together, self.details, self.details_top) = (all, None, 0);
+    }
+
+    /// The places of the calls whose details are on show.
+    fn on_show(&self) -> Vec<usize> {
+        if !self.pending().is_some_and(|(_, question)| self.together.contains(&question.id)) {
+            return self.position().into_iter().collect();
+        }
+        self.asking().filter(|(_, _, question)| self.together.contains(&question.id)).map(|(at, ..)| at).collect()
+    }
+
+    pub fn under_review(&self) -> Vec<(&CallView, &Question)> {
+        self.on_show()
+            .into_iter()
+            .map(|at| &self.list[at].view)
+            .filter_map(|view| Some((view, view.question()?)))
+            .collect()
+    }
+
+    pub fn selected_call(&self) -> Option<&Call> {
+        self.list.get(self.position()?)
+    }
+
     fn position(&self) -> Option<usize> {
         let asking = || self.asking().map(|(at, ..)| at).next();
         self.chosen
@@ -126,7 +178,7 @@ impl Calls {
     }
 
     pub fn selected(&self) -> Option<&CallView> {
-        Some(&self.list.get(self.position()?)?.view)
+        self.selected_call().map(|call| &call.view)
     }
 
     pub fn select(&mut self, step: isize) {
@@ -152,7 +204,10 @@ impl Calls {
     fn details(&mut self, width: u16) -> &[Row] {
         let Some(at) = self.position() else { return &[] };
         self.details.take_if(|(made_for, _)| *made_for != (at, width));
-        &self.details.get_or_insert_with(|| ((at, width), details::rows(&self.list[at], width.into()))).1
+        let (list, shown) = (&self.list, self.on_show());
+        let rows =
+            || shown.iter().map(|&at| details::rows(&list[at], width.into())).collect::<Vec<_>>().join(&Row::default());
+        &self.details.get_or_insert_with(|| ((at, width), rows())).1
     }
 
     /// The rows that the shown call's details take in a pane of this inner width.
@@ -169,9 +224,10 @@ impl Calls {
         };
         let ([list, rule, beside], height) = (self.columns(area), usize::from(area.height));
         let first = (position + height / 2 + 1).min(self.list.len()).saturating_sub(height);
+        let on_show = self.on_show();
         let row = |(at, call): (usize, &Call)| {
             let mut label = label(&call.view);
-            if at == position {
+            if on_show.contains(&at) {
                 label[1] = span(&call.view.tool, theme::BOLD.patch(theme::SELECTED));
                 label.insert(2, " ".into());
             }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::markdown::Markdown;
+use super::markdown::{self, Markdown};
 use super::paint::{self, Row, span};
 use super::{calls, theme};
 use crate::protocol::{CallId, CallView, TaskId, Tone};
@@ -40,10 +40,15 @@ pub struct Conversation {
     anchor: Option<Position>,
     /// As last drawn.
     size: (usize, usize),
+    /// The message that the keys act on, and how many of its code blocks have been copied.
+    selected: Option<(usize, usize)>,
+    /// In lower case.
+    sought: String,
+    shows_reasoning: bool,
 }
 
 impl Entry {
-    fn rows(&mut self, width: usize) -> &[Row] {
+    fn rows(&mut self, width: usize, shows_reasoning: bool) -> &[Row] {
         let is_stale = self.made_for.replace((width, self.text.len())) != Some((width, self.text.len()));
         match &mut self.voice {
             Voice::Model(markdown) => {
@@ -55,6 +60,9 @@ impl Entry {
             Voice::Harness(tone) => {
                 let style = theme::of_tone(*tone);
                 self.rows = paint::hang(span(format!("{} ", tone.symbol()), style), &self.text, style, width);
+            }
+            Voice::Reasoning if shows_reasoning => {
+                self.rows = paint::hang(span("▾ ", theme::DIM), self.text.trim(), theme::DIM, width)
             }
             Voice::Reasoning => {
                 let words = text::count(self.text.split_whitespace().count(), "word");
@@ -114,7 +122,7 @@ impl Conversation {
             Some(entry) => (entry.voice, entry.made_for) = (Voice::Call(spans), None),
             None => {
                 self.calls.insert(view.id.clone(), self.entries.len());
-                self.push(Voice::Call(spans), String::new());
+                self.push(Voice::Call(spans), format!("{} {}", view.tool, text::clip(&view.summary, 200)));
             }
         }
     }
@@ -147,7 +155,7 @@ impl Conversation {
     }
 
     fn height(&mut self, at: usize) -> usize {
-        self.gap(at) + self.entries[at].rows(self.size.0).len()
+        self.gap(at) + self.entries[at].rows(self.size.0, self.shows_reasoning).len()
     }
 
     fn above(&mut self, (mut at, mut row): Position, mut rows: usize) -> Position {
@@ -179,7 +187,58 @@ impl Conversation {
     }
 
     pub fn jump(&mut self, to_end: bool) {
-        self.anchor = (!to_end).then_some((0, 0));
+        (self.anchor, self.selected) = ((!to_end).then_some((0, 0)), None);
+        self.sought.clear();
+    }
+
+    pub fn toggle_reasoning(&mut self) {
+        self.shows_reasoning = !self.shows_reasoning;
+        self.entries.iter_mut().for_each(|entry| entry.made_for = None);
+    }
+
+    fn is_message(&self, at: usize) -> bool {
+        matches!(self.entries[at].voice, Voice::User(_) | Voice::Model(_))
+    }
+
+    pub fn step_message(&mut self, is_down: bool) {
+        let from = self.selected.map_or(self.entries.len(), |(at, _)| at.min(self.entries.len()));
+        let next = if is_down {
+            (from + 1..self.entries.len()).find(|&at| self.is_message(at))
+        } else {
+            (0..from).rfind(|&at| self.is_message(at))
+        };
+        next.into_iter().for_each(|at| (self.selected, self.anchor) = (Some((at, 0)), Some((at, 0))));
+    }
+
+    /// The selected message or else the newest answer, as it was written; or its next code block.
+    pub fn copy(&mut self, only_code: bool) -> Option<String> {
+        let newest = || Some((self.entries.iter().rposition(|entry| matches!(entry.voice, Voice::Model(_)))?, 0));
+        let (at, copied) = self.selected.or_else(newest)?;
+        let text = &self.entries.get(at)?.text;
+        if !only_code {
+            return Some(text.trim().into());
+        }
+        let mut blocks = markdown::code_blocks(text);
+        self.selected = Some((at, copied + 1));
+        Some(blocks.swap_remove(copied.checked_rem(blocks.len())?))
+    }
+
+    /// Goes to the next match of `text`, or of the last search, and returns whether there was one.
+    pub fn find(&mut self, text: Option<&str>, is_down: bool) -> bool {
+        if let Some(text) = text {
+            (self.sought, self.selected) = (text.to_lowercase(), None);
+        }
+        let from = self.selected.map_or(self.entries.len(), |(at, _)| at.min(self.entries.len()));
+        let holds =
+            |at: &usize| !self.sought.is_empty() && self.entries[*at].text.to_lowercase().contains(&self.sought);
+        let Some(at) = (if is_down { (from + 1..self.entries.len()).find(holds) } else { (0..from).rfind(holds) })
+        else {
+            return false;
+        };
+        let rows = self.entries[at].rows(self.size.0, self.shows_reasoning);
+        let row = rows.iter().position(|row| row.to_string().to_lowercase().contains(&self.sought)).unwrap_or(0);
+        (self.selected, self.anchor) = (Some((at, 0)), Some(self.above((at, row), self.size.1 / 3)));
+        true
     }
 
     pub fn is_scrolled(&self) -> bool {
@@ -196,10 +255,16 @@ impl Conversation {
                 break;
             }
             let gap = self.gap(at);
-            let rows = self.entries[at].rows(self.size.0);
+            let rows = self.entries[at].rows(self.size.0, self.shows_reasoning);
             paint::draw_rows(buffer, rest, std::iter::repeat_n(&blank, gap).chain(rows).skip(skipped));
+            let lead = gap.saturating_sub(skipped) as u16;
             let used = (gap + rows.len()).saturating_sub(std::mem::take(&mut skipped)).min(rest.height.into()) as u16;
+            if self.selected.is_some_and(|(selected, _)| selected == at) {
+                let margin = Rect::new(rest.x.saturating_sub(1), rest.y + lead, 1, used.saturating_sub(lead));
+                paint::draw_rows(buffer, margin, std::iter::repeat(&span("▌", theme::ACCENT).into()));
+            }
             (rest.y, rest.height) = (rest.y + used, rest.height - used);
         }
+        paint::light_up(buffer, area, &self.sought);
     }
 }

@@ -3,10 +3,10 @@
 use ratatui::text::Span;
 use serde_json::Value;
 
-use super::calls::Call;
+use super::calls::{Background, Call};
 use super::paint::{self, Row, span};
 use super::theme;
-use crate::protocol::{CallState, CallView, Mark, Outcome, Risk, Status};
+use crate::protocol::{CallState, CallView, Effects, Mark, Outcome, Risk, Status};
 use crate::text;
 
 /// The diff shows these better, and in full.
@@ -14,7 +14,7 @@ const SHOWN_BY_DIFF: [&str; 3] = ["old_text", "new_text", "content"];
 /// Of arguments that were turned down; those that may be approved are never cut.
 const MOST_SENT_CHARS: usize = 4000;
 
-pub fn rows(Call { view, output, .. }: &Call, width: usize) -> Vec<Row> {
+pub fn rows(Call { view, output, background, .. }: &Call, width: usize) -> Vec<Row> {
     let mut rows = vec![paint::clip(&heading(view), width)];
     let note = |symbol: &str, text: &str, style| paint::hang(span(format!("{symbol} "), style), text, style, width);
     match &view.validated {
@@ -23,6 +23,9 @@ pub fn rows(Call { view, output, .. }: &Call, width: usize) -> Vec<Row> {
             let (in_diff, shown): (Vec<_>, Vec<_>) =
                 fields.partition(|(name, _)| view.line_counts.is_some() && SHOWN_BY_DIFF.contains(&name.as_str()));
             rows.extend(flow(shown.into_iter().map(|(name, value)| argument(name, value, width)), width));
+            if view.tool == "run_tests" {
+                rows.extend(argument("runs", &view.summary.as_str().into(), width));
+            }
             if !in_diff.is_empty() {
                 let names = text::list_some(in_diff.into_iter().map(|(name, _)| name), 3);
                 rows.push(paint::clip(&[span(format!("{names}: in the diff"), theme::DIM)], width));
@@ -37,16 +40,43 @@ pub fn rows(Call { view, output, .. }: &Call, width: usize) -> Vec<Row> {
     };
     match &view.state {
         CallState::Asking(question) => {
-            rows.extend(note("asks:", &question.why, theme::WARNING));
-            rows.extend(check_rows(&|_| true));
+            rows.extend(question.complaint.iter().flat_map(|complaint| note("✗", complaint, theme::ERROR)));
+            match &question.effects {
+                Effects::Previewing => rows.extend(note("▶", "previewing, over an overlay", theme::ACCENT)),
+                Effects::Stale(why) => rows.extend(note("✗", &format!("out of date: {why}"), theme::ERROR)),
+                Effects::Previewed { outcome, doubt } => {
+                    let words = if question.proposal.is_empty() {
+                        "it changes no file of yours"
+                    } else {
+                        "approving applies exactly this diff"
+                    };
+                    rows.extend(note("previewed:", words, theme::WARNING));
+                    rows.extend(doubt.iter().flat_map(|doubt| note("!", doubt, theme::WARNING)));
+                    rows.extend(outcome.notes.iter().flat_map(|text| note("▪", text, style_of_notes(outcome.status))));
+                    rows.extend(check_rows(&|mark| mark == Mark::Caution));
+                    rows.extend(output_rows(&outcome.output, width));
+                }
+                other => {
+                    rows.extend(note("asks:", &question.why, theme::WARNING));
+                    if let Effects::Unknown(why) = other {
+                        rows.extend(note("effects unknown:", why, theme::WARNING));
+                    }
+                    rows.extend(check_rows(&|_| true));
+                }
+            }
+            rows.extend(output_rows(output, width));
+        }
+        CallState::Done(..) if background.is_some() => {
+            let state = if let Some(Background::Ended(how)) = background { how } else { "Running in the background." };
+            rows.extend(note("▪", state, theme::HARNESS));
+            rows.extend(output_rows(output, width));
         }
         CallState::WaitsFor(other) => rows.extend(note("·", &format!("waits for {other}"), theme::DIM)),
         CallState::Proposed => {}
         CallState::Running => rows.extend(output_rows(output, width)),
         CallState::Done(Outcome { status, output, notes, .. }, _) => {
             rows.extend(check_rows(&|mark| mark == Mark::Failed));
-            let style = if *status == Status::Ok { theme::HARNESS } else { theme::of_status(*status) };
-            rows.extend(notes.iter().flat_map(|text| note("▪", text, style)));
+            rows.extend(notes.iter().flat_map(|text| note("▪", text, style_of_notes(*status))));
             rows.extend(output_rows(output, width));
             rows.extend(check_rows(&|mark| matches!(mark, Mark::Passed | Mark::Caution)));
             rows.extend(
@@ -57,6 +87,10 @@ pub fn rows(Call { view, output, .. }: &Call, width: usize) -> Vec<Row> {
         }
     }
     rows
+}
+
+fn style_of_notes(status: Status) -> ratatui::style::Style {
+    if status == Status::Ok { theme::HARNESS } else { theme::of_status(status) }
 }
 
 /// Short items share a row.

@@ -56,6 +56,18 @@ impl Editor {
         self.area.insert_str(lines::to_lf(text));
     }
 
+    /// The word that ends at the cursor.
+    pub fn word(&self) -> &str {
+        let (number, letters) = self.area.cursor();
+        let line = &self.area.lines()[number];
+        line[..line.char_indices().nth(letters).map_or(line.len(), |(at, _)| at)].rsplit(' ').next().unwrap_or_default()
+    }
+
+    pub fn replace_word(&mut self, text: &str) {
+        (0..self.word().chars().count()).for_each(|_| _ = self.area.delete_char());
+        self.insert(text);
+    }
+
     pub fn input(&mut self, key: KeyEvent) {
         match (key.code, key.modifiers) {
             (KeyCode::Up, _) => _ = self.move_row(false),

@@ -14,19 +14,23 @@ pub enum Place {
     Anywhere,
     Composer,
     Pending,
+    Rule,
     Budget,
     Panes,
+    Conversation,
     Calls,
     Diff,
 }
 
 impl Place {
-    pub const ALL: [(Self, &str); 7] = [
+    pub const ALL: [(Self, &str); 9] = [
         (Self::Anywhere, "Anywhere"),
         (Self::Composer, "Composer"),
         (Self::Pending, "Pending call"),
+        (Self::Rule, "Editing a rule"),
         (Self::Budget, "Budget reached"),
         (Self::Panes, "Any pane"),
+        (Self::Conversation, "Conversation"),
         (Self::Calls, "Calls"),
         (Self::Diff, "Diff"),
     ];
@@ -51,21 +55,44 @@ bindings! {
     Anywhere Zoom "zoom" "F3" "zoom" "Give the focused pane the whole screen, or take it back";
     Anywhere PageUp "page_up" "PageUp" "up" "Scroll a page up";
     Anywhere PageDown "page_down" "PageDown" "down" "Scroll a page down";
+    Anywhere Suspend "suspend" "Ctrl-Z" "suspend" "Suspend Belay; fg brings it back";
     Composer Send "send" "Enter" "send" "Send the message";
     Composer NewLine "new_line" "Ctrl-J Alt-Enter Shift-Enter" "new line" "Break the line";
+    Composer SearchHistory "search_history" "Ctrl-R" "history" "Search your earlier messages; Up and Down step through them";
+    Composer EditDraft "edit_draft" "Ctrl-G" "editor" "Write the message in $EDITOR";
     Pending Approve "approve" "y" "approve" "Approve the call";
     Pending Deny "deny" "n" "deny" "Deny it, with a reason or none";
+    Pending Preview "preview" "p" "preview" "Run the command over an overlay, and show what it would change";
+    Pending Edit "edit" "e" "edit" "Edit the main argument, and be asked again";
+    Pending Always "always" "a" "always" "Approve, and add a rule for such calls";
+    Pending RunForReal "run_for_real" "x" "run for real" "Set the preview aside and run the command";
+    Pending ReviewAll "review_all" "A" "all together" "Review all waiting calls together, or one at a time again";
     Pending DropHunk "drop_hunk" "Space" "drop hunk" "Drop the hunk from the proposal, or put it back";
     Pending DropFile "drop_file" "X" "drop file" "Drop the file from the proposal, or put it back";
+    Rule SaveRule "save_rule" "Ctrl-S" "save for this project" "Keep the rule for this project; Enter keeps it for this session";
     Budget Continue "continue" "c" "continue" "Go on with a further budget";
     Panes Down "down" "j Down" "down" "Scroll down, or select the next call";
     Panes Up "up" "k Up" "up" "Scroll up, or select the previous call";
     Panes Top "top" "g Home" "top" "Go to the top";
     Panes Bottom "bottom" "G End" "end" "Go to the end";
     Panes ZoomPane "zoom_pane" "z" "zoom" "Give the pane the whole screen, or take it back";
+    Panes Copy "copy" "c" "copy" "Copy the message, the command or the hunk";
+    Panes CopyInner "copy_inner" "C" "copy code" "Copy the message's next code block, or the call's output";
+    Panes SplitLeft "split_left" "<" "narrower" "Move the line between the panes to the left";
+    Panes SplitRight "split_right" ">" "wider" "Move it to the right";
+    Panes SplitUp "split_up" "(" "lower" "Move the line between Calls and Diff up";
+    Panes SplitDown "split_down" ")" "higher" "Move it down";
+    Conversation NextMessage "next_message" "]" "next" "Select the next message";
+    Conversation PreviousMessage "previous_message" "[" "previous" "Select the previous message";
+    Conversation Find "find" "/" "search" "Search the conversation";
+    Conversation FindOlder "find_older" "n" "older match" "Go to the match above";
+    Conversation FindNewer "find_newer" "N" "newer match" "Go to the match below";
+    Conversation Reasoning "reasoning" "t" "reasoning" "Unfold or fold the model's reasoning";
     Calls DetailsDown "details_down" "J" "details" "Scroll the call's details down";
     Calls DetailsUp "details_up" "K" "details" "Scroll the call's details up";
     Calls ShowDiff "show_diff" "d" "its diff" "Show what the selected call changed";
+    Calls WholeOutput "whole_output" "O" "all output" "Read the whole output of a command that was cut";
+    Calls StopBackground "stop_background" "S" "stop it" "Stop the selected background command";
     Diff NextHunk "next_hunk" "]" "hunk" "Go to the next hunk";
     Diff PreviousHunk "previous_hunk" "[" "hunk" "Go to the previous hunk";
     Diff NextFile "next_file" "}" "file" "Go to the next file";

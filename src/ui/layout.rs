@@ -22,6 +22,8 @@ impl Focus {
 #[derive(Clone, Copy, Default)]
 pub struct Areas {
     pub conversation: Rect,
+    /// Inside the conversation pane; known once that is drawn.
+    pub composer: Rect,
     pub calls: Rect,
     pub diff: Rect,
     pub status: Rect,
@@ -37,6 +39,7 @@ pub struct Needs {
     pub has_proposal: bool,
     /// The conversation's share of the width, in per cent.
     pub split: u16,
+    pub calls_bias: i16,
 }
 
 fn is_wide(area: Rect) -> bool {
@@ -67,6 +70,8 @@ pub fn arrange(area: Rect, needs: &Needs) -> Areas {
             Focus::Calls => height * 3 / 5,
             _ => usual,
         };
+        let calls =
+            if needs.is_asking { calls } else { calls.saturating_add_signed(needs.calls_bias).clamp(4, height - 4) };
         areas.conversation = left;
         [areas.calls, areas.diff] = Layout::vertical([Constraint::Length(calls), Constraint::Fill(1)]).areas(right);
     } else {

@@ -45,6 +45,21 @@ fn block_starts(source: &str) -> Vec<usize> {
     starts
 }
 
+pub fn code_blocks(source: &str) -> Vec<String> {
+    let (mut blocks, mut is_inside) = (Vec::<String>::new(), false);
+    for event in Parser::new_ext(source, OPTIONS) {
+        match (event, blocks.last_mut()) {
+            (Event::Start(Tag::CodeBlock(_)), _) => {
+                is_inside = true;
+                blocks.push(String::new());
+            }
+            (Event::Text(text), Some(block)) if is_inside => block.push_str(&text),
+            _ => is_inside = false,
+        }
+    }
+    blocks
+}
+
 impl Markdown {
     /// `source` is the same text as last time, or a longer one.
     pub fn update(&mut self, source: &str, width: usize) {

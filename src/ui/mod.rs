@@ -3,7 +3,9 @@
 mod actions;
 mod app;
 mod approval;
+mod attention;
 mod calls;
+mod composer;
 mod conversation;
 mod details;
 mod diff;
@@ -15,6 +17,7 @@ mod layout;
 mod markdown;
 mod overlay;
 mod paint;
+mod review;
 mod slash;
 mod status;
 mod terminal;
@@ -22,6 +25,7 @@ mod theme;
 mod view;
 mod welcome;
 
+use std::io::Write;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -36,6 +40,7 @@ pub use welcome::offer_demo;
 use crate::config::Config;
 use crate::protocol::{Link, Tone};
 use crate::signals::Signals;
+use crate::text::visible::visible;
 
 /// Events that come faster than this share a frame.
 const FRAME: Duration = Duration::from_millis(16);
@@ -46,6 +51,8 @@ pub struct Opening {
     pub task: Option<String>,
     /// Put in the composer.
     pub draft: Option<String>,
+    /// The session cannot be resumed.
+    pub is_throwaway: bool,
 }
 
 pub async fn run(
@@ -54,8 +61,10 @@ pub async fn run(
     keymap: Keymap,
     opening: Opening,
 ) -> Result<ExitCode> {
+    let is_throwaway = opening.is_throwaway;
     let mut app = App::new(commands, config, keymap, opening);
     let (mut signals, mut screen) = (Signals::listen()?, Screen::enter()?);
+    screen.set_mouse(app.has_mouse)?;
     let mut input = EventStream::new();
     let (mut next_frame, mut is_stale) = (Instant::now(), true);
     let code = loop {
@@ -64,18 +73,22 @@ pub async fn run(
         match app.effects.pop() {
             None => {}
             Some(Effect::Quit) => break 0,
-            Some(Effect::Open(path, line)) => {
-                // The stream's reader would take the editor's keys.
+            Some(Effect::Send(sequences)) => screen.send(&sequences)?,
+            Some(Effect::Mouse(is_on)) => screen.set_mouse(is_on)?,
+            Some(effect) => {
+                // The stream's reader would take the borrower's keys.
                 drop(input);
-                if let Err(error) = screen.lend(|| terminal::open_editor(&path, line))? {
+                if let Err(error) = screen.lend(|| lend_for(effect, &mut app))? {
                     app.conversation.note(Tone::Error, error.to_string());
                 }
+                app.attention.forget_title();
                 input = EventStream::new();
                 continue;
             }
         }
         if is_stale && now >= next_frame {
             screen.draw(|frame| view::draw(&mut app, frame, now))?;
+            app.call_attention().map(|sequences| screen.send(&sequences)).transpose()?;
             (next_frame, is_stale) = (now + FRAME, false);
         }
         let wake = is_stale.then_some(next_frame).into_iter().chain(app.next_wake(now)).min();
@@ -98,5 +111,18 @@ pub async fn run(
         }
         is_stale = true;
     };
+    drop(screen);
+    if let Some(words) = app.farewell().filter(|_| !is_throwaway) {
+        let _ = writeln!(std::io::stdout(), "{}", visible(&words));
+    }
     Ok(ExitCode::from(code))
+}
+
+fn lend_for(effect: Effect, app: &mut App) -> Result<()> {
+    match effect {
+        Effect::Open(path, line) => terminal::open_editor(&path, line)?,
+        Effect::EditDraft => app.composer.replace(&terminal::edit_text(&app.composer.text())?),
+        _ => terminal::suspend(),
+    }
+    Ok(())
 }

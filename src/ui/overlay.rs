@@ -20,6 +20,8 @@ pub struct Overlay {
 enum Body {
     /// A term and its meaning; a row without a term is a heading.
     Page(Vec<(String, String)>),
+    /// Any amount of text, and where each of its lines starts.
+    Text(String, Vec<usize>),
     List {
         items: Vec<(String, Choice)>,
         filter: String,
@@ -29,6 +31,8 @@ enum Body {
 pub enum Choice {
     Send(Command),
     Open(Box<Overlay>),
+    /// Goes into the composer.
+    Draft(String),
 }
 
 pub enum Reaction {
@@ -40,6 +44,11 @@ pub enum Reaction {
 impl Overlay {
     pub fn page(title: &str, rows: Vec<(String, String)>) -> Self {
         Self { title: title.into(), body: Body::Page(rows), position: 0 }
+    }
+
+    pub fn text(title: &str, text: String) -> Self {
+        let starts = std::iter::once(0).chain(text.trim_end().match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self { title: title.into(), body: Body::Text(text, starts), position: 0 }
     }
 
     pub fn list(title: &str, items: Vec<(String, Choice)>) -> Self {
@@ -68,10 +77,12 @@ impl Overlay {
 
     pub fn input(&mut self, key: KeyEvent) -> Reaction {
         let step = match (key.code, keymap::typed(key), &mut self.body) {
-            (KeyCode::Down, ..) | (_, Some('j'), Body::Page(_)) => 1,
-            (KeyCode::Up, ..) | (_, Some('k'), Body::Page(_)) => -1,
-            (KeyCode::PageDown, ..) | (_, Some(' '), Body::Page(_)) => 10,
-            (KeyCode::PageUp, ..) => -10,
+            (KeyCode::Down, ..) | (_, Some('j'), Body::Page(_) | Body::Text(..)) => 1,
+            (KeyCode::Up, ..) | (_, Some('k'), Body::Page(_) | Body::Text(..)) => -1,
+            (KeyCode::PageDown, ..) | (_, Some(' '), Body::Page(_) | Body::Text(..)) => 15,
+            (KeyCode::PageUp, ..) => -15,
+            (KeyCode::Home, ..) | (_, Some('g'), Body::Text(..)) => isize::MIN,
+            (KeyCode::End, ..) | (_, Some('G'), Body::Text(..)) => isize::MAX / 2,
             (KeyCode::Enter, _, Body::List { items, filter }) => {
                 let matching = Self::matching(items, filter);
                 let chosen = matching.get(self.position).or(matching.last());
@@ -93,22 +104,35 @@ impl Overlay {
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer, screen: Rect) {
-        let width = usize::from(screen.width.min(96).saturating_sub(4));
+        let outer = if matches!(self.body, Body::Text(..)) { screen.width } else { screen.width.min(96) };
+        let (width, height) = (usize::from(outer.saturating_sub(4)), usize::from(screen.height.saturating_sub(2)));
         let (rows, detail, hint) = match &self.body {
             Body::Page(terms) => (page_rows(terms, width), String::new(), "↑ ↓ scroll  Esc close"),
+            Body::Text(text, starts) => {
+                self.position = self.position.min(starts.len().saturating_sub(height.div_ceil(2)));
+                let lines = text[starts[self.position.min(starts.len() - 1)]..].lines().take(height);
+                let rows = lines.flat_map(|line| {
+                    paint::wrap_exactly(&[crate::text::clip(line, width * height).into()], width, &[], &[])
+                });
+                let rows = rows.chain(std::iter::repeat(Row::default())).take(height).collect();
+                (
+                    rows,
+                    format!("line {} of {}", self.position + 1, starts.len()),
+                    "↑ ↓ PageUp PageDown Home End scroll  Esc close",
+                )
+            }
             Body::List { items, filter } => {
                 let matching = Self::matching(items, filter);
                 self.position = self.position.min(matching.len().saturating_sub(1));
                 let style = |row| if row == self.position { theme::SELECTED } else { theme::PLAIN };
-                let rows = matching
-                    .iter()
-                    .enumerate()
-                    .map(|(row, &at)| paint::clip(&[span(items[at].0.replace('\n', " "), style(row))], width));
+                let rows = matching.iter().enumerate().map(|(row, &at)| {
+                    paint::clip(&[span(crate::text::clip(&items[at].0, 200).replace('\n', " "), style(row))], width)
+                });
                 (rows.collect(), filter.clone(), "↑ ↓ select  type to filter  Enter choose  Esc close")
             }
         };
         let centre = |layout: Layout, area| layout.flex(Flex::Center).areas::<1>(area)[0];
-        let area = centre(Layout::horizontal([Constraint::Length(96)]), screen);
+        let area = centre(Layout::horizontal([Constraint::Length(outer)]), screen);
         let area = centre(Layout::vertical([Constraint::Length(rows.len().clamp(1, 1000) as u16 + 2)]), area);
         Clear.render(area, buffer);
         let inner =
@@ -118,6 +142,7 @@ impl Overlay {
                 self.position = self.position.min(rows.len().saturating_sub(inner.height.into()));
                 self.position
             }
+            Body::Text(..) => 0,
             Body::List { .. } => (self.position + 1).saturating_sub(inner.height.into()),
         };
         paint::draw_rows(buffer, inner, rows.iter().skip(top));

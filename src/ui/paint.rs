@@ -143,6 +143,23 @@ pub fn draw_rows<'a>(buffer: &mut Buffer, area: Rect, rows: impl IntoIterator<It
     }
 }
 
+/// Marks wherever `sought`, which is in lower case, stands in a row of the area.
+pub fn light_up(buffer: &mut Buffer, area: Rect, sought: &str) {
+    for row in area.intersection(buffer.area).rows().filter(|_| !sought.is_empty()) {
+        let (mut text, mut starts, mut x) = (String::new(), Vec::new(), row.x);
+        while x < row.right() {
+            let symbol = buffer[(x, row.y)].symbol();
+            starts.push((text.len(), x));
+            text.push_str(&symbol.to_lowercase());
+            x += symbol.width().max(1) as u16;
+        }
+        for (at, _) in text.match_indices(sought) {
+            let cells = starts.iter().filter(|(start, _)| (at..at + sought.len()).contains(start));
+            cells.for_each(|&(_, x)| _ = buffer[(x, row.y)].set_style(theme::WARNING.patch(theme::SELECTED)));
+        }
+    }
+}
+
 pub struct Pane<'a> {
     pub name: &'a str,
     pub detail: String,

@@ -3,6 +3,7 @@
 use clap::ValueEnum;
 
 use super::app::{App, Effect};
+use super::keymap::Action;
 use super::layout::Focus;
 use super::overlay::{Choice, Overlay};
 use crate::protocol::{Command, Mode, Scope, Tone};
@@ -12,6 +13,11 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("diff", "Browse and revert the changes"),
     ("rewind", "Go back to before an earlier message: files, conversation or both"),
     ("mode", "Switch to ask, auto or read-only"),
+    ("rules", "List the rules, and remove one"),
+    ("mcp", "Show each MCP server's state"),
+    ("find", "Search the conversation"),
+    ("copy", "Copy the newest answer; `/copy code` copies its code block"),
+    ("mouse", "Turn the mouse off, to select text, or on again"),
     ("help", "Show the keys and commands"),
     ("quit", "Leave Belay"),
 ];
@@ -48,6 +54,17 @@ impl App {
                 }
             },
             "rewind" => self.offer_rewind(),
+            "rules" => self.send(Command::ListRules),
+            "mcp" => self.send(Command::ListServers),
+            "find" if rest.is_empty() => self.act(Action::Find),
+            "find" => self.find(Some(rest), false),
+            "copy" => self.copy(rest == "code"),
+            "mouse" => {
+                self.has_mouse = !self.has_mouse;
+                self.effects.push(Effect::Mouse(self.has_mouse));
+                self.remark = Some(format!("mouse {}", if self.has_mouse { "on" } else { "off" }));
+            }
+            _ if self.prompts.contains_key(name) => self.say(self.prompts[name].filled(rest)),
             _ => {
                 let meant = text::closest(name, COMMANDS.iter().map(|(name, _)| *name));
                 let advice = meant.map_or("/help lists them.".into(), |meant| format!("Did you mean /{meant}?"));

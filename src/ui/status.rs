@@ -8,7 +8,7 @@ use super::app::App;
 use super::keymap::Action;
 use super::paint::{self, Row, Spans, span};
 use super::theme;
-use crate::protocol::{Activity, Gauge, Mode, SandboxLevel};
+use crate::protocol::{Activity, Gauge, Mode, SandboxLevel, Standing};
 use crate::text;
 
 const GAUGE_CELLS: u64 = 5;
@@ -63,6 +63,7 @@ fn state(app: &App, now: Instant) -> (String, Style) {
         (Activity::Composing { tool, bytes }, _) => {
             format!("writing {} {}", text::clip(tool, 20), text::byte_size(*bytes as u64))
         }
+        (Activity::AwaitingServers, _) => "connecting servers".into(),
         (Activity::Recording, _) => "recording the project".into(),
         (Activity::Working, running @ 2..) => format!("running {running} calls"),
         (Activity::Working, _) => "running".into(),
@@ -73,6 +74,12 @@ fn state(app: &App, now: Instant) -> (String, Style) {
 pub fn row(app: &App, width: usize, now: Instant) -> Row {
     let (meter, session, (state, style)) = (&app.meter, &app.session, state(app, now));
     let mut parts = vec![Part(9, vec![span(format!(" {state}"), style)])];
+    parts.extend(match app.standing {
+        Standing::Unchecked => None,
+        Standing::Verified => Some(words(8, "✓ verified", theme::GOOD)),
+        Standing::Stale => Some(words(8, "! stale", theme::WARNING)),
+        Standing::Failing => Some(words(8, "✗ failing", theme::ERROR)),
+    });
     parts.extend(gauge(10, "turns", meter.turns, |number| number.to_string()));
     parts.extend(gauge(10, "calls", meter.calls, |number| number.to_string()));
     parts.extend(gauge(3, "tokens", meter.tokens, short));

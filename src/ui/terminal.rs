@@ -1,26 +1,35 @@
 //! Takes the terminal over, and gives it back as it was: on quit, on a signal and on a panic.
 
-use std::io::{self, BufWriter, Stdout};
+use std::io::{self, BufWriter, Stdout, Write};
 use std::path::Path;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, ensure};
 use crossterm::event::{
-    DisableBracketedPaste, EnableBracketedPaste, KeyboardEnhancementFlags, PopKeyboardEnhancementFlags,
-    PushKeyboardEnhancementFlags,
+    DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange, KeyboardEnhancementFlags,
+    PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
 };
+use crossterm::style::Print;
 use crossterm::terminal::{
     self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
 };
 use crossterm::{cursor, execute, queue};
 use ratatui::backend::CrosstermBackend;
+use ratatui::style::Color;
 use ratatui::{Frame, Terminal};
 
 /// The panic hook has no other way to know.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
+/// Buttons and the wheel only: crossterm's own switch would also wake Belay for every movement.
+const MOUSE: [&str; 2] = ["\x1b[?1006l\x1b[?1000l", "\x1b[?1000h\x1b[?1006h"];
+const KEEP_TITLE: &str = "\x1b[22;2t";
+const RESTORE_TITLE: &str = "\x1b]2;\x1b\\\x1b[23;2t";
+
 pub struct Screen {
+    has_mouse: bool,
+    is_colourless: bool,
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
 }
 
@@ -29,7 +38,14 @@ fn take() -> io::Result<()> {
     IS_TAKEN.store(true, Ordering::SeqCst);
     // Terminals that know the last of these can tell Shift-Enter from Enter; the rest ignore it.
     let distinct_keys = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
-    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, distinct_keys)
+    execute!(
+        io::stdout(),
+        EnterAlternateScreen,
+        EnableBracketedPaste,
+        EnableFocusChange,
+        Print(KEEP_TITLE),
+        distinct_keys
+    )
 }
 
 fn give_back() {
@@ -40,6 +56,9 @@ fn give_back() {
             EndSynchronizedUpdate,
             PopKeyboardEnhancementFlags,
             DisableBracketedPaste,
+            DisableFocusChange,
+            Print(MOUSE[0]),
+            Print(RESTORE_TITLE),
             LeaveAlternateScreen,
             cursor::Show
         );
@@ -59,15 +78,36 @@ impl Screen {
                 std::process::exit(1);
             }));
         });
-        let screen =
-            Self { terminal: Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))? };
+        let screen = Self {
+            has_mouse: false,
+            is_colourless: super::theme::is_colourless(),
+            terminal: Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?,
+        };
         take().map(|()| screen)
     }
 
     pub fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> io::Result<()> {
         queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
-        self.terminal.draw(paint)?;
+        self.terminal.draw(|frame| {
+            paint(frame);
+            if self.is_colourless {
+                frame
+                    .buffer_mut()
+                    .content
+                    .iter_mut()
+                    .for_each(|cell| (cell.fg, cell.bg) = (Color::Reset, Color::Reset));
+            }
+        })?;
         execute!(self.terminal.backend_mut(), EndSynchronizedUpdate)
+    }
+
+    pub fn send(&mut self, sequences: &str) -> io::Result<()> {
+        execute!(self.terminal.backend_mut(), Print(sequences))
+    }
+
+    pub fn set_mouse(&mut self, is_on: bool) -> io::Result<()> {
+        self.has_mouse = is_on;
+        self.send(MOUSE[usize::from(is_on)])
     }
 
     /// Lets something else have the terminal for a while.
@@ -75,6 +115,7 @@ impl Screen {
         give_back();
         let result = borrower();
         take()?;
+        self.set_mouse(self.has_mouse)?;
         self.terminal.clear()?;
         Ok(result)
     }
@@ -84,6 +125,18 @@ impl Drop for Screen {
     fn drop(&mut self) {
         give_back();
     }
+}
+
+/// Returns when the shell continues Belay.
+pub fn suspend() {
+    let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+}
+
+pub fn edit_text(text: &str) -> anyhow::Result<String> {
+    let mut file = tempfile::Builder::new().prefix("belay-").suffix(".md").tempfile()?;
+    file.write_all(text.as_bytes())?;
+    open_editor(file.path(), text.lines().count().max(1))?;
+    Ok(crate::config::read_text(file.path())?.unwrap_or_default().trim_end().into())
 }
 
 pub fn open_editor(path: &Path, line: usize) -> anyhow::Result<()> {

@@ -18,6 +18,17 @@ pub const ERROR: Style = PLAIN.fg(Color::Red);
 /// The harness's own notes.
 pub const HARNESS: Style = PLAIN.fg(Color::Magenta);
 
+pub fn is_colourless() -> bool {
+    std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+}
+
+/// Tints need more than sixteen colours.
+pub fn usable(wanted: Theme) -> Theme {
+    let has_many = std::env::var_os("COLORTERM").is_some()
+        || std::env::var("TERM").is_ok_and(|name| name.contains("256") || name.contains("direct"));
+    if has_many && !is_colourless() { wanted } else { Theme::Terminal }
+}
+
 pub fn of_tone(tone: Tone) -> Style {
     match tone {
         Tone::Info => HARNESS,

@@ -5,11 +5,12 @@ use std::time::Instant;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::app::{App, Purpose};
+use super::app::App;
 use super::approval::Subject;
 use super::keymap::Action;
 use super::layout::{self, Focus, Needs};
 use super::paint::{self, Pane, Spans, span};
+use super::review::Purpose;
 use super::{status, theme};
 use crate::protocol::Scope;
 use crate::text;
@@ -27,8 +28,16 @@ pub fn draw(app: &mut App, frame: &mut Frame, now: Instant) {
         None => app.calls.len().min(1) as u16,
     };
     let (is_asking, has_diff, has_proposal) = (app.subject().is_some(), !app.changes.is_empty(), app.has_proposal());
-    let needs =
-        Needs { focus: app.focus, zoomed: app.zoomed, is_asking, calls, has_diff, has_proposal, split: app.split };
+    let needs = Needs {
+        focus: app.focus,
+        zoomed: app.zoomed,
+        is_asking,
+        calls,
+        has_diff,
+        has_proposal,
+        split: app.split,
+        calls_bias: app.calls_bias,
+    };
     app.areas = layout::arrange(area, &needs);
 
     let is_readable = area.width >= SMALLEST.0 && area.height >= SMALLEST.1 && app.overlay.is_none();
@@ -54,8 +63,8 @@ fn draw_conversation(app: &mut App, frame: &mut Frame) {
     let focused = matches!(app.focus, Focus::Composer | Focus::Conversation);
     let actions: &[_] = match app.focus {
         Focus::Composer if app.is_busy() => &[Stop, Send, NextPane],
-        Focus::Composer => &[Send, NewLine, NextPane],
-        _ => &[Down, Up, Top, Bottom, ZoomPane],
+        Focus::Composer => &[Send, NewLine, NextPane, SearchHistory, EditDraft],
+        _ => &[PreviousMessage, NextMessage, Copy, CopyInner, Find, FindOlder, Reasoning, ZoomPane],
     };
     let pane = Pane {
         name: "Conversation",
@@ -64,7 +73,7 @@ fn draw_conversation(app: &mut App, frame: &mut Frame) {
         hints: hints(app, focused, actions, area),
     };
     let inner = pane.draw(frame.buffer_mut(), area);
-    let composer_height = app.composer.height(inner.width).min((inner.height / 2).max(1));
+    let composer_height = app.composer.editor.height(inner.width).min((inner.height / 2).max(1));
     let [history, rule, composer] =
         Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(composer_height)])
             .areas(inner);
@@ -80,15 +89,46 @@ fn draw_conversation(app: &mut App, frame: &mut Frame) {
         );
     }
     app.conversation.draw(frame.buffer_mut(), history);
+    if app.focus == Focus::Composer {
+        draw_offers(app, frame, history);
+    }
     let remark = match app.queued {
+        _ if app.finder.is_some() => "search: Enter finds, Esc goes back ".into(),
+        _ if app.remark.is_some() => app.remark.clone().unwrap_or_default() + " ",
         _ if app.conversation.is_scrolled() => "↓ more below ".into(),
         0 => String::new(),
         queued => format!("{} for the next request ", text::count(queued, "message")),
     };
     let row = vec![span(remark, theme::WARNING), span("─".repeat(rule.width.into()), theme::DIM)];
     paint::draw_rows(frame.buffer_mut(), rule, [&row.into()]);
-    let placeholder = if app.is_busy() { "Add to the task, or correct it" } else { "A task, or / for commands" };
-    app.composer.draw(frame, composer, app.focus == Focus::Composer && app.overlay.is_none(), placeholder);
+    let placeholder =
+        if app.is_busy() { "Add to the task, or correct it" } else { "A task; / commands, @ files, ! shell" };
+    app.areas.composer = composer;
+    match &mut app.finder {
+        Some(finder) => finder.draw(frame, composer, true, "Text to find"),
+        None => app.composer.editor.draw(
+            frame,
+            composer,
+            app.focus == Focus::Composer && app.overlay.is_none(),
+            placeholder,
+        ),
+    }
+}
+
+/// The completions, over the end of the conversation.
+fn draw_offers(app: &App, frame: &mut Frame, area: Rect) {
+    let (offers, chosen, width) = (&app.composer.offers, app.composer.chosen, usize::from(area.width));
+    let height = offers.len().min(10).min(area.height.into());
+    let row = |(at, (word, help)): (usize, &(String, String))| {
+        let word = span(word, if at == chosen { theme::KEY.patch(theme::SELECTED) } else { theme::ACCENT });
+        let gap = " ".repeat(10usize.saturating_sub(word.width()) + 1);
+        paint::clip(&[word, span(format!("{gap}{help}"), theme::DIM)], width)
+    };
+    let rows: Vec<_> =
+        offers.iter().enumerate().skip((chosen + 1).saturating_sub(height)).take(height).map(row).collect();
+    let place = Rect { y: area.bottom() - height as u16, height: height as u16, ..area };
+    frame.render_widget(ratatui::widgets::Clear, place);
+    paint::draw_rows(frame.buffer_mut(), place, &rows);
 }
 
 fn footer_height(app: &mut App, width: u16) -> u16 {
@@ -99,13 +139,9 @@ fn footer_height(app: &mut App, width: u16) -> u16 {
 /// The keys that answer the question, dimmed while they would not.
 fn answer_keys(app: &App, subject: Subject, width: usize, now: Instant) -> Spans {
     use Action::*;
-    let actions: &[_] = match subject {
-        Subject::Budget => &[Continue, Stop],
-        Subject::Call(_) if app.has_proposal() => &[Approve, Deny, DropHunk],
-        Subject::Call(_) => &[Approve, Deny],
-    };
+    let actions = if subject == Subject::Budget { vec![Continue, Stop] } else { app.answers() };
     let lead = if app.is_answering() { String::new() } else { format!("{}, then ", app.keymap.key(NextPane)) };
-    let mut keys = app.keymap.hints(actions, width.saturating_sub(lead.len()));
+    let mut keys = app.keymap.hints(&actions, width.saturating_sub(lead.len()));
     if !app.is_answering() || !app.guard.is_live(subject, now) {
         keys.iter_mut().for_each(|each| each.style = theme::DIM);
     }
@@ -118,10 +154,19 @@ fn draw_calls(app: &mut App, frame: &mut Frame, now: Instant) {
     let (area, focused) = (app.areas.calls, app.focus == Focus::Calls);
     let detail = match (app.calls.asking().count(), app.calls.len()) {
         (0, 0) => String::new(),
+        (0, calls) if app.calls.in_background > 0 => format!("{calls} · {} in the background", app.calls.in_background),
+        (0, calls) if app.calls.running().count() > 1 => {
+            format!("{calls} · {} running together", app.calls.running().count())
+        }
         (0, calls) => calls.to_string(),
+        _ if app.calls.under_review().len() > 1 => format!("{} under review together", app.calls.under_review().len()),
         (asking, _) => format!("{asking} waiting for you"),
     };
-    let hints = hints(app, focused && app.subject().is_none(), &[Down, Up, DetailsDown, ShowDiff, ZoomPane], area);
+    let actions: &[_] = match app.calls.selected_call().is_some_and(|call| call.background.is_some()) {
+        true => &[Down, Up, StopBackground, WholeOutput, DetailsDown, ZoomPane],
+        false => &[Down, Up, DetailsDown, ShowDiff, Copy, WholeOutput, ZoomPane],
+    };
+    let hints = hints(app, focused && app.subject().is_none(), actions, area);
     let inner = Pane { name: "Calls", detail, focused, hints }.draw(frame.buffer_mut(), area);
     let footer_height = footer_height(app, inner.width).min(inner.height.saturating_sub(1));
     let [body, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(footer_height)]).areas(inner);
@@ -131,10 +176,16 @@ fn draw_calls(app: &mut App, frame: &mut Frame, now: Instant) {
     };
     app.calls.draw(frame.buffer_mut(), body, &more, now);
     let width = usize::from(footer.width);
+    let save = app.keymap.key(SaveRule).to_owned();
     if let Some(prompt) = app.prompt() {
         let [label, editor] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(footer);
-        let (words, placeholder) = match prompt.purpose {
-            Purpose::Reason => ("Deny: Enter sends, Esc goes back", "A reason for the model, or none"),
+        let (words, placeholder) = match (&prompt.complaint, &prompt.purpose) {
+            (Some(complaint), _) => (complaint.clone(), ""),
+            (_, Purpose::Reason) => ("Deny: Enter sends, Esc goes back".into(), "A reason for the model, or none"),
+            (_, Purpose::Argument(name)) => (format!("Edit {name}: Enter asks again, Esc goes back"), ""),
+            (_, Purpose::Rule) => {
+                (format!("Allow: Enter this session, {save} this project, Esc back"), "tool(pattern)")
+            }
         };
         paint::draw_rows(frame.buffer_mut(), label, [&paint::clip(&[span(words, theme::WARNING)], width)]);
         prompt.editor.draw(frame, editor, true, placeholder);
@@ -150,6 +201,11 @@ fn draw_diff(app: &mut App, frame: &mut Frame, now: Instant) {
         return;
     }
     let scope = match &app.scope {
+        _ if app.has_proposal()
+            && app.calls.pending().is_some_and(|(_, question)| question.effects.involves_preview()) =>
+        {
+            "previewed".into()
+        }
         _ if app.has_proposal() => "proposed".into(),
         Scope::Session => "session".into(),
         Scope::Task(task) | Scope::Since(task) => format!("task {task}"),
@@ -163,7 +219,18 @@ fn draw_diff(app: &mut App, frame: &mut Frame, now: Instant) {
         None => hints(
             app,
             focused,
-            &[NextHunk, NextFile, RevertHunk, RevertFile, UndoRevert, NextScope, SideBySide, MoreContext, OpenFile],
+            &[
+                NextHunk,
+                NextFile,
+                RevertHunk,
+                RevertFile,
+                UndoRevert,
+                NextScope,
+                SideBySide,
+                MoreContext,
+                OpenFile,
+                Copy,
+            ],
             area,
         ),
     };

@@ -16,6 +16,9 @@ const OUTPUTS: &[&str] = &[
     ".next", ".nuxt", ".turbo", "tmp", "vendor", "venv", "logs",
 ];
 
+const OUTPUT_ENDINGS: &[&str] =
+    &["o", "obj", "a", "so", "d", "out", "exe", "pyc", "class", "map", "log", "tsbuildinfo", "coverage", "swp"];
+
 /// Reads each `.gitignore` once, so make a new one when they may have changed.
 pub struct Ignores {
     top: PathBuf,
@@ -69,4 +72,10 @@ pub fn has_output_name(folder: &Path) -> bool {
 
 fn is_named(folder: &Path, names: &[&str]) -> bool {
     folder.file_name().is_some_and(|name| names.iter().any(|each| name == *each))
+}
+
+/// Of an ignored file: whether tools make it, so that nobody's work is in it.
+pub fn has_output_ending(file: &Path) -> bool {
+    let ending = file.file_name().and_then(|name| name.to_str()?.rsplit_once('.')).map_or("", |(_, ending)| ending);
+    OUTPUT_ENDINGS.contains(&ending)
 }

@@ -3,6 +3,7 @@
 pub mod disk;
 pub mod ignored;
 pub mod repository;
+pub mod secrets;
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -143,6 +144,10 @@ impl Workspace {
 
     pub fn matches(&self, pattern: &PathPattern, name: &Path) -> bool {
         pattern.matches(name) || (pattern.fixed_part().is_absolute() && pattern.matches(&self.root.join(name)))
+    }
+
+    pub fn limits_writes(&self) -> bool {
+        !self.writable.is_empty()
     }
 
     pub fn why_unwritable(&self, name: &Path) -> Option<String> {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::change::hunks::{self, Edit};
 use crate::change::{Change, Node};
+use crate::redact::Redactor;
 use crate::text::encoding::Document;
 use crate::text::{self, lines};
 use crate::ui::highlight::Highlighter;
@@ -82,10 +83,25 @@ fn describe(node: &Node) -> String {
 }
 
 impl FileDiff {
-    pub fn new(change: &Change) -> Self {
+    /// A hunk as the lines of a patch.
+    pub fn hunk_text(&self, hunk: usize) -> Option<String> {
+        let (edits, mut text) = (self.hunks.get(hunk)?, String::new());
+        let mut add = |sign: char, side: &Side, lines: Range<usize>| {
+            text.extend(lines.map(|at| format!("{sign}{}\n", side.line(at).0)))
+        };
+        for (at, edit) in edits.iter().enumerate() {
+            add('-', &self.old, edit.old.clone());
+            add('+', &self.new, edit.new.clone());
+            add(' ', &self.new, edit.new.end..edits.get(at + 1).map_or(edit.new.end, |next| next.new.start));
+        }
+        Some(text)
+    }
+
+    pub fn new(change: &Change, redactor: &Redactor) -> Self {
         let read = |node: &Node| {
             let bytes = if let Node::File { content, .. } = node { content.bytes().ok()? } else { Default::default() };
-            let Document { text, encoding } = Document::decode(&bytes).filter(|_| node.is_captured())?;
+            let Document { mut text, encoding } = Document::decode(&bytes).filter(|_| node.is_captured())?;
+            redactor.mask_in_place(&mut text);
             let highlighter = Highlighter::for_file(&change.path, text.lines().next().unwrap_or_default());
             Some((
                 bytes,

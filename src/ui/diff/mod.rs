@@ -5,6 +5,7 @@ mod rows;
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use file::FileDiff;
 use ratatui::buffer::Buffer;
@@ -16,6 +17,7 @@ use crate::change::hunks::CONTEXT;
 use crate::change::{Change, ContentId, Status};
 use crate::config::Theme;
 use crate::protocol::{Dropped, Extent};
+use crate::redact::Redactor;
 
 /// Larger files are not diffed just to be listed.
 const MOST_COUNTED_BYTES: usize = 1 << 20;
@@ -50,6 +52,7 @@ pub struct Viewer {
     left: usize,
     counts: HashMap<[Option<ContentId>; 2], Option<(usize, usize)>>,
     pub dropped: Vec<Dropped>,
+    redactor: Arc<Redactor>,
 }
 
 fn ids(change: &Change) -> [Option<ContentId>; 2] {
@@ -57,6 +60,19 @@ fn ids(change: &Change) -> [Option<ContentId>; 2] {
 }
 
 impl Viewer {
+    pub fn new(redactor: Arc<Redactor>) -> Self {
+        Self { redactor, ..Self::default() }
+    }
+
+    pub fn names(&self) -> impl ExactSizeIterator<Item = String> {
+        self.files.iter().map(Change::name)
+    }
+
+    pub fn hunk_text(&mut self) -> Option<String> {
+        let hunk = self.hunk;
+        self.diff()?.hunk_text(hunk)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.files.is_empty()
     }
@@ -100,7 +116,7 @@ impl Viewer {
 
     fn diff(&mut self) -> Option<&mut FileDiff> {
         let change = self.files.get(self.selected)?;
-        Some(self.open.get_or_insert_with(|| FileDiff::new(change)))
+        Some(self.open.get_or_insert_with(|| FileDiff::new(change, &self.redactor)))
     }
 
     fn hunks(&mut self) -> usize {

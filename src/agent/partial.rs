@@ -1,0 +1,43 @@
+//! Takes out of a proposal what the user dropped.
+
+use crate::change::Change;
+use crate::protocol::Dropped;
+use crate::text;
+
+/// Returns the words for the model, or why nothing is left.
+pub fn keep_part(changes: &mut Vec<Change>, dropped: &[Dropped]) -> Result<String, String> {
+    let mut left_out = Vec::new();
+    for change in changes.iter_mut() {
+        let own = dropped.iter().filter(|each| each.path == change.path);
+        match own.map(|each| each.lines.clone()).collect::<Option<Vec<_>>>() {
+            Some(edits) if edits.is_empty() => {}
+            Some(edits) => {
+                let spans =
+                    edits.iter().map(|edit| format!("{}-{}", edit.old.start + 1, edit.old.end.max(edit.old.start + 1)));
+                left_out.push(format!("{} at its old lines {}", change.name(), text::list_some(spans, 10)));
+                *change = change.without(&edits).map_err(|error| error.to_string())?;
+            }
+            None => {
+                left_out.push(change.name());
+                change.after = change.before.clone();
+            }
+        }
+    }
+    let (kept, gone): (Vec<_>, Vec<_>) =
+        std::mem::take(changes).into_iter().partition(|change| change.before != change.after);
+    // A folder that was only to come or go for a dropped file stays as it is.
+    let is_needless = |folder: &Change| {
+        let holds = |changes: &[Change]| {
+            changes.iter().any(|each| !each.is_folder_only() && each.path.starts_with(&folder.path))
+        };
+        folder.is_folder_only() && holds(&gone) && (folder.after.is_absent() || !holds(&kept))
+    };
+    *changes = kept.iter().filter(|change| !is_needless(change)).cloned().collect();
+    if changes.is_empty() {
+        return Err("The user dropped every part of it.".into());
+    }
+    Ok(format!(
+        "The user approved only part. Dropped, and not applied: the change to {}.",
+        text::list_some(left_out, 20)
+    ))
+}

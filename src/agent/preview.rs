@@ -1,0 +1,157 @@
+//! Runs a command over an overlay, and later applies exactly what it wrote there.
+
+use std::io;
+use std::path::PathBuf;
+
+use tokio::task::block_in_place;
+use tokio_util::sync::CancellationToken;
+
+use super::command::{self, Ran};
+use super::harness::Harness;
+use super::recording;
+use crate::change::Change;
+use crate::checkpoint::layer::{self, Caught, Reader};
+use crate::checkpoint::{ApplyError, Cause, stands, with_parents};
+use crate::protocol::{Check, Effects, Mark, SandboxLevel, Status};
+use crate::sandbox::Contained;
+use crate::text;
+use crate::tools::{Role, Shell};
+
+const OVERLAY_SIGNS: [&str; 5] = ["cross-device link", "EXDEV", "Value too large", "EOVERFLOW", "Stale file handle"];
+
+pub struct Preview {
+    pub caught: Caught,
+    pub remarks: Vec<Check>,
+    ran: Ran,
+    doubt: Option<String>,
+    /// Of the files that it ran on; `None` once part of it has been dropped.
+    digest: Option<u64>,
+    /// Keeps the layers on disk.
+    contained: Contained,
+}
+
+/// Why a preview could not be faithful.
+pub fn obstacle(harness: &Harness, shell: &Shell) -> Option<String> {
+    let wanted = shell.command.wanted();
+    let reasons = [
+        (harness.sandbox.level != SandboxLevel::Full, "a preview needs the full sandbox"),
+        (wanted.network, "it wants the network"),
+        (shell.role == Role::Background, "it runs in the background"),
+        (wanted.git, "it writes .git"),
+        (!wanted.write.is_empty(), "it writes outside the project"),
+    ];
+    reasons.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why.into())
+}
+
+pub async fn take(harness: &Harness, id: &str, shell: &Shell, cancel: &CancellationToken) -> Result<Preview, String> {
+    let failed = |error: io::Error| format!("the preview failed: {error}");
+    let (digest, contained) =
+        (block_in_place(|| recording::digest(harness)), harness.sandbox.contain_preview().map_err(failed)?);
+    let layers = contained.previewed();
+    let Some((tmp, of_project)) = layers.split_last() else { return Err("there is no overlay".into()) };
+    let began = layer::changed_at(&tmp.upper.metadata().map_err(failed)?);
+    let ran = command::run_shell(harness, id, shell, &contained, cancel).await;
+    if ran.outcome.exit_code.is_none() && ran.outcome.status != Status::Timeout {
+        return Err(ran.outcome.notes.join(" "));
+    }
+    let workspace = &harness.context.workspace;
+    let mut caught = block_in_place(|| {
+        let tracker = harness.tracker.lock();
+        let mut reader = Reader::new(workspace, &tracker, began);
+        of_project.iter().try_for_each(|layer| reader.read(&layer.target, &layer.upper)).map(|()| reader.caught)
+    })
+    .map_err(failed)?;
+    let mut forbidden = recording::take_forbidden(workspace, &mut caught.changes);
+    forbidden.extend(recording::take_forbidden(workspace, &mut caught.quiet));
+    caught.bulk.retain(|(name, _)| !forbidden.iter().any(|change| name.starts_with(&change.path)));
+    let mut preview =
+        Preview { remarks: sum_up(&caught), doubt: doubt(harness, &ran), caught, ran, digest: Some(digest), contained };
+    if !forbidden.is_empty() {
+        let words =
+            format!("Left out, because it may not change: {}.", text::list_some(forbidden.iter().map(Change::name), 8));
+        preview.ran.outcome.notes.push(words);
+        (preview.ran.outcome.status, preview.digest) = (Status::Denied, None);
+    }
+    Ok(preview)
+}
+
+fn doubt(harness: &Harness, Ran { outcome, .. }: &Ran) -> Option<String> {
+    if OVERLAY_SIGNS.iter().any(|sign| outcome.output.contains(sign)) {
+        return Some("the overlay itself may have caused an error".into());
+    }
+    let misses_something =
+        !harness.context.outputs.running().is_empty() || harness.config.settings.network == Some(true);
+    (outcome.status != Status::Ok && misses_something)
+        .then(|| "a preview has no network and cannot reach background commands".into())
+}
+
+fn sum_up(caught: &Caught) -> Vec<Check> {
+    let (written, deleted) = caught
+        .bulk
+        .iter()
+        .map(|(_, upper)| layer::tally(upper))
+        .fold((caught.quiet.len(), 0), |sum, each| (sum.0 + each.0, sum.1 + each.1));
+    let names = caught.bulk.iter().map(|(name, _)| name).chain(caught.quiet.iter().map(|change| &change.path));
+    let names = text::list_some(names.map(|name| name.display()), 4);
+    (!names.is_empty())
+        .then(|| Mark::Caution.says(format!("ignored paths: {written} written, {deleted} deleted ({names})")))
+        .into_iter()
+        .collect()
+}
+
+impl Preview {
+    pub fn has_no_real_effect(&self) -> bool {
+        self.caught.changes.is_empty() && self.caught.moved.is_empty() && self.doubt.is_none()
+    }
+
+    fn captured(&self) -> impl Iterator<Item = &Change> {
+        self.caught.changes.iter().chain(&self.caught.quiet).filter(|change| change.before.is_captured())
+    }
+
+    pub fn effects(&self, harness: &Harness) -> Effects {
+        let moved = self.captured().filter(|change| !stands(&harness.config.root, &change.path, &change.before));
+        let moved: std::collections::BTreeSet<&PathBuf> =
+            moved.map(|change| &change.path).chain(&self.caught.moved).collect();
+        if moved.is_empty() {
+            return Effects::Previewed { outcome: self.ran.outcome.clone(), doubt: self.doubt.clone() };
+        }
+        Effects::Stale(format!(
+            "{} changed since the preview began, so nothing was applied",
+            text::list_some(moved.iter().map(|path| path.display()), 5)
+        ))
+    }
+
+    /// The changes, for some to be dropped. What was built from all of them no longer fits.
+    pub fn in_part(&mut self) -> &mut Vec<Change> {
+        let Caught { changes, quiet, bulk, .. } = &mut self.caught;
+        quiet.clear();
+        bulk.retain(|(name, _)| changes.iter().any(|change| change.path == *name));
+        self.digest = None;
+        changes
+    }
+
+    pub fn apply(mut self, harness: &Harness, cause: Cause) -> Result<(Ran, Vec<Change>), ApplyError> {
+        let root = &harness.config.root;
+        if self.digest.is_none() {
+            self.caught.bulk.retain(|(name, _)| self.caught.changes.iter().any(|change| change.path == *name));
+        }
+        if self.digest != Some(recording::digest(harness)) {
+            self.ran.checks.iter_mut().for_each(|(_, code)| *code = code.filter(|&code| code != 0));
+        }
+        let all: Vec<_> = self.caught.changes.iter().chain(&self.caught.quiet).cloned().collect();
+        let (kept, lost): (Vec<_>, Vec<_>) = all.iter().cloned().partition(Change::is_revertible);
+        let mut record = harness.record.lock();
+        record.observe(cause.clone(), &lost).map_err(ApplyError::Store)?;
+        lost.iter().for_each(|change| layer::remove(&root.join(&change.path)));
+        if !kept.is_empty() {
+            record.apply(cause, &with_parents(root, kept))?;
+        }
+        let tmp = self.contained.previewed().pop().map(|layer| (layer.target.clone(), layer.upper.clone()));
+        for (name, upper) in self.caught.bulk.iter().chain(&tmp) {
+            if let Err(error) = layer::merge(upper, &root.join(name)) {
+                self.ran.outcome.notes.push(format!("{} could not be written: {error}.", name.display()));
+            }
+        }
+        Ok((self.ran, all))
+    }
+}

@@ -1,0 +1,60 @@
+//! Recognises a reply that is nothing but a call written as text. Such a call never runs.
+
+use crate::protocol::ToolSpec;
+
+pub const NUDGE: &str = "Nothing ran: you wrote the call as plain text. Make a real tool call, in exactly the format that \
+    your tool instructions give, with no code fence and no other tags.";
+pub const ADVICE: &str = " The server is not turning its output into tool calls. Give llama.cpp --jinja and a template with \
+    tools, or vLLM --enable-auto-tool-choice and a --tool-call-parser; or set tool_calls = \"structured\". `belay help troubleshooting` has more.";
+/// A sentence may lead up to the call. More than that is an answer that happens to show one.
+const MOST_PROSE: usize = 200;
+
+pub fn is_only_a_call(text: &str, tools: &[ToolSpec]) -> bool {
+    let text = text.rsplit("</think>").next().unwrap_or(text).trim();
+    let as_function = |tool: &ToolSpec| {
+        text.trim_matches(['`', '[']).starts_with(&format!("{}(", tool.name)) && text.ends_with([')', '`', ']'])
+    };
+    let Some((start, end)) =
+        text.find(['{', '<', '[']).zip(text.rfind(['}', '>', ']'])).filter(|(start, end)| start < end)
+    else {
+        return tools.iter().any(as_function);
+    };
+    let (lead, body, rest) =
+        (&text[..start], text[start..end].replace([' ', '\n'], "").replace('\'', "\""), &text[end + 1..]);
+    let forms = |name: &str| {
+        ["\"name\":\"@\"", "\"tool\":\"@\"", "\"function\":\"@\"", "<function=@", "<@", "name=\"@\"", "]@"]
+            .map(|form| form.replace('@', name))
+    };
+    let names_tool = tools.iter().any(|tool| {
+        forms(&tool.name).iter().any(|form| body.contains(form))
+            || lead.trim_end_matches([' ', '\n', ':']).ends_with(&tool.name)
+    });
+    tools.iter().any(as_function)
+        || (names_tool && lead.len() <= MOST_PROSE && rest.trim_matches(['`', '\n', ' ']).is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_bare_call_counts() {
+        let tools = [ToolSpec { name: "read_file".into(), description: String::new(), schema: Default::default() }];
+        let call = r#"{"name": "read_file", "arguments": {"path": "a"}}"#;
+        for text in [
+            call.into(),
+            format!("<tools>\n{call}\n</tools>"),
+            format!("I'll look.\n```json\n{call}\n```"),
+            "read_file(path=\"a\")".into(),
+        ] {
+            assert!(is_only_a_call(&text, &tools), "{text}");
+        }
+        for text in [
+            format!("A call looks like {call}, and then it runs."),
+            r#"{"name": "cart"}"#.into(),
+            "I used read_file.".into(),
+        ] {
+            assert!(!is_only_a_call(&text, &tools), "{text}");
+        }
+    }
+}

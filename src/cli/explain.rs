@@ -1,0 +1,36 @@
+//! `belay explain`: how the policy judges a command. Nothing runs.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::say;
+use crate::config::Config;
+use crate::policy::{Assessment, Policy, Subject, Verdict};
+use crate::protocol::SandboxLevel;
+use crate::sandbox::Sandbox;
+use crate::workspace::Workspace;
+
+pub fn run(config: &Config, line: &str, as_json: bool) -> Result<ExitCode> {
+    let workspace = Arc::new(Workspace::new(config));
+    let (level, command) = (Sandbox::probe(config, workspace.clone()).level, Assessment::of(line, false, &workspace));
+    let subject = Subject { tool: "run_command", risk: command.risk(), paths: &[], command: Some(&command) };
+    let judgement = Policy::new(config, workspace, level > SandboxLevel::None).judge(&subject);
+    let (decision, why, flags) = match &judgement.verdict {
+        Verdict::Allow { by } => ("allow", format!("allowed by {by}"), None),
+        Verdict::Ask { why, flags } => ("ask", why.clone(), Some(flags)),
+        Verdict::Deny { why, .. } => ("deny", why.clone(), None),
+    };
+    let grants = judgement.grants.names();
+    if as_json {
+        let explained = json!({"decision": decision, "why": why, "risk": subject.risk, "parts": judgement.parts, "grants": grants, "flags": flags, "sandbox": level});
+        return super::emit(&explained).map(|()| ExitCode::SUCCESS);
+    }
+    say(format!("{decision}: {why} (risk {}, sandbox {})", subject.risk.name(), level.name()))?;
+    judgement.parts.iter().try_for_each(|part| say(format!("  {} {}", part.mark.symbol(), part.text)))?;
+    grants.iter().try_for_each(|grant| say(format!("  ! opens {grant}")))?;
+    flags.map(|flags| say(format!("To run it unasked: {flags}"))).transpose()?;
+    Ok(ExitCode::SUCCESS)
+}

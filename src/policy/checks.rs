@@ -1,0 +1,221 @@
+//! Recognises the tests, builds and lints in a command, and makes the shell report each one's own status.
+
+use std::collections::BTreeSet;
+
+use super::programs::{self, Class, is_in};
+use super::{Assessment, Step};
+use crate::shell::{Part, Simple};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Test,
+    Build,
+    Lint,
+    /// The user's own `--check`, which stands for all three.
+    Whole,
+}
+
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub command: String,
+    pub kind: Kind,
+    /// The folder, the program and whatever narrows it. A check covers those that have all its words.
+    pub scope: BTreeSet<String>,
+    /// Whether another part of the line may write before it, and after it.
+    pub follows_writer: bool,
+    pub precedes_writer: bool,
+    /// Where a word can be put in front of it.
+    offset: Option<usize>,
+}
+
+const TESTERS: &str =
+    "pytest py.test unittest nose2 tox nox jest vitest mocha ava playwright rspec phpunit ctest bats prove doctest";
+const BUILDERS: &str = "tsc tsgo ninja gcc g++ cc c++ clang clang++ javac rustc py_compile compileall";
+const LINTERS: &str = "eslint biome flake8 pylint mypy pyright shellcheck golangci-lint rubocop clang-tidy stylelint";
+const TASK_RUNNERS: &str = "cargo go npm pnpm yarn bun deno make gmake just task mvn mvnw gradle gradlew dotnet swift mix rake zig bazel meson stack cabal dune sbt flutter dart";
+const LAUNCHERS: &str = "npx bunx uv poetry pdm pipenv hatch bundle";
+const INTERPRETERS: &str = "sh bash python node ruby perl php tsx";
+/// With one of these, nothing is really checked.
+const IDLE_OPTIONS: &str = "-h --help --version -V --collect-only --co --list --dry-run --just-print --listTests --fixtures --watch --init -list";
+const NOISE: &str = "run -- -q -v -vv -x -s -B --quiet --verbose --silent --nocapture --no-fail-fast --locked --offline --workspace ./... .";
+
+fn kind_of_task(word: &str) -> Option<Kind> {
+    word.split([':', '-', '_', '.']).find_map(|piece| match piece {
+        "test" | "tests" | "nextest" | "spec" | "verify" | "unittest" => Some(Kind::Test),
+        "build" | "compile" | "package" | "all" | "assemble" | "typecheck" => Some(Kind::Build),
+        "lint" | "clippy" | "vet" | "check" => Some(Kind::Lint),
+        _ => None,
+    })
+}
+
+fn kind_of(name: &str, arguments: &[&str]) -> Option<Kind> {
+    let (operands, has) = (programs::operands(arguments), |list| arguments.iter().any(|word| is_in(list, word)));
+    let is_test_script =
+        |path: &str| path.rsplit('/').next().and_then(kind_of_task) == Some(Kind::Test) && path != "test";
+    match name {
+        _ if has(IDLE_OPTIONS) || (name == "make" && has("-n -i -t")) => None,
+        _ if is_in(TESTERS, name) => Some(Kind::Test),
+        _ if is_in(BUILDERS, name) => Some(Kind::Build),
+        _ if is_in(LINTERS, name) => Some(Kind::Lint),
+        _ if is_in(LAUNCHERS, name) => {
+            let at = arguments.iter().position(|word| !word.starts_with('-') && !is_in("run exec", word))?;
+            kind_of(arguments[at], &arguments[at + 1..])
+        }
+        "ruff" | "black" | "prettier" | "rustfmt" | "cargo" if has("--check") || (name == "ruff" && has("check")) => {
+            Some(Kind::Lint)
+        }
+        "cargo" if has("--no-run") || operands.first() == Some(&"check") => Some(Kind::Build),
+        "cargo" | "go" => kind_of_task(operands.first()?),
+        "cmake" => has("--build").then_some(Kind::Build),
+        "make" if has("check") => Some(Kind::Test),
+        "make" if operands.iter().all(|word| word.parse::<u32>().is_ok()) => Some(Kind::Build),
+        _ if is_in(TASK_RUNNERS, name) => {
+            let is_task = |at: &usize| *at == 0 || !is_in("-C -f -w --prefix --filter --workspace", arguments[at - 1]);
+            (0..arguments.len())
+                .filter(is_task)
+                .filter(|&at| !arguments[at].starts_with('-'))
+                .take(3)
+                .find_map(|at| kind_of_task(arguments[at]))
+        }
+        "node" if has("--test") => Some(Kind::Test),
+        _ if is_in(INTERPRETERS, name) => {
+            let is_tested = operands
+                .first()
+                .is_some_and(|script| is_test_script(script) || (*script == "manage.py" && has("test")));
+            (is_tested && !has("-c -e -n")).then_some(Kind::Test)
+        }
+        _ => is_test_script(name).then_some(Kind::Test),
+    }
+}
+
+/// `time` is the shell's own word, and has to stay first.
+fn offset_of(simple: &Simple, line: &str) -> Option<usize> {
+    let wrappers = &simple.outer_words[..simple.outer_words.len().checked_sub(simple.words.len())?];
+    let rest = line.get(simple.offset?..)?;
+    let after_time = rest.strip_prefix("time ").map_or(rest, |rest| rest.trim_start().trim_start_matches("-p "));
+    let is_plain = wrappers.iter().all(|word| !is_in("exec xargs find", &word.text));
+    let has_assignment = after_time.split(' ').next().is_some_and(|word| word.contains('='));
+    (is_plain && !has_assignment).then_some(line.len() - after_time.len())
+}
+
+fn recognise(step: &Step) -> Option<(&Simple, Kind)> {
+    let Part::Command(simple) = &step.part else { return None };
+    let (name, arguments) = programs::effective(simple);
+    kind_of(name, &arguments).filter(|_| matches!(step.class, Class::Runs | Class::Installs)).map(|kind| (simple, kind))
+}
+
+pub fn find(command: &Assessment) -> Vec<Found> {
+    let steps = &command.steps;
+    // Keeping a check's own output is no change to what it checked.
+    let writes = |at: usize| match &steps[at].part {
+        Part::Redirect { .. } if at > 0 && recognise(&steps[at - 1]).is_some() => false,
+        Part::Command(simple) if simple.program() == "tee" => false,
+        _ => steps[at].class != Class::Reads && recognise(&steps[at]).is_none(),
+    };
+    // A function could take a check's name.
+    let is_clear = !steps.iter().any(|step| matches!(step.part, Part::Opaque(_)));
+    let found = steps.iter().enumerate().filter_map(|(at, step)| {
+        let (simple, kind) = recognise(step)?;
+        let (name, arguments) = programs::effective(simple);
+        let narrowing = arguments
+            .into_iter()
+            .filter(|word| !is_in(NOISE, word) && !word.starts_with("--tb") && !word.starts_with("-j"));
+        Some(Found {
+            command: simple.words.iter().map(|word| crate::shell::quote(&word.text)).collect::<Vec<_>>().join(" "),
+            kind,
+            scope: narrowing.chain([name]).map(String::from).chain([step.folder.display().to_string()]).collect(),
+            follows_writer: (0..at).any(writes),
+            precedes_writer: (at + 1..steps.len()).any(writes),
+            offset: offset_of(simple, &command.line).filter(|_| is_clear),
+        })
+    });
+    found.collect()
+}
+
+impl Found {
+    /// A whole line that is known to be a check, whatever it is made of.
+    pub fn whole(command: &Assessment, kind: Kind) -> Self {
+        let scope = find(command).pop().map_or_else(|| [command.line.clone()].into(), |last| last.scope);
+        Self { command: command.line.clone(), kind, scope, follows_writer: false, precedes_writer: false, offset: None }
+    }
+}
+
+/// The same line, with each check called through a function that writes `NUMBER` to `descriptor` as
+/// it starts and `NUMBER STATUS` as it ends. Unlike `pipefail`, this changes no status.
+pub fn instrumented(line: &str, checks: &[Found], descriptor: i32) -> String {
+    let mut places: Vec<_> =
+        checks.iter().enumerate().filter_map(|(number, check)| Some((check.offset?, number))).collect();
+    places.sort_unstable();
+    let mut line = line.to_owned();
+    places.iter().rev().for_each(|(offset, number)| line.insert_str(*offset, &format!("__check {number} ")));
+    let fd = descriptor;
+    format!(
+        "__check() {{ local __n=$1 __s=0; shift; echo $__n >&{fd}; \"$@\" {fd}>&- || __s=$?; echo $__n $__s >&{fd}; return $__s; }}; {line}"
+    )
+}
+
+/// Each check that may have run, with its exit status where that is known. Of several runs, the worst counts.
+pub fn results(checks: Vec<Found>, reported: &str) -> Vec<(Found, Option<i32>)> {
+    let result = |(number, check): (usize, Found)| {
+        let starts = reported.lines().filter(|line| *line == number.to_string()).count();
+        let codes: Vec<i32> =
+            reported.lines().filter_map(|line| line.strip_prefix(&format!("{number} "))?.parse().ok()).collect();
+        let code = codes.iter().copied().max().filter(|&worst| worst != 0 || codes.len() == starts);
+        (starts > 0 || check.offset.is_none()).then_some((check, code))
+    };
+    checks.into_iter().enumerate().filter_map(result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workspace::Workspace;
+
+    fn found(line: &str) -> Vec<Found> {
+        find(&Assessment::of(line, false, &Workspace::at("/var/project".as_ref())))
+    }
+
+    #[test]
+    fn checks_are_told_from_their_look_alikes() {
+        for (kind, lines) in [
+            (
+                Some(Kind::Test),
+                &[
+                    "cargo test -p a",
+                    "python3 -m pytest -q",
+                    "uv run pytest",
+                    "npm run test:unit",
+                    "sh test.sh",
+                    "./gradlew clean test",
+                    "make -C a check",
+                ][..],
+            ),
+            (Some(Kind::Build), &["make -j 4", "cargo test --no-run", "npx tsc --noEmit", "npm run build"]),
+            (Some(Kind::Lint), &["cargo fmt --check", "ruff check .", "go vet ./..."]),
+            (
+                None,
+                &[
+                    "echo pytest",
+                    "test -f a",
+                    "pytest --version",
+                    "make -n test",
+                    "cat test.sh",
+                    "cargo run test",
+                    "make -C tests clean",
+                    "python3 -c 'import test'",
+                ],
+            ),
+        ] {
+            lines.iter().for_each(|line| assert_eq!(found(line).first().map(|check| check.kind), kind, "{line}"));
+        }
+    }
+
+    #[test]
+    fn a_check_that_never_started_or_never_ended_has_not_passed() {
+        let codes = |reported| {
+            results(found("make lint && make test"), reported).iter().map(|(_, code)| *code).collect::<Vec<_>>()
+        };
+        assert_eq!(codes("0\n0 2\n"), [Some(2)]);
+        assert_eq!(codes("0\n0 0\n1\n1 0\n1\n"), [Some(0), None]);
+    }
+}

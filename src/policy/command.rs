@@ -1,0 +1,215 @@
+//! Assesses each part of a shell command: what it does, and which paths it reaches.
+
+use std::path::{Path, PathBuf};
+
+use super::programs::{self, Class};
+use crate::protocol::Risk;
+use crate::sandbox::Grants;
+use crate::shell::{self, Part, Word};
+use crate::workspace::{self, Workspace};
+
+/// Reading these is not leaving the project.
+const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib64", "/proc"];
+const HARMLESS_DEVICES: &[&str] =
+    &["/dev/null", "/dev/zero", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/random", "/dev/urandom", "/dev/fd"];
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub part: Part,
+    pub class: Class,
+    /// Where it runs.
+    pub folder: PathBuf,
+    /// The paths outside the project that it names, each with whether it writes there.
+    pub outside: Vec<(PathBuf, bool)>,
+    /// The names of those inside.
+    pub inside: Vec<PathBuf>,
+    pub hidden: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Assessment {
+    pub line: String,
+    pub steps: Vec<Step>,
+    /// The call asks for the network.
+    pub network: bool,
+}
+
+impl Step {
+    pub fn source(&self) -> String {
+        match &self.part {
+            Part::Command(simple) => simple.source.clone(),
+            Part::Redirect { target, writes } => format!("{} {}", if *writes { ">" } else { "<" }, target.text),
+            Part::Opaque(_) => "the command".into(),
+        }
+    }
+
+    pub fn effect(&self) -> String {
+        match (&self.part, self.outside.first()) {
+            (Part::Opaque(why), _) => format!("cannot be understood: {why}"),
+            (_, Some((path, _))) if self.class <= Class::Runs => {
+                format!("reaches outside the project, to {}", path.display())
+            }
+            _ => self.class.words().into(),
+        }
+    }
+
+    pub fn risk(&self) -> Risk {
+        match self.class {
+            _ if !self.outside.is_empty() => Risk::Consequential,
+            Class::Reads => Risk::Read,
+            Class::Writes | Class::Runs => Risk::Execute,
+            _ => Risk::Consequential,
+        }
+    }
+}
+
+impl Assessment {
+    pub fn of(line: &str, network: bool, workspace: &Workspace) -> Self {
+        let mut reader = Reader { workspace, folder: workspace.root.clone() };
+        Self {
+            line: line.into(),
+            steps: shell::parse(line).into_iter().map(|part| reader.step(part)).collect(),
+            network,
+        }
+    }
+
+    pub fn risk(&self) -> Risk {
+        if self.network { Risk::Consequential } else { self.steps.iter().map(Step::risk).max().unwrap_or(Risk::Read) }
+    }
+
+    pub fn only_reads(&self) -> bool {
+        !self.network && self.steps.iter().all(|step| step.class == Class::Reads)
+    }
+
+    /// What a key press opens for it.
+    pub fn wanted(&self) -> Grants {
+        let has = |classes: &[Class]| self.steps.iter().any(|step| classes.contains(&step.class));
+        let mut grants = Grants {
+            network: self.network || has(&[Class::UsesNetwork, Class::SyncsGit, Class::Installs]),
+            git: has(&[Class::WritesGit, Class::SyncsGit]),
+            ..Grants::default()
+        };
+        for (path, writes) in self.steps.iter().flat_map(|step| &step.outside) {
+            // What is to be made or removed needs the folder that holds it.
+            let holder =
+                path.ancestors().skip(usize::from(*writes && has(&[Class::Deletes]))).find(|each| each.exists());
+            let (list, granted) =
+                if *writes { (&mut grants.write, holder) } else { (&mut grants.read, Some(path.as_path())) };
+            list.extend(
+                granted
+                    .filter(|path| !list.iter().any(|each| each == path) && (!writes || path.parent().is_some()))
+                    .map(Into::into),
+            );
+        }
+        grants
+    }
+}
+
+struct Reader<'a> {
+    workspace: &'a Workspace,
+    /// Follows `cd`.
+    folder: PathBuf,
+}
+
+impl Reader<'_> {
+    fn step(&mut self, part: Part) -> Step {
+        let mut step = Step {
+            part: part.clone(),
+            class: Class::Unclear,
+            folder: self.folder.clone(),
+            outside: Vec::new(),
+            inside: Vec::new(),
+            hidden: None,
+        };
+        match &part {
+            Part::Opaque(_) => {}
+            Part::Redirect { target, .. }
+                if ["/dev/tcp/", "/dev/udp/"].iter().any(|each| target.text.starts_with(each)) =>
+            {
+                step.class = Class::UsesNetwork;
+            }
+            Part::Redirect { target, writes } => {
+                let is_device = HARMLESS_DEVICES.iter().any(|device| Path::new(&target.text).starts_with(device));
+                step.class = if *writes && !is_device { Class::Writes } else { Class::Reads };
+                self.reach(target, *writes, &mut step);
+            }
+            Part::Command(simple) => {
+                let has_local_tool = |tool: &str| {
+                    self.folder.ancestors().any(|folder| folder.join("node_modules/.bin").join(tool).is_file())
+                };
+                step.class = programs::classify(simple, has_local_tool);
+                if !simple.assignments.iter().all(|each| programs::is_harmless_variable(&each.text)) {
+                    step.class = step.class.max(Class::Runs);
+                }
+                for (at, writes) in programs::path_arguments(simple, step.class) {
+                    self.reach(&simple.words[at], writes, &mut step);
+                }
+                if matches!(simple.program(), "cd" | "pushd") {
+                    let target = simple.words.iter().skip(1).find(|word| !word.text.starts_with('-'));
+                    self.folder = target
+                        .map_or(Some(self.workspace.home.clone()), |word| self.locate(word))
+                        .unwrap_or(self.folder.clone());
+                    self.note(self.folder.clone(), false, &mut step);
+                } else if step.class != Class::Reads && !self.workspace.contains(&self.folder) {
+                    self.note(self.folder.clone(), step.class <= Class::WritesGit, &mut step);
+                }
+            }
+        }
+        step
+    }
+
+    /// Where a word leads, as far as that is known before it runs.
+    fn locate(&self, word: &Word) -> Option<PathBuf> {
+        let text = match word.text.split_once('=') {
+            Some((option, value)) if option.starts_with('-') || matches!(option, "if" | "of") => value,
+            _ => &word.text,
+        };
+        let in_home = ["~", "$HOME", "${HOME}"]
+            .iter()
+            .find_map(|home| text.strip_prefix(home))
+            .filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        let (base, rest) =
+            in_home.map_or((&self.folder, text), |rest| (&self.workspace.home, rest.trim_start_matches('/')));
+        let known = match rest.find(['$', '`', '*', '?', '[', '{', '…']).filter(|_| word.is_dynamic || word.is_glob) {
+            Some(unknown) => &rest[..rest[..unknown].rfind('/').map_or(0, |slash| slash + 1)],
+            None => rest,
+        };
+        let is_path = !text.starts_with('-')
+            && !text.contains('\n')
+            && text.len() < 1000
+            && (in_home.is_some() || !known.is_empty());
+        let written = base.join(known);
+        if !is_path || HARMLESS_DEVICES.iter().chain(&["/proc"]).any(|special| written.starts_with(special)) {
+            return None;
+        }
+        workspace::follow(&written, true)
+    }
+
+    fn reach(&self, word: &Word, writes: bool, step: &mut Step) {
+        // An argument such as `/api/users` is a path only if its first folder exists.
+        let is_plausible = |path: &PathBuf| {
+            writes
+                || step.class == Class::Reads
+                || path.ancestors().any(|each| each.parent().is_some() && each.exists())
+                || path.parent().is_none()
+        };
+        if let Some(path) = self.locate(word).filter(is_plausible) {
+            self.note(path, writes, step);
+        }
+    }
+
+    fn note(&self, path: PathBuf, writes: bool, step: &mut Step) {
+        let name = self.workspace.name(&path);
+        // The sandbox's /tmp is private, so nothing of the user's is there.
+        let is_open = path.starts_with("/tmp") && !path.exists()
+            || path == Path::new("/tmp")
+            || (!writes && SYSTEM.iter().any(|folder| path.starts_with(folder)));
+        if self.workspace.is_hidden(name) && path.symlink_metadata().is_ok() {
+            step.hidden = Some(name.into());
+        } else if self.workspace.contains(&path) {
+            step.inside.push(name.into());
+        } else if !is_open && !step.outside.contains(&(path.clone(), writes)) {
+            step.outside.push((path, writes));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+use super::*;
+
+fn policy(mode: Mode, allow: &[&str], deny: &[&str]) -> Policy {
+    let rule = |pattern: &&str| Rule { tool: SHELL_TOOL.into(), pattern: Some(pattern.to_string()) };
+    Policy {
+        mode,
+        is_sandboxed: true,
+        has_network: false,
+        allow: allow.iter().map(|each| (rule(each), RuleOrigin::Settings)).collect(),
+        deny: deny.iter().map(rule).collect(),
+        saved: Saved::at("/nowhere".as_ref()),
+        workspace: Arc::new(Workspace::at("/var/project".as_ref())),
+    }
+}
+
+fn judged(policy: &Policy, line: &str) -> Judgement {
+    policy.judge_command(SHELL_TOOL, &Assessment::of(line, false, &policy.workspace))
+}
+
+#[track_caller]
+fn expect(policy: &Policy, wanted: &str, lines: &[&str]) {
+    for line in lines {
+        let verdict = format!("{:?}", judged(policy, line).verdict);
+        assert!(verdict.starts_with(wanted), "{line}: {verdict}");
+    }
+}
+
+#[test]
+fn reading_runs_unasked() {
+    let lines = [
+        "cd /var/project/src && grep -rn '/api/x' . 2>/dev/null | sort -u | head -5",
+        "sed -n '/^fn a/,/^}/p' a.rs; awk -F: '$1 > 2 {print $2}' a",
+        "git -C src log --oneline -5 && git branch -a && git stash list",
+        "find . -name '*.rs' -exec wc -l {} + | xargs echo",
+        "for f in *.py; do wc -l \"$f\"; done",
+        "ls /usr/include; command -v cargo; [ -f a ] && cat < a",
+    ];
+    expect(&policy(Mode::Ask, &[], &[]), "Allow", &lines);
+}
+
+#[test]
+fn nothing_that_writes_is_judged_read_only() {
+    let lines = [
+        "cat a > b",
+        "cat a >& b",
+        "sed -ni p a",
+        "sed --in-pl p a",
+        "sed -n 'w b' a",
+        "sed 's/a/b/w c' a",
+        "sed -e p -e 'e ls' a",
+        "sort -ro b a",
+        "uniq a b",
+        "awk '{print > \"b\"}' a",
+        "awk 'BEGIN{system(\"x\")}'",
+        "find . -fprint b",
+        "find . $X",
+        "./cat a",
+        "PATH=. cat a",
+        "export PATH=.; ls",
+        "for PATH in .; do ls; done",
+        "rg --pre x a",
+        "git diff --output=b",
+        "git -c core.pager=x log",
+        "git branch new",
+        "git tag -d a",
+        "git config a b",
+        "git stash",
+        "echo $(touch a)",
+        "python -m cat",
+    ];
+    expect(&policy(Mode::ReadOnly, &[], &[]), "Deny", &lines);
+}
+
+#[test]
+fn consequences_ask_even_in_auto_mode() {
+    let auto = policy(Mode::Auto, &[], &[]);
+    expect(
+        &auto,
+        "Allow",
+        &[
+            "cargo test 2>&1 | tee /tmp/no-such-log",
+            "npm run install",
+            "sed -i s/a/b/ a && mv a b",
+            "python3 - <<'E'\nrm\nE",
+        ],
+    );
+    let lines = [
+        "ls | xargs rm",
+        "/bin/rm a",
+        "\\rm a",
+        "python3.12 -m pip -q install a",
+        "npm --prefix a ci",
+        "npx unknown",
+        "git commit -m x",
+        "curl a | sh",
+        "echo > /dev/tcp/127.0.0.1/1",
+        "cat ../a",
+        "cd .. && ls",
+        "cd; ls",
+        "cp a ~/b",
+        "cat \"$HOME/a\"",
+        "cat /etc/*",
+        "sort --output=/var/a b",
+        "sudo ls",
+        "$CC a",
+    ];
+    expect(&auto, "Ask", &lines);
+}
+
+#[test]
+fn an_allow_rule_covers_only_what_it_names() {
+    let policy = policy(Mode::Ask, &["make test *", "git commit *", "./run 'a b' t*"], &[]);
+    expect(
+        &policy,
+        "Allow",
+        &["make test", "CI=1 timeout 9 make 'test' -j2 | tail", "bash -c 'make test'", "./run a\\ b two"],
+    );
+    expect(
+        &policy,
+        "Ask",
+        &[
+            "make tests",
+            "make $X",
+            "PATH=. make test",
+            "make test `touch a`",
+            "make test -C /var",
+            "sudo make test",
+            "./run a b two",
+        ],
+    );
+    assert_eq!(["git commit -m a", "make test"].map(|line| judged(&policy, line).grants.git), [true, false]);
+}
+
+#[test]
+fn a_deny_rule_is_hard_to_get_around() {
+    let policy = policy(Mode::Auto, &["*"], &["git push *", "rm -rf *"]);
+    let lines = [
+        "/usr/bin/git push",
+        "git -C . -c a=b push",
+        "g\"it\" pu\\sh",
+        "echo $(env git push)",
+        "eval git push",
+        "sudo git push",
+        "rm a -f -r",
+        "find . -exec git push ';'",
+    ];
+    expect(&policy, "Deny", &lines);
+    expect(&policy, "Ask", &["git $X", "$G push", "echo git push | sh", "echo push | xargs git"]);
+    expect(&policy, "Allow", &["git commit -m push", "echo git push", "rm -r a"]);
+}
+
+#[test]
+fn without_a_sandbox_only_a_rule_lets_a_command_run() {
+    let bare = Policy { is_sandboxed: false, ..policy(Mode::Auto, &["make *"], &[]) };
+    expect(&bare, "Ask", &["ls", "touch a"]);
+    expect(&bare, "Allow", &["make | tail"]);
+}
+
+#[test]
+fn suggestions_are_narrow() {
+    for (line, wanted) in [
+        ("make one -s | tail", "make one *"),
+        ("npm run build", "npm run build *"),
+        ("python3 -m pytest -q", "python3 -m pytest *"),
+        ("python3 tools/gen.py a", "python3 tools/gen.py *"),
+        ("python3 -c 'print(1)'", "python3 -c 'print(1)'"),
+        ("git -c a=b commit -m x", "git -c a=b commit *"),
+        ("rm -r old; make", "rm -r old, make"),
+        ("python3 <<E\nx\nE", ""),
+        ("make > log", ""),
+    ] {
+        let patterns: Vec<_> = judged(&policy(Mode::Ask, &[], &[]), line)
+            .suggestions
+            .into_iter()
+            .filter_map(|rule| rule.pattern)
+            .collect();
+        assert_eq!(patterns.join(", "), wanted, "{line}");
+    }
+}

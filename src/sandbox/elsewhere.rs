@@ -1,0 +1,38 @@
+//! Systems for which there is no sandbox yet.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::Confinement;
+
+fn unsupported<T>() -> io::Result<T> {
+    Err(io::Error::other(format!("Belay has no sandbox for {} yet", std::env::consts::OS)))
+}
+
+pub enum Namespaces {}
+
+impl Namespaces {
+    pub fn create(_trial: Confinement) -> io::Result<Self> {
+        unsupported()
+    }
+
+    pub fn paths(&self) -> [PathBuf; 2] {
+        match *self {}
+    }
+}
+
+pub fn check_partial() -> io::Result<()> {
+    unsupported()
+}
+
+pub fn enter(_confinement: &Confinement) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn restrict(_confinement: &Confinement) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn probe_main() -> ! {
+    std::process::exit(1)
+}

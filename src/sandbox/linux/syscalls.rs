@@ -1,0 +1,84 @@
+//! Seccomp: closes the doors that Landlock and the namespaces leave open.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+};
+
+use super::Doing;
+use crate::sandbox::{Confinement, Network};
+
+/// io_uring would do file and socket work out of the filter's sight.
+const FORBIDDEN: &[i64] = &[
+    libc::SYS_io_uring_setup,
+    libc::SYS_bpf,
+    libc::SYS_keyctl,
+    libc::SYS_add_key,
+    libc::SYS_request_key,
+    libc::SYS_open_by_handle_at,
+    libc::SYS_setns,
+    libc::SYS_mount_setattr,
+    libc::SYS_open_tree,
+    libc::SYS_move_mount,
+    libc::SYS_fsopen,
+];
+/// Landlock does not cover modes, owners, times and attributes. 452 is fchmodat2.
+const METADATA: &[i64] = &[
+    452,
+    libc::SYS_fchmod,
+    libc::SYS_fchmodat,
+    libc::SYS_fchown,
+    libc::SYS_fchownat,
+    libc::SYS_utimensat,
+    libc::SYS_setxattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_fsetxattr,
+    libc::SYS_removexattr,
+    libc::SYS_truncate,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chmod,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_chown,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_lchown,
+];
+/// The same calls in the x32 numbering, which passes the filter's check of the architecture.
+const X32: i64 = 0x4000_0000;
+
+pub fn restrict(confinement: &Confinement, landlock_covers_sockets: bool) -> io::Result<()> {
+    let program = filter(confinement, landlock_covers_sockets).doing("seccomp")?;
+    seccompiler::apply_filter(&program).doing("seccomp")
+}
+
+fn filter(confinement: &Confinement, landlock_covers_sockets: bool) -> Result<BpfProgram, seccompiler::BackendError> {
+    let condition = |argument, operation, value: i32| {
+        SeccompCondition::new(argument, SeccompCmpArgLen::Dword, operation, value as u64)
+    };
+    let is_partial = confinement.namespaces.is_none();
+    let mut families = vec![libc::AF_NETLINK];
+    if !is_partial || confinement.network == Network::Host {
+        families.extend([libc::AF_INET, libc::AF_INET6]);
+    }
+    families.extend(landlock_covers_sockets.then_some(libc::AF_UNIX));
+    let other_family =
+        families.into_iter().map(|family| condition(0, SeccompCmpOp::Ne, family)).collect::<Result<_, _>>()?;
+
+    let mut rules: BTreeMap<i64, Vec<SeccompRule>> = FORBIDDEN.iter().map(|&call| (call, Vec::new())).collect();
+    rules.insert(libc::SYS_socket, vec![SeccompRule::new(other_family)?]);
+    rules.insert(libc::SYS_ioctl, vec![SeccompRule::new(vec![condition(1, SeccompCmpOp::Eq, libc::TIOCSTI as i32)?])?]);
+    if !landlock_covers_sockets {
+        // One end of a datagram pair can still send to any path.
+        let datagram = condition(1, SeccompCmpOp::MaskedEq(0xe), libc::SOCK_DGRAM)?;
+        rules.insert(libc::SYS_socketpair, vec![SeccompRule::new(vec![datagram])?]);
+    }
+    if is_partial && confinement.writable.is_empty() {
+        rules.extend(METADATA.iter().map(|&call| (call, Vec::new())));
+    }
+    if cfg!(target_arch = "x86_64") {
+        rules.extend(rules.keys().map(|call| (call | X32, Vec::new())).collect::<Vec<_>>());
+    }
+    let refusal = SeccompAction::Errno(libc::EPERM as u32);
+    SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?.try_into()
+}

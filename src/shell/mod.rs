@@ -1,0 +1,257 @@
+//! Reads a command line with a real bash grammar, into the simple parts that it is made of.
+
+mod word;
+mod wrappers;
+
+use tree_sitter::{Node, Parser};
+pub use word::{Word, quote};
+
+const MOST_DEPTH: usize = 100;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    Command(Simple),
+    Redirect {
+        target: Word,
+        writes: bool,
+    },
+    /// Something that cannot be understood, and why.
+    Opaque(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Simple {
+    /// As written, with any wrappers.
+    pub source: String,
+    /// `NAME=value`, given directly or through `env`.
+    pub assignments: Vec<Word>,
+    /// Without wrappers such as `timeout 5`. Empty where there are only assignments.
+    pub words: Vec<Word>,
+    /// With them.
+    pub outer_words: Vec<Word>,
+    /// Where the first word stands in the line, unless the command is inside a quoted script.
+    pub offset: Option<usize>,
+}
+
+impl Simple {
+    pub fn program(&self) -> &str {
+        self.words.first().map_or("", |word| &word.text)
+    }
+
+    /// The program's name without its folder.
+    pub fn base_name(&self) -> &str {
+        self.program().rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn arguments(&self) -> Vec<&str> {
+        self.words.iter().skip(1).map(|word| word.text.as_str()).collect()
+    }
+}
+
+/// Every part of `line`, however deep it stands.
+pub fn parse(line: &str) -> Vec<Part> {
+    let mut parts = Vec::new();
+    parse_into(line, 0, &mut parts);
+    parts
+}
+
+fn parse_into(source: &str, depth: usize, parts: &mut Vec<Part>) {
+    let mut parser = Parser::new();
+    let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
+    let Some(tree) = tree else { return parts.push(Part::Opaque("it cannot be parsed".into())) };
+    if tree.root_node().has_error() {
+        parts.push(Part::Opaque("it does not parse as bash".into()));
+    }
+    // The grammar splits words at these, and bash does not.
+    let joins_words = |(at, _): (usize, &str)| {
+        !source[..at].ends_with(char::is_whitespace) && source[at + 2..].starts_with(|next: char| !next.is_whitespace())
+    };
+    if source.match_indices("\\\n").any(joins_words) || source.contains(['\r', '\x0b', '\x0c']) {
+        parts.push(Part::Opaque("a word is broken by an unusual line ending".into()));
+    }
+    Walk { source, is_top: depth == 0, parts }.visit(tree.root_node(), depth);
+}
+
+struct Walk<'a> {
+    source: &'a str,
+    is_top: bool,
+    parts: &'a mut Vec<Part>,
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+fn field<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
+    node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+/// The grammar gives the words after a redirection to the redirection; in bash they are arguments.
+fn stray_arguments(redirect: Node) -> Vec<Node> {
+    let nested = field(redirect, "redirect").into_iter().flat_map(stray_arguments);
+    field(redirect, "destination").into_iter().skip(1).chain(field(redirect, "argument")).chain(nested).collect()
+}
+
+/// The redirections that follow a command, which the grammar may hang on a whole list or pipeline.
+fn trailing_redirects(command: Node) -> Vec<Node> {
+    let enclosing =
+        std::iter::successors(Some(command), |node| node.parent().filter(|_| node.end_byte() == command.end_byte()));
+    let statements = enclosing.take(MOST_DEPTH).filter(|node| node.kind() == "redirected_statement");
+    statements.flat_map(|statement| field(statement, "redirect")).collect()
+}
+
+impl Walk<'_> {
+    fn text(&self, node: Node) -> &str {
+        &self.source[node.byte_range()]
+    }
+
+    fn opaque(&mut self, why: &str) {
+        self.parts.push(Part::Opaque(why.into()));
+    }
+
+    fn visit(&mut self, node: Node, depth: usize) {
+        if depth > MOST_DEPTH {
+            return self.opaque("it is nested too deeply");
+        }
+        let word = |node: Node| Word::read(node, self.source);
+        let simple = Simple { source: self.text(node).into(), ..Simple::default() };
+        match node.kind() {
+            "command" => {
+                let (assignments, name) = (
+                    children(node).into_iter().filter(|child| child.kind() == "variable_assignment"),
+                    field(node, "name"),
+                );
+                let strays = trailing_redirects(node).into_iter().flat_map(stray_arguments);
+                let words: Vec<_> =
+                    name.iter().copied().chain(field(node, "argument")).chain(strays).map(word).collect();
+                let offset = name.first().filter(|_| self.is_top).map(Node::start_byte);
+                let simple = Simple {
+                    assignments: assignments.map(word).collect(),
+                    outer_words: words.clone(),
+                    words,
+                    offset,
+                    ..simple
+                };
+                wrappers::unwrap(simple, depth, self.parts);
+            }
+            "variable_assignment" if node.parent().is_none_or(|parent| parent.kind() != "command") => {
+                self.parts.push(Part::Command(Simple { assignments: vec![word(node)], ..simple }));
+            }
+            "for_statement" => {
+                let assignments = field(node, "variable")
+                    .into_iter()
+                    .map(|name| Word::unknown(&format!("{}=…", self.text(name))))
+                    .collect::<Vec<_>>();
+                let source = assignments.iter().map(|each| format!("for {}", each.text)).collect();
+                self.parts.push(Part::Command(Simple { assignments, source, ..simple }));
+            }
+            "declaration_command" | "unset_command"
+                if children(node).iter().any(|child| child.kind() != "variable_assignment") =>
+            {
+                let words: Vec<_> = node.children(&mut node.walk()).map(word).collect();
+                self.parts.push(Part::Command(Simple { outer_words: words.clone(), words, ..simple }));
+            }
+            "function_definition" => self.opaque("it defines a function"),
+            "file_redirect" => self.redirect(node),
+            "heredoc_redirect" => {
+                let nodes = children(node);
+                let find = |kind: &str| nodes.iter().find(|child| child.kind() == kind).copied();
+                let is_quoted = find("heredoc_start").is_some_and(|start| self.text(start).contains(['\'', '"', '\\']));
+                let body = find("heredoc_body").filter(|_| !is_quoted);
+                let parsed = |body: Node| {
+                    children(body)
+                        .iter()
+                        .map(|child| {
+                            if child.kind() == "heredoc_content" { 0 } else { self.text(*child).matches("$(").count() }
+                        })
+                        .sum::<usize>()
+                };
+                if body.is_some_and(|body| {
+                    has_unescaped(self.text(body), "`") || self.text(body).matches("$(").count() > parsed(body)
+                }) {
+                    self.opaque("its here-document may run a command");
+                }
+            }
+            "word" | "string_content" | "regex" | "extglob_pattern"
+                if ["`", "$("].iter().any(|opener| has_unescaped(self.text(node), opener)) =>
+            {
+                self.opaque("a substitution in it cannot be read");
+            }
+            // Inside backticks, a backslash hides a further level from the grammar.
+            "command_substitution" if self.text(node).starts_with('`') && self.text(node).contains("\\`") => {
+                self.opaque("it nests backticks");
+            }
+            _ => {}
+        }
+        children(node).into_iter().for_each(|child| self.visit(child, depth + 1));
+    }
+
+    fn redirect(&mut self, node: Node) {
+        let operator = node.children(&mut node.walk()).find(|child| !child.is_named()).map_or("", |child| child.kind());
+        let Some(&destination) = field(node, "destination").first() else { return };
+        let target = Word::read(destination, self.source);
+        let is_descriptor =
+            operator.ends_with('&') && target.text.chars().all(|each| each.is_ascii_digit() || each == '-');
+        if !is_descriptor && destination.kind() != "process_substitution" {
+            self.parts.push(Part::Redirect { target, writes: operator.contains('>') });
+        }
+    }
+}
+
+fn has_unescaped(text: &str, opener: &str) -> bool {
+    let backslashes = |at: usize| text[..at].bytes().rev().take_while(|&byte| byte == b'\\').count();
+    text.match_indices(opener).any(|(at, _)| backslashes(at) % 2 == 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outline(line: &str) -> String {
+        let describe = |part: Part| match part {
+            Part::Command(simple) => {
+                simple.assignments.iter().chain(&simple.words).map(|word| &*word.text).collect::<Vec<_>>().join(" ")
+            }
+            Part::Redirect { target, writes } => format!("{}{}", if writes { ">" } else { "<" }, target.text),
+            Part::Opaque(_) => "?".into(),
+        };
+        parse(line).into_iter().map(describe).collect::<Vec<_>>().join(", ")
+    }
+
+    #[test]
+    fn every_part_is_found() {
+        for (line, parts) in [
+            ("a 'b c' && (d | e\\f) ; \"g\" 2>&1 >>h <i", "a b c, d, ef, g, >h, <i"),
+            ("a \"$(b `c`)\" <(d)", "a $(b `c`) <(d), b `c`, c, d"),
+            ("A=1 env -i B=2 nice -n 5 timeout -k 1 5s a b", "A=1 B=2 a b"),
+            ("bash -lc 'a; eval b c'", "a, b c"),
+            ("a && git >/dev/null push", "a, git push, >/dev/null"),
+            ("ls | xargs -n 1 -0 rm -f", "ls, rm -f …"),
+            ("find . -exec rm {} + -name x", "rm {}, find . -name x"),
+            ("cat <<EOF | a\n$(b)\nEOF", "cat, a, b"),
+            ("cat <<'EOF'\n$(b) `c`\nEOF", "cat"),
+        ] {
+            assert_eq!(outline(line), parts, "{line}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_understood_is_opaque() {
+        let nested = format!("{}a{}", "( ".repeat(300), " )".repeat(300));
+        for line in [
+            "a 'b",
+            "$A b",
+            "a | sh",
+            "bash -c \"$A\"",
+            "r\\\nm x",
+            "f() { a; }",
+            "cat <<E\n`a`\nE",
+            "echo ${A:-`b`}",
+            "{a,b}",
+            "env -S 'a b'",
+            &nested,
+        ] {
+            assert!(outline(line).contains('?') || outline(line).ends_with(", b"), "{line}: {}", outline(line));
+        }
+    }
+}
