@@ -10,12 +10,13 @@ pub struct Limits {
     pub turns: u64,
     pub calls: u64,
     pub tokens: Option<u64>,
+    pub cost: Option<f64>,
     pub time: Option<Duration>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { turns: 100, calls: 300, tokens: None, time: None }
+        Self { turns: 100, calls: 300, tokens: None, cost: None, time: None }
     }
 }
 
@@ -24,6 +25,7 @@ pub enum Limit {
     Turns,
     Calls,
     Tokens,
+    Cost,
     Time,
 }
 
@@ -45,6 +47,7 @@ impl Budget {
             calls: gauge(Some(allowance.calls)),
             tokens: gauge(allowance.tokens),
             time_limit: allowance.time,
+            cost_limit: allowance.cost,
             ..Meter::default()
         };
         Self { allowance, meter }
@@ -60,6 +63,17 @@ impl Budget {
 
     pub fn count_tokens(&mut self, tokens: u64) {
         self.meter.tokens.used = self.meter.tokens.used.saturating_add(tokens);
+    }
+
+    /// `None` for a model whose price is unknown.
+    pub fn count_cost(&mut self, dollars: Option<f64>) {
+        self.meter.cost = dollars.map(|dollars| dollars + self.meter.cost.unwrap_or_default());
+    }
+
+    pub fn count_cached(&mut self, cached: u64, prompt: u64) {
+        let Gauge { used, limit } = self.meter.cached;
+        self.meter.cached =
+            Gauge { used: used.saturating_add(cached), limit: Some(limit.unwrap_or(0).saturating_add(prompt)) };
     }
 
     pub fn count_call(&mut self) {
@@ -79,8 +93,14 @@ impl Budget {
     }
 
     pub fn bars_request(&self) -> Option<Limit> {
+        let out_of_money =
+            self.meter.cost.zip(self.meter.cost_limit).and_then(|(cost, limit)| (cost >= limit).then_some(Limit::Cost));
         let spent = [(self.meter.turns, Limit::Turns), (self.meter.tokens, Limit::Tokens)];
-        spent.into_iter().find_map(|(gauge, limit)| is_spent(gauge).then_some(limit)).or(self.out_of_time())
+        spent
+            .into_iter()
+            .find_map(|(gauge, limit)| is_spent(gauge).then_some(limit))
+            .or(out_of_money)
+            .or(self.out_of_time())
     }
 
     pub fn bars_call(&self) -> Option<Limit> {
@@ -99,6 +119,9 @@ impl Budget {
             Limit::Turns => grow(&mut self.meter.turns, Some(self.allowance.turns)),
             Limit::Calls => grow(&mut self.meter.calls, Some(self.allowance.calls)),
             Limit::Tokens => grow(&mut self.meter.tokens, self.allowance.tokens),
+            Limit::Cost => {
+                self.meter.cost_limit = self.allowance.cost.map(|more| self.meter.cost.unwrap_or_default() + more)
+            }
             Limit::Time => self.meter.time_limit = self.allowance.time.map(|more| self.meter.elapsed() + more),
         }
     }
@@ -109,6 +132,7 @@ impl Budget {
             Limit::Turns => (counted(self.meter.turns, "turn"), "turns"),
             Limit::Calls => (counted(self.meter.calls, "call"), "calls"),
             Limit::Tokens => (counted(self.meter.tokens, "token"), "tokens"),
+            Limit::Cost => (text::dollars(self.meter.cost_limit.unwrap_or_default()), "cost"),
             Limit::Time => (text::duration(self.meter.time_limit.unwrap_or_default()), "time"),
         };
         format!("The budget of {amount} is used up (--max-{flag}).")

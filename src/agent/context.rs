@@ -3,15 +3,25 @@
 use std::fmt::Write;
 use std::time::SystemTime;
 
+use super::guides;
+use super::harness::Harness;
 use crate::config::Config;
 use crate::protocol::Mode;
 use crate::text;
-use crate::workspace::Workspace;
 use crate::workspace::repository::Repository;
 
-/// Made once: it stays the same for the whole session.
-pub fn system_prompt(workspace: &Workspace) -> String {
+/// It stays the same for the whole session. A resumed one keeps `earlier`, unless the guidance has changed.
+pub fn system_prompt(harness: &Harness, earlier: Option<&str>) -> String {
+    let workspace = &harness.context.workspace;
     let mut prompt = include_str!("../../assets/prompts/system.md").to_owned();
+    prompt.extend(
+        guides::at_start(&harness.config, workspace)
+            .iter()
+            .map(|guide| format!("\n{}\n", harness.redactor().mask(guide))),
+    );
+    if let Some(earlier) = earlier.filter(|earlier| earlier.starts_with(&format!("{prompt}\nProject: "))) {
+        return earlier.into();
+    }
     let date = httpdate::fmt_http_date(SystemTime::now());
     let _ = write!(prompt, "\nProject: {} ({}, {:.16})", workspace.root.display(), std::env::consts::OS, date);
     if let Some(branch) = Repository::around(&workspace.root).and_then(|repository| repository.branch()) {

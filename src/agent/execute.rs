@@ -31,6 +31,7 @@ pub async fn see_through(
     match gate::clear(&harness, &mut view, prepared, &cancel).await {
         Ok(cleared) => carry_out(&harness, cleared, &cancel).await,
         Err(refusal) => {
+            view.once = None;
             conclude(&harness, &mut view, refusal, Duration::ZERO);
             view
         }
@@ -82,9 +83,9 @@ async fn execute(
     cancel: &CancellationToken,
 ) -> Outcome {
     let work = Work { harness, id: &view.id, cause: Cause::Call { task: view.task, id: view.id.clone() }, cancel };
-    if plan.risk == Risk::Read && plan.shell().is_none() {
-        return work.perform(plan.action, &grants).await.unwrap_or_else(|refusal| refusal);
-    }
+    let steps = plan.shell().into_iter().flat_map(|shell| &shell.command.steps);
+    harness.reached.lock().extend(plan.paths.iter().chain(steps.flat_map(|step| &step.inside)).cloned());
+
     let writes = plan.risk > Risk::Read && !matches!(plan.action, Action::Remote { may_write: false, .. });
     let _alone = if writes {
         Some((harness.pen.lock().await, block_in_place(|| recording::close_window(harness))))

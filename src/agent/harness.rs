@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
@@ -38,7 +39,9 @@ pub struct Harness {
     pub checks: Mutex<Checks>,
     /// Each tool and `once` value that has succeeded, or may have.
     pub spent: Mutex<HashSet<(String, String)>>,
-    events: mpsc::UnboundedSender<Event>,
+    /// The paths that calls have worked on since the last request.
+    pub reached: Mutex<Vec<PathBuf>>,
+    pub events: mpsc::UnboundedSender<Event>,
 }
 
 impl Harness {
@@ -58,6 +61,7 @@ impl Harness {
             journal: Mutex::new(journal),
             checks: Mutex::default(),
             spent: Mutex::default(),
+            reached: Mutex::default(),
             context: Context {
                 secrets: Arc::new(Secrets::new(&config)),
                 policy: Arc::new(Mutex::new(policy)),

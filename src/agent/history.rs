@@ -1,19 +1,70 @@
-//! The conversation as the model has it. It only grows, but for a rewind.
+//! The conversation as the model has it. It only grows, but for compaction and a rewind.
 
 use std::collections::HashSet;
 
-use crate::protocol::{CallId, Message, Part, Reply, TaskId};
+use crate::journal::Compaction;
+use crate::journal::replay::Step;
+use crate::protocol::{CallId, HARNESS_MARK, Message, Part, Reply};
+
+/// What a message costs besides its text, and what an image costs, in bytes' worth of tokens.
+const OVERHEAD: usize = 60;
+const IMAGE: usize = 6000;
+/// A shorter result is not worth cutting.
+const SHORT: usize = 300;
 
 #[derive(Default)]
 pub struct History {
     messages: Vec<Message>,
     revision: u64,
-    /// Where each task begins.
-    starts: Vec<(TaskId, usize)>,
-    call_ids: HashSet<CallId>,
+    bytes: usize,
+    pub call_ids: HashSet<CallId>,
+}
+
+pub fn size_of(message: &Message) -> usize {
+    let part = |part: &Part| match part {
+        Part::Text(text) => text.len(),
+        Part::Call(call) => OVERHEAD + call.arguments.len(),
+        Part::Opaque(opaque) => opaque.to_string().len() / 2,
+    };
+    OVERHEAD
+        + match message {
+            Message::User(turn) => {
+                turn.text.len() + turn.notes.iter().map(String::len).sum::<usize>() + IMAGE * turn.images.len()
+            }
+            Message::Assistant(reply) => reply.parts.iter().map(part).sum(),
+            Message::Results(results) => results.iter().map(|result| OVERHEAD + result.text.len()).sum(),
+        }
+}
+
+/// The harness's notes stay: they say what changed, and how it ended.
+pub fn trimmed(text: &str, most: usize) -> Option<String> {
+    let (output, notes) = text.split_at(text.find(&format!("\n{HARNESS_MARK}")).unwrap_or(text.len()));
+    if output.len() <= most + SHORT || text.starts_with(HARNESS_MARK) {
+        return None;
+    }
+    let (start, end) = (
+        &output[..output.floor_char_boundary(most / 2)],
+        &output[output.ceil_char_boundary(output.len() - most / 2)..],
+    );
+    let gap = format!(
+        "{HARNESS_MARK} Output was dropped here to fit the window. If you need it, call again for a smaller part."
+    );
+    Some(format!("{start}\n{gap}\n{end}{notes}").trim().into())
 }
 
 impl History {
+    pub fn of(steps: Vec<Step>, call_ids: impl IntoIterator<Item = CallId>) -> Self {
+        let mut history =
+            Self { call_ids: call_ids.into_iter().collect(), revision: fastrand::u64(..), ..Self::default() };
+        for step in steps {
+            match step {
+                Step::Add(message) => history.push(message),
+                Step::Compact(compaction) => history.compact(compaction),
+            }
+        }
+        history
+    }
+
     pub fn messages(&self) -> &[Message] {
         &self.messages
     }
@@ -22,12 +73,13 @@ impl History {
         self.revision
     }
 
-    pub fn push(&mut self, message: Message) {
-        self.messages.push(message);
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
-    pub fn start_task(&mut self, task: TaskId) {
-        self.starts.push((task, self.messages.len()));
+    pub fn push(&mut self, message: Message) {
+        self.bytes += size_of(&message);
+        self.messages.push(message);
     }
 
     /// Keeps the model's ids where they are unique, and invents the rest.
@@ -40,27 +92,39 @@ impl History {
         }
     }
 
-    /// Returns whether that task is part of the conversation.
-    pub fn rewind(&mut self, task: TaskId) -> bool {
-        let Some(place) = self.starts.iter().position(|&(each, _)| each == task) else { return false };
-        self.messages.truncate(self.starts[place].1);
-        self.starts.truncate(place);
-        self.revision += 1;
-        true
+    pub fn compact(&mut self, compaction: Compaction) {
+        match compaction {
+            Compaction::Trim { before, most } => {
+                let results =
+                    self.messages.iter_mut().take(before).filter_map(|message| {
+                        if let Message::Results(results) = message { Some(results) } else { None }
+                    });
+                results.flatten().for_each(|result| _ = trimmed(&result.text, most).map(|text| result.text = text));
+            }
+            Compaction::Summary { before, turn } => {
+                // Results never outlive their calls.
+                let is_start = |at: &usize| !matches!(self.messages[*at], Message::Results(_));
+                let end = (before..self.messages.len()).find(is_start).unwrap_or(self.messages.len());
+                self.messages.splice(..end, [Message::User(turn)]);
+            }
+        }
+        self.prefix_changed();
     }
 
     /// Signed reasoning is bound to all that came before it, so a changed prefix ends it for good.
     /// Returns whether there was any.
     pub fn prefix_changed(&mut self) -> bool {
-        self.revision += 1;
+        self.revision = fastrand::u64(..);
         let mut had_any = false;
         for message in &mut self.messages {
             if let Message::Assistant(reply) = message {
                 let is_signed = reply.parts.iter().any(|part| !matches!(part, Part::Text(_)));
-                // With no origin, no provider gets the opaque parts.
+                // With no origin, no provider gets what is attached to its calls.
                 had_any |= !std::mem::take(&mut reply.origin).is_empty() && is_signed;
+                reply.parts.retain(|part| !matches!(part, Part::Opaque(_)));
             }
         }
+        self.bytes = self.messages.iter().map(size_of).sum();
         had_any
     }
 }

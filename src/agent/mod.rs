@@ -1,15 +1,19 @@
 //! The agent: one task that reads commands from a channel and writes events to another.
 
 mod asking;
+mod attach;
 mod claims;
 mod command;
+mod compaction;
 mod context;
 mod desk;
 mod evidence;
 mod execute;
 mod gate;
+mod guides;
 mod harness;
 mod history;
+mod keeping;
 mod own_calls;
 mod partial;
 mod preview;
@@ -22,12 +26,16 @@ mod reverting;
 mod rules;
 mod schedule;
 mod servers;
+mod sessions;
 mod turn;
 
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use compaction::{Fill, Urge};
 use harness::Harness;
 use history::History;
 use servers::Servers;
@@ -37,10 +45,9 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, block_in_place};
 
 use crate::budget::{Budget, Limit};
-use crate::checkpoint::quota;
 use crate::config::Config;
-use crate::journal::{Journal, Session};
-use crate::protocol::{Activity, Command, Event, Link, Scope, SessionInfo, TaskId, Tone, ToolSpec};
+use crate::journal::replay::Replay;
+use crate::protocol::{Activity, Command, Event, Link, Opening, Scope, SessionInfo, TaskId, Tone, ToolSpec};
 use crate::provider::Model;
 
 /// Why a task ends without an answer.
@@ -58,7 +65,13 @@ struct Agent {
     model: Model,
     commands: mpsc::UnboundedReceiver<Command>,
     system: String,
+    /// Whether the journal has these instructions.
+    is_system_kept: bool,
     offered: Vec<ToolSpec>,
+    offered_bytes: usize,
+    /// The folders whose guidance the model has.
+    guided: HashSet<PathBuf>,
+    fill: Fill,
     history: History,
     task: TaskId,
     budget: Budget,
@@ -71,36 +84,38 @@ struct Agent {
 }
 
 /// The agent ends, after stopping whatever it runs, when the link's command sender is dropped.
-pub fn spawn(config: Config, model: Model) -> anyhow::Result<(Link, JoinHandle<()>)> {
+pub fn spawn(config: Config, model: Model, opening: &Opening) -> anyhow::Result<(Link, JoinHandle<()>)> {
     let (command_sender, commands) = mpsc::unbounded_channel();
     let (event_sender, events) = mpsc::unbounded_channel();
-    let (journal, config) = (Journal::new(Session::fresh(&config.project_state())), Arc::new(config));
-    let harness = Arc::new(Harness::new(config.clone(), journal, event_sender)?);
+    let (harness, replay) = sessions::open(Arc::new(config), opening, None, event_sender)?;
     let agent = Agent {
-        system: context::system_prompt(&harness.context.workspace),
+        system: String::new(),
+        is_system_kept: false,
+        offered_bytes: 0,
+        guided: HashSet::new(),
+        fill: Fill::default(),
         servers: Servers::start(&harness),
         offered: Vec::new(),
         history: History::default(),
         task: 0,
-        budget: Budget::new(config.limits()),
+        budget: Budget::new(harness.config.limits()),
         in_flight: 0,
         typed: Vec::new(),
-        notes: vec![context::limits(&config, config.mode())],
+        notes: Vec::new(),
         shown_scope: Scope::Session,
         harness,
         model,
         commands,
     };
-    Ok((Link { commands: command_sender, events }, tokio::spawn(agent.run())))
+    Ok((Link { commands: command_sender, events }, tokio::spawn(agent.run(replay))))
 }
 
 /// A burst of saves is looked at once.
 const SAVES_SETTLE: Duration = Duration::from_millis(200);
 
 impl Agent {
-    async fn run(mut self) {
-        self.announce();
-        self.emit(Event::Meter(self.budget.meter()));
+    async fn run(mut self, replay: Replay) {
+        self.take_up(replay);
         for notice in self.harness.config.notices.iter().chain(&self.harness.sandbox.notice()) {
             self.harness.tell(Tone::Warning, notice);
         }
@@ -109,23 +124,30 @@ impl Agent {
                 Command::Say(text) => self.run_task(text).await,
                 Command::Shell(line) => self.run_users_command(&line).await,
                 Command::Rewind { task, files, conversation } => self.rewind(task, files, conversation),
+                Command::Open(opening) => self.switch_session(opening).await,
+                Command::SetModel(name) => self.set_model(&name).await,
+                Command::Compact(focus) => self.compact_now(&focus).await,
                 other => self.handle(other),
             }
         }
         self.close_session().await;
     }
 
-    async fn close_session(&mut self) {
-        let running = self.harness.context.outputs.running();
-        running.iter().for_each(|(_, output)| output.stop.cancel());
-        for (_, output) in running {
-            output.ended.cancelled().await;
+    async fn compact_now(&mut self, focus: &str) {
+        self.start_budget();
+        match self.make_room(Urge::Asked(focus)).await {
+            Ok(false) => self.harness.tell(Tone::Info, "There is nothing to compact."),
+            Err(Stop::Error(why)) => self.harness.tell(Tone::Error, why),
+            _ => {}
         }
-        self.harness.window.lock().writers.clear();
-        drop(recording::close_window(&self.harness));
-        if self.harness.record.lock().version() > 0 {
-            quota::enforce(&self.harness.config.dirs.projects(), self.harness.config.store_quota());
-        }
+        self.run_clock(false);
+        self.emit(Event::Activity(Activity::Idle));
+    }
+
+    fn start_budget(&mut self) {
+        self.budget = Budget::new(self.harness.config.limits());
+        self.budget.count_cost(self.price().map(|_| 0.0));
+        self.emit(Event::Meter(self.budget.meter()));
     }
 
     /// While it waits, a file that the user saves makes the checks stale.

@@ -66,7 +66,7 @@ impl Agent {
     }
 
     pub(super) async fn run_users_command(&mut self, line: &str) {
-        self.budget = crate::budget::Budget::new(self.harness.config.limits());
+        self.start_budget();
         if let Err(Stop::Error(why)) = self.open_journal() {
             return self.harness.tell(Tone::Error, why);
         }

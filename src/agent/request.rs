@@ -3,14 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::compaction::Urge;
 use super::harness::Harness;
 use super::{Agent, Stop};
+use crate::config::Price;
 use crate::protocol::{Activity, Event, Tone};
-use crate::provider::{Completion, Delta, Failure, FailureKind, Request};
+use crate::provider::{Completion, Delta, Failure, FailureKind, Request, Usage};
 use crate::redact::Stream;
 use crate::text;
 
 const MOST_RETRIES: u32 = 6;
+const MOST_OVERFLOWS: u32 = 3;
 const MOST_RECONNECTS: u32 = 2;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
@@ -52,23 +55,31 @@ impl Drop for Relay {
 
 impl Agent {
     pub(super) async fn request(&mut self) -> Result<Completion, Stop> {
-        if let Some(connecting) = self.servers.connecting() {
-            self.emit(Event::Activity(Activity::AwaitingServers));
-            self.attend(connecting).await?;
-        }
-        self.offer_new_tools();
-        let mut attempt = 0;
+        let (mut attempt, mut overflows) = (0, 0);
+
         loop {
             let Failure { kind, message } = match self.attempt().await? {
                 Ok(completion) => {
-                    self.budget.count_turn();
-                    self.budget.count_tokens(completion.usage.input.saturating_add(completion.usage.output));
-                    self.emit(Event::Meter(self.budget.meter()));
+                    self.charge(&completion.usage);
+                    self.learn_size(completion.usage.input);
+
                     return Ok(completion);
                 }
                 Err(failure) => failure,
             };
             self.emit(Event::ReplyDiscarded);
+            if let FailureKind::Overflow { window } = kind {
+                overflows += 1;
+                self.learn_window(window);
+                if overflows <= MOST_OVERFLOWS && self.make_room(Urge::Overflowed).await? {
+                    // The summary may have been the last reply that the budget had room for.
+                    self.budget.bars_request().map_or(Ok(()), |limit| Err(Stop::Budget(limit)))?;
+                    continue;
+                }
+                return Err(Stop::Error(format!(
+                    "{message} Compacting does not make it fit: /rewind to before a large message, start a /new session, or use a larger window."
+                )));
+            }
             attempt += 1;
             let backoff =
                 (FIRST_WAIT * (1 << (attempt - 1).min(8))).min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0);
@@ -87,8 +98,30 @@ impl Agent {
         }
     }
 
+    /// Waits for what the next request depends on.
+    pub(super) async fn get_ready(&mut self) -> Result<(), Stop> {
+        if let Some(connecting) = self.servers.connecting() {
+            self.emit(Event::Activity(Activity::AwaitingServers));
+            self.attend(connecting).await?;
+        }
+        self.offer_new_tools();
+        self.make_room(Urge::IfFull).await.map(drop)
+    }
+
+    pub(super) fn price(&self) -> Option<Price> {
+        self.model.endpoint()?.facts().price
+    }
+
+    pub(super) fn charge(&mut self, usage: &Usage) {
+        self.budget.count_turn();
+        self.budget.count_tokens(usage.input.saturating_add(usage.output));
+        self.budget.count_cached(usage.cache_read, usage.input);
+        self.budget.count_cost(self.price().map(|price| usage.cost(price)));
+        self.emit(Event::Meter(self.budget.meter()));
+    }
+
     /// The list only ever grows, because any change to it loses the provider's cache.
-    fn offer_new_tools(&mut self) {
+    pub(super) fn offer_new_tools(&mut self) {
         let is_new = |name: &str| self.offered.iter().all(|spec| spec.name != name);
         if self.harness.tools.read().iter().any(|tool| is_new(&tool.spec.name)) {
             let new: Vec<_> = self.harness.offered().into_iter().filter(|spec| is_new(&spec.name)).collect();
@@ -96,6 +129,8 @@ impl Agent {
                 self.history.prefix_changed();
             }
             self.offered.extend(new);
+            self.offered_bytes =
+                self.offered.iter().map(|spec| 70 + spec.description.len() + spec.schema.to_string().len()).sum();
         }
     }
 
@@ -103,7 +138,8 @@ impl Agent {
         self.emit(Event::Activity(Activity::AwaitingModel));
         let harness = self.harness.clone();
         let (history, revision) = (self.history.messages(), self.history.revision());
-        let request = Request { system: &self.system, tools: &self.offered, history, revision };
+        let session = harness.journal.lock().session.id.clone();
+        let request = Request { session: &session, system: &self.system, tools: &self.offered, history, revision };
         let mut relay = Relay { harness, text: Stream::default(), reasoning: Stream::default() };
         let reply = self.model.complete(&request, move |delta| relay.pass(delta));
         self.attend(reply).await

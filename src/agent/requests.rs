@@ -2,6 +2,7 @@
 
 use super::{Agent, context};
 use crate::protocol::{Command, Event, Mode, RuleOrigin, Tone};
+use crate::provider::{Client, Endpoint, Model};
 use crate::tools;
 
 impl Agent {
@@ -38,8 +39,41 @@ impl Agent {
                     self.notes.push(format!("The user stopped the background command {id}."));
                 }
             }
+            Command::ListSessions => self.list_sessions(),
+            Command::ListModels => self.list_models(),
+            Command::Export(name) => self.export(&name),
+            Command::ShowContext => self.emit(Event::Page("Context".into(), self.context_page())),
             Command::Cancel | Command::ExtendBudget => {}
             _ => harness.tell(Tone::Warning, "Stop the task first, with Esc."),
+        }
+    }
+
+    fn list_models(&self) {
+        let (harness, current) = (self.harness.clone(), self.model.endpoint().cloned());
+        tokio::spawn(async move {
+            match Endpoint::alternatives(&harness.config, current.as_ref()).await {
+                names if names.is_empty() => {
+                    harness.tell(Tone::Info, "The server lists no model. /model [PROVIDER/]NAME switches to one.")
+                }
+                names => harness.emit(Event::Choices(
+                    "Model".into(),
+                    names.into_iter().map(|name| (name.clone(), Command::SetModel(name))).collect(),
+                )),
+            }
+        });
+    }
+
+    pub(super) async fn set_model(&mut self, name: &str) {
+        let (config, current) = (self.harness.config.clone(), self.model.endpoint().cloned());
+        match async { Client::connect(&config, Endpoint::switched(&config, current.as_ref(), name).await?).await }.await
+        {
+            Ok(client) => {
+                (self.model, self.fill) = (Model::Remote(Box::new(client)), Default::default());
+                self.announce();
+                self.start_budget();
+                self.harness.tell(Tone::Info, format!("The model is now {}.", self.model.label()));
+            }
+            Err(error) => self.harness.tell(Tone::Error, format!("{error:#}")),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use tokio::task::block_in_place;
 
+use super::history::History;
 use super::{Agent, context, evidence, recording};
 use crate::change;
 use crate::checkpoint::{Record, Reverted};
@@ -37,8 +38,16 @@ impl Agent {
                 record.revert(&Revert { scope: Scope::Since(task), extent: Extent::Everything })
             });
         }
-        if conversation && self.history.rewind(task) {
-            let _ = self.write(&Entry::Rewind(task));
+        if conversation {
+            // Made anew from the journal, which still has what compaction took out.
+            let Some(replay) = self.write(&Entry::Rewind(task)).ok().and_then(|()| self.replay().ok()) else {
+                return self
+                    .harness
+                    .tell(Tone::Error, "The conversation cannot go back: its journal cannot be written or read.");
+            };
+            self.history = History::of(replay.steps, replay.call_ids);
+            self.guided.clear();
+            self.show_context();
             self.harness.context.seen.forget();
             self.notes.truncate(earlier_notes);
             self.notes.push(context::limits(&self.harness.config, self.harness.mode()));

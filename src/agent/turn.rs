@@ -4,10 +4,9 @@ use tokio::task::block_in_place;
 
 use super::evidence::Evidence;
 use super::repeats::Repeats;
-use super::{Agent, Stop, prose};
-use crate::budget::Budget;
-use crate::journal::{Entry, Journal};
-use crate::protocol::{Activity, End, Event, Message, Part, Reason, Reply, Scope, Tone, UserTurn};
+use super::{Agent, Stop, guides, prose};
+use crate::journal::Entry;
+use crate::protocol::{Activity, End, Event, Message, Reason, Reply, Scope, Tone, UserTurn};
 use crate::provider::{Completion, Finish};
 
 /// How often in a row the model is asked again after a reply that cannot be used.
@@ -27,7 +26,8 @@ pub struct Progress {
 impl Agent {
     pub(super) async fn run_task(&mut self, text: String) {
         self.task += 1;
-        self.budget = Budget::new(self.harness.config.limits());
+        self.model.update_facts().await;
+        self.start_budget();
         self.harness.checks.lock().start_task();
         let text = self.masked_words(text);
         self.run_clock(true);
@@ -42,7 +42,7 @@ impl Agent {
         };
         // What the user typed is never lost, even when the task ended before it could be sent.
         if !self.typed.is_empty() {
-            let _ = self.deliver_messages();
+            let _ = self.deliver_messages(&mut progress);
         }
         self.run_clock(false);
         let answer = if reason == Reason::Answer { text.as_str() } else { "" };
@@ -56,17 +56,21 @@ impl Agent {
 
     async fn converse(&mut self, text: String, progress: &mut Progress) -> Result<String, Stop> {
         self.write(&Entry::Task { task: self.task, text: text.clone() })?;
-        self.history.start_task(self.task);
-        let notes = std::mem::take(&mut self.notes);
-        self.remember(Message::User(UserTurn { notes, text }))?;
+        if !std::mem::replace(&mut self.is_system_kept, true) {
+            self.write(&Entry::System(self.system.clone()))?;
+        }
+        self.tell_model(text)?;
         loop {
+            self.deliver_messages(progress)?;
+            match self.get_ready().await {
+                Ok(()) | Err(Stop::Budget(_)) => {}
+                Err(stop) => return Err(stop),
+            }
+
             while let Some(limit) = self.budget.bars_request() {
                 self.pause_at(limit).await?;
             }
-            if !self.typed.is_empty() {
-                progress.repeats = Repeats::default();
-            }
-            self.deliver_messages()?;
+            self.deliver_messages(progress)?;
             let Completion { mut reply, finish, .. } = match self.request().await {
                 // The check above pauses, and may be given more time.
                 Err(Stop::Budget(_)) => continue,
@@ -77,6 +81,7 @@ impl Agent {
             }
             self.history.name_calls(&mut reply);
             self.remember(Message::Assistant(reply.clone()))?;
+            self.show_context();
             if finish == Finish::CutOff {
                 self.refuse_calls(&reply, progress)?;
             } else if reply.calls().next().is_some() {
@@ -128,57 +133,23 @@ impl Agent {
     }
 
     /// Adds what the user typed and what the harness has to say to the conversation.
-    fn deliver_messages(&mut self) -> Result<(), Stop> {
-        let (typed, notes) = (std::mem::take(&mut self.typed), std::mem::take(&mut self.notes));
-        if typed.is_empty() && notes.is_empty() {
-            return Ok(());
+    fn deliver_messages(&mut self, progress: &mut Progress) -> Result<(), Stop> {
+        let typed = std::mem::take(&mut self.typed);
+        if !typed.is_empty() {
+            progress.repeats = Repeats::default();
         }
         typed.iter().for_each(|text| self.emit(Event::Steered(text.clone())));
-        self.remember(Message::User(UserTurn { notes, text: typed.join("\n\n") }))
+        self.tell_model(typed.join("\n\n"))
     }
 
-    pub(super) fn masked_words(&self, text: String) -> String {
-        let masked = self.harness.redactor().mask(&text);
-        if masked != text {
-            self.harness.tell(Tone::Warning, "Your message holds a secret. The model gets a mask in its place.");
+    fn tell_model(&mut self, text: String) -> Result<(), Stop> {
+        let mut turn = UserTurn { notes: std::mem::take(&mut self.notes), text, images: Vec::new() };
+        if !turn.text.is_empty() {
+            turn = block_in_place(|| self.with_attachments(turn));
         }
-        masked.into()
-    }
-
-    pub(super) fn remember(&mut self, mut message: Message) -> Result<(), Stop> {
-        let mask = |text: &mut String| self.harness.redactor().mask_in_place(text);
-        match &mut message {
-            Message::User(turn) => turn.notes.iter_mut().for_each(mask),
-            Message::Assistant(reply) => reply.parts.iter_mut().for_each(|part| match part {
-                Part::Text(text) => mask(text),
-                Part::Call(call) => mask(&mut call.arguments),
-                Part::Opaque(opaque) => self.harness.redactor().mask_json(opaque),
-            }),
-            Message::Results(_) => {}
+        for name in std::mem::take(&mut *self.harness.reached.lock()) {
+            turn.notes.extend(guides::on_reaching(&self.harness.context.workspace, &name, &mut self.guided));
         }
-        let written = self.write(&Entry::Message(message.clone()));
-        // Calls that are not kept will not run, and must not be left without results.
-        if written.is_ok() || !matches!(message, Message::Assistant(_)) {
-            self.history.push(message);
-        }
-        written
-    }
-
-    pub(super) fn write(&self, entry: &Entry) -> Result<(), Stop> {
-        self.with_journal(|journal| journal.append(entry))
-    }
-
-    pub(super) fn open_journal(&self) -> Result<(), Stop> {
-        self.with_journal(Journal::open)
-    }
-
-    fn with_journal(&self, work: impl FnOnce(&mut Journal) -> std::io::Result<()>) -> Result<(), Stop> {
-        let mut journal = self.harness.journal.lock();
-        work(&mut journal).map_err(|error| {
-            let folder = journal.session.folder.display();
-            Stop::Error(format!(
-                "Cannot keep the session in {folder}: {error}. Make room there, or set XDG_STATE_HOME."
-            ))
-        })
+        if turn.notes.is_empty() && turn.text.is_empty() { Ok(()) } else { self.remember(Message::User(turn)) }
     }
 }

@@ -25,12 +25,12 @@ pub use tracker::Tracker;
 pub use write::with_parents;
 
 use crate::change::{Change, Content, ContentId, Node};
+use crate::journal::CHANGES;
 use crate::protocol::{CallId, Scope, TaskId};
 use crate::text;
 use crate::workspace::{Workspace, disk};
 
 const FORMAT: u32 = 1;
-const CHANGES: &str = "changes.log";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

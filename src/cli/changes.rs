@@ -34,8 +34,7 @@ pub struct RevertArguments {
 }
 
 fn find(config: &Config, which: &Which) -> Result<Session> {
-    let session = Session::find(&config.project_state(), which.session.as_deref());
-    let session = if which.session.is_some() { session.map_err(Misuse)? } else { session? };
+    let session = which.find(config)?;
     let was_removed = session.folder.join(quota::REMOVED).exists();
     ensure!(!was_removed, "the changes of session {} were removed to stay within store_quota_mb", session.id);
     Ok(session)

@@ -7,14 +7,19 @@ use anyhow::{Context, Result};
 
 use super::{Misuse, start};
 use crate::config::{Config, Settings};
+use crate::protocol::Opening;
 use crate::provider::Model;
 use crate::provider::scripted::Script;
-use crate::ui::Opening;
+use crate::ui::Start;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Example {
     /// Fix a failing test
     Coding,
+    /// A search that runs unasked, and a booking that cannot
+    Restaurant,
+    /// Business rules, and calls that run together or in order
+    Refund,
 }
 
 /// An example's script, and the names and contents of its files.
@@ -28,7 +33,9 @@ macro_rules! example {
 impl Example {
     fn contents(self) -> (&'static str, &'static [(&'static str, &'static str)]) {
         match self {
-            Self::Coding => example!("coding": "README.md", "cart.sh", "test.sh", "belay.toml"),
+            Self::Coding => example!("coding": "README.md", "cart.sh", "test.sh", "BUGS.md", "NEWS.md", "belay.toml"),
+            Self::Restaurant => example!("restaurant": "restaurants.tsv", "tables.sh", "belay.toml"),
+            Self::Refund => example!("refund": "orders.jsonl", "customers.jsonl", "shop.sh", "belay.toml"),
         }
     }
 }
@@ -49,11 +56,11 @@ pub fn run(example: Example, extra_file: Option<&Path>, flags: Settings) -> Resu
     // The session goes away with the copy.
     config.dirs.state = scratch.path().canonicalize()?.join("state");
     let (runtime, script) = (start::runtime()?, toml::from_str::<Script>(script)?);
-    let opening = Opening { task: None, draft: Some(script.task.clone()), is_throwaway: true };
+    let start = Start { draft: Some(script.task.clone()), is_throwaway: true, ..Start::default() };
     let real = if is_real { start::find_model(&runtime, &config)? } else { None };
     config.notices.push(format!(
         "Demo, on a throwaway copy. {} Press Enter to send the task below.",
         if is_real { "The model is real." } else { "The model is scripted; the gate, tools and screen are real." }
     ));
-    start::show(runtime, config, real.unwrap_or(Model::Scripted(script)), opening)
+    start::show(runtime, config, real.unwrap_or(Model::Scripted(script)), &Opening::New, start)
 }

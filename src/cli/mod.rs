@@ -2,8 +2,10 @@
 
 mod changes;
 mod demo;
+mod doctor;
 mod explain;
 mod manual;
+mod sessions;
 mod start;
 mod trust;
 
@@ -12,9 +14,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{Config, Settings};
+use crate::journal::Session;
+use crate::protocol::Opening;
 use crate::text::visible::visible;
 
 const EXAMPLES: &str = "\
@@ -22,6 +26,9 @@ Examples:
   belay                                   open the screen in this folder
   belay demo                              try it without a model
   belay run 'fix the failing test' --mode auto
+  belay run 'tidy up' --check 'make test' --writable 'src/**' --mode auto
+  belay --continue                        go on with the newest session
+  belay explain 'make && git push'        see what would ask, and why
   belay diff | less                       what the newest session changed
   belay revert src/main.rs                take one file's changes back
   belay help using                        the manual; `belay help` lists its pages";
@@ -40,6 +47,12 @@ struct Arguments {
     /// One more settings file, trusted because you name it
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Go on with the newest session
+    #[arg(long = "continue", global = true, conflicts_with = "resume")]
+    continues: bool,
+    /// Go on with a session; without an id, pick one
+    #[arg(long, global = true, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
+    resume: Option<String>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -63,6 +76,15 @@ enum Command {
     Diff(Which),
     /// Take changes back: all of them, some files', or one call's
     Revert(changes::RevertArguments),
+    /// Print a session's audit record, a call a line
+    Log {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        form: Form,
+    },
+    /// List this project's sessions, newest first
+    Sessions(Form),
     /// Show how the policy judges a shell command, and why; runs nothing
     Explain {
         command: String,
@@ -71,6 +93,10 @@ enum Command {
     },
     /// Trust this project's settings, and print what they grant
     Trust,
+    /// Check the settings, the model, the sandbox and the terminal
+    Doctor,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     /// Read the manual
     Help { topic: Option<String> },
 }
@@ -80,6 +106,13 @@ struct Which {
     /// The session [default: the newest]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+}
+
+impl Which {
+    fn find(&self, config: &Config) -> Result<Session> {
+        let session = Session::find(&config.project_state(), self.session.as_deref());
+        if self.session.is_some() { Ok(session.map_err(Misuse)?) } else { session }
+    }
 }
 
 #[derive(clap::Args)]
@@ -124,11 +157,25 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn dispatch(Arguments { command, task, project, config, settings }: Arguments) -> Result<ExitCode> {
+fn dispatch(Arguments { command, task, project, config, continues, resume, settings }: Arguments) -> Result<ExitCode> {
     let load = || Config::load(&project, config.as_deref(), settings.clone()).map_err(Misuse);
+    let picks_session = resume.as_deref() == Some("");
+    let opening =
+        if continues || (resume.is_some() && !picks_session) { Opening::Resume(resume) } else { Opening::New };
     match command {
-        None => start::screen(load()?, task),
-        Some(Command::Run { task, json }) => start::headless(load()?, task, json),
+        None => start::screen(load()?, &opening, crate::ui::Start { task, picks_session, ..Default::default() }),
+        Some(Command::Run { .. }) if picks_session => {
+            Err(Misuse(anyhow::anyhow!("--resume needs an id here; `belay sessions` lists them")).into())
+        }
+        Some(Command::Run { task, json }) => start::headless(load()?, &opening, task, json),
+        Some(Command::Log { which, form }) => sessions::log(&load()?, &which, form.json),
+        Some(Command::Sessions(form)) => sessions::list(&load()?, form.json),
+        Some(Command::Doctor) => doctor::run(&load()?),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "belay", &mut script);
+            Ok(std::io::stdout().write_all(&script).map(|()| ExitCode::SUCCESS)?)
+        }
         Some(Command::Demo { example }) => demo::run(example, config.as_deref(), settings),
         Some(Command::Diff(which)) => changes::diff(&load()?, &which),
         Some(Command::Revert(arguments)) => changes::revert(&load()?, &arguments),

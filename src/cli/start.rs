@@ -9,14 +9,14 @@ use tokio::runtime::Runtime;
 
 use super::{Misuse, demo};
 use crate::config::{Config, Settings};
-use crate::protocol::Link;
+use crate::protocol::{Link, Opening};
 use crate::provider::{Client, Endpoint, Model};
 use crate::{agent, headless, ui};
 
 const MOST_TASK_BYTES: u64 = 4 << 20;
 /// For the agent to stop its commands and record what they did.
 const SHUTDOWN: Duration = Duration::from_secs(20);
-const NO_MODEL: &str = "no model found. Set a provider's key, such as ANTHROPIC_API_KEY; start Ollama, llama.cpp or \
+pub const NO_MODEL: &str = "no model found. Set a provider's key, such as ANTHROPIC_API_KEY; start Ollama, llama.cpp or \
                         LM Studio; or name one with --model and --base-url. `belay help models` has more.";
 
 /// The front end has the main thread and the agent a worker, so neither holds up the other.
@@ -26,17 +26,20 @@ pub fn runtime() -> Result<Runtime> {
 
 pub fn find_model(runtime: &Runtime, config: &Config) -> Result<Option<Model>> {
     let endpoint = runtime.block_on(Endpoint::choose(config)).map_err(Misuse)?;
-    endpoint.map(|endpoint| Ok(Model::Remote(Box::new(Client::new(endpoint)?)))).transpose()
+    let client =
+        endpoint.map(|endpoint| runtime.block_on(Client::connect(config, endpoint))).transpose().map_err(Misuse)?;
+    Ok(client.map(|client| Model::Remote(Box::new(client))))
 }
 
 fn with_agent(
     runtime: Runtime,
     config: Config,
     model: Model,
+    opening: &Opening,
     front_end: impl AsyncFnOnce(Link) -> Result<ExitCode>,
 ) -> Result<ExitCode> {
     let result = runtime.block_on(async {
-        let (link, agent) = agent::spawn(config, model).map_err(Misuse)?;
+        let (link, agent) = agent::spawn(config, model, opening).map_err(Misuse)?;
         let result = front_end(link).await;
         let _ = tokio::time::timeout(SHUTDOWN, agent).await;
         result
@@ -45,7 +48,7 @@ fn with_agent(
     result
 }
 
-pub fn headless(config: Config, mut task: String, json: bool) -> Result<ExitCode> {
+pub fn headless(config: Config, opening: &Opening, mut task: String, json: bool) -> Result<ExitCode> {
     if task == "-" {
         let mut bytes = Vec::new();
         io::stdin().take(MOST_TASK_BYTES + 1).read_to_end(&mut bytes).context("cannot read the task")?;
@@ -60,7 +63,7 @@ pub fn headless(config: Config, mut task: String, json: bool) -> Result<ExitCode
     }
     let runtime = runtime()?;
     let model = find_model(&runtime, &config)?.ok_or_else(|| Misuse(anyhow!(NO_MODEL)))?;
-    with_agent(runtime, config, model, async |link| headless::run(link, task, json).await)
+    with_agent(runtime, config, model, opening, async |link| headless::run(link, task, json).await)
 }
 
 pub fn require_terminal() -> Result<(), Misuse> {
@@ -70,17 +73,17 @@ pub fn require_terminal() -> Result<(), Misuse> {
         .ok_or_else(|| Misuse(anyhow!("the screen needs a terminal; in a script, use `belay run TASK`")))
 }
 
-pub fn screen(config: Config, task: Option<String>) -> Result<ExitCode> {
+pub fn screen(config: Config, opening: &Opening, start: ui::Start) -> Result<ExitCode> {
     require_terminal()?;
     let runtime = runtime()?;
     match find_model(&runtime, &config)? {
-        Some(model) => show(runtime, config, model, ui::Opening { task, ..ui::Opening::default() }),
+        Some(model) => show(runtime, config, model, opening, start),
         None if runtime.block_on(ui::offer_demo())? => demo::run(demo::Example::Coding, None, Settings::default()),
         None => Ok(ExitCode::SUCCESS),
     }
 }
 
-pub fn show(runtime: Runtime, config: Config, model: Model, opening: ui::Opening) -> Result<ExitCode> {
+pub fn show(runtime: Runtime, config: Config, model: Model, opening: &Opening, start: ui::Start) -> Result<ExitCode> {
     let (for_screen, keymap) = (config.clone(), ui::Keymap::new(&config.settings.keys).map_err(Misuse)?);
-    with_agent(runtime, config, model, async |link| ui::run(link, &for_screen, keymap, opening).await)
+    with_agent(runtime, config, model, opening, async |link| ui::run(link, &for_screen, keymap, start).await)
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::builder::NonEmptyStringValueParser;
 use serde::Deserialize;
 
-use super::{AfterEdit, PathPattern, Protocol, Provider, Rule, Server, ToolSettings, tools};
+use super::{AfterEdit, Effort, Facts, PathPattern, Protocol, Provider, Rule, Server, ToolCalls, ToolSettings, tools};
 use crate::budget::Limits;
 use crate::protocol::{Mode, SandboxLevel};
 use crate::text::encoding::Document;
@@ -28,6 +28,17 @@ pub struct Settings {
     /// The API's wire format
     #[arg(long, global = true, value_name = "P", help_heading = "Model")]
     pub protocol: Option<Protocol>,
+    /// The model's window [default: from the server, or a built-in table]
+    #[arg(long, global = true, value_name = "TOKENS", help_heading = "Model")]
+    pub context_window: Option<NonZeroU64>,
+    /// How hard the model reasons [default: the provider's own]
+    #[arg(long, global = true, value_name = "LEVEL", help_heading = "Model")]
+    #[serde(alias = "reasoning_effort")]
+    pub effort: Option<Effort>,
+    #[arg(skip)]
+    pub tool_calls: Option<ToolCalls>,
+    #[arg(skip)]
+    pub models: BTreeMap<String, Facts>,
     #[arg(skip)]
     pub providers: BTreeMap<String, Provider>,
 
@@ -91,6 +102,9 @@ pub struct Settings {
     /// Input plus output tokens in one task
     #[arg(long, global = true, value_name = "N", help_heading = "Budgets")]
     pub max_tokens: Option<NonZeroU64>,
+    /// US dollars in one task; needs a known price
+    #[arg(long, global = true, value_name = "USD", help_heading = "Budgets")]
+    pub max_cost: Option<Positive>,
     /// Working time in one task; waiting for you is free
     #[arg(long, global = true, value_name = "SECONDS", help_heading = "Budgets")]
     pub max_time: Option<Positive>,
@@ -239,8 +253,8 @@ impl Settings {
         }
         combine!(
             replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme,
-                network, sandbox, command_memory_mb, preview, check, test_command, after_edit, mouse, notify;
-            extend: allow, deny, add_dirs, also_writable, keys, pass_env, vars, mcp;
+                network, sandbox, command_memory_mb, preview, check, test_command, after_edit, mouse, notify, context_window, effort, tool_calls, max_cost;
+            extend: allow, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models;
             apart: providers, writable, tools, no_sandbox
         );
     }
@@ -263,6 +277,7 @@ impl Settings {
         lower(&mut self.max_turns, NonZeroU64::new(defaults.turns), &mut untrusted.max_turns);
         lower(&mut self.max_calls, NonZeroU64::new(defaults.calls), &mut untrusted.max_calls);
         lower(&mut self.max_tokens, None, &mut untrusted.max_tokens);
+        lower(&mut self.max_cost, None, &mut untrusted.max_cost);
         lower(&mut self.max_time, None, &mut untrusted.max_time);
     }
 }

@@ -16,7 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 pub use dirs::Dirs;
 pub use file::{Notify, Previewing, Settings, Theme, read_text};
-pub use providers::{Protocol, Provider};
+pub use providers::{Effort, Facts, Price, Protocol, Provider, ToolCalls};
 pub use rule::{PathPattern, Rule};
 pub use servers::{PROJECT_SERVERS, Server, Transport};
 pub use tools::{AfterEdit, Expression, ToolSettings};
@@ -94,6 +94,7 @@ impl Config {
             turns: given.max_turns.map_or(default.turns, u64::from),
             calls: given.max_calls.map_or(default.calls, u64::from),
             tokens: given.max_tokens.map(u64::from),
+            cost: given.max_cost.map(|dollars| dollars.0),
             time: given.max_time.map(|seconds| Duration::from_secs_f64(seconds.0)),
         }
     }
@@ -113,4 +114,19 @@ fn existing_folder(path: &Path, role: &str) -> Result<PathBuf> {
     let real = path.canonicalize().with_context(|| format!("{role}: cannot open {}", path.display()))?;
     ensure!(real.is_dir(), "{role}: {} is not a folder", path.display());
     Ok(real)
+}
+
+/// Fills in `${NAME}` and `${NAME:-default}`.
+pub fn expanded(text: &str) -> Result<String> {
+    let Some((start, (inner, rest))) =
+        text.split_once("${").and_then(|(start, rest)| Some((start, rest.split_once('}')?)))
+    else {
+        return Ok(text.into());
+    };
+    let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
+    let value = std::env::var(name)
+        .ok()
+        .or(default.map(String::from))
+        .with_context(|| format!("it needs the variable {name}"))?;
+    Ok(format!("{start}{value}{}", expanded(rest)?))
 }

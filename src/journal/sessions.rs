@@ -7,8 +7,11 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 
-use super::JOURNAL;
+use super::{Entry, JOURNAL};
 use crate::config::Dirs;
+
+/// The record of changes, beside the journal.
+pub const CHANGES: &str = "changes.log";
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -45,6 +48,49 @@ impl Session {
             [] => bail!("this project has no session `{id}`; `belay sessions` lists them"),
             _ => bail!("several sessions start with `{id}`; give more of the id"),
         }
+    }
+
+    pub fn entries(&self) -> io::Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        super::read(self, |entry| {
+            entries.push(entry);
+            true
+        })?;
+        Ok(entries)
+    }
+
+    /// The first task.
+    pub fn title(&self) -> String {
+        let mut title = None;
+        let read = super::read(self, |entry| {
+            if let Entry::Task { text, .. } = entry {
+                title = Some(text);
+            }
+            title.is_none()
+        });
+        let title = read.map_or_else(|error| format!("({error})"), |_| title.unwrap_or_default());
+        crate::text::clip(&title.split_whitespace().take(50).collect::<Vec<_>>().join(" "), 100)
+    }
+
+    /// Its id, how long ago it was used, and its title.
+    pub fn line(&self) -> String {
+        let age = match self.last_used().and_then(|time| time.elapsed().ok()).unwrap_or_default().as_secs() / 60 {
+            minutes @ ..60 => format!("{minutes} min"),
+            minutes @ 60..2880 => format!("{} h", minutes / 60),
+            minutes => format!("{} days", minutes / 1440),
+        };
+        format!("{}  {age:>8} ago  {}", self.id, self.title())
+    }
+
+    /// A new session with the same conversation and record of changes.
+    pub fn fork(&self) -> io::Result<Self> {
+        let copy = Self::fresh(self.folder.parent().unwrap_or(&self.folder));
+        Dirs::create_private(&copy.folder)?;
+        // The journal comes last, because it is what makes the folder a session.
+        for name in [CHANGES, JOURNAL].into_iter().filter(|name| self.folder.join(name).exists()) {
+            std::fs::copy(self.folder.join(name), copy.folder.join(name))?;
+        }
+        Ok(copy)
     }
 
     pub fn last_used(&self) -> Option<SystemTime> {

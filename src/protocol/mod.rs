@@ -40,6 +40,15 @@ pub enum Command {
     ForgetRule(String),
     ListServers,
     ListFiles,
+    ListModels,
+    SetModel(String),
+    ListSessions,
+    Open(Opening),
+    /// To this file, or to one named after the session.
+    Export(String),
+    /// With what the summary should dwell on, if anything.
+    Compact(String),
+    ShowContext,
     /// Asks for all that is kept of a command's output.
     ShowOutput(CallId),
     StopBackground(CallId),
@@ -88,10 +97,24 @@ pub enum Event {
     Page(String, Vec<(String, String)>),
     Note(Tone, String),
     Meter(Meter),
+    /// How full the model's window is, in tokens.
+    Context(Gauge),
+    /// What happened earlier in a session that has been resumed.
+    Past(Vec<Event>),
     Changes(Scope, Vec<Change>),
     /// The conversation now ends before this task.
     Rewound(TaskId),
     End(Box<End>),
+}
+
+/// Which session to work in.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Opening {
+    New,
+    /// The one whose id starts so, or the newest.
+    Resume(Option<String>),
+    /// A copy of the one that is open.
+    Fork,
 }
 
 /// Tasks count from 1 within a session.
@@ -165,6 +188,7 @@ pub enum Activity {
     },
     Recording,
     AwaitingServers,
+    Compacting,
     Working,
     /// Waits for `ExtendBudget` or `Cancel`.
     BudgetReached(String),
@@ -202,6 +226,14 @@ pub struct Meter {
     pub turns: Gauge,
     pub calls: Gauge,
     pub tokens: Gauge,
+    /// Prompt tokens that came from the provider's cache, of all prompt tokens.
+    #[serde(default)]
+    pub cached: Gauge,
+    /// In US dollars; `None` where the price is unknown.
+    #[serde(default)]
+    pub cost: Option<f64>,
+    #[serde(skip)]
+    pub cost_limit: Option<f64>,
     #[serde(rename = "time_ms", with = "milliseconds")]
     pub time: Duration,
     #[serde(skip)]

@@ -111,7 +111,8 @@ impl End {
         lines.extend(undone.iter().map(|call| (Tone::Info, format!("Not done: {call}"))));
         let spent = [(used.turns, "turn"), (used.calls, "call"), (used.tokens, "token")];
         let spent = spent.map(|(gauge, noun)| count(gauge.used as usize, noun)).join(", ");
-        lines.push((Tone::Info, format!("Used {spent}, {}", text::duration(used.time))));
+        let cost = used.cost.map_or(String::new(), |cost| format!("{}, ", text::dollars(cost)));
+        lines.push((Tone::Info, format!("Used {spent}, {cost}{}", text::duration(used.time))));
         lines
     }
 }

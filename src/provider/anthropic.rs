@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, number, text};
 use crate::change::ContentId;
+use crate::config::Effort;
 use crate::protocol::{Message, Part, Status, ToolCall, ToolResult};
 
 /// The version that proxies and look-alike servers know too.
@@ -32,11 +33,19 @@ impl Adapter for Anthropic {
         // The top-level marker follows the end of the history, so no message has to be rewritten.
         let mut body = json!({
             "model": endpoint.model,
-            "max_tokens": endpoint.most_output,
+            "max_tokens": endpoint.most_output(),
             "stream": true,
             "cache_control": cache,
             "system": [{"type": "text", "text": request.system, "cache_control": cache}],
         });
+        if let Some(effort) = endpoint.effort {
+            // The newest models refuse to have thinking turned off.
+            let is_least = matches!(effort, Effort::None | Effort::Minimal);
+            body["output_config"] = json!({"effort": if is_least { Effort::Low } else { effort }});
+            if !is_least {
+                body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+            }
+        }
         if !request.tools.is_empty() {
             body["tools"] = (request.tools.iter())
                 .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}))
@@ -45,9 +54,16 @@ impl Adapter for Anthropic {
         (body, "messages")
     }
 
+    fn constraint(&self, schema: Value) -> Value {
+        json!({"output_config": {"format": {"type": "json_schema", "schema": schema}}})
+    }
+
     fn encode(&self, endpoint: &Endpoint, message: &Message, _previous: Option<&Message>) -> Vec<Value> {
         let (role, content): (_, Vec<_>) = match message {
-            Message::User(turn) => ("user", text_block(&turn.for_model()).into_iter().collect()),
+            Message::User(turn) => {
+                let images = endpoint.images_of(turn).iter().map(|image| json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}));
+                ("user", images.chain(text_block(&turn.for_model())).collect())
+            }
             Message::Results(results) => ("user", results.iter().map(result_block).collect()),
             Message::Assistant(reply) => {
                 let block = |part: &Part| match part {

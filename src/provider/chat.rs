@@ -19,14 +19,25 @@ impl Adapter for Chat {
 
     fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str) {
         let mut body = json!({"model": endpoint.model, "stream": true, "stream_options": {"include_usage": true}});
+        if let Some(effort) = endpoint.effort {
+            body["reasoning_effort"] = json!(effort);
+        }
+        if is_routed_claude(endpoint) {
+            body["cache_control"] = json!({"type": "ephemeral"});
+        }
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(function).collect();
         }
         (body, "messages")
     }
 
-    fn opening(&self, system: &str) -> Option<Value> {
-        Some(json!({"role": "system", "content": system}))
+    fn constraint(&self, schema: Value) -> Value {
+        json!({"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}})
+    }
+
+    fn opening(&self, endpoint: &Endpoint, system: &str) -> Option<Value> {
+        let marked = || json!([{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]);
+        Some(json!({"role": "system", "content": if is_routed_claude(endpoint) { marked() } else { system.into() }}))
     }
 
     fn encode(&self, endpoint: &Endpoint, message: &Message, previous: Option<&Message>) -> Vec<Value> {
@@ -34,7 +45,16 @@ impl Adapter for Chat {
             Message::User(turn) => {
                 let needs_filler = endpoint.provider == "mistral" && matches!(previous, Some(Message::Results(_)));
                 let filler = needs_filler.then(|| json!({"role": "assistant", "content": "OK"}));
-                filler.into_iter().chain([json!({"role": "user", "content": turn.for_model()})]).collect()
+                let content = match endpoint.images_of(turn) {
+                    [] => turn.for_model().into(),
+                    images => {
+                        let images = images
+                            .iter()
+                            .map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
+                        [json!({"type": "text", "text": turn.for_model()})].into_iter().chain(images).collect::<Value>()
+                    }
+                };
+                filler.into_iter().chain([json!({"role": "user", "content": content})]).collect()
             }
             Message::Assistant(reply) => assistant(endpoint, reply).into_iter().collect(),
             Message::Results(results) => {
@@ -49,6 +69,11 @@ impl Adapter for Chat {
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<Chunks>::default()
     }
+}
+
+/// Claude caches only where it is told to, also behind a router.
+fn is_routed_claude(endpoint: &Endpoint) -> bool {
+    endpoint.provider == "openrouter" && endpoint.model.starts_with("anthropic/")
 }
 
 pub fn function(tool: &ToolSpec) -> Value {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Failure;
+use crate::config::Price;
 use crate::protocol::{Part, Reply, ToolCall};
 
 const MOST_REPLY_BYTES: usize = 8 << 20;
@@ -33,6 +34,19 @@ pub struct Usage {
     pub output: u64,
 }
 
+impl Usage {
+    pub fn cost(&self, price: Price) -> f64 {
+        let fresh = self.input.saturating_sub(self.cache_read).saturating_sub(self.cache_write);
+        let parts = [
+            (fresh, None),
+            (self.cache_read, price.cache_read),
+            (self.cache_write, price.cache_write),
+            (self.output, Some(price.output)),
+        ];
+        parts.into_iter().map(|(tokens, rate)| tokens as f64 * rate.unwrap_or(price.input).0 / 1e6).sum()
+    }
+}
+
 #[derive(Debug)]
 pub struct Completion {
     pub reply: Reply,
@@ -54,7 +68,7 @@ pub struct Draft {
 impl Draft {
     /// Adds a part and returns its place.
     pub fn open(&mut self, part: Part) -> usize {
-        self.size += 64;
+        self.size += 64 + if let Part::Opaque(value) = &part { value.to_string().len() } else { 0 };
         self.parts.push(part);
         self.parts.len() - 1
     }
@@ -95,6 +109,12 @@ impl Draft {
             call.arguments.push_str(more);
             self.deltas.push(Delta::Arguments { tool: call.name.clone(), bytes: call.arguments.len() });
         }
+    }
+
+    /// For formats whose calls arrive whole.
+    pub fn add_call(&mut self, call: ToolCall, arguments: &Value) {
+        let place = self.open(Part::Call(call));
+        self.add_arguments(place, arguments);
     }
 
     pub fn check_size(&self) -> Result<(), Failure> {

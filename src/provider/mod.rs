@@ -1,34 +1,35 @@
-//! The model APIs. An adapter translates one wire format; this file does the HTTP for all of them.
+//! The model APIs. An adapter translates one wire format; the client does the rest for all of them.
 
 mod anthropic;
 mod chat;
+mod choose;
+mod client;
 mod draft;
 pub mod endpoint;
 mod failure;
 mod frames;
+mod gemini;
+mod http;
+mod listing;
+mod ollama;
+mod responses;
 pub mod scripted;
+mod structured;
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use anyhow::Context;
+pub use client::Client;
 use draft::Draft;
 pub use draft::{Completion, Delta, Finish, Usage};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, FailureKind};
-use serde_json::{Value, json};
+pub use http::{http_builder, http_client};
+use serde_json::Value;
 
 use crate::config::Protocol;
 use crate::protocol::{Message, ToolSpec};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Between reads, not in all. A local model may take minutes over a long prompt.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
-const LOCAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
-const MOST_STREAM_BYTES: usize = 256 << 20;
-const MOST_ERROR_BYTES: usize = 64 << 10;
-
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
+    pub session: &'a str,
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
     pub history: &'a [Message],
@@ -41,8 +42,10 @@ trait Adapter: Sync {
     fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)>;
     /// The body without its history, and the name of the field that takes the history.
     fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str);
+    /// The fields that hold a reply to a JSON Schema.
+    fn constraint(&self, schema: Value) -> Value;
     /// What opens the history, for formats that keep the instructions there.
-    fn opening(&self, _system: &str) -> Option<Value> {
+    fn opening(&self, _endpoint: &Endpoint, _system: &str) -> Option<Value> {
         None
     }
     fn encode(&self, endpoint: &Endpoint, message: &Message, previous: Option<&Message>) -> Vec<Value>;
@@ -58,25 +61,10 @@ trait Decoder: Send {
 fn adapter(protocol: Protocol) -> &'static dyn Adapter {
     match protocol {
         Protocol::OpenaiChat => &chat::Chat,
+        Protocol::OpenaiResponses => &responses::Responses,
         Protocol::Anthropic => &anthropic::Anthropic,
-    }
-}
-
-/// The history as it goes on the wire. Each message is encoded once, so a request extends the
-/// last one byte for byte and costs by what is new.
-#[derive(Default)]
-struct Encoded {
-    revision: u64,
-    messages: usize,
-    items: Vec<u8>,
-}
-
-impl Encoded {
-    fn push(&mut self, item: &Value) {
-        if !self.items.is_empty() {
-            self.items.push(b',');
-        }
-        self.items.extend(item.to_string().into_bytes());
+        Protocol::Gemini => &gemini::Gemini,
+        Protocol::Ollama => &ollama::Ollama,
     }
 }
 
@@ -87,10 +75,18 @@ pub enum Model {
 }
 
 impl Model {
+    pub fn endpoint(&self) -> Option<&Endpoint> {
+        if let Self::Remote(client) = self { Some(&client.endpoint) } else { None }
+    }
+
     pub fn label(&self) -> String {
-        match self {
-            Self::Remote(client) => client.endpoint.label(),
-            Self::Scripted(_) => scripted::LABEL.into(),
+        self.endpoint().map_or(scripted::LABEL.into(), Endpoint::label)
+    }
+
+    /// Takes in what the server has said of the model.
+    pub async fn update_facts(&mut self) {
+        if let Self::Remote(client) = self {
+            client.update_facts(client.endpoint.is_local()).await;
         }
     }
 
@@ -104,122 +100,6 @@ impl Model {
 }
 
 type Attempt = std::pin::Pin<Box<dyn Future<Output = Result<Completion, Failure>> + Send>>;
-
-pub struct Client {
-    pub endpoint: Arc<Endpoint>,
-    http: reqwest::Client,
-    encoded: Encoded,
-}
-
-pub fn http_builder(url: &reqwest::Url) -> reqwest::ClientBuilder {
-    // A redirect would carry the key to a host that the user never named.
-    let mut builder = (reqwest::Client::builder())
-        .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(CONNECT_TIMEOUT);
-    if endpoint::is_loopback(url) {
-        builder = builder.no_proxy();
-        if url.scheme() == "http" {
-            // Loading the system's certificates would be most of the start-up time.
-            builder = builder.tls_certs_only([]);
-        }
-    }
-    builder
-}
-
-pub fn http_client(url: &reqwest::Url) -> anyhow::Result<reqwest::Client> {
-    http_builder(url).build().context("cannot set up HTTPS")
-}
-
-impl Client {
-    pub fn new(endpoint: Endpoint) -> anyhow::Result<Self> {
-        Ok(Self { http: http_client(&endpoint.url)?, endpoint: Arc::new(endpoint), encoded: Encoded::default() })
-    }
-
-    fn body(&mut self, request: &Request) -> Vec<u8> {
-        let adapter = adapter(self.endpoint.protocol);
-        if self.encoded.revision != request.revision || self.encoded.messages == 0 {
-            self.encoded = Encoded { revision: request.revision, ..Encoded::default() };
-            adapter.opening(request.system).iter().for_each(|item| self.encoded.push(item));
-        }
-        for (at, message) in request.history.iter().enumerate().skip(self.encoded.messages) {
-            let previous = request.history[..at].last();
-            adapter.encode(&self.endpoint, message, previous).iter().for_each(|item| self.encoded.push(item));
-        }
-        self.encoded.messages = request.history.len();
-        let (envelope, field) = adapter.envelope(&self.endpoint, request);
-        let envelope = envelope.to_string();
-        let head = format!("{},{}:[", envelope.strip_suffix('}').unwrap_or(&envelope), json!(field));
-        [head.as_bytes(), &self.encoded.items, b"]}"].concat()
-    }
-
-    fn complete<F: FnMut(Delta) + Send>(
-        &mut self,
-        request: &Request,
-        on_delta: F,
-    ) -> impl Future<Output = Result<Completion, Failure>> + Send + use<F> {
-        let (endpoint, adapter) = (self.endpoint.clone(), adapter(self.endpoint.protocol));
-        let mut post = self.http.post(adapter.url(&endpoint)).header("content-type", "application/json");
-        for (name, value) in adapter.headers(&endpoint) {
-            post = post.header(name, value);
-        }
-        let post = post.body(self.body(request));
-        async move { stream(post, &endpoint, adapter.decoder(), on_delta).await }
-    }
-}
-
-async fn stream(
-    post: reqwest::RequestBuilder,
-    endpoint: &Endpoint,
-    mut decoder: Box<dyn Decoder>,
-    mut on_delta: impl FnMut(Delta),
-) -> Result<Completion, Failure> {
-    let mut response = patiently(endpoint, post.send()).await?;
-    if !response.status().is_success() {
-        let mut body = Vec::new();
-        while body.len() < MOST_ERROR_BYTES
-            && let Ok(Some(chunk)) = patiently(endpoint, response.chunk()).await
-        {
-            body.extend(chunk);
-        }
-        return Err(Failure::from_response(response.status(), response.headers(), &body, endpoint));
-    }
-    let (mut frames, mut draft, mut received) = (frames::Frames::default(), Draft::default(), 0);
-    loop {
-        let chunk = match patiently(endpoint, response.chunk()).await {
-            // Only the usage can follow a finish, and the reply is whole without it.
-            Err(_) if draft.finish.is_some() => None,
-            chunk => chunk?,
-        };
-        received += chunk.as_ref().map_or(0, |chunk| chunk.len());
-        for event in frames.feed(chunk.as_deref())? {
-            decoder.event(&event, &mut draft)?;
-        }
-        draft.deltas.drain(..).for_each(&mut on_delta);
-        draft.check_size()?;
-        if received > MOST_STREAM_BYTES {
-            return Err(Failure::fatal("The reply's stream passed 256 MB without ending."));
-        }
-        if chunk.is_none() || frames.is_done() || draft.closed {
-            break;
-        }
-    }
-    // Reading the last bytes lets the connection be used again; a server that lingers is not waited for.
-    let _ = tokio::time::timeout(Duration::from_millis(20), response.chunk()).await;
-    if let Some(stray) = frames.only_stray_text() {
-        return Err(Failure::not_a_stream(&stray, endpoint));
-    }
-    decoder.close(&mut draft);
-    draft.complete(endpoint.origin())
-}
-
-async fn patiently<T>(endpoint: &Endpoint, read: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
-    let idle = if endpoint.is_local() { LOCAL_IDLE_TIMEOUT } else { IDLE_TIMEOUT };
-    match tokio::time::timeout(idle, read).await {
-        Ok(result) => result.map_err(|error| Failure::from_transport(&error, endpoint)),
-        Err(_) => Err(Failure::transient(format!("The server sent nothing for {} s.", idle.as_secs()))),
-    }
-}
 
 /// A string field that may be absent or null.
 fn text(value: &Value) -> &str {

@@ -241,8 +241,9 @@ impl Redactor {
         let word =
             text.rfind(|letter: char| !letter.is_ascii_graphic()).map_or(0, |at| text.ceil_char_boundary(at + 1));
         let mut end = if text.len() - word > 4096 { text.len() } else { word };
-        if let Some(begin) =
-            text.rfind("-----BEGIN").filter(|&at| text.len() - at < 16_000 && text[at..].matches("-----").count() < 4)
+        if let Some(begin) = text
+            .rfind("-----BEGIN")
+            .filter(|&at| text.len() - at < 16_000 && text[at..end.max(at)].matches("-----").count() < 4)
         {
             end = end.min(begin);
         }

@@ -39,6 +39,10 @@ pub fn byte_size(bytes: u64) -> String {
     }
 }
 
+pub fn dollars(amount: f64) -> String {
+    format!("${amount:.*}", if amount > 0.0 && amount < 0.01 { 4 } else { 2 })
+}
+
 pub fn duration(time: Duration) -> String {
     match time.as_millis() {
         ..1_000 => format!("{} ms", time.as_millis()),

@@ -47,6 +47,7 @@ fn declare(name: &str, settings: &ToolSettings, config: &Config) -> Option<Tool>
 /// The built-in and the declared tools, once the declarations are known to fit together.
 pub fn all(config: &Config) -> Result<Vec<Tool>> {
     let (tables, mut tools) = (&config.settings.tools, super::built_in());
+    tools.extend(super::skills::tool(config));
     let built_in = tools.len();
     tools.extend(tables.iter().filter_map(|(name, settings)| declare(name, settings, config)));
     let find = |name: &str| tools.iter().position(|tool| tool.spec.name == name);

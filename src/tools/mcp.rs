@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{Action, Context, Plan, Prepared, Tool, declared, summary_of};
 use crate::change::ContentId;
-use crate::config::{Server, ToolSettings, Transport};
+use crate::config::{Server, ToolSettings, Transport, expanded};
 use crate::process::{self, Ending, Input, Launch, Output, Side};
 use crate::protocol::{Outcome, Risk, Status, ToolSpec};
 use crate::redact::{Redactor, known};
@@ -49,21 +49,6 @@ fn public_name(server: &str, tool: &str, taken: &[Tool]) -> String {
         return name;
     }
     format!("{name:.57}_{:.6}", ContentId::of(tool.as_bytes()).to_string())
-}
-
-/// Fills in `${NAME}` and `${NAME:-default}`.
-fn expanded(text: &str) -> Result<String> {
-    let Some((start, (inner, rest))) =
-        text.split_once("${").and_then(|(start, rest)| Some((start, rest.split_once('}')?)))
-    else {
-        return Ok(text.into());
-    };
-    let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
-    let value = std::env::var(name)
-        .ok()
-        .or(default.map(String::from))
-        .with_context(|| format!("it needs the variable {name}"))?;
-    Ok(format!("{start}{value}{}", expanded(rest)?))
 }
 
 pub struct Connector<'a> {

@@ -13,6 +13,7 @@ pub mod run_tests;
 mod schema;
 mod search;
 mod seen;
+mod skills;
 mod text_file;
 mod walk;
 mod web_fetch;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 
-use super::Opening;
+use super::Start;
 use super::approval::{Guard, Subject};
 use super::attention::Attention;
 use super::calls::Calls;
@@ -22,7 +22,7 @@ use super::{slash, theme};
 use crate::budget::Budget;
 use crate::config::Config;
 use crate::config::prompts::{self, Page};
-use crate::protocol::{Activity, Command, Event, Meter, Scope, SessionInfo, Standing, TaskId, Tone};
+use crate::protocol::{Activity, Command, Event, Gauge, Meter, Scope, SessionInfo, Standing, TaskId, Tone};
 use crate::text;
 
 /// What only the loop that owns the terminal can do.
@@ -44,6 +44,7 @@ pub struct App {
     pub activity: Activity,
     pub is_streaming: bool,
     pub meter: Meter,
+    pub context: Gauge,
     pub task: TaskId,
     pub conversation: Conversation,
     /// The box for searching the conversation, while it is open.
@@ -75,7 +76,7 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(commands: mpsc::UnboundedSender<Command>, config: &Config, keymap: Keymap, opening: Opening) -> Self {
+    pub fn new(commands: mpsc::UnboundedSender<Command>, config: &Config, keymap: Keymap, start: Start) -> Self {
         let mut app = Self {
             commands,
             effects: Vec::new(),
@@ -84,10 +85,11 @@ impl App {
             activity: Activity::Idle,
             is_streaming: false,
             meter: Budget::new(config.limits()).meter(),
+            context: Gauge::default(),
             task: 0,
             conversation: Conversation::default(),
             finder: None,
-            composer: Composer::new(&opening.draft.unwrap_or_default(), config.project_state().join("history")),
+            composer: Composer::new(&start.draft.unwrap_or_default(), config.project_state().join("history")),
             prompts: prompts::all(config),
             standing: Standing::Unchecked,
             attention: Attention::new(config.settings.notify.unwrap_or_default()),
@@ -111,7 +113,8 @@ impl App {
         let built_in = slash::COMMANDS.iter().map(|&(name, help)| (name.into(), help.into()));
         app.composer.commands =
             built_in.chain(app.prompts.iter().map(|(name, page)| (name.clone(), page.description.clone()))).collect();
-        opening.task.into_iter().for_each(|task| app.send(Command::Say(task)));
+        start.picks_session.then(|| app.send(Command::ListSessions));
+        start.task.into_iter().for_each(|task| app.send(Command::Say(task)));
         app
     }
 
@@ -156,7 +159,8 @@ impl App {
         match event {
             Event::Session(session) => {
                 if session.id != self.session.id {
-                    (self.conversation, self.calls, self.scope, self.standing, self.task) = Default::default();
+                    (self.conversation, self.calls, self.scope, self.standing, self.task, self.context) =
+                        Default::default();
                     self.changes = Viewer::new(session.redactor.clone());
                 }
                 self.session = session;
@@ -191,6 +195,8 @@ impl App {
             }
             Event::Output { id, text } => self.calls.set_output(&id, text),
             Event::Note(tone, text) => self.conversation.note(tone, text),
+            Event::Context(context) => self.context = context,
+            Event::Past(events) => events.into_iter().for_each(|event| self.apply(event)),
             Event::Meter(meter) => self.meter = meter,
             Event::Changes(scope, changes) if scope == self.scope => {
                 self.changes.show(changes, self.focus != Focus::Diff)

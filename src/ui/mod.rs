@@ -46,23 +46,24 @@ use crate::text::visible::visible;
 const FRAME: Duration = Duration::from_millis(16);
 
 #[derive(Default)]
-pub struct Opening {
+pub struct Start {
     /// Sent at once.
     pub task: Option<String>,
     /// Put in the composer.
     pub draft: Option<String>,
     /// The session cannot be resumed.
     pub is_throwaway: bool,
+    pub picks_session: bool,
 }
 
 pub async fn run(
     Link { commands, mut events }: Link,
     config: &Config,
     keymap: Keymap,
-    opening: Opening,
+    start: Start,
 ) -> Result<ExitCode> {
-    let is_throwaway = opening.is_throwaway;
-    let mut app = App::new(commands, config, keymap, opening);
+    let is_throwaway = start.is_throwaway;
+    let mut app = App::new(commands, config, keymap, start);
     let (mut signals, mut screen) = (Signals::listen()?, Screen::enter()?);
     screen.set_mouse(app.has_mouse)?;
     let mut input = EventStream::new();

@@ -6,13 +6,20 @@ use super::app::{App, Effect};
 use super::keymap::Action;
 use super::layout::Focus;
 use super::overlay::{Choice, Overlay};
-use crate::protocol::{Command, Mode, Scope, Tone};
+use crate::protocol::{Command, Mode, Opening, Scope, Tone};
 use crate::text;
 
 pub const COMMANDS: &[(&str, &str)] = &[
     ("diff", "Browse and revert the changes"),
     ("rewind", "Go back to before an earlier message: files, conversation or both"),
     ("mode", "Switch to ask, auto or read-only"),
+    ("model", "Switch to another model: pick one, or name it"),
+    ("new", "Start a new session"),
+    ("resume", "Pick an earlier session, or name it"),
+    ("fork", "Go on in a copy of this session"),
+    ("export", "Write the session to a Markdown file"),
+    ("compact", "Summarise the conversation now; further words say what to keep"),
+    ("context", "Show what fills the model's window"),
     ("rules", "List the rules, and remove one"),
     ("mcp", "Show each MCP server's state"),
     ("find", "Search the conversation"),
@@ -54,6 +61,15 @@ impl App {
                 }
             },
             "rewind" => self.offer_rewind(),
+            "model" if rest.is_empty() => self.send(Command::ListModels),
+            "model" => self.send(Command::SetModel(rest.into())),
+            "new" | "clear" => self.send(Command::Open(Opening::New)),
+            "resume" | "sessions" if rest.is_empty() => self.send(Command::ListSessions),
+            "resume" => self.send(Command::Open(Opening::Resume(Some(rest.into())))),
+            "fork" => self.send(Command::Open(Opening::Fork)),
+            "export" => self.send(Command::Export(rest.into())),
+            "compact" => self.send(Command::Compact(rest.into())),
+            "context" => self.send(Command::ShowContext),
             "rules" => self.send(Command::ListRules),
             "mcp" => self.send(Command::ListServers),
             "find" if rest.is_empty() => self.act(Action::Find),

@@ -64,6 +64,7 @@ fn state(app: &App, now: Instant) -> (String, Style) {
             format!("writing {} {}", text::clip(tool, 20), text::byte_size(*bytes as u64))
         }
         (Activity::AwaitingServers, _) => "connecting servers".into(),
+        (Activity::Compacting, _) => "compacting".into(),
         (Activity::Recording, _) => "recording the project".into(),
         (Activity::Working, running @ 2..) => format!("running {running} calls"),
         (Activity::Working, _) => "running".into(),
@@ -83,6 +84,16 @@ pub fn row(app: &App, width: usize, now: Instant) -> Row {
     parts.extend(gauge(10, "turns", meter.turns, |number| number.to_string()));
     parts.extend(gauge(10, "calls", meter.calls, |number| number.to_string()));
     parts.extend(gauge(3, "tokens", meter.tokens, short));
+    let percent = |Gauge { used, limit }| used.saturating_mul(100).checked_div(limit?);
+    parts.extend(percent(app.context).map(|share| words(5, format!("ctx {share}%"), pressure(share as f64, 90.0))));
+    parts.extend(percent(meter.cached).map(|share| words(3, format!("cache {share}%"), theme::PLAIN)));
+    parts.push(match (meter.cost, meter.cost_limit) {
+        (Some(cost), Some(limit)) => {
+            words(6, format!("{}/{}", text::dollars(cost), text::dollars(limit)), pressure(cost, limit))
+        }
+        (Some(cost), None) => words(5, text::dollars(cost), theme::PLAIN),
+        (None, _) => words(3, "cost unknown", theme::DIM),
+    });
     parts.push(match meter.time_limit {
         Some(limit) => {
             let style = pressure(meter.elapsed().as_secs_f64(), limit.as_secs_f64());
@@ -91,7 +102,7 @@ pub fn row(app: &App, width: usize, now: Instant) -> Row {
         None => words(4, text::clock(meter.elapsed()), theme::PLAIN),
     });
     parts.push(words(8, session.mode.name(), if session.mode == Mode::Auto { theme::WARNING } else { theme::PLAIN }));
-    let (rank, style) = if session.sandbox == SandboxLevel::Full { (3, theme::PLAIN) } else { (7, theme::WARNING) };
+    let (rank, style) = if session.sandbox == SandboxLevel::Full { (4, theme::PLAIN) } else { (7, theme::WARNING) };
     parts.push(words(rank, format!("sandbox {}", session.sandbox.name()), style));
     parts.push(Part(5, [vec![span(" │ ", theme::DIM)], app.keymap.hints(&[Action::Help], width)].concat()));
     let total = |parts: &[Part]| parts.iter().map(|part| paint::width_of(&part.1)).sum::<usize>();

@@ -1,0 +1,124 @@
+//! `belay doctor`: checks the settings, the model, the sandbox and the terminal. It asks the model nothing.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{say, start};
+use crate::config::{Config, Dirs};
+use crate::protocol::{SandboxLevel, Tone};
+use crate::provider::{Endpoint, Model};
+use crate::sandbox::Sandbox;
+use crate::workspace::Workspace;
+use crate::{process, text, tools, ui};
+
+type Finding = (Tone, String);
+
+fn settings(config: &Config) -> Finding {
+    match tools::declared::all(config).and_then(|tools| ui::Keymap::new(&config.settings.keys).map(|_| tools)) {
+        Err(error) => (Tone::Error, format!("{error:#}")),
+        Ok(_) if !config.notices.is_empty() => (Tone::Warning, config.notices.join(" ")),
+        Ok(tools) => {
+            let (tools, servers) =
+                (text::count(tools.len(), "tool"), text::count(config.settings.mcp.len(), "MCP server"));
+            (
+                Tone::Good,
+                format!(
+                    "{} mode, {tools}, {servers}; yours go in {}",
+                    config.mode().name(),
+                    config.dirs.config.join("config.toml").display()
+                ),
+            )
+        }
+    }
+}
+
+fn state(config: &Config) -> Finding {
+    let folder = &config.dirs.state;
+    match Dirs::create_private(folder).and_then(|()| tempfile::tempfile_in(folder)) {
+        Ok(_) => (Tone::Good, folder.display().to_string()),
+        Err(error) => (Tone::Error, format!("cannot write in {}: {error}. Set XDG_STATE_HOME.", folder.display())),
+    }
+}
+
+async fn describe(endpoint: &Endpoint) -> Finding {
+    let (facts, offered) = (endpoint.facts(), endpoint.offered_models().await);
+    let window =
+        format!("window {}{}", endpoint.window(), if facts.context_window.is_some() { "" } else { " (assumed)" });
+    let words = format!(
+        "{} at {}, {window}, price {}",
+        endpoint.label(),
+        endpoint.address(),
+        if facts.price.is_some() { "known" } else { "unknown" }
+    );
+    match offered.iter().any(|name| *name == endpoint.model || name.strip_suffix(":latest") == Some(&endpoint.model)) {
+        true => (Tone::Good, words),
+        false if offered.is_empty() => {
+            (Tone::Error, format!("{words}. The server lists no model: check that it runs, and the key."))
+        }
+        false => (Tone::Warning, format!("{words}. The server does not list it, but: {}", text::list_some(offered, 8))),
+    }
+}
+
+fn model(config: &Config) -> Result<Finding> {
+    let runtime = start::runtime()?;
+    Ok(match start::find_model(&runtime, config) {
+        Ok(Some(Model::Remote(mut client))) => runtime.block_on(async {
+            client.update_facts(true).await;
+            describe(&client.endpoint).await
+        }),
+        Ok(_) => (Tone::Error, start::NO_MODEL.into()),
+        Err(error) => (Tone::Error, format!("{error:#}")),
+    })
+}
+
+fn sandbox(config: &Config) -> Finding {
+    let sandbox = Sandbox::probe(config, Arc::new(Workspace::new(config)));
+    let why = sandbox.shortfall.as_deref().unwrap_or("the settings say so");
+    match sandbox.level {
+        SandboxLevel::Full => (Tone::Good, "full: namespaces, Landlock and seccomp".into()),
+        SandboxLevel::Partial => (
+            Tone::Warning,
+            format!(
+                "partial, because {why}. Landlock and seccomp confine writes and the network, but there is no preview, no loopback, and .git is writable. \
+             The full level needs user namespaces, which Ubuntu 24.04 and most containers forbid; `belay help sandbox` says how to allow them."
+            ),
+        ),
+        SandboxLevel::None => {
+            (Tone::Warning, format!("none, because {why}. A command can do all that you can, so each one asks."))
+        }
+    }
+}
+
+fn terminal() -> Finding {
+    let name = std::env::var("TERM").unwrap_or_default();
+    match crossterm::terminal::size().ok().filter(|_| std::io::stdout().is_terminal()) {
+        None => (Tone::Warning, "none here; `belay run` needs none".into()),
+        Some(_) if matches!(&*name, "" | "dumb") => {
+            (Tone::Error, "TERM names no terminal that can show the screen".into())
+        }
+        Some((width, height)) if width < 100 || height < 30 => {
+            (Tone::Warning, format!("{name}, {width}x{height}; the panes have more room from 100x30"))
+        }
+        Some((width, height)) => (Tone::Good, format!("{name}, {width}x{height}")),
+    }
+}
+
+pub fn run(config: &Config) -> Result<ExitCode> {
+    let shell = process::bash().map_or(
+        (Tone::Warning, "no bash, so commands run in sh, and a piped check's status is unknown".into()),
+        |path| (Tone::Good, path.into()),
+    );
+    let findings = [
+        ("settings", settings(config)),
+        ("state", state(config)),
+        ("model", model(config)?),
+        ("sandbox", sandbox(config)),
+        ("shell", shell),
+        ("terminal", terminal()),
+    ];
+    findings.iter().try_for_each(|(subject, (tone, words))| say(format!("{} {subject:9}{words}", tone.symbol())))?;
+    Ok(if findings.iter().any(|(_, (tone, _))| *tone == Tone::Error) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

@@ -1,0 +1,53 @@
+//! `belay sessions` and `belay log`.
+
+use std::process::ExitCode;
+use std::time::UNIX_EPOCH;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::{Which, emit, say, warn};
+use crate::config::Config;
+use crate::journal::{Session, replay};
+use crate::protocol::CallState;
+use crate::text;
+
+pub fn list(config: &Config, as_json: bool) -> Result<ExitCode> {
+    let sessions = Session::all(&config.project_state());
+    if sessions.is_empty() && !as_json {
+        warn("This project has no session yet.");
+    }
+    for session in sessions {
+        let used = session.last_used().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+        if as_json {
+            emit(&json!({"id": session.id, "title": session.title(), "last_used": used.as_secs()}))?
+        } else {
+            say(session.line())?
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn log(config: &Config, which: &Which, as_json: bool) -> Result<ExitCode> {
+    let session = which.find(config)?;
+    let entries = session.entries().with_context(|| format!("cannot read session {}", session.id))?;
+    for view in replay::calls(&entries) {
+        let (status, took) = if let CallState::Done(outcome, took) = &view.state {
+            (outcome.status.name(), *took)
+        } else {
+            ("unknown", Default::default())
+        };
+        let (id, tool, by) = (&view.id, &view.tool, view.decided_by.as_deref().unwrap_or("nobody"));
+        if as_json {
+            let sent = || serde_json::from_str(&view.sent).unwrap_or_else(|_| Value::from(view.sent.as_str()));
+            let arguments = view.validated.as_ref().map_or_else(sent, |validated| validated.arguments.clone());
+            emit(
+                &json!({"id": id, "task": view.task, "tool": tool, "arguments": arguments, "decided_by": by, "status": status, "duration_ms": took.as_millis() as u64}),
+            )?;
+        } else {
+            let summary = text::clip(&view.summary.replace('\n', " "), 200);
+            say(format!("{id}  {status:9} {:>7}  {tool} {summary}  [{by}]", text::duration(took)))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,131 @@
+//! Builds each request so that it extends the last one byte for byte.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+
+use super::{Completion, Delta, Endpoint, Failure, Request, adapter, http, http_client, structured};
+use crate::config::{Config, Facts};
+
+pub struct Client {
+    pub endpoint: Arc<Endpoint>,
+    http: reqwest::Client,
+    encoded: Encoded,
+    /// The server is asked about the model in the background.
+    inquiry: Option<JoinHandle<Facts>>,
+}
+
+/// The history as it goes on the wire. Each message is encoded once, so a request costs by what is new.
+#[derive(Default)]
+struct Encoded {
+    revision: u64,
+    messages: usize,
+    items: Vec<u8>,
+}
+
+impl Encoded {
+    fn push(&mut self, item: &Value) {
+        if !self.items.is_empty() {
+            self.items.push(b',');
+        }
+        self.items.extend(item.to_string().into_bytes());
+    }
+}
+
+fn merge(body: &mut Value, more: &Value) {
+    match more.as_object().filter(|_| body.is_object()) {
+        Some(fields) => fields.iter().for_each(|(name, value)| merge(&mut body[name], value)),
+        None => *body = more.clone(),
+    }
+}
+
+impl Client {
+    pub async fn connect(config: &Config, endpoint: Endpoint) -> Result<Self> {
+        let (http, needs_price) =
+            (http_client(&endpoint.url)?, config.settings.max_cost.is_some() && endpoint.facts().price.is_none());
+        let (endpoint, is_settled) = (
+            Arc::new(endpoint.clone()),
+            endpoint.is_local()
+                && endpoint.set.context_window.is_some()
+                && !needs_price
+                && endpoint.protocol != crate::config::Protocol::Ollama,
+        );
+        let (asked, connection) = (endpoint.clone(), http.clone());
+        let inquiry = (!is_settled).then(|| tokio::spawn(async move { asked.ask_facts(&connection).await }));
+        let mut client = Self { endpoint, http, encoded: Encoded::default(), inquiry };
+        if needs_price {
+            client.update_facts(true).await;
+            let (label, model) = (client.endpoint.label(), &client.endpoint.model);
+            ensure!(
+                client.endpoint.facts().price.is_some(),
+                "--max-cost cannot be kept: the price of {label} is unknown. Use --max-tokens, or set it in dollars a million tokens:\n  models.\"{model}\".price = {{ input = 1, output = 5 }}"
+            );
+        }
+        Ok(client)
+    }
+
+    pub async fn update_facts(&mut self, waits: bool) {
+        if let Some(inquiry) = self.inquiry.take_if(|inquiry| waits || inquiry.is_finished()) {
+            Arc::make_mut(&mut self.endpoint).served = inquiry.await.unwrap_or_default();
+        }
+    }
+
+    fn body(&mut self, request: &Request) -> Vec<u8> {
+        let (endpoint, adapter) = (&*self.endpoint, adapter(self.endpoint.protocol));
+        let constrained = Some(request.tools).filter(|tools| endpoint.is_structured && !tools.is_empty());
+        let instructions = constrained.map(|tools| structured::instructions(request.system, tools));
+        let request = &instructions.as_ref().map_or(*request, |system| Request { system, tools: &[], ..*request });
+        if self.encoded.revision != request.revision || self.encoded.messages == 0 {
+            self.encoded = Encoded { revision: request.revision, ..Encoded::default() };
+            adapter.opening(endpoint, request.system).iter().for_each(|item| self.encoded.push(item));
+        }
+        for (at, message) in request.history.iter().enumerate().skip(self.encoded.messages) {
+            let items = match constrained {
+                Some(_) => adapter.encode(endpoint, &structured::as_text(message), None),
+                None => adapter.encode(endpoint, message, request.history[..at].last()),
+            };
+            items.iter().for_each(|item| self.encoded.push(item));
+        }
+        self.encoded.messages = request.history.len();
+        let (mut envelope, field) = adapter.envelope(endpoint, request);
+        constrained.inspect(|tools| merge(&mut envelope, &adapter.constraint(structured::schema(tools))));
+        merge(&mut envelope, &endpoint.body);
+        let envelope = envelope.to_string();
+        let head = format!("{},{}:[", envelope.strip_suffix('}').unwrap_or(&envelope), json!(field));
+        [head.as_bytes(), &self.encoded.items, b"]}"].concat()
+    }
+
+    pub(super) fn complete<F: FnMut(Delta) + Send>(
+        &mut self,
+        request: &Request,
+        mut on_delta: F,
+    ) -> impl Future<Output = Result<Completion, Failure>> + Send + use<F> {
+        let (endpoint, adapter) = (self.endpoint.clone(), adapter(self.endpoint.protocol));
+        let post = self
+            .http
+            .post(adapter.url(&endpoint))
+            .header("content-type", "application/json")
+            .headers(endpoint.all_headers());
+        let (post, is_structured) =
+            (post.body(self.body(request)), endpoint.is_structured && !request.tools.is_empty());
+        async move {
+            if !is_structured {
+                return http::stream(post, &endpoint, adapter.decoder(), on_delta).await;
+            }
+            let mut bytes = 0;
+            let as_progress = |delta| match delta {
+                Delta::Text(more) => {
+                    bytes += more.len();
+                    on_delta(Delta::Arguments { tool: "its reply".into(), bytes });
+                }
+                other => on_delta(other),
+            };
+            let mut completion = http::stream(post, &endpoint, adapter.decoder(), as_progress).await?;
+            structured::read(&mut completion);
+            on_delta(Delta::Text(completion.reply.text()));
+            Ok(completion)
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Gemini's own API.
+
+use serde_json::{Value, json};
+
+use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, list, number, text};
+use crate::config::Effort;
+use crate::protocol::{Message, Part, Reply, Status, ToolCall};
+
+/// What Gemini takes in place of a signature, on a call that another model made.
+const UNSIGNED: &str = "skip_thought_signature_validator";
+
+pub struct Gemini;
+
+impl Adapter for Gemini {
+    fn url(&self, endpoint: &Endpoint) -> String {
+        let model = endpoint.model.trim_start_matches("models/");
+        endpoint.join_versioned("v1beta", &format!("models/{model}:streamGenerateContent"))
+            + if endpoint.url.query().is_some() { "&alt=sse" } else { "?alt=sse" }
+    }
+
+    fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
+        endpoint.key.iter().map(|key| ("x-goog-api-key", key.clone())).collect()
+    }
+
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str) {
+        let mut body = json!({"systemInstruction": {"parts": [{"text": request.system}]}});
+        if let Some(effort) = endpoint.effort {
+            body["generationConfig"]["thinkingConfig"] = match effort {
+                Effort::None => json!({"thinkingBudget": 0}),
+                Effort::Max => json!({"includeThoughts": true, "thinkingLevel": "XHIGH"}),
+                level => json!({"includeThoughts": true, "thinkingLevel": format!("{level:?}").to_uppercase()}),
+            };
+        }
+        if !request.tools.is_empty() {
+            let declared = request.tools.iter().map(
+                |tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema}),
+            );
+            body["tools"] = json!([{"functionDeclarations": declared.collect::<Value>()}]);
+        }
+        (body, "contents")
+    }
+
+    fn constraint(&self, schema: Value) -> Value {
+        json!({"generationConfig": {"responseMimeType": "application/json", "responseJsonSchema": schema}})
+    }
+
+    fn encode(&self, endpoint: &Endpoint, message: &Message, previous: Option<&Message>) -> Vec<Value> {
+        let (role, parts): (_, Vec<_>) = match message {
+            Message::User(turn) => {
+                let images = endpoint
+                    .images_of(turn)
+                    .iter()
+                    .map(|image| json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}}));
+                ("user", [json!({"text": turn.for_model()})].into_iter().chain(images).collect())
+            }
+            Message::Assistant(reply) => ("model", model_parts(reply, endpoint.made(reply))),
+            Message::Results(results) => {
+                let own = if let Some(Message::Assistant(reply)) = previous {
+                    Some(reply).filter(|reply| endpoint.made(reply))
+                } else {
+                    None
+                };
+                let responses = results.iter().map(|result| {
+                    let field = if result.status == Status::Ok { "output" } else { "error" };
+                    let call = own.and_then(|reply| reply.calls().find(|call| call.id == result.id));
+                    json!({"functionResponse": with_id(json!({"name": result.tool, "response": {field: result.text}}), call)})
+                });
+                ("user", responses.collect())
+            }
+        };
+        if parts.is_empty() { Vec::new() } else { vec![json!({"role": role, "parts": parts})] }
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::new(Self)
+    }
+}
+
+/// An id goes back only where Gemini gave one.
+fn with_id(mut object: Value, call: Option<&ToolCall>) -> Value {
+    if let Some(id) = call.and_then(|call| call.extra["id"].as_str()) {
+        object["id"] = id.into();
+    }
+    object
+}
+
+fn model_parts(reply: &Reply, is_own: bool) -> Vec<Value> {
+    let (mut parts, mut is_first_call) = (Vec::<Value>::new(), true);
+    for part in &reply.parts {
+        match part {
+            Part::Text(text) => parts.push(json!({ "text": text })),
+            Part::Call(call) => {
+                let mut part = json!({"functionCall": with_id(json!({"name": call.name, "args": call.object()}), is_own.then_some(call))});
+                let stand_in = (std::mem::take(&mut is_first_call) && !is_own).then_some(UNSIGNED);
+                if let Some(signature) = call.extra["thoughtSignature"].as_str().filter(|_| is_own).or(stand_in) {
+                    part["thoughtSignature"] = signature.into();
+                }
+                parts.push(part);
+            }
+            Part::Opaque(_) if !is_own => {}
+            Part::Opaque(signed) => {
+                // A signed piece of text goes back as the part that it came in, and not a second time.
+                if let Some(Value::String(before)) =
+                    parts.last_mut().and_then(|last| last.get_mut("text")).filter(|_| signed["thought"] != true)
+                {
+                    before.truncate(before.strip_suffix(text(&signed["text"])).map_or(before.len(), str::len));
+                }
+                parts.push(signed.clone());
+            }
+        }
+    }
+    parts.retain(|part| *part != json!({"text": ""}));
+    parts
+}
+
+impl Decoder for Gemini {
+    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+        Failure::within(event)?;
+        if let usage @ Value::Object(_) = &event["usageMetadata"] {
+            let output = number(&usage["candidatesTokenCount"]).saturating_add(number(&usage["thoughtsTokenCount"]));
+            draft.usage = Usage {
+                input: number(&usage["promptTokenCount"]),
+                cache_read: number(&usage["cachedContentTokenCount"]),
+                cache_write: 0,
+                output,
+            };
+        }
+        let candidate = &event["candidates"][0];
+        for part in list(&candidate["content"]["parts"]) {
+            if let Some(call) = part.get("functionCall").filter(|call| call.is_object()) {
+                let extra = json!({"id": call["id"], "thoughtSignature": part["thoughtSignature"]});
+                draft.add_call(
+                    ToolCall {
+                        id: text(&call["id"]).into(),
+                        name: text(&call["name"]).into(),
+                        extra,
+                        ..ToolCall::default()
+                    },
+                    &call["args"],
+                );
+                continue;
+            }
+            if part["thought"] == true {
+                draft.show_reasoning(text(&part["text"]))
+            } else {
+                draft.add_text(text(&part["text"]))
+            }
+            if part["thoughtSignature"].is_string() {
+                draft.open(Part::Opaque(part.clone()));
+            }
+        }
+        let reason = event["promptFeedback"]["blockReason"]
+            .as_str()
+            .map(|why| (why, true))
+            .unwrap_or((text(&candidate["finishReason"]), false));
+        let said = || format!("{} {}", reason.0, text(&candidate["finishMessage"])).trim_end().to_owned();
+        draft.finish = Some(match reason {
+            ("" | "FINISH_REASON_UNSPECIFIED", _) => return Ok(()),
+            ("STOP", false) => Finish::Complete,
+            ("MAX_TOKENS" | "CONTINUATION", false) => Finish::CutOff,
+            (
+                "MALFORMED_FUNCTION_CALL"
+                | "MALFORMED_RESPONSE"
+                | "UNEXPECTED_TOOL_CALL"
+                | "TOO_MANY_TOOL_CALLS"
+                | "OTHER",
+                false,
+            ) => {
+                return Err(Failure::transient(format!("The provider gave up on the reply: {}.", said())));
+            }
+            ("MISSING_THOUGHT_SIGNATURE", _) => {
+                return Err(Failure { kind: super::FailureKind::StaleSignature, message: said() });
+            }
+            _ => Finish::Refused(said()),
+        });
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Protocol;
+    use crate::provider::decode;
+
+    #[test]
+    fn signatures_go_back_on_the_parts_that_carried_them() {
+        let parts = json!([{"text": "One "}, {"text": "two", "thoughtSignature": "s1"}, {"functionCall": {"name": "f", "args": {}}, "thoughtSignature": "s2"}, {"functionCall": {"name": "g", "args": {}, "id": "7"}}]);
+        let reply =
+            decode(Protocol::Gemini, &[json!({"candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}]})])
+                .unwrap()
+                .reply;
+        assert_eq!((reply.text(), json!(model_parts(&reply, true))), ("One two".into(), parts));
+        let foreign = json!(model_parts(&reply, false)).to_string();
+        assert_eq!((foreign.matches("thoughtSignature").count(), foreign.contains(UNSIGNED)), (1, true));
+    }
+
+    #[test]
+    fn a_blocked_prompt_is_a_refusal() {
+        let completion = decode(Protocol::Gemini, &[json!({"promptFeedback": {"blockReason": "OTHER"}})]).unwrap();
+        assert_eq!(completion.finish, Finish::Refused("OTHER".into()));
+    }
+}

@@ -1,0 +1,87 @@
+//! One streamed request, for every wire format.
+
+use std::time::Duration;
+
+use anyhow::Context;
+
+use super::{Completion, Decoder, Delta, Draft, Endpoint, Failure, endpoint, frames};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Between reads, not in all. A local model may take minutes over a long prompt.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+const LOCAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
+const MOST_STREAM_BYTES: usize = 256 << 20;
+const MOST_ERROR_BYTES: usize = 64 << 10;
+
+pub fn http_builder(url: &reqwest::Url) -> reqwest::ClientBuilder {
+    // A redirect would carry the key to a host that the user never named.
+    let mut builder = (reqwest::Client::builder())
+        .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    if endpoint::is_loopback(url) {
+        builder = builder.no_proxy();
+        if url.scheme() == "http" {
+            // Loading the system's certificates would be most of the start-up time.
+            builder = builder.tls_certs_only([]);
+        }
+    }
+    builder
+}
+
+pub fn http_client(url: &reqwest::Url) -> anyhow::Result<reqwest::Client> {
+    http_builder(url).build().context("cannot set up HTTPS")
+}
+
+pub(super) async fn stream(
+    post: reqwest::RequestBuilder,
+    endpoint: &Endpoint,
+    mut decoder: Box<dyn Decoder>,
+    mut on_delta: impl FnMut(Delta),
+) -> Result<Completion, Failure> {
+    let mut response = patiently(endpoint, post.send()).await?;
+    if !response.status().is_success() {
+        let mut body = Vec::new();
+        while body.len() < MOST_ERROR_BYTES
+            && let Ok(Some(chunk)) = patiently(endpoint, response.chunk()).await
+        {
+            body.extend(chunk);
+        }
+        return Err(Failure::from_response(response.status(), response.headers(), &body, endpoint));
+    }
+    let (mut frames, mut draft, mut received) = (frames::Frames::default(), Draft::default(), 0);
+    loop {
+        let chunk = match patiently(endpoint, response.chunk()).await {
+            // Only the usage can follow a finish, and the reply is whole without it.
+            Err(_) if draft.finish.is_some() => None,
+            chunk => chunk?,
+        };
+        received += chunk.as_ref().map_or(0, |chunk| chunk.len());
+        for event in frames.feed(chunk.as_deref())? {
+            decoder.event(&event, &mut draft)?;
+        }
+        draft.deltas.drain(..).for_each(&mut on_delta);
+        draft.check_size()?;
+        if received > MOST_STREAM_BYTES {
+            return Err(Failure::fatal("The reply's stream passed 256 MB without ending."));
+        }
+        if chunk.is_none() || frames.is_done() || draft.closed {
+            break;
+        }
+    }
+    // Reading the last bytes lets the connection be used again; a server that lingers is not waited for.
+    let _ = tokio::time::timeout(Duration::from_millis(20), response.chunk()).await;
+    if let Some(stray) = frames.only_stray_text() {
+        return Err(Failure::not_a_stream(&stray, endpoint));
+    }
+    decoder.close(&mut draft);
+    draft.complete(endpoint.origin())
+}
+
+async fn patiently<T>(endpoint: &Endpoint, read: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
+    let idle = if endpoint.is_local() { LOCAL_IDLE_TIMEOUT } else { IDLE_TIMEOUT };
+    match tokio::time::timeout(idle, read).await {
+        Ok(result) => result.map_err(|error| Failure::from_transport(&error, endpoint)),
+        Err(_) => Err(Failure::transient(format!("The server sent nothing for {} s.", idle.as_secs()))),
+    }
+}

@@ -1,0 +1,143 @@
+//! Ollama's own API, the only one of its APIs that can set the window and refuse to overflow it.
+
+use serde_json::{Value, json};
+
+use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, chat, list, number, text};
+use crate::config::Effort;
+use crate::protocol::{Message, Part, ToolCall, ToolSpec};
+
+pub struct Ollama;
+
+impl Adapter for Ollama {
+    fn url(&self, endpoint: &Endpoint) -> String {
+        endpoint.join_versioned("api", "chat")
+    }
+
+    fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
+        bearer(endpoint)
+    }
+
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str) {
+        // By default Ollama drops the oldest messages without a word, the task among them.
+        let mut body = json!({"model": endpoint.model, "stream": true, "truncate": false, "shift": false, "options": {"num_ctx": endpoint.window()}});
+        if let Some(effort) = endpoint.effort {
+            body["think"] = match effort {
+                Effort::None => false.into(),
+                Effort::Minimal | Effort::Low => "low".into(),
+                Effort::Medium => "medium".into(),
+                _ => "high".into(),
+            };
+        }
+        if !request.tools.is_empty() {
+            let plain = |tool: &ToolSpec| {
+                chat::function(&ToolSpec { schema: flattened(&tool.schema, &tool.schema, 0), ..tool.clone() })
+            };
+            body["tools"] = request.tools.iter().map(plain).collect();
+        }
+        (body, "messages")
+    }
+
+    fn constraint(&self, schema: Value) -> Value {
+        json!({ "format": schema })
+    }
+
+    fn opening(&self, _endpoint: &Endpoint, system: &str) -> Option<Value> {
+        Some(json!({"role": "system", "content": system}))
+    }
+
+    fn encode(&self, endpoint: &Endpoint, message: &Message, _previous: Option<&Message>) -> Vec<Value> {
+        let with = |mut message: Value, field: &str, items: Vec<Value>| {
+            if !items.is_empty() {
+                message[field] = items.into();
+            }
+            vec![message]
+        };
+        match message {
+            Message::User(turn) => {
+                with(json!({"role": "user", "content": turn.for_model()}), "images", endpoint.images_of(turn).iter().map(|image| json!(image.base64)).collect())
+            }
+            Message::Assistant(reply) => {
+                let mut message = json!({"role": "assistant", "content": reply.text()});
+                if let Some(Part::Opaque(thinking)) = reply.parts.last().filter(|_| endpoint.made(reply)) {
+                    message["thinking"] = thinking.clone();
+                }
+                with(message, "tool_calls", reply.calls().map(|call| json!({"id": call.id, "function": {"name": call.name, "arguments": call.object()}})).collect())
+            }
+            Message::Results(results) => results.iter().map(|each| json!({"role": "tool", "content": each.text, "tool_name": each.tool, "tool_call_id": each.id})).collect(),
+        }
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Lines>::default()
+    }
+}
+
+/// Ollama keeps few keywords, so references are filled in and bounds are put into words.
+fn flattened(schema: &Value, root: &Value, depth: usize) -> Value {
+    let target = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+    let Some(mut fields) = target.unwrap_or(schema).as_object().cloned().filter(|_| depth < 6) else {
+        return json!({});
+    };
+    let bounds = ["default", "minimum", "maximum", "pattern"]
+        .into_iter()
+        .filter_map(|word| Some(format!("{word} {}", fields.get(word)?)));
+    let words: Vec<_> =
+        fields.get("description").map(|words| text(words).to_owned()).into_iter().chain(bounds).collect();
+    fields.extend((!words.is_empty()).then(|| ("description".into(), words.join("; ").into())));
+    for (keyword, value) in &mut fields {
+        let inner: Vec<_> = match (keyword.as_str(), value) {
+            ("properties", Value::Object(named)) => named.values_mut().collect(),
+            ("anyOf", Value::Array(choices)) => choices.iter_mut().collect(),
+            ("items", single) => vec![single],
+            _ => continue,
+        };
+        inner.into_iter().for_each(|each| *each = flattened(each, root, depth + 1));
+    }
+    fields.into()
+}
+
+#[derive(Default)]
+struct Lines {
+    thinking: String,
+}
+
+impl Decoder for Lines {
+    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+        Failure::within(event)?;
+        let message = &event["message"];
+        self.thinking.push_str(text(&message["thinking"]));
+        draft.show_reasoning(text(&message["thinking"]));
+        draft.add_text(text(&message["content"]));
+        for call in list(&message["tool_calls"]) {
+            let (id, name) = (text(&call["id"]).into(), text(&call["function"]["name"]).into());
+            draft.add_call(ToolCall { id, name, ..ToolCall::default() }, &call["function"]["arguments"]);
+        }
+        if event["done"] == true {
+            draft.usage = Usage {
+                input: number(&event["prompt_eval_count"]),
+                output: number(&event["eval_count"]),
+                ..Usage::default()
+            };
+            (draft.finish, draft.closed) =
+                (Some(if event["done_reason"] == "length" { Finish::CutOff } else { Finish::Complete }), true);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, draft: &mut Draft) {
+        if !self.thinking.is_empty() {
+            draft.open(Part::Opaque(std::mem::take(&mut self.thinking).into()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn references_and_bounds_survive() {
+        let schema = json!({"$defs": {"N": {"type": "integer", "minimum": 1}}, "properties": {"n": {"$ref": "#/$defs/N"}, "again": {"$ref": "#"}}});
+        assert_eq!(flattened(&schema, &schema, 0)["properties"]["n"]["description"], "minimum 1");
+    }
+}
