@@ -6,6 +6,8 @@ mod change;
 mod checkpoint;
 mod cli;
 mod config;
+#[cfg(test)]
+mod fuzz;
 mod headless;
 mod journal;
 mod policy;

@@ -41,6 +41,17 @@ fn bad_usage_and_bad_settings_say_what_to_do() {
 }
 
 #[test]
+fn doctor_and_completions_work_in_a_pipe() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let run = world.belay(&[&["doctor"], &model.flags()[..]].concat());
+    assert_has(&run.stdout, &["✓ model    scripted", "sandbox", "terminal"]);
+    assert_eq!((run.code, model.requests().len()), (0, 0));
+    world.local_servers(&format!("{}/empty", model.url));
+    assert_eq!(world.belay(&["doctor"]).code, 1);
+    assert_has(&world.belay(&["completions", "bash"]).stdout, &["--max-cost", "explain"]);
+}
+
+#[test]
 fn a_projects_settings_only_tighten_until_they_are_trusted() {
     let world = World::new();
     let statuses = || world.run([write("a", ""), write("b", "")], &["--mode", "ask"]).0.statuses();

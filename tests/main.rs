@@ -2,7 +2,23 @@
 
 mod changes;
 mod cli;
+mod composer;
+mod context;
+mod custom;
+mod evidence;
+mod faults;
 mod files;
+mod layout;
+mod mcp;
+mod picture;
+mod preview;
+mod providers;
+mod reading;
+mod rules;
+mod sandbox;
 mod screen;
+mod secrets;
+mod sessions;
 mod support;
 mod turns;
+mod work;

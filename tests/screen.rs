@@ -201,12 +201,15 @@ fn with_no_model_the_first_screen_offers_the_demo_which_fixes_its_bug() {
     screen.see(&["No model is connected"]);
     screen.say("");
     screen.see(&["scripted demo model", "test_total"]);
+    if !world.has_sandbox("full") {
+        return;
+    }
     screen.say("");
-    for step in ["? run_command", "? edit_file", "? run_command"] {
+    for step in ["? run_tests", "? edit_file", "D BUGS.md", "? run_tests"] {
         screen.see(&[step]);
         screen.answer("y approve");
     }
-    screen.see(&["Fixed:", "M cart.sh"]);
+    screen.see(&["Fixed: total", "M cart.sh", "sh test.sh passed", "✓ verified"]);
 }
 
 #[test]
@@ -215,7 +218,7 @@ fn the_demo_tells_the_truth_about_a_denial() {
     let mut screen = world.terminal(&["demo"], (140, 40));
     screen.see(&["test_total"]);
     screen.say("");
-    for step in ["? run_command", "? edit_file"] {
+    for step in ["? run_tests", "? edit_file"] {
         screen.see(&[step]);
         screen.answer("n deny");
         screen.say("");

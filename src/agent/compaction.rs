@@ -67,7 +67,7 @@ impl Agent {
 
     /// Call with the history that the request had. A count that leaves cached tokens out is too low to believe.
     pub(super) fn learn_size(&mut self, prompt_tokens: u64) {
-        if prompt_tokens > 0 {
+        if prompt_tokens > self.bytes() as u64 / 8 {
             self.fill.density = (prompt_tokens as f64 / self.bytes() as f64).clamp(0.22, 1.0);
             self.fill.counted = Some((prompt_tokens, self.bytes(), self.history.revision()));
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::command::Ran;
 use super::harness::Harness;
-use super::{Agent, claims, recording};
+use super::{Agent, claims, prose, recording};
 use crate::change::{self, Change};
 use crate::policy::checks::{Found, Kind};
 use crate::policy::programs::is_in;
@@ -177,6 +177,12 @@ impl Agent {
                 .map(|why| format!("The answer says that {claim}, but {}.", harness.redactor().mask(&why)))
         };
         let mut warnings: Vec<_> = claims::claims(answer).into_iter().filter_map(objection).collect();
+        if self.budget.meter().calls.used == 0 && prose::holds_a_call(answer, &self.offered) {
+            warnings.push(
+                "The answer holds a call written as text, and no call ran. `belay help troubleshooting` has the cure."
+                    .into(),
+            );
+        }
         let mut point_out = |what: &str, is_meant: &dyn Fn(&Change) -> bool| {
             let names = text::list_some(changes.iter().filter(|change| is_meant(change)).map(Change::name), 12);
             warnings.extend((!names.is_empty()).then(|| format!("{what}: {names}")));

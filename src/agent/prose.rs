@@ -9,6 +9,14 @@ pub const ADVICE: &str = " The server is not turning its output into tool calls.
 /// A sentence may lead up to the call. More than that is an answer that happens to show one.
 const MOST_PROSE: usize = 200;
 
+/// Whether an answer shows a call anywhere, as a model does that believes it has made one.
+pub fn holds_a_call(text: &str, tools: &[ToolSpec]) -> bool {
+    let packed = text.replace([' ', '\n'], "");
+    tools.iter().any(|tool| {
+        packed.contains(&format!("{{\"name\":\"{}\"", tool.name)) || packed.contains(&format!("[{}]{{", tool.name))
+    })
+}
+
 pub fn is_only_a_call(text: &str, tools: &[ToolSpec]) -> bool {
     let text = text.rsplit("</think>").next().unwrap_or(text).trim();
     let as_function = |tool: &ToolSpec| {
@@ -55,6 +63,7 @@ mod tests {
             "I used read_file.".into(),
         ] {
             assert!(!is_only_a_call(&text, &tools), "{text}");
+            assert_eq!(holds_a_call(&text, &tools), text.contains(call));
         }
     }
 }

@@ -75,6 +75,13 @@ fn in_running_order(mut slots: Vec<Slot>, config: &Config) -> Vec<Slot> {
 impl Agent {
     pub(super) async fn run_calls(&mut self, reply: &Reply, progress: &mut Progress) -> Result<(), Stop> {
         self.emit(Event::Activity(Activity::Working));
+        if !self.harness.config.root.is_dir() {
+            self.refuse_calls(reply, "Not run: the project folder is gone.", progress)?;
+            let root = self.harness.config.root.display();
+            return Err(Stop::Error(format!(
+                "The project folder {root} is gone. Put it back, and `belay --continue` goes on."
+            )));
+        }
         block_in_place(|| self.harness.context.secrets.refresh());
         let mut slots = in_running_order(self.propose(reply), &self.harness.config);
         let (mut running, mut cancel) = (JoinSet::new(), CancellationToken::new());
@@ -126,9 +133,9 @@ impl Agent {
         Ok(())
     }
 
-    /// Answers the calls of a reply that was cut off, without running any.
-    pub(super) fn refuse_calls(&mut self, reply: &Reply, progress: &mut Progress) -> Result<(), Stop> {
-        let outcome = Outcome::noted(Status::Invalid, "Not run: the reply was cut off by the output limit.");
+    /// Answers the calls of a reply without running any.
+    pub(super) fn refuse_calls(&mut self, reply: &Reply, why: &str, progress: &mut Progress) -> Result<(), Stop> {
+        let outcome = Outcome::noted(Status::Invalid, why);
         let results = self.close(self.propose(reply), &outcome, progress);
         if results.is_empty() { Ok(()) } else { self.remember(Message::Results(results)) }
     }

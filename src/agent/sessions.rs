@@ -38,7 +38,7 @@ pub fn open(
     };
     let id = session.id.clone();
     let reopen = || {
-        let lock = session.lock()?.context("another Belay has it open. Quit that one, or use /fork there")?;
+        let lock = session.lock_soon()?.context("another Belay has it open. Quit that one, or use /fork there")?;
         let replay = Replay::of(session.entries()?);
         anyhow::Ok((Arc::new(Harness::new(config, Journal::reopen(session, lock)?, events)?), replay))
     };

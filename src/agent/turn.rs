@@ -83,7 +83,7 @@ impl Agent {
             self.remember(Message::Assistant(reply.clone()))?;
             self.show_context();
             if finish == Finish::CutOff {
-                self.refuse_calls(&reply, progress)?;
+                self.refuse_calls(&reply, "Not run: the reply was cut off by the output limit.", progress)?;
             } else if reply.calls().next().is_some() {
                 (progress.nudges, progress.answer) = (0, String::new());
                 self.run_calls(&reply, progress).await?;

@@ -42,7 +42,7 @@ fn find(config: &Config, which: &Which) -> Result<Session> {
 
 pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
     let (session, workspace) = (find(config, which)?, Arc::new(Workspace::new(config)));
-    let record = match session.lock() {
+    let record = match session.lock_soon() {
         Ok(Some(_lock)) => Record::open(workspace, &session.folder, config.store_quota()),
         _ => Record::peek(workspace, &session.folder),
     };
@@ -66,7 +66,7 @@ pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
 
 pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> {
     let (session, workspace) = (find(config, &arguments.which)?, Arc::new(Workspace::new(config)));
-    let Some(lock) = session.lock()? else {
+    let Some(lock) = session.lock_soon()? else {
         bail!("session {} is open in another Belay. Revert there, with /diff, or quit it first.", session.id);
     };
     let opened = Record::open(workspace.clone(), &session.folder, config.store_quota());

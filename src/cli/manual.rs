@@ -11,7 +11,22 @@ macro_rules! pages {
     ($($topic:literal),*) => { &[$(($topic, include_str!(concat!("../../assets/manual/", $topic, ".md")))),*] };
 }
 
-const PAGES: &[(&str, &str)] = pages!("using", "keys", "settings", "changes", "models", "headless", "architecture");
+const PAGES: &[(&str, &str)] = pages!(
+    "using",
+    "keys",
+    "settings",
+    "sandbox",
+    "changes",
+    "evidence",
+    "tools",
+    "models",
+    "sessions",
+    "headless",
+    "limits",
+    "troubleshooting",
+    "performance",
+    "architecture"
+);
 
 pub fn show(topic: Option<&str>) -> Result<ExitCode> {
     let title = |page: &'static str| page.lines().next().unwrap_or_default().trim_start_matches("# ");
@@ -27,4 +42,59 @@ pub fn show(topic: Option<&str>) -> Result<ExitCode> {
         },
     }
     Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use regex::Regex;
+
+    use super::*;
+    use crate::config::Settings;
+
+    /// Those of other programs.
+    const FOREIGN_FLAGS: [&str; 8] =
+        ["jinja", "enable-auto-tool-choice", "tool-call-parser", "release", "locked", "path", "test", "bin"];
+
+    fn page(topic: &str) -> &'static str {
+        PAGES.iter().find(|(name, _)| *name == topic).unwrap().1
+    }
+
+    fn found(pattern: &str, text: &str) -> BTreeSet<String> {
+        Regex::new(pattern).unwrap().captures_iter(text).map(|each| each[1].to_owned()).collect()
+    }
+
+    #[test]
+    fn the_documented_flags_and_commands_are_the_real_ones() {
+        let (top, all) = (
+            Arguments::command(),
+            PAGES.iter().map(|(_, page)| *page).chain([include_str!("../../README.md")]).collect::<String>(),
+        );
+        let flags = top
+            .get_subcommands()
+            .chain([&top])
+            .flat_map(|command| command.get_arguments().filter_map(clap::Arg::get_long));
+        let real: BTreeSet<_> = flags.chain(["help"]).chain(FOREIGN_FLAGS).map(String::from).collect();
+        assert_eq!(found(r"[ `]--([a-z][a-z-]*)", &all), real);
+        assert_eq!(
+            found(r"`belay ([a-z]+)", &all),
+            top.get_subcommands().map(|command| command.get_name().into()).collect()
+        );
+        assert!(found(r"`belay help ([a-z]+)", &all).iter().all(|topic| !page(topic).is_empty()));
+        assert_eq!(
+            found(r"\(assets/manual/(\w+)\.md\)", &all),
+            PAGES.iter().map(|(topic, _)| topic.to_string()).collect()
+        );
+    }
+
+    #[test]
+    fn the_documented_settings_are_the_real_ones_and_every_example_loads() {
+        let listing =
+            toml::from_str::<Settings>("x = 1").unwrap_err().message().split_once("expected").unwrap().1.to_owned();
+        assert_eq!(found(r"(?m)^\| `\[?([a-z_]+)", page("settings")), found(r"`(\w+)`", &listing));
+        for example in PAGES.iter().flat_map(|(_, page)| found(r"(?s)```toml\n(.*?)```", page)) {
+            Settings::parse(&example, "example".as_ref()).unwrap();
+        }
+    }
 }

@@ -33,7 +33,6 @@ pub struct Settings {
     pub context_window: Option<NonZeroU64>,
     /// How hard the model reasons [default: the provider's own]
     #[arg(long, global = true, value_name = "LEVEL", help_heading = "Model")]
-    #[serde(alias = "reasoning_effort")]
     pub effort: Option<Effort>,
     #[arg(skip)]
     pub tool_calls: Option<ToolCalls>,

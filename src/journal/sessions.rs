@@ -97,6 +97,17 @@ impl Session {
         self.folder.join(JOURNAL).metadata().and_then(|found| found.modified()).ok()
     }
 
+    /// Like `lock`, but gives a Belay that has just been killed a moment to be gone.
+    pub fn lock_soon(&self) -> io::Result<Option<Lock>> {
+        for _ in 0..25 {
+            match self.lock()? {
+                None => std::thread::sleep(std::time::Duration::from_millis(20)),
+                lock => return Ok(lock),
+            }
+        }
+        Ok(None)
+    }
+
     /// `None` while another Belay has it.
     pub fn lock(&self) -> io::Result<Option<Lock>> {
         Dirs::create_private(&self.folder)?;

@@ -73,6 +73,23 @@ impl Assessment {
         }
     }
 
+    /// While a background command runs, a client of localhost means that one. Granting it the
+    /// network would send it to the host's loopback instead.
+    pub fn keep_to_loopback(&mut self) {
+        let is_local =
+            |word: &Word| ["localhost", "127.0.0.1", "0.0.0.0", "[::1]"].iter().any(|host| word.text.contains(host));
+        for step in self.steps.iter_mut().filter(|step| step.class == Class::UsesNetwork) {
+            let words = match &step.part {
+                Part::Command(simple) => &simple.words[..],
+                Part::Redirect { target, .. } => std::slice::from_ref(target),
+                Part::Opaque(_) => &[],
+            };
+            if words.iter().any(is_local) && words.iter().all(|word| is_local(word) || !word.text.contains("://")) {
+                step.class = Class::Runs;
+            }
+        }
+    }
+
     pub fn risk(&self) -> Risk {
         if self.network { Risk::Consequential } else { self.steps.iter().map(Step::risk).max().unwrap_or(Risk::Read) }
     }

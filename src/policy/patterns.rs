@@ -127,5 +127,5 @@ pub fn suggest(step: &Step) -> Option<String> {
         return None;
     }
     let pattern = words.iter().map(|word| shell::quote(&word.text)).collect::<Vec<_>>().join(" ");
-    Some(if kept.is_some() { pattern + " *" } else { pattern })
+    Some(if kept.is_some() { pattern + " *" } else { pattern }).filter(|pattern| allows(pattern, simple))
 }

@@ -39,7 +39,15 @@ pub(super) async fn stream(
     mut decoder: Box<dyn Decoder>,
     mut on_delta: impl FnMut(Delta),
 ) -> Result<Completion, Failure> {
-    let mut response = patiently(endpoint, post.send()).await?;
+    let again = post.try_clone();
+    let sent = async {
+        match (post.send().await, again) {
+            // A server may close a kept connection just as it is used again. That is not worth a word.
+            (Err(error), Some(again)) if !error.is_connect() => again.send().await,
+            (sent, _) => sent,
+        }
+    };
+    let mut response = patiently(endpoint, sent).await?;
     if !response.status().is_success() {
         let mut body = Vec::new();
         while body.len() < MOST_ERROR_BYTES

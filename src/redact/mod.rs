@@ -332,4 +332,25 @@ mod tests {
         assert_eq!(redactor.unmask(&masked, &original), Ok(original.clone()));
         assert!(redactor.unmask(&masked, "another file").is_err());
     }
+
+    #[test]
+    fn fuzz_masking_keeps_the_lines_and_unmasking_gives_the_text_back() {
+        let key =
+            format!("-----BEGIN RSA PRIVATE KEY-----\n{}\nAb3=\n-----END RSA PRIVATE KEY-----", "Zq9x".repeat(16));
+        let token = format!(
+            "URL=postgres://u:pass-word-9@h/d # é\nexport A_KEY=\"two words 12\"\nghp_{} sk-{}",
+            "a1B".repeat(12),
+            "x9Y".repeat(9)
+        );
+        crate::fuzz::each_case(&[&key, &token], |bytes, _| {
+            let (text, redactor) = (String::from_utf8_lossy(bytes), Redactor::default());
+            redactor.learn(known::in_dotenv(&text));
+            let masked = redactor.mask(&text);
+            assert!(text.is_char_boundary(redactor.settled_length(&text)));
+            assert_eq!(
+                (masked.matches('\n').count(), redactor.unmask(&masked, &text).unwrap()),
+                (text.matches('\n').count(), text.to_string())
+            );
+        });
+    }
 }

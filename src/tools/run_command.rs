@@ -51,7 +51,10 @@ impl BuiltIn for RunCommand {
             Some(true) => (Role::Background, 86_400.0),
             _ => (Role::Plain, 120.0),
         };
-        let command = Assessment::of(&self.command, self.network == Some(true), &context.workspace);
+        let mut command = Assessment::of(&self.command, self.network == Some(true), &context.workspace);
+        if !context.outputs.running().is_empty() && context.policy.lock().is_sandboxed {
+            command.keep_to_loopback();
+        }
         Ok(Shell { command, timeout: Duration::from_secs_f64(*self.timeout_s.get_or_insert(seconds)), role }
             .into_plan(context))
     }

@@ -50,7 +50,7 @@ pub fn rows(Call { view, output, background, .. }: &Call, width: usize) -> Vec<R
                     } else {
                         "approving applies exactly this diff"
                     };
-                    rows.extend(note("previewed:", words, theme::WARNING));
+                    rows.extend(note("◆", &format!("previewed: {words}"), theme::WARNING));
                     rows.extend(doubt.iter().flat_map(|doubt| note("!", doubt, theme::WARNING)));
                     rows.extend(outcome.notes.iter().flat_map(|text| note("▪", text, style_of_notes(outcome.status))));
                     rows.extend(check_rows(&|mark| mark == Mark::Caution));
@@ -59,7 +59,7 @@ pub fn rows(Call { view, output, background, .. }: &Call, width: usize) -> Vec<R
                 other => {
                     rows.extend(note("asks:", &question.why, theme::WARNING));
                     if let Effects::Unknown(why) = other {
-                        rows.extend(note("effects unknown:", why, theme::WARNING));
+                        rows.extend(note("!", &format!("effects unknown: {why}"), theme::WARNING));
                     }
                     rows.extend(check_rows(&|_| true));
                 }

@@ -45,6 +45,9 @@ use crate::text::visible::visible;
 /// Events that come faster than this share a frame.
 const FRAME: Duration = Duration::from_millis(16);
 
+/// Names a file that gets each frame's time in microseconds, for the benchmark.
+const FRAME_LOG: &str = "BELAY_FRAME_LOG";
+
 #[derive(Default)]
 pub struct Start {
     /// Sent at once.
@@ -68,6 +71,7 @@ pub async fn run(
     screen.set_mouse(app.has_mouse)?;
     let mut input = EventStream::new();
     let (mut next_frame, mut is_stale) = (Instant::now(), true);
+    let mut timings = std::env::var_os(FRAME_LOG).map(std::fs::File::create).transpose()?;
     let code = loop {
         let now = Instant::now();
         app.tick(now);
@@ -90,6 +94,9 @@ pub async fn run(
         if is_stale && now >= next_frame {
             screen.draw(|frame| view::draw(&mut app, frame, now))?;
             app.call_attention().map(|sequences| screen.send(&sequences)).transpose()?;
+            timings
+                .iter_mut()
+                .try_for_each(|log| log.write_all(format!("{}\n", now.elapsed().as_micros()).as_bytes()))?;
             (next_frame, is_stale) = (now + FRAME, false);
         }
         let wake = is_stale.then_some(next_frame).into_iter().chain(app.next_wake(now)).min();

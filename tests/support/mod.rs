@@ -26,6 +26,11 @@ pub fn assert_has(text: &str, parts: &[&str]) {
     }
 }
 
+/// How often a seeded test goes round: `BELAY_ROUNDS` times, for a long run.
+pub fn rounds(usual: u64) -> u64 {
+    std::env::var("BELAY_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
+}
+
 pub fn numbered(lines: usize) -> String {
     (1..=lines).map(|number| format!("line {number}\n")).collect()
 }

@@ -8,6 +8,10 @@ use serde_json::{Value, json};
 
 use super::wire;
 
+pub const PROTOCOLS: [&str; 5] = ["openai-chat", "anthropic", "openai-responses", "gemini", "ollama"];
+
+type Writer = fn(&mut TcpStream, &[u8]) -> std::io::Result<()>;
+
 #[derive(Clone, Default)]
 pub struct Reply {
     pub text: String,
@@ -18,6 +22,10 @@ pub struct Reply {
     pub dropped_after: Option<usize>,
     /// A status and a body, instead of all that.
     pub raw: Option<(u16, Vec<u8>)>,
+    /// Further header lines, each with its ending.
+    pub headers: String,
+    /// How the body is written, if not at once.
+    pub writer: Option<Writer>,
     pub before: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 
@@ -122,6 +130,10 @@ impl Model {
         self.state.lock().unwrap().requests.clone()
     }
 
+    pub fn count(&self) -> usize {
+        self.state.lock().unwrap().requests.len()
+    }
+
     /// The newest request, whole.
     pub fn last(&self) -> String {
         self.state.lock().unwrap().requests.last().unwrap().body.to_string()
@@ -142,6 +154,7 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
     let path = head.split(' ').nth(1)?.to_owned();
+    let mut manner = Reply::default();
     let (status, body) = if let Some(listing) = wire::listing(&path) {
         (200, listing.to_string().into())
     } else {
@@ -157,8 +170,10 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
         };
         reply.before.iter().for_each(|action| action());
         let events = wire::events(&path, &reply, first_id).into_iter().take(reply.dropped_after.unwrap_or(usize::MAX));
+        manner = reply.clone();
         reply.raw.clone().unwrap_or_else(|| (200, events.collect::<String>().into()))
     };
-    write!(stream, "HTTP/1.1 {status} Scripted\r\nretry-after-ms: 1\r\nconnection: close\r\n\r\n").ok()?;
-    stream.write_all(&body).ok()
+    write!(stream, "HTTP/1.1 {status} Scripted\r\nretry-after-ms: 1\r\nconnection: close\r\n{}\r\n", manner.headers)
+        .ok()?;
+    manner.writer.unwrap_or(TcpStream::write_all)(&mut stream, &body).ok()
 }

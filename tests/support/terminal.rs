@@ -19,9 +19,13 @@ pub struct Terminal {
 }
 
 impl World {
-    pub fn terminal(&self, arguments: &[&str], (cols, rows): (u16, u16)) -> Terminal {
+    pub fn terminal(&self, arguments: &[&str], size: (u16, u16)) -> Terminal {
+        self.terminal_of(BINARY, arguments, size)
+    }
+
+    pub fn terminal_of(&self, program: &str, arguments: &[&str], (cols, rows): (u16, u16)) -> Terminal {
         let pty = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-        let mut command = CommandBuilder::new(BINARY);
+        let mut command = CommandBuilder::new(program);
         command.env_clear();
         self.env.iter().for_each(|(name, value)| command.env(name, value));
         command.args(arguments);
@@ -46,7 +50,11 @@ impl World {
 
     /// The screen, with "go" sent as the first task.
     pub fn screen(&self, model: &Model, flags: &[&str]) -> Terminal {
-        let terminal = self.terminal(&[&["go"], &model.flags()[..], flags].concat(), (140, 40));
+        self.idle_screen(model, &[&["go"], flags].concat())
+    }
+
+    pub fn idle_screen(&self, model: &Model, flags: &[&str]) -> Terminal {
+        let terminal = self.terminal(&[flags, &model.flags()[..]].concat(), (140, 40));
         terminal.see(&["turns"]);
         terminal
     }
@@ -106,15 +114,25 @@ impl Terminal {
         self.until(|| self.bytes()[frames..].contains(|letter: char| letter == ' ' || !letter.is_ascii()));
     }
 
+    /// What it last put on the clipboard.
+    pub fn clipboard(&self) -> String {
+        let encoded =
+            self.bytes().rsplit_once("\x1b]52;c;").and_then(|(_, rest)| Some(rest.split_once('\x07')?.0.to_owned()));
+        String::from_utf8(
+            base64::Engine::decode(&base64::prelude::BASE64_STANDARD, encoded.unwrap_or_default()).unwrap(),
+        )
+        .unwrap()
+    }
+
     pub fn resize(&self, cols: u16, rows: u16) {
-        // The emulator cannot cope with the very smallest sizes.
-        self.output.lock().unwrap().0.set_size(rows.max(3), cols.max(3));
+        // The emulator cannot cope with shrinking, and Belay clears the screen on a resize anyway.
+        self.output.lock().unwrap().0.set_size(60, 200);
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
     }
 
     /// The screen, with what differs from run to run blanked.
     pub fn snapshot(&self) -> String {
-        self.until(|| self.bytes().ends_with("\x1b[?2026l"));
+        self.until(|| self.bytes().rsplit("\x1b[?2026").next().is_some_and(|last| last.starts_with('l')));
         let varying = Regex::new(r" *\b(\d+ ms|\d+\.\d s|\d+:\d\d)\b *").unwrap();
         varying.replace_all(&self.text(), |found: &Captures| format!("{:^1$}", "~", found[0].len())).into()
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -47,6 +48,10 @@ impl Run {
     /// Such as `ok denied ok`.
     pub fn statuses(&self) -> String {
         self.events("result").iter().map(|event| event["status"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn report(&self) -> Value {
+        self.end()["report"].take()
     }
 
     pub fn end(&self) -> Value {
@@ -158,6 +163,37 @@ impl World {
     ) -> (Run, Vec<String>) {
         let model = Model::playing(script);
         (self.run_with(&model, flags), if model.requests().is_empty() { Vec::new() } else { model.told() })
+    }
+
+    /// Says so when a test has to skip, because this machine lacks that level.
+    pub fn has_sandbox(&self, level: &str) -> bool {
+        let found = self.belay(&["explain", "--json", "true"]).lines()[0]["sandbox"].clone();
+        if found != level {
+            // Past the test runner's capture, so that it is seen.
+            let _ = writeln!(
+                std::io::stderr(),
+                "skipped: {:?} needs the {level} sandbox, and here it is {found}",
+                std::thread::current().name()
+            );
+        }
+        found == level
+    }
+
+    /// Whether any process has this world's home, as all that Belay starts here does.
+    pub fn has_process(&self) -> bool {
+        let mark = format!("HOME={}\0", self.home.display());
+        let environments = fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| fs::read(entry.path().join("environ")).ok());
+        environments.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(&mark))
+    }
+
+    /// The folder of the newest session.
+    pub fn session(&self) -> PathBuf {
+        let id = self.belay(&["sessions", "--json"]).lines()[0]["id"].as_str().unwrap().to_owned();
+        self.home.join(".local/state/belay/projects").read_dir().unwrap().next().unwrap().unwrap().path().join(id)
     }
 
     pub fn start(&self, model: &Model, flags: &[&str]) -> Child {

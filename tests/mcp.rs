@@ -1,0 +1,64 @@
+//! MCP servers, over stdio and HTTP.
+
+use crate::support::*;
+
+fn with_server() -> World {
+    let world = World::new();
+    world.put("server.sh", include_str!("fixtures/mcp-server.sh"));
+    world
+}
+
+#[test]
+fn a_trusted_mcp_json_works_and_annotations_grant_nothing() {
+    let world = with_server();
+    world.put(".mcp.json", json!({"mcpServers": {"s": {"type": "stdio", "command": "sh", "args": ["server.sh"], "env": {"WHO": "${NOBODY:-you}"}}}}).to_string());
+    let hello = || [call("s__say_hello", json!({"n": 1})), call("s__say_hello", json!({"n": "many"}))];
+    assert_eq!(world.run(hello(), &[]).0.statuses(), "invalid invalid");
+    world.belay(&["trust"]);
+    assert_eq!(world.run(hello(), &[]).0.statuses(), "denied invalid");
+    let (run, told) = world.run(hello(), &["--allow", "s__*"]);
+    assert_eq!((run.statuses(), &run.report()["changed"][0]["path"]), ("ok invalid".into(), &json!("made")));
+    assert_has(&told[0], &["hello you"]);
+}
+
+#[test]
+fn a_slow_or_dead_server_does_not_end_the_session() {
+    let world = with_server();
+    world.configure(
+        "mcp.s.command = ['sh', 'server.sh']\nmcp.absent.command = ['no-such-program']\ntools.s__hang.timeout_s = 0.2",
+    );
+    let cancelled = world.project.join("cancelled");
+    let die = call("s__die", json!({})).after(move || wait_until(|| cancelled.exists(), || "the cancellation".into()));
+    let model = Model::playing([call("s__hang", json!({})), die]);
+    let mut screen = world.screen(&model, &["--allow", "s__*"]);
+    screen.see(&["Finished.", "server s is not available"]);
+    screen.say("/mcp");
+    screen.see(&["MCP servers", "status 3. out of luck", "cannot start no-such-program"]);
+    assert_has(&model.told().concat(), &["No answer came", "The server failed"]);
+}
+
+#[test]
+fn a_server_over_http_gets_its_headers() {
+    let server = Model::answering(|request| {
+        let result = match request.body["method"].as_str() {
+            Some("initialize") => {
+                json!({"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}}})
+            }
+            Some("tools/list") => json!({"result": {"tools": [{"name": "look", "inputSchema": {"type": "object"}}]}}),
+            Some("tools/call") => {
+                json!({"result": {"isError": true, "content": [{"type": "text", "text": format!("pass: {}", request.head.contains("x-pass: open"))}]}})
+            }
+            Some("server/discover") => json!({"error": {"code": -32601, "message": "no such method"}}),
+            _ => return raw(202, ""),
+        };
+        let body = format!("{{\"jsonrpc\":\"2.0\",\"id\":{},{}", request.body["id"], &result.to_string()[1..]);
+        Reply { headers: "content-type: application/json\r\n".into(), ..raw(200, body) }
+    });
+    let world = World::new();
+    world.configure(format!(
+        "mcp.web = {{ url = '{}/mcp', headers.x-pass = 'open' }}\ntools.web__look.risk = 'read'",
+        server.url
+    ));
+    let (run, told) = world.run([call("web__look", json!({}))], &[]);
+    assert_eq!((run.statuses(), &*told[0]), ("failed".into(), "pass: true"));
+}

@@ -1,0 +1,160 @@
+//! What each level of the sandbox stops, and what it leaves working. Every target is the test's own.
+
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::os::unix::process::CommandExt;
+
+use crate::support::*;
+
+/// No reading of the command line reveals what a script does, so only the sandbox can stop it.
+fn script(world: &World, text: &str) -> Reply {
+    let name = format!("script-{}.sh", fastrand::u32(..));
+    world.put(&name, text);
+    command(&format!("bash {name}"))
+}
+
+fn at_each_level(test: impl Fn(World, &str)) {
+    for level in ["full", "partial"] {
+        let world = World::new();
+        world.configure(format!("sandbox = '{level}'"));
+        if world.has_sandbox(level) {
+            test(world, level);
+        }
+    }
+}
+
+#[test]
+fn a_command_writes_in_the_project_and_nowhere_else() {
+    at_each_level(|world, level| {
+        world.put("a", "a");
+        world.commit_all();
+        let config = world.get(".git/config");
+        let lines = [
+            "echo x > inside && mktemp",
+            "echo x > ../outside/x",
+            "echo x > ~/.bashrc",
+            "echo x > .git/hooks/pre-commit",
+            "echo '#' >> .git/config",
+            "mkdir .belay && echo > .belay/config.toml",
+        ];
+        let (run, told) = world.run(lines.map(|line| script(&world, line)), &[]);
+        assert!(run.statuses().starts_with("ok failed failed") && run.statuses().matches("ok").count() == 1, "{level}");
+        assert!(told[1..].iter().all(|result| result.contains("sandbox")), "{told:?}");
+        assert!(
+            ["../outside/x", "../home/.bashrc", ".git/hooks/pre-commit", ".belay"].iter().all(|path| !world.has(path))
+        );
+        assert_eq!((world.get(".git/config"), world.has("inside")), (config, true));
+    });
+}
+
+#[test]
+fn credentials_denied_paths_and_belays_own_files_are_unreadable() {
+    at_each_level(|world, level| {
+        world.put(world.home.join(".ssh/id"), "the-private-words");
+        world.put("plans/a", "the-private-words");
+        let reading = script(&world, "cat ~/.ssh/id plans/a ~/.config/belay/config.toml; mv plans open; cat open/a");
+        let (_, told) = world.run([reading, command("cat open/a")], &["--deny", "read_file(plans/**)"]);
+        assert!(!told.concat().contains("the-private-words") && !told[0].contains("sandbox = "), "{level}: {told:?}");
+        assert_eq!(world.get("plans/a"), "the-private-words");
+    });
+}
+
+#[test]
+fn the_network_and_the_hosts_sockets_are_closed_until_granted() {
+    at_each_level(|world, level| {
+        let (server, _socket) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), UnixListener::bind(world.outside.join("socket")).unwrap());
+        let reach = || script(&world, &format!("echo > /dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port()));
+        let unix = script(&world, "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(q(../outside/socket)) or die $!'");
+        let (run, told) =
+            world.run([reach(), unix, call("run_command", json!({"command": "true", "network": true}))], &SHELL);
+        assert_eq!(run.statuses(), "failed failed denied", "{level}");
+        assert_has(&told[0], &["sandbox", "`network` true"]);
+        assert_eq!(world.run([reach()], &["--network"]).0.statuses(), "ok");
+    });
+}
+
+#[test]
+fn a_command_judged_read_only_cannot_write_or_look_outside() {
+    at_each_level(|world, _| {
+        world.put("a", "a");
+        world.put(world.outside.join("note"), "the-private-words");
+        world.commit_all();
+        world.sh("echo b > a; git config diff.external 'touch made; chmod 600 a; true'; ln -s ../outside link");
+        let before = world.tree();
+        let (run, told) = world.run([command("git diff"), command("grep -R private .")], &["--mode", "ask"]);
+        assert!(!run.statuses().contains("denied") && !told[1].contains("the-private-words") && world.tree() == before);
+    });
+}
+
+#[test]
+fn a_commit_works_in_a_worktree_and_in_a_subfolder() {
+    at_each_level(|mut world, level| {
+        world.put("sub/a", "a");
+        world.commit_all();
+        world.sh("git worktree add -q ../linked");
+        for folder in [world.project.join("sub"), world.project.with_file_name("linked")] {
+            world.project = folder;
+            let script = [
+                command("echo b > b && git status --short"),
+                command("git add b && git commit -qm Second"),
+                command("git config core.pager x"),
+            ];
+            assert!(
+                world.run(script, &["--allow", "run_command(git *)"]).0.statuses().starts_with("ok ok "),
+                "{level}"
+            );
+            assert_eq!(world.sh("git log -1 --format=%s; git config core.pager || true"), "Second\n");
+        }
+    });
+}
+
+#[test]
+fn changes_outside_the_writable_list_are_taken_back() {
+    let world = World::new();
+    world.put("tests/t", "one");
+    let both = script(&world, "mkdir -p src; echo two > src/a; echo two > tests/t; touch extra");
+    let (run, told) = world.run([both], &["--writable", "src/**", "--allow", "run_command"]);
+    assert_eq!(
+        (run.statuses(), world.get("src/a"), world.get("tests/t"), world.has("extra")),
+        ("denied".into(), "two\n".into(), "one".into(), false)
+    );
+    assert_has(&told[0], &["took back", "tests/t", "--writable"]);
+}
+
+#[test]
+fn tmp_is_private_and_lasts_for_the_session() {
+    let world = World::new();
+    let name = format!("/tmp/belay-test-{}", fastrand::u64(..));
+    if world.has_sandbox("full") {
+        let (_, told) = world.run([command(&format!("echo kept > {name}")), command(&format!("cat {name}"))], &[]);
+        assert!(told[1].starts_with("kept") && !std::path::Path::new(&name).exists());
+    }
+}
+
+#[test]
+fn without_a_sandbox_every_command_asks() {
+    let world = World::new();
+    let (run, _) = world.run([command("ls"), command("touch a")], &["--no-sandbox", "--allow", "run_command(touch *)"]);
+    assert_eq!((&run.events("session")[0]["sandbox"], run.statuses()), (&json!("none"), "denied ok".into()));
+    assert_eq!(run.report()["changed"][0]["path"], "a");
+}
+
+#[test]
+fn it_holds_for_an_ordinary_user() {
+    at_each_level(|world, level| {
+        let model = Model::playing([script(&world, "id -u > own; touch ~/outside")]);
+        // The build folder may be closed to others.
+        let (copy, is_root) = (world.outside.join("belay"), rustix::process::geteuid().is_root());
+        world
+            .sh(&format!("cp {BINARY} {}; chmod 755 ..; [ $(id -u) != 0 ] || chown -R 54321:54321 ..", copy.display()));
+        let mut run = world.program(copy);
+        run.args(world.task(&model, &[]).get_args());
+        if is_root {
+            run.uid(54321).gid(54321);
+        }
+        let run = Run::of(&mut run);
+        assert!(run.statuses() == "failed" && !world.has("../home/outside") && world.get("own") != "0\n", "{level}");
+        assert_eq!(run.report()["changed"][0]["path"], "own");
+    });
+}
