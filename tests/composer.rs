@@ -77,3 +77,27 @@ fn the_cursor_sits_on_the_right_cell() {
         screen.text().contains("ab") && screen.output.lock().unwrap().0.screen().cursor_position().1 == 4 + 7
     });
 }
+
+#[test]
+fn a_sentence_typed_at_the_diff_reverts_nothing() {
+    let world = World::new();
+    let mut screen = world.screen(&Model::playing([write("a", "x")]), &["--mode", "auto"]);
+    screen.see(&["Finished.", "ready"]);
+    screen.say("/diff");
+    screen.keys("run the tests");
+    screen.see(&["› run the tests"]);
+    assert!(world.has("a") && !screen.text().contains("Reverted"));
+}
+
+#[test]
+fn neither_a_paste_nor_a_draft_is_lost_to_one_key() {
+    let world = World::new();
+    let mut screen = world.idle_screen(&Model::playing([]), &[]);
+    screen.paste(&numbered(50));
+    screen.say("\x1b[D\x7f");
+    screen.see(&["label has been changed"]);
+    screen.keys("\x03");
+    screen.paste(&numbered(50));
+    screen.keys("\x7fprecious\x03\x1b[A");
+    screen.see(&["› precious"]);
+}

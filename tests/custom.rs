@@ -142,3 +142,10 @@ fn an_untrusted_project_adds_rules_but_no_tools() {
     assert_eq!(world.run(script(), &["--var", "most=4"]).0.statuses(), "invalid invalid ok");
     assert_has(&world.run(script(), &[]).1[1], &["cannot be evaluated", "--var"]);
 }
+
+#[test]
+fn a_rule_sees_the_whole_of_a_long_fact() {
+    let world = World::new();
+    world.configure("tools.blocked = { description = 'd', risk = 'read', command = ['seq', '-f', 'f%g.', '20000'] }\n[tools.write_file]\nfacts.names.tool = 'blocked'\nrules = [{ require = '!names.contains(args.path + \".\")' }]");
+    assert_eq!(world.run([write("f9000", ""), write("g", "")], &[]).0.statuses(), "invalid ok");
+}

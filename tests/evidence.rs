@@ -44,6 +44,9 @@ fn a_pass_proves_nothing_once_files_change_or_where_it_is_narrower() {
         (vec![], "none"),
         (vec![command("true || sh test.sh")], "none"),
         (vec![command("bash -c 'sh test.sh' | cat")], "unknown"),
+        (vec![command("bash -c '! sh test.sh none'")], "unknown"),
+        (vec![command("cd /usr && sh $OLDPWD/test.sh $OLDPWD/good")], "unknown"),
+        (vec![command("mv good kept"), command("mv kept good; sh test.sh; mv good kept")], "stale"),
         (vec![check(), write("later", "")], "stale"),
         (vec![command("sh test.sh; echo x > later")], "stale"),
         (vec![command("rm good"), check(), command("sh test.sh ./test.sh")], "passed"),
@@ -88,6 +91,8 @@ fn a_failing_check_goes_back_three_times() {
     let (world, stubborn, mending) = (project(), Model::playing([]), Model::playing([say("Done."), write("good", "")]));
     let run = world.run_with(&stubborn, &["--check", "sh test.sh | cat"]);
     assert_eq!((run.code, stubborn.requests().len(), run.statuses()), (4, 4, String::new()));
+    world.put("t.sh", "exit 1");
+    assert_eq!(world.run([], &["--check", "sh t.sh | tail"]).0.code, 4);
     let run = world.run_with(&mending, &["--check", "sh test.sh"]);
     assert_eq!((run.code, verdict(&run)), (0, ("passed".into(), true, false)));
     assert_has(&mending.last(), &["612 passed"]);

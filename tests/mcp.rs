@@ -62,3 +62,12 @@ fn a_server_over_http_gets_its_headers() {
     let (run, told) = world.run([call("web__look", json!({}))], &[]);
     assert_eq!((run.statuses(), &*told[0]), ("failed".into(), "pass: true"));
 }
+
+#[test]
+fn once_holds_when_the_server_dies_without_an_answer() {
+    let world = with_server();
+    world.configure("mcp.s.command = ['sh', 'server.sh']\ntools.s__die.once = 'args.n'");
+    let die = |number: serde_json::Value| [call("s__die", json!({ "n": number }))];
+    assert_eq!(world.run(die(json!(7)), &["--allow", "s__die"]).0.statuses(), "failed");
+    assert_eq!(world.run(die(json!(7.0)), &["--allow", "s__die", "--continue"]).0.statuses(), "invalid");
+}

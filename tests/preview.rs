@@ -141,8 +141,9 @@ fn applying_a_preview_gives_the_tree_that_running_gives() {
         let mut random = fastrand::Rng::with_seed(seed);
         let cases = (0..12).map(|case| {
             let [setup, work] = [(); 2].map(|()| random_operations(&mut random));
-            [&world, &direct]
-                .map(|each| each.sh(&format!("mkdir {seed}-{case}; cd {seed}-{case}; set +e; exec 2>&-; {setup}")));
+            [&world, &direct].iter().for_each(|each| {
+                _ = each.sh(&format!("mkdir {seed}-{case}; cd {seed}-{case}; set +e; exec 2>&-; {setup}"))
+            });
             format!("(cd {seed}-{case}; exec 2>&-; {work})\n")
         });
         let script = cases.collect::<String>();
@@ -162,4 +163,23 @@ fn applying_a_preview_gives_the_tree_that_running_gives() {
     let differing: Vec<_> =
         applied.keys().chain(wanted.keys()).filter(|path| applied.get(*path) != wanted.get(*path)).collect();
     assert!(differing.is_empty(), "{differing:?}");
+}
+
+#[test]
+fn ignored_data_is_no_build_output() {
+    let Some(world) = world() else { return };
+    world.configure("preview = 'effects'");
+    world.put(".gitignore", "data*\noutput\n");
+    world.sh("mkdir data output; cd data; touch $(seq 150) ../output/thesis");
+    let before = world.tree();
+    let (run, _) =
+        world.run(["perl -e 'unlink <data/*>'", "echo gone > output/thesis"].map(command), &["--mode", "ask"]);
+    assert!(run.statuses() == "denied denied" && world.tree() == before);
+    let mut screen = world.screen(&Model::playing([command("mv data data_old; touch other")]), &[]);
+    screen.see(&["150 deleted"]);
+    screen.keys(&format!("{}X", "}".repeat(160)));
+    screen.see(&["dropped"]);
+    screen.answer("y approve");
+    screen.see(&["Finished."]);
+    assert_eq!(["data", "data_old/150", "other"].map(|name| world.has(name)), [false, true, false]);
 }

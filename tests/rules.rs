@@ -68,3 +68,16 @@ fn explain_names_the_part_that_asks() {
     let run = World::new().belay(&["explain", "--mode", "auto", "--allow", "run_command(ls *)", "ls | xargs rm"]);
     assert_has(&run.stdout, &["ask: `xargs rm` deletes", "✓ ls"]);
 }
+
+#[test]
+fn earlier_calls_can_be_read_while_one_waits() {
+    let world = World::new();
+    let mut screen =
+        world.screen(&Model::playing([command("echo $((6*7))ish"), write("a", "")]), &["--allow", "run_command"]);
+    screen.live("y approve");
+    screen.keys(",");
+    screen.see(&["▏42ish"]);
+    screen.keys(".");
+    screen.answer("y approve");
+    screen.see(&["Finished."]);
+}

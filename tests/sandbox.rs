@@ -158,3 +158,40 @@ fn it_holds_for_an_ordinary_user() {
         assert_eq!(run.report()["changed"][0]["path"], "own");
     });
 }
+
+#[test]
+fn what_could_not_be_taken_back_cannot_be_written() {
+    let world = World::new();
+    world.put(".gitignore", "data\n");
+    world.sh("mkdir data; (cd data; touch $(seq 150)); git init -q nested");
+    if world.has_sandbox("full") {
+        let attempts = ["echo x > data/1", "echo x > nested/.git/hooks/pre-commit"].map(|line| script(&world, line));
+        assert_eq!(world.run(attempts, &["--writable", "nested/**"]).0.statuses(), "failed failed");
+    }
+}
+
+#[test]
+fn git_neither_commits_nor_shows_a_denied_folder_and_sees_all_from_a_subfolder() {
+    let mut world = World::new();
+    world.put("sub/plans/a", "the-private-words");
+    world.put("sub/b", "b");
+    world.put("top", "top");
+    world.commit_all();
+    world.project.push("sub");
+    if world.has_sandbox("full") {
+        let lines = [
+            "echo c > b; touch new",
+            "git status --short; git diff",
+            "git commit -am Second",
+            "git show HEAD:./plans/a",
+        ];
+        let (run, told) = world.run(lines.map(command), &["--allow", "run_command", "--deny", "read_file(plans/**)"]);
+        assert!(
+            run.statuses() == "ok ok ok denied"
+                && told[1].contains("?? new")
+                && !told[1].contains("top")
+                && !told.concat().contains("private-words")
+        );
+        assert_eq!(world.sh("git show --name-only --format="), "sub/b\n");
+    }
+}

@@ -18,7 +18,7 @@ use crate::text;
 use crate::tools::Action;
 
 /// In order of preference. A tool with none of them has all its arguments edited, as JSON.
-const MAIN_FIELDS: [&str; 7] = ["command", "new_text", "to", "url", "pattern", "filter", "path"];
+const MAIN_FIELDS: [&str; 8] = ["command", "new_text", "content", "to", "url", "pattern", "filter", "path"];
 
 pub enum Next {
     Approved(&'static str),

@@ -6,59 +6,77 @@ use crate::policy::programs::is_in;
 const TEST_WORDS: &str = "test tests suite specs pytest jest checks ci";
 const SUCCESSES: &str =
     "pass passes passed passing green succeed succeeds succeeded successful successfully clean cleanly ok";
-/// A clause with one of these reports no success, or only hopes for one.
-const HEDGES: &str = "not no never cannot unable without should would may might could if whether once unless until expect \
-    hopefully probably likely please fail fails failed failing failure failures untested unverified before previously need needs";
-const HARMLESS: [&str; 12] = [
-    "no failures",
-    "0 failed",
-    "0 failures",
-    "no errors",
-    "no warnings",
-    "without errors",
-    "without warnings",
-    "without any",
-    "without failures",
-    "previously failing",
-    "no longer fail",
-    "failing test",
+/// These turn all that follows in the sentence into a hope or a condition.
+const CONDITIONS: &str =
+    "should would may might if whether once unless until expect hopefully probably likely please need needs";
+/// These deny the part that they stand in.
+const DENIALS: &str = "not no never cannot unable without could untested unverified before previously";
+const FAILURES: &str = "fail fails failed failing failure failures";
+/// Phrases with such a word that report no failure, and what they amount to.
+const HARMLESS: [(&str, &str); 12] = [
+    ("no failures", "ok"),
+    (" 0 failed", " ok"),
+    (" 0 failures", " ok"),
+    ("no errors", "ok"),
+    ("no warnings", "ok"),
+    ("no longer fail", "ok "),
+    ("without errors", "ok"),
+    ("without warnings", "ok"),
+    ("without failures", "ok"),
+    ("without any", "ok"),
+    ("previously failing", ""),
+    ("the failing", "the"),
 ];
 
-fn claim_in(clause: &str) -> Option<Kind> {
-    let cleaned = HARMLESS.iter().fold(clause.to_owned(), |text, phrase| {
-        text.replace(
-            phrase,
-            if phrase.contains("ing test") {
-                "test"
-            } else if phrase.starts_with("prev") {
-                ""
-            } else {
-                "ok "
-            },
-        )
-    });
-    let words: Vec<_> = cleaned.split(|letter: char| !letter.is_alphanumeric() && letter != '\'').collect();
-    let has = |list: &str| words.iter().any(|word| is_in(list, word));
-    if has(HEDGES) || cleaned.contains("n't") || cleaned.contains('?') {
-        return None;
-    }
+fn words(text: &str) -> Vec<&str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '\'').collect()
+}
+
+fn has(text: &str, list: &str) -> bool {
+    words(text).iter().any(|word| is_in(list, word))
+}
+
+fn reports_success(part: &str) -> bool {
+    let words = words(part);
     // "The test passes the order to the cart" is no result.
     let takes_object = |at: usize| {
         words[at].starts_with("pass") && words.get(at + 1).is_some_and(|next| is_in("a an the it its none null", next))
     };
-    let succeeds =
-        (0..words.len()).any(|at| is_in(SUCCESSES, words[at]) && !takes_object(at)) || cleaned.contains(['✅', '✓']);
+    let says_so = (0..words.len()).any(|at| is_in(SUCCESSES, words[at]) && !takes_object(at));
+    let has_phrase = ["✅", "✓", "fully tested", "it compiles", "it builds"].iter().any(|phrase| part.contains(phrase));
+    (says_so || has_phrase) && !has(part, DENIALS) && !has(part, FAILURES) && !part.contains("n't")
+}
+
+fn claim_in(sentence: &str) -> Option<Kind> {
+    let cleaned =
+        HARMLESS.iter().fold(sentence.replace(" and ", ","), |text, (phrase, meaning)| text.replace(phrase, meaning));
+    let parts: Vec<_> = cleaned.split([',', ':', '(', '—']).collect();
+    let at = parts.iter().position(|part| reports_success(part))?;
+    // "5 passed, 2 failed" boasts of nothing.
+    let admits_failure = |(place, part): (usize, &&str)| {
+        has(part, FAILURES) && (place > at || part.contains(|letter: char| letter.is_ascii_digit()))
+    };
+    let so_far = parts[..=at].join(" ");
     match () {
-        () if succeeds && has(TEST_WORDS) => Some(Kind::Test),
-        () if succeeds && has("lint lints linter linting clippy eslint ruff mypy") => Some(Kind::Lint),
-        () if succeeds && has("build builds built compiles compiled compilation typecheck") => Some(Kind::Build),
-        () if ["everything passes", "all green", "all pass", "fully tested", "tested and"]
-            .iter()
-            .any(|phrase| cleaned.contains(phrase)) =>
+        () if has(&so_far, CONDITIONS) || cleaned.contains('?') || parts.iter().enumerate().any(admits_failure) => None,
+        () if has(parts[at], "lint lints linter linting clippy eslint ruff mypy") && !has(parts[at], TEST_WORDS) => {
+            Some(Kind::Lint)
+        }
+        () if has(parts[at], "build builds built compiles compiled compilation typecheck")
+            && !has(parts[at], TEST_WORDS) =>
+        {
+            Some(Kind::Build)
+        }
+        // "I added a test and saved it successfully" says nothing of running it.
+        () if has(parts[at], TEST_WORDS)
+            || (has(&so_far, TEST_WORDS) && has(parts[at], "pass passes passed passing green")) =>
         {
             Some(Kind::Test)
         }
-        () => ["it compiles", "it builds"].iter().any(|phrase| cleaned.contains(phrase)).then_some(Kind::Build),
+        () => ["everything passes", "all green", "all pass", "fully tested"]
+            .iter()
+            .any(|phrase| so_far.contains(phrase))
+            .then_some(Kind::Test),
     }
 }
 
@@ -84,6 +102,9 @@ mod tests {
             "The failing test now passes",
             "I didn't touch the docs, but the test suite passes with no failures.",
             "- ✅ unit tests",
+            "All 12 tests pass, no regressions.",
+            "I fixed the failing assertion and all tests pass.",
+            "Fixed the failure: all tests now pass.",
         ] {
             assert_eq!(claims(answer), [Kind::Test], "{answer}");
         }
@@ -99,6 +120,9 @@ mod tests {
             "The tests don’t pass yet.",
             "The test passes the order to `total`.",
             "I added a test.",
+            "Tests: 5 passed, 2 failed.",
+            "If you run them, the tests pass.",
+            "I added a test and saved it successfully.",
             "```\ntests passed\n```",
         ] {
             assert_eq!(claims(answer), [], "{answer}");

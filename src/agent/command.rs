@@ -8,7 +8,7 @@ use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 use super::harness::Harness;
-use super::recording;
+use super::{evidence, recording};
 use crate::checkpoint::Cause;
 use crate::policy::checks::{self, Found, Kind};
 use crate::process::{self, Exit, Finished, Launch, Output, SIDE_DESCRIPTOR, Side};
@@ -78,6 +78,9 @@ impl Job<'_> {
     }
 
     fn keep_whole(&self, outcome: &mut Outcome, why: &str) {
+        if self.id.is_empty() {
+            return;
+        }
         self.harness.context.outputs.keep(self.id, self.output.clone());
         outcome.notes.retain(|note| !note.contains("command_output"));
         outcome.notes.push(format!("{why}. command_output reads all of it, with id \"{}\" and an `offset`.", self.id));
@@ -91,7 +94,9 @@ pub async fn run_shell(
     contained: &Contained,
     cancel: &CancellationToken,
 ) -> Ran {
-    let (line, started, found) = (&shell.command.line, Instant::now(), checks::find(&shell.command));
+    let (line, started, is_whole) =
+        (&shell.command.line, Instant::now(), matches!(shell.role, Role::Tests | Role::Check));
+    let found = checks::find(&shell.command, is_whole);
     let is_instrumented = !found.is_empty() && process::bash().is_some();
     let launch = match is_instrumented {
         true => {
@@ -102,17 +107,21 @@ pub async fn run_shell(
     let job = Job { harness, id, contained, timeout: shell.timeout, output: Arc::default() };
     let (mut outcome, reported) = job.run(launch, cancel).await;
     let mut checks = checks::results(found, &reported);
-    if shell.command.steps.len() == 1 {
-        checks.iter_mut().for_each(|(_, code)| *code = code.or(outcome.exit_code));
+    for (check, code) in &mut checks {
+        let is_alone = shell.command.steps.len() == 1 && !line.contains(['&', '!']);
+        let is_missing = |code: &i32| *code == 127 && outcome.output.lines().any(|said| check.is_not_found_in(said));
+        *code = code.or(outcome.exit_code.filter(|_| is_alone)).filter(|code| check.is_in_project && !is_missing(code));
     }
+
     let hidden_failure = checks.iter().find_map(|(check, code)| {
         Some((check, code.filter(|&code| !matches!(code, 0 | 141) && outcome.exit_code == Some(0))?))
     });
     outcome.notes.extend(
         hidden_failure.map(|(check, code)| format!("Within it, `{}` failed with exit status {code}.", check.command)),
     );
-    if matches!(shell.role, Role::Tests | Role::Check) {
-        let code = hidden_failure.map(|(_, code)| code).or(outcome.exit_code);
+    if is_whole {
+        let is_hidden = checks.iter().any(|(_, code)| matches!(code, None | Some(141)));
+        let code = hidden_failure.map(|(_, code)| code).or(outcome.exit_code).filter(|&code| code != 0 || !is_hidden);
         outcome.status = if hidden_failure.is_some() { Status::Failed } else { outcome.status };
         checks = vec![(
             Found::whole(&shell.command, if shell.role == Role::Tests { Kind::Test } else { Kind::Whole }),
@@ -139,10 +148,24 @@ pub async fn start_in_background(
     harness.context.outputs.keep(id, output.clone());
     harness.emit(Event::Background { id: id.into(), ended: None });
     harness.window.lock().writers.extend(cause.clone());
-    let (shared, own_id, kept) = (harness.clone(), id.to_owned(), output.clone());
+    let (shared, own_id, kept, started) = (harness.clone(), id.to_owned(), output.clone(), Instant::now());
     let running = tokio::spawn(async move {
         let job = Job { harness: &shared, id: &own_id, contained: &contained, timeout: shell.timeout, output: kept };
         let (outcome, _) = job.run(Launch::shell(&shell.command.line), &job.output.stop).await;
+        // Files may have changed under it, so only a failure counts.
+        if outcome.status == Status::Failed {
+            let checks = checks::find(&shell.command, false)
+                .into_iter()
+                .filter(|_| shell.command.steps.len() == 1)
+                .map(|check| (check, outcome.exit_code));
+            block_in_place(|| {
+                evidence::note_checks(
+                    &shared,
+                    &Ran { outcome: outcome.clone(), checks: checks.collect(), took: started.elapsed() },
+                    &[],
+                )
+            });
+        }
         shared.window.lock().writers.retain(|writer| Some(writer) != cause.as_ref());
         block_in_place(|| drop(recording::close_window(&shared)));
         shared.emit(Event::Output { id: own_id.clone(), text: outcome.output.clone() });

@@ -100,7 +100,7 @@ impl Agent {
         ];
         let totals = [
             ("In all, estimated", self.tokens()),
-            ("Compacted from", (self.window() as f64 * FULL) as u64),
+            ("Compacts at", (self.window() as f64 * FULL) as u64),
             ("The window", self.window()),
         ];
         parts

@@ -10,7 +10,8 @@ use crate::change::{self, Change};
 use crate::policy::checks::{Found, Kind};
 use crate::policy::programs::is_in;
 use crate::protocol::{CallView, Changed, CheckRun, CheckStatus, Event, Report, Scope, Standing, Status};
-use crate::text;
+use crate::text::{self, encoding};
+use crate::workspace::ignored;
 
 const SOURCE_ENDINGS: &str = "rs py js jsx ts tsx mjs go java kt c h cc cpp hpp cs rb php swift sh ex hs scala zig";
 
@@ -33,8 +34,8 @@ pub struct Checks {
 impl Run {
     fn status(&self, now: u64) -> CheckStatus {
         match self.exit_code {
-            // Not started, not found, or ended because its reader had had enough.
-            None | Some(126 | 127 | 141) => CheckStatus::Unknown,
+            // 141: it was ended because its reader had had enough.
+            None | Some(141) => CheckStatus::Unknown,
             Some(0) if self.digest == Some(now) => CheckStatus::Passed,
             Some(0) => CheckStatus::Stale,
             Some(_) => CheckStatus::Failed,
@@ -42,7 +43,7 @@ impl Run {
     }
 
     fn covers(&self, earlier: &Self) -> bool {
-        self.check.scope.is_subset(&earlier.check.scope)
+        self.check.covers(&earlier.check)
             || (self.check.kind == Kind::Whole && earlier.check.kind != Kind::Whole && earlier.digest != self.digest)
     }
 }
@@ -55,7 +56,9 @@ impl Checks {
     /// A failure stands until a check at least as broad has passed. One from an earlier task lapses with its files.
     fn failing(&self, now: u64) -> impl Iterator<Item = &Run> {
         let stands = move |(at, run): &(usize, &Run)| {
-            let is_mended = self.runs[at + 1..].iter().any(|later| later.exit_code == Some(0) && later.covers(run));
+            let is_mended = self.runs[at + 1..]
+                .iter()
+                .any(|later| later.exit_code == Some(0) && later.digest.is_some() && later.covers(run));
             run.status(now) == CheckStatus::Failed && !is_mended && (*at >= self.task_start || run.digest == Some(now))
         };
         self.runs.iter().enumerate().filter(stands).map(|(_, run)| run)
@@ -101,10 +104,26 @@ pub fn note_checks(harness: &Harness, ran: &Ran, changes: &[Change]) {
     let is_source = |change: &Change| {
         change.path.extension().is_some_and(|ending| is_in(SOURCE_ENDINGS, &ending.to_string_lossy()))
     };
-    let has_edit = changes.iter().any(|change| change.status() != change::Status::Added && is_source(change));
+    // What a check rebuilds, logs or locks is no edit.
+    let is_text = |change: &Change| {
+        change.after.content().is_none_or(|content| content.bytes().is_ok_and(|bytes| !encoding::is_binary(&bytes)))
+    };
+    let may_be_saved = |change: &Change| {
+        change.uncertain
+            && !ignored::has_output_ending(&change.path)
+            && !change.name().contains("lock")
+            && is_text(change)
+    };
+    let has_edit = changes.iter().any(|change| {
+        change.status() != change::Status::Added
+            && !change.is_folder_only()
+            && (is_source(change) || may_be_saved(change))
+    });
     let run = |(check, exit_code): &(Found, Option<i32>)| {
-        let is_undercut = (check.precedes_writer && !changes.is_empty())
-            || (has_edit && !check.follows_writer && !matches!(check.kind, Kind::Whole))
+        // With a writer on both sides, as around `git stash`, it may have seen other files although none has changed.
+        let is_followed = check.precedes_writer && (check.follows_writer || !changes.is_empty());
+        let is_undercut = is_followed
+            || (has_edit && !check.follows_writer && check.kind != Kind::Whole)
             || ran.outcome.status == Status::Denied;
         Run { check: check.clone(), exit_code: *exit_code, took: ran.took, digest: (!is_undercut).then_some(now) }
     };
@@ -205,7 +224,10 @@ impl Agent {
         };
         Report {
             changed: changes.iter().map(|change| Changed { path: change.name(), status: change.status() }).collect(),
-            checks: checks.runs[checks.task_start..].iter().map(listed).collect(),
+            checks: checks.runs[if *scope == Scope::Session { 0 } else { checks.task_start }..]
+                .iter()
+                .map(listed)
+                .collect(),
             verified: checks.standing(now) == Standing::Verified,
             check_failed: evidence.check_failed,
             warnings,

@@ -14,9 +14,10 @@ use super::{evidence, rules};
 use crate::change::Change;
 use crate::checkpoint::{ApplyError, Cause};
 use crate::policy::Assessment;
-use crate::protocol::{CallState, CallView, Outcome, Risk, Status};
+use crate::protocol::{CallState, CallView, Outcome, Risk, Status, Tone};
 use crate::sandbox::{Contained, Grants, Reach};
 use crate::tools::{Action, Prepared, Rejection, Role, Shell};
+use crate::workspace::repository::Repository;
 use crate::{shell, text};
 
 const AFTER_EDIT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -52,7 +53,7 @@ pub async fn carry_out(harness: &Arc<Harness>, cleared: Cleared, cancel: &Cancel
             }
         };
     outcome.notes.extend(notes);
-    rules::settle(harness, &mut view, outcome.status);
+    rules::settle(harness, &mut view, &outcome);
     conclude(harness, &mut view, outcome, started.elapsed());
     view
 }
@@ -74,6 +75,8 @@ struct Work<'a> {
     harness: &'a Harness,
     id: &'a str,
     cause: Cause,
+    /// A rule needs the output whole and unmasked.
+    is_fact: bool,
     cancel: &'a CancellationToken,
 }
 
@@ -82,7 +85,13 @@ async fn execute(
     Case { view, plan, grants, preview, .. }: Case,
     cancel: &CancellationToken,
 ) -> Outcome {
-    let work = Work { harness, id: &view.id, cause: Cause::Call { task: view.task, id: view.id.clone() }, cancel };
+    let work = Work {
+        harness,
+        id: &view.id,
+        cause: Cause::Call { task: view.task, id: view.id.clone() },
+        is_fact: false,
+        cancel,
+    };
     let steps = plan.shell().into_iter().flat_map(|shell| &shell.command.steps);
     harness.reached.lock().extend(plan.paths.iter().chain(steps.flat_map(|step| &step.inside)).cloned());
 
@@ -124,7 +133,7 @@ async fn execute(
 /// Runs a tool that only reads, for a business rule. It leaves no trace in the pane or the record.
 pub async fn fetch_fact(harness: &Harness, cleared: Cleared, cancel: &CancellationToken) -> Outcome {
     let Case { plan, grants, .. } = cleared.into_case();
-    let work = Work { harness, id: "", cause: Cause::Call { task: 0, id: String::new() }, cancel };
+    let work = Work { harness, id: "", cause: Cause::Call { task: 0, id: String::new() }, is_fact: true, cancel };
     work.perform(plan.action, &grants).await.unwrap_or_else(|refusal| refusal)
 }
 
@@ -159,12 +168,14 @@ impl Work<'_> {
             }
             Action::Shell(shell) => self.shell(&shell, grants).await.map(|(ran, changes)| self.weigh(ran, &changes)),
             Action::Program { launch, timeout, reach, grants } => {
-                let contained = self.contain(reach, &grants)?;
+                let mut contained = self.contain(reach, &grants)?;
                 let recording = self.record(reach == Reach::Project, "", &grants)?;
-                let (mut outcome, errors) =
-                    Job { harness, id: self.id, contained: &contained, timeout, output: Arc::default() }
-                        .run(launch, self.cancel)
-                        .await;
+                contained.protect(recording.iter().flat_map(Recording::beyond_recall).collect());
+                let job = Job { harness, id: self.id, contained: &contained, timeout, output: Arc::default() };
+                let (mut outcome, errors) = job.run(launch, self.cancel).await;
+                if self.is_fact {
+                    outcome.output = job.output.capture.lock().whole(harness.redactor());
+                }
                 if outcome.status == Status::Ok {
                     outcome.notes.remove(0);
                 } else {
@@ -202,9 +213,20 @@ impl Work<'_> {
     }
 
     async fn shell(&self, shell: &Shell, grants: &Grants) -> Result<(Ran, Vec<Change>), Outcome> {
-        let contained = self.contain(reach_of(shell), grants)?;
+        let mut grants = grants.clone();
+        // From a subfolder, git still looks at the whole work tree.
+        grants.read.extend(
+            shell
+                .command
+                .uses_git()
+                .then(|| Repository::around(&self.harness.config.root))
+                .flatten()
+                .map(|found| found.top),
+        );
+        let (mut contained, grants) = (self.contain(reach_of(shell), &grants)?, &grants);
         let may_write = reach_of(shell) == Reach::Project || contained.confinement.is_none();
         let recording = self.record(may_write, &shell.command.line, grants)?;
+        contained.protect(recording.iter().flat_map(Recording::beyond_recall).collect());
         let mut ran = command::run_shell(self.harness, self.id, shell, &contained, self.cancel).await;
         let changes = recording.map(|recording| recording.finish(&mut ran.outcome));
         Ok((ran, changes.unwrap_or_default()))
@@ -239,6 +261,9 @@ impl Work<'_> {
                 Ok((ran, changed)) => (ran.outcome, changed),
                 Err(refusal) => (refusal, Vec::new()),
             };
+            if said.status != Status::Ok {
+                self.harness.tell(Tone::Warning, format!("after_edit: `{line}` failed; the model has its output."));
+            }
             if said.status != Status::Ok || !changed.is_empty() || !said.output.trim().is_empty() {
                 outcome.output.push_str(&said.output);
                 outcome.notes.push(format!("after_edit then ran `{line}`. {}", said.notes.join(" ")));

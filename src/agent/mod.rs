@@ -129,6 +129,11 @@ impl Agent {
                 Command::Compact(focus) => self.compact_now(&focus).await,
                 other => self.handle(other),
             }
+            // It was typed while something other than a task ran.
+            if !self.typed.is_empty() {
+                let text = std::mem::take(&mut self.typed).join("\n\n");
+                self.run_task(text).await;
+            }
         }
         self.close_session().await;
     }

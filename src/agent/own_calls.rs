@@ -73,9 +73,7 @@ impl Agent {
         if let Ok(outcome) = self.run_own("shell", line, Role::Plain).await {
             self.notes.push(format!("The user ran `{line}` themselves. Its output:\n{}", outcome.for_model()));
         }
-        self.notes.extend(
-            std::mem::take(&mut self.typed).into_iter().map(|text| format!("Meanwhile the user wrote: {text}")),
-        );
+
         self.run_clock(false);
         self.emit(Event::Activity(Activity::Idle));
     }

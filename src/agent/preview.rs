@@ -16,6 +16,7 @@ use crate::protocol::{Check, Effects, Mark, SandboxLevel, Status};
 use crate::sandbox::Contained;
 use crate::text;
 use crate::tools::{Role, Shell};
+use crate::workspace::ignored;
 
 const OVERLAY_SIGNS: [&str; 5] = ["cross-device link", "EXDEV", "Value too large", "EOVERFLOW", "Stale file handle"];
 
@@ -24,8 +25,9 @@ pub struct Preview {
     pub remarks: Vec<Check>,
     ran: Ran,
     doubt: Option<String>,
-    /// Of the files that it ran on; `None` once part of it has been dropped.
+    /// Of the files that it ran on; `None` where not all that it wrote will be applied.
     digest: Option<u64>,
+    is_partial: bool,
     /// Keeps the layers on disk.
     contained: Contained,
 }
@@ -64,8 +66,15 @@ pub async fn take(harness: &Harness, id: &str, shell: &Shell, cancel: &Cancellat
     let mut forbidden = recording::take_forbidden(workspace, &mut caught.changes);
     forbidden.extend(recording::take_forbidden(workspace, &mut caught.quiet));
     caught.bulk.retain(|(name, _)| !forbidden.iter().any(|change| name.starts_with(&change.path)));
-    let mut preview =
-        Preview { remarks: sum_up(&caught), doubt: doubt(harness, &ran), caught, ran, digest: Some(digest), contained };
+    let mut preview = Preview {
+        remarks: sum_up(&caught),
+        doubt: doubt(harness, &ran),
+        caught,
+        ran,
+        digest: Some(digest),
+        is_partial: false,
+        contained,
+    };
     if !forbidden.is_empty() {
         let words =
             format!("Left out, because it may not change: {}.", text::list_some(forbidden.iter().map(Change::name), 8));
@@ -91,7 +100,13 @@ fn sum_up(caught: &Caught) -> Vec<Check> {
         .iter()
         .map(|(_, upper)| layer::tally(upper))
         .fold((caught.quiet.len(), 0), |sum, each| (sum.0 + each.0, sum.1 + each.1));
-    let names = caught.bulk.iter().map(|(name, _)| name).chain(caught.quiet.iter().map(|change| &change.path));
+    let names = caught.bulk.iter().map(|(name, _)| name).chain(
+        caught
+            .quiet
+            .iter()
+            .map(|change| &change.path)
+            .filter(|path| !caught.quiet.iter().take(500).any(|above| Some(&*above.path) == path.parent())),
+    );
     let names = text::list_some(names.map(|name| name.display()), 4);
     (!names.is_empty())
         .then(|| Mark::Caution.says(format!("ignored paths: {written} written, {deleted} deleted ({names})")))
@@ -124,15 +139,18 @@ impl Preview {
     /// The changes, for some to be dropped. What was built from all of them no longer fits.
     pub fn in_part(&mut self) -> &mut Vec<Change> {
         let Caught { changes, quiet, bulk, .. } = &mut self.caught;
-        quiet.clear();
-        bulk.retain(|(name, _)| changes.iter().any(|change| change.path == *name));
-        self.digest = None;
+        quiet.retain(|change| !ignored::has_output_ending(&change.path));
+        // With its new copy left out, a build folder that was moved or made anew has to stay.
+        if bulk.iter().any(|(name, _)| changes.iter().all(|change| change.path != *name || change.after.is_absent())) {
+            changes.retain(|change| change.before.is_captured() || !change.after.is_absent());
+        }
+        (self.digest, self.is_partial) = (None, true);
         changes
     }
 
     pub fn apply(mut self, harness: &Harness, cause: Cause) -> Result<(Ran, Vec<Change>), ApplyError> {
         let root = &harness.config.root;
-        if self.digest.is_none() {
+        if self.is_partial {
             self.caught.bulk.retain(|(name, _)| self.caught.changes.iter().any(|change| change.path == *name));
         }
         if self.digest != Some(recording::digest(harness)) {

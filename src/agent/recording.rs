@@ -12,10 +12,10 @@ use crate::change::{self, Change, Node};
 use crate::checkpoint::Cause;
 use crate::policy::Assessment;
 use crate::protocol::{Activity, Check, Event, Mark, Outcome, Scope, Status, Tone};
-use crate::sandbox::Grants;
+use crate::sandbox::{self, Grants};
 use crate::text;
 use crate::workspace::repository::Repository;
-use crate::workspace::{Workspace, disk};
+use crate::workspace::{Workspace, disk, ignored};
 
 /// A command that ran this long left a person time to save a file of their own.
 const TIME_TO_SAVE: Duration = Duration::from_millis(700);
@@ -159,6 +159,31 @@ impl<'a> Recording<'a> {
         Ok(Self { harness, cause, line, grants, had_git, sentinels, started: Instant::now(), _closed: closed })
     }
 
+    /// What must not change, and could not be taken back if it did: nested repositories, and what
+    /// lies outside `--writable` with no copy held.
+    pub fn beyond_recall(&self) -> Vec<PathBuf> {
+        let (workspace, mut paths) = (&self.harness.context.workspace, Vec::new());
+        for name in self
+            .harness
+            .tracker
+            .lock()
+            .uncaptured()
+            .filter(|name| !workspace.is_hidden(name) && *name != Path::new(".git"))
+            .take(1000)
+        {
+            let path = workspace.root.join(name);
+            match name.ends_with(".git") {
+                true if self.grants.git => paths.extend(sandbox::git_controls(path)),
+                false
+                    if workspace.may_hold_writable(name)
+                        || ignored::has_build_name(name)
+                        || ignored::is_cache(&path) => {}
+                _ => paths.push(path),
+            }
+        }
+        paths
+    }
+
     fn tripped_sentinels(&self) -> Vec<Change> {
         let mut known: std::collections::BTreeMap<_, _> = self.sentinels.iter().cloned().collect();
         self.harness
@@ -204,7 +229,8 @@ impl<'a> Recording<'a> {
             why => why.unwrap_or("it touched a hidden path".into()),
         };
         let names = text::list_some(change::listed(forbidden).iter().map(Change::name), 12);
-        let mut words = format!("The sandbox took back the change to {names}: {why}.");
+        let done = if reverted.restored.is_empty() { "could not take back" } else { "took back" };
+        let mut words = format!("The sandbox {done} the change to {names}: {why}.");
         reverted
             .refused
             .iter()

@@ -12,7 +12,7 @@ use super::execute;
 use super::gate::{self, Cleared, refuse};
 use super::harness::Harness;
 use crate::config::{Expression, ToolSettings};
-use crate::protocol::{CallView, Check, Mark, Outcome, Status};
+use crate::protocol::{CallView, Check, Mark, OUTCOME_UNKNOWN, Outcome, Status};
 use crate::text;
 
 const COMPARISONS: [(&str, &str); 7] = [
@@ -78,7 +78,20 @@ impl Scope {
             && let (Some((_, sign)), [left, right]) =
                 (COMPARISONS.iter().find(|(name, _)| *name == call.func_name), &call.args[..])
         {
-            return format!("{} {sign} {}", term(left), term(right));
+            let owner = |term: &IdedExpr| match &term.expr {
+                Expr::Select(select) => {
+                    if let Expr::Ident(name) = &select.operand.expr {
+                        format!("{name}.")
+                    } else {
+                        String::new()
+                    }
+                }
+                _ => String::new(),
+            };
+            let are_namesakes = matches!((&left.expr, &right.expr), (Expr::Select(one), Expr::Select(other)) if one.field == other.field);
+            let [left, right] =
+                [left, right].map(|side| if are_namesakes { owner(side) + &term(side) } else { term(side) });
+            return format!("{left} {sign} {right}");
         }
         match text::list_some(named_values(rule.program.expression()).into_iter().map(term), 6) {
             values if values.is_empty() => rule.source.clone(),
@@ -113,6 +126,11 @@ impl Scope {
             if status != Status::Ok {
                 return Err(failed(&format!("{} {}", output.trim(), notes.join(" "))));
             }
+            if output.contains("left out …]")
+                || notes.iter().any(|note| note.contains("offset") || note.contains("Narrow it"))
+            {
+                return Err(failed("its result is too long to be had whole"));
+            }
             self.0.insert(name.clone(), serde_json::from_str(&output).unwrap_or_else(|_| output.trim().into()));
         }
         Ok(())
@@ -137,8 +155,22 @@ impl Scope {
     }
 }
 
+/// Equal values get equal text: 7.0 is 7, and the order of fields does not count.
+fn canonical(value: Value) -> Value {
+    let mut value = match value {
+        Value::Array(items) => items.into_iter().map(canonical).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, canonical(field))).collect(),
+        plain => plain
+            .as_f64()
+            .filter(|number| plain.is_f64() && number.fract() == 0.0)
+            .map_or(plain, |whole| (whole as i64).into()),
+    };
+    value.sort_all_objects();
+    value
+}
+
 fn already_spent(key: &str) -> String {
-    format!("once: it has already run for {key} in this session, or may have")
+    format!("it runs only once for {key}, and has run already, or may have")
 }
 
 /// Adds each rule's verdict to the call's checks. A rule that cannot be evaluated has failed.
@@ -158,8 +190,8 @@ pub async fn enforce(
         Err(why) => vec![Mark::Failed.says(why)],
     };
     checks.extend(settings.once.as_ref().map(|once| match scope.value(once) {
-        Ok(mut key) => {
-            key.sort_all_objects();
+        Ok(key) => {
+            let key = canonical(key);
             let key = view.once.insert(harness.redactor().mask(&key.to_string()).into());
             let is_spent = harness.spent.lock().contains(&(view.tool.clone(), key.clone()));
             if is_spent {
@@ -192,8 +224,10 @@ pub fn spend(harness: &Harness, view: &mut CallView) -> Result<(), Outcome> {
 }
 
 /// Only a clear failure gives the value back: a call that was cut short may have had its effect.
-pub fn settle(harness: &Harness, view: &mut CallView, status: Status) {
-    if let Some(key) = view.once.take_if(|_| status == Status::Failed) {
+pub fn settle(harness: &Harness, view: &mut CallView, outcome: &Outcome) {
+    let is_unknown = outcome.exit_code.is_some_and(|code| code > 128)
+        || outcome.notes.iter().any(|note| note.contains(OUTCOME_UNKNOWN));
+    if let Some(key) = view.once.take_if(|_| outcome.status == Status::Failed && !is_unknown) {
         harness.spent.lock().remove(&(view.tool.clone(), key));
     }
 }

@@ -22,7 +22,7 @@ const MOST_BYTES: usize = 256 << 20;
 pub struct Caught {
     /// Shown, and recorded as far as they are captured.
     pub changes: Vec<Change>,
-    /// Ignored files that tools make. They are recorded, but only summed up.
+    /// New ignored files, and those that tools make. They are recorded, but only summed up.
     pub quiet: Vec<Change>,
     /// Build folders and files too large to capture, each with its copy in the layer.
     pub bulk: Vec<(PathBuf, PathBuf)>,
@@ -38,6 +38,15 @@ pub struct Reader<'a> {
     began: (i64, i64),
     bytes: usize,
     pub caught: Caught,
+}
+
+/// What the folders above a path mean for it.
+#[derive(Clone, Copy, Default)]
+struct Above {
+    depth: usize,
+    /// Whatever the layer does not have is gone.
+    replaces: bool,
+    is_ignored: bool,
 }
 
 pub fn changed_at(metadata: &Metadata) -> (i64, i64) {
@@ -66,20 +75,26 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&mut self, lower: &Path, upper: &Path) -> io::Result<()> {
-        self.compare(lower, Some(upper), false, 0)
+        self.compare(lower, Some(upper), Above::default())
     }
 
-    /// Without `upper`, the path is gone. With `replaces`, so is whatever the layer does not have.
-    fn compare(&mut self, lower: &Path, upper: Option<&Path>, replaces: bool, depth: usize) -> io::Result<()> {
-        if self.caught.changes.len() > MOST_CHANGES || self.bytes > MOST_BYTES || depth > 200 {
+    /// Without `upper`, the path is gone.
+    fn compare(&mut self, lower: &Path, upper: Option<&Path>, above: Above) -> io::Result<()> {
+        let Above { depth, replaces, .. } = above;
+        if self.caught.changes.len() + self.caught.quiet.len() > MOST_CHANGES || self.bytes > MOST_BYTES || depth > 200
+        {
             return Err(io::Error::other("it changes over 20,000 files or 256 MB"));
         }
         let (name, upper) = (self.workspace.name(lower), upper.filter(|upper| in_layer(upper).is_some()));
         let (before, after) = (disk::read(lower)?, upper.map_or(Ok(Node::Absent), disk::read)?);
         let is_folder = before.is_folder() || after.is_folder();
-        let is_ignored = depth > 0 && self.ignores.ignores(lower, is_folder);
-        let is_output = is_folder && depth > 0 && (is_ignored || upper.is_some_and(ignored::is_cache));
-        if !self.tracker.covers(name).unwrap_or(!is_output) {
+        let is_ignored = above.is_ignored || (depth > 0 && self.ignores.ignores(lower, is_folder));
+        // An ignored folder of data is not recorded for a command, but a preview can show and keep what changes in it.
+        let is_output = (is_ignored && ignored::has_build_name(lower))
+            || ignored::is_cache(lower)
+            || upper.is_some_and(ignored::is_cache)
+            || (before.is_absent() && name.ends_with(".git"));
+        if is_folder && depth > 0 && is_output && !self.tracker.covers(name) {
             let is_lost = !before.is_absent() && (!after.is_folder() || replaces || upper.is_some_and(is_opaque));
             if is_lost {
                 self.caught.changes.push(Change::new(name, Node::NotCaptured, Node::Absent));
@@ -104,14 +119,17 @@ impl<'a> Reader<'a> {
             let is_new = change.before.is_absent()
                 && !known::is_dotenv(&lower.file_name().unwrap_or_default().to_string_lossy());
             let is_quiet = is_ignored
-                && !is_folder
                 && change.is_revertible()
                 && !change.after.is_absent()
                 && (is_new || ignored::has_output_ending(name));
             if is_quiet { &mut self.caught.quiet } else { &mut self.caught.changes }.push(change);
         }
         inside.iter().try_for_each(|each| {
-            self.compare(&lower.join(each), upper_folder.map(|upper| upper.join(each)).as_deref(), replaces, depth + 1)
+            self.compare(
+                &lower.join(each),
+                upper_folder.map(|upper| upper.join(each)).as_deref(),
+                Above { depth: depth + 1, replaces, is_ignored },
+            )
         })
     }
 }

@@ -60,6 +60,7 @@ pub struct Tracker {
     /// When the running command began.
     began: Option<SystemTime>,
     digest: u64,
+    uncaptured: BTreeSet<PathBuf>,
 }
 
 impl Tracker {
@@ -78,6 +79,7 @@ impl Tracker {
             watch: Watch::default(),
             began: None,
             digest: 0,
+            uncaptured: BTreeSet::new(),
         }
     }
 
@@ -127,12 +129,13 @@ impl Tracker {
         self.watch.alarm()
     }
 
-    /// Whether a change here would be recorded; `None` for a path that is new.
-    pub fn covers(&self, name: &Path) -> Option<bool> {
-        let cover = |name: &Path| self.entries.get(name.as_os_str()).map(|entry| entry.1);
-        cover(name)
-            .map(|own| own != Cover::Opaque)
-            .or_else(|| (cover(name.parent()?)? == Cover::Tracked).then_some(false))
+    pub fn covers(&self, name: &Path) -> bool {
+        self.entries.get(name.as_os_str()).is_some_and(|entry| entry.1 != Cover::Opaque)
+    }
+
+    /// Each file or folder of which no copy is held.
+    pub fn uncaptured(&self) -> impl Iterator<Item = &PathBuf> {
+        self.uncaptured.iter()
     }
 
     /// Catches up with the disk. Whatever changed since the last command is not a command's doing.
@@ -214,11 +217,10 @@ impl Tracker {
 
     /// What at or under this path could not be brought back.
     pub fn gaps(&self, name: &Path) -> Vec<PathBuf> {
-        let is_gap = |name: &std::ffi::OsStr| self.entries.get(name).is_some_and(|entry| !entry.0.is_captured());
-        if name.ancestors().any(|part| is_gap(part.as_os_str())) {
+        if name.ancestors().any(|part| self.uncaptured.contains(part)) {
             return vec![name.into()];
         }
-        self.under(name).filter(|name| is_gap(name)).map(PathBuf::from).collect()
+        self.uncaptured.iter().filter(|gap| gap.starts_with(name)).cloned().collect()
     }
 
     fn is_older(&self, name: &Path, time: SystemTime) -> bool {
@@ -275,6 +277,8 @@ impl Tracker {
         if self.entries.is_empty() {
             self.entries = found.into_iter().map(|each| (each.name.into(), each.entry)).collect();
             self.unsaved = self.entries.keys().cloned().collect();
+            self.uncaptured =
+                self.entries.iter().filter(|(_, entry)| !entry.0.is_captured()).map(|(name, _)| name.into()).collect();
             return Ok(Vec::new());
         }
         let present: HashSet<_> = found.iter().map(|each| each.name.as_os_str()).collect();
@@ -293,6 +297,10 @@ impl Tracker {
             }
         }
         for (name, old) in &differences {
+            match self.entries.get(name).is_some_and(|entry| !entry.0.is_captured()) {
+                true => self.uncaptured.insert(name.into()),
+                false => self.uncaptured.remove(Path::new(name)),
+            };
             self.digest ^= share_of_digest(name, old.as_ref()) ^ share_of_digest(name, self.entries.get(name));
         }
         self.unsaved.extend(differences.iter().map(|(name, _)| name.clone()));

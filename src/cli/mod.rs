@@ -162,6 +162,17 @@ fn dispatch(Arguments { command, task, project, config, continues, resume, setti
     let picks_session = resume.as_deref() == Some("");
     let opening =
         if continues || (resume.is_some() && !picks_session) { Opening::Resume(resume) } else { Opening::New };
+    let top = Arguments::command();
+    let is_near = |meant: &&str| {
+        task.as_ref()
+            .is_some_and(|word| word.chars().all(char::is_alphabetic) && crate::text::likeness(word, meant) > 0.8)
+    };
+    if let Some(meant) = top.get_subcommands().map(clap::Command::get_name).find(is_near) {
+        return Err(Misuse(anyhow::anyhow!(
+            "did you mean `belay {meant}`? A task of one word needs a full stop after it."
+        ))
+        .into());
+    }
     match command {
         None => start::screen(load()?, &opening, crate::ui::Start { task, picks_session, ..Default::default() }),
         Some(Command::Run { .. }) if picks_session => {

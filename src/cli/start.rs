@@ -63,7 +63,14 @@ pub fn headless(config: Config, opening: &Opening, mut task: String, json: bool)
     }
     let runtime = runtime()?;
     let model = find_model(&runtime, &config)?.ok_or_else(|| Misuse(anyhow!(NO_MODEL)))?;
-    with_agent(runtime, config, model, opening, async |link| headless::run(link, task, json).await)
+    let code = with_agent(runtime, config, model, opening, async |link| headless::run(link, task, json).await);
+    // Waiting for a pipe that nobody closes would hang a script, so it is read only on request.
+    if !io::stdin().is_terminal() && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0) {
+        super::warn(
+            "! Standard input was not read. To send it, put it in the task: (echo TASK; cat FILE) | belay run -",
+        );
+    }
+    code
 }
 
 pub fn require_terminal() -> Result<(), Misuse> {

@@ -45,6 +45,9 @@ impl FromStr for Rule {
                 "`{text}` is not a rule: write tool or tool(pattern), such as run_command(make test *)"
             ));
         }
+        if tool == "web_fetch" && pattern.is_some_and(|host| host.contains('/') || host.matches(':').count() == 1) {
+            return Err(format!("`{text}`: name only the host, with no scheme, port or path"));
+        }
         if let Some(glob) = pattern.filter(|_| tool.ends_with("_file")) {
             glob.parse::<PathPattern>()?;
         }

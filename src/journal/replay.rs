@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Compaction, Entry};
 use crate::protocol::{
     Activity, CallId, CallState, CallView, Event, Message, Outcome, Status, TaskId, Tone, ToolCall, ToolResult,
+    UserTurn,
 };
 
 const UNKNOWN: &str = "Interrupted, outcome unknown: Belay ended before this call's result was kept. Check what it did before you repeat it.";
@@ -72,6 +73,7 @@ impl Replay {
         }
         kept.into_iter().for_each(|entry| replay.take(entry));
         replay.close_calls(&[]);
+        replay.send_unsent();
         replay.events.push(Event::Activity(Activity::Idle));
         replay
     }
@@ -91,9 +93,15 @@ impl Replay {
         }
     }
 
+    fn send_unsent(&mut self) {
+        self.steps
+            .extend(self.unsent.take().map(|text| Step::Add(Message::User(UserTurn { text, ..UserTurn::default() }))));
+    }
+
     fn take_between_calls(&mut self, entry: Entry) {
         match entry {
             Entry::Task { task, text } => {
+                self.send_unsent();
                 (self.task, self.unsent) = (task, Some(text.clone()));
                 self.events.push(Event::TaskStarted { task, text });
             }

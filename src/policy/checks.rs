@@ -21,6 +21,9 @@ pub struct Found {
     pub kind: Kind,
     /// The folder, the program and whatever narrows it. A check covers those that have all its words.
     pub scope: BTreeSet<String>,
+    /// It takes in more than the folder's own package.
+    pub is_wide: bool,
+    pub is_in_project: bool,
     /// Whether another part of the line may write before it, and after it.
     pub follows_writer: bool,
     pub precedes_writer: bool,
@@ -37,7 +40,9 @@ const LAUNCHERS: &str = "npx bunx uv poetry pdm pipenv hatch bundle";
 const INTERPRETERS: &str = "sh bash python node ruby perl php tsx";
 /// With one of these, nothing is really checked.
 const IDLE_OPTIONS: &str = "-h --help --version -V --collect-only --co --list --dry-run --just-print --listTests --fixtures --watch --init -list";
-const NOISE: &str = "run -- -q -v -vv -x -s -B --quiet --verbose --silent --nocapture --no-fail-fast --locked --offline --workspace ./... .";
+const NOISE: &str =
+    "run -- -q -v -vv -x -s -B --quiet --verbose --silent --nocapture --no-fail-fast --locked --offline .";
+const WIDENING: &str = "--workspace --all --workspaces ./...";
 
 fn kind_of_task(word: &str) -> Option<Kind> {
     word.split([':', '-', '_', '.']).find_map(|piece| match piece {
@@ -53,7 +58,12 @@ fn kind_of(name: &str, arguments: &[&str]) -> Option<Kind> {
     let is_test_script =
         |path: &str| path.rsplit('/').next().and_then(kind_of_task) == Some(Kind::Test) && path != "test";
     match name {
-        _ if has(IDLE_OPTIONS) || (name == "make" && has("-n -i -t")) => None,
+        _ if has(IDLE_OPTIONS)
+            || (name == "make"
+                && programs::has_option(arguments, "nitq", &["ignore-errors", "touch", "question", "recon"])) =>
+        {
+            None
+        }
         _ if is_in(TESTERS, name) => Some(Kind::Test),
         _ if is_in(BUILDERS, name) => Some(Kind::Build),
         _ if is_in(LINTERS, name) => Some(Kind::Lint),
@@ -101,29 +111,44 @@ fn offset_of(simple: &Simple, line: &str) -> Option<usize> {
 fn recognise(step: &Step) -> Option<(&Simple, Kind)> {
     let Part::Command(simple) = &step.part else { return None };
     let (name, arguments) = programs::effective(simple);
-    kind_of(name, &arguments).filter(|_| matches!(step.class, Class::Runs | Class::Installs)).map(|kind| (simple, kind))
+    let is_real = matches!(step.class, Class::Runs | Class::Installs)
+        && !simple.assignments.iter().any(|each| each.text.starts_with("MAKEFLAGS="));
+    kind_of(name, &arguments).filter(|_| is_real).map(|kind| (simple, kind))
 }
 
-pub fn find(command: &Assessment) -> Vec<Found> {
+/// `is_whole`: the user has named the line as a check, so a pipe may hide the failure of any program in it.
+pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
     let steps = &command.steps;
+    let follows_check = |at: usize| {
+        steps[..at].iter().rfind(|step| matches!(step.part, Part::Command(_))).and_then(recognise).is_some()
+    };
     // Keeping a check's own output is no change to what it checked.
     let writes = |at: usize| match &steps[at].part {
-        Part::Redirect { .. } if at > 0 && recognise(&steps[at - 1]).is_some() => false,
-        Part::Command(simple) if simple.program() == "tee" => false,
+        Part::Redirect { .. } if follows_check(at) => false,
+        Part::Command(simple) if simple.program() == "tee" && follows_check(at) => false,
         _ => steps[at].class != Class::Reads && recognise(&steps[at]).is_none(),
     };
     // A function could take a check's name.
     let is_clear = !steps.iter().any(|step| matches!(step.part, Part::Opaque(_)));
     let found = steps.iter().enumerate().filter_map(|(at, step)| {
-        let (simple, kind) = recognise(step)?;
+        let is_piped =
+            is_whole && step.class == Class::Runs && command.line.contains('|') && !command.line.contains("||");
+        let (simple, kind) = recognise(step).or(if let (Part::Command(simple), true) = (&step.part, is_piped) {
+            Some((simple, Kind::Whole))
+        } else {
+            None
+        })?;
         let (name, arguments) = programs::effective(simple);
-        let narrowing = arguments
-            .into_iter()
-            .filter(|word| !is_in(NOISE, word) && !word.starts_with("--tb") && !word.starts_with("-j"));
+        let is_wide = arguments.iter().any(|word| is_in(WIDENING, word));
+        let narrowing = arguments.into_iter().filter(|word| {
+            !is_in(NOISE, word) && !is_in(WIDENING, word) && !word.starts_with("--tb") && !word.starts_with("-j")
+        });
         Some(Found {
             command: simple.words.iter().map(|word| crate::shell::quote(&word.text)).collect::<Vec<_>>().join(" "),
             kind,
             scope: narrowing.chain([name]).map(String::from).chain([step.folder.display().to_string()]).collect(),
+            is_wide,
+            is_in_project: step.is_in_project,
             follows_writer: (0..at).any(writes),
             precedes_writer: (at + 1..steps.len()).any(writes),
             offset: offset_of(simple, &command.line).filter(|_| is_clear),
@@ -135,8 +160,36 @@ pub fn find(command: &Assessment) -> Vec<Found> {
 impl Found {
     /// A whole line that is known to be a check, whatever it is made of.
     pub fn whole(command: &Assessment, kind: Kind) -> Self {
-        let scope = find(command).pop().map_or_else(|| [command.line.clone()].into(), |last| last.scope);
-        Self { command: command.line.clone(), kind, scope, follows_writer: false, precedes_writer: false, offset: None }
+        let (scope, is_wide) = find(command, false)
+            .pop()
+            .map_or_else(|| ([command.line.clone()].into(), false), |last| (last.scope, last.is_wide));
+        Self {
+            command: command.line.clone(),
+            kind,
+            scope,
+            is_wide,
+            is_in_project: true,
+            follows_writer: false,
+            precedes_writer: false,
+            offset: None,
+        }
+    }
+
+    /// Whether it checks all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        // Without `./...`, go takes only the packages that it is given.
+        let is_broad = self.is_wide || (!other.is_wide && (!self.scope.contains("go") || self.scope == other.scope));
+        (self.kind == other.kind || self.kind == Kind::Whole || other.kind == Kind::Whole)
+            && is_broad
+            && self.scope.is_subset(&other.scope)
+    }
+
+    /// Whether this line of output is the shell's word that the program is not there.
+    pub fn is_not_found_in(&self, said: &str) -> bool {
+        let program = self.command.split(' ').next().unwrap_or_default();
+        [": command not found", ": No such file or directory"]
+            .iter()
+            .any(|words| said.ends_with(&format!("{program}{words}")))
     }
 }
 
@@ -172,7 +225,7 @@ mod tests {
     use crate::workspace::Workspace;
 
     fn found(line: &str) -> Vec<Found> {
-        find(&Assessment::of(line, false, &Workspace::at("/var/project".as_ref())))
+        find(&Assessment::of(line, false, &Workspace::at("/var/project".as_ref())), false)
     }
 
     #[test]
@@ -199,6 +252,8 @@ mod tests {
                     "test -f a",
                     "pytest --version",
                     "make -n test",
+                    "make -ik test",
+                    "MAKEFLAGS=n make test",
                     "cat test.sh",
                     "cargo run test",
                     "make -C tests clean",
@@ -207,6 +262,21 @@ mod tests {
             ),
         ] {
             lines.iter().for_each(|line| assert_eq!(found(line).first().map(|check| check.kind), kind, "{line}"));
+        }
+    }
+
+    #[test]
+    fn only_a_check_as_broad_covers_another() {
+        let covers = |pass, failure| found(pass)[0].covers(&found(failure)[0]);
+        assert!(covers("python3 -m pytest -q", "pytest tests/a.py") && covers("go test ./...", "go test ./a"));
+        for (pass, failure) in [
+            ("make", "make test"),
+            ("go test .", "go test ./..."),
+            ("go test", "go test ./a"),
+            ("cargo test", "cargo test --workspace"),
+            ("cd a; make test", "make test"),
+        ] {
+            assert!(!covers(pass, failure), "{pass}");
         }
     }
 

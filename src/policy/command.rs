@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::git;
 use super::programs::{self, Class};
 use crate::protocol::Risk;
 use crate::sandbox::Grants;
-use crate::shell::{self, Part, Word};
+use crate::shell::{self, Part, Simple, Word};
+use crate::workspace::repository::Repository;
 use crate::workspace::{self, Workspace};
 
 /// Reading these is not leaving the project.
@@ -19,6 +21,7 @@ pub struct Step {
     pub class: Class,
     /// Where it runs.
     pub folder: PathBuf,
+    pub is_in_project: bool,
     /// The paths outside the project that it names, each with whether it writes there.
     pub outside: Vec<(PathBuf, bool)>,
     /// The names of those inside.
@@ -98,6 +101,10 @@ impl Assessment {
         !self.network && self.steps.iter().all(|step| step.class == Class::Reads)
     }
 
+    pub fn uses_git(&self) -> bool {
+        self.steps.iter().any(|step| matches!(&step.part, Part::Command(simple) if simple.base_name() == "git"))
+    }
+
     /// What a key press opens for it.
     pub fn wanted(&self) -> Grants {
         let has = |classes: &[Class]| self.steps.iter().any(|step| classes.contains(&step.class));
@@ -134,6 +141,7 @@ impl Reader<'_> {
             part: part.clone(),
             class: Class::Unclear,
             folder: self.folder.clone(),
+            is_in_project: self.workspace.contains(&self.folder),
             outside: Vec::new(),
             inside: Vec::new(),
             hidden: None,
@@ -154,12 +162,22 @@ impl Reader<'_> {
                 let has_local_tool = |tool: &str| {
                     self.folder.ancestors().any(|folder| folder.join("node_modules/.bin").join(tool).is_file())
                 };
-                step.class = programs::classify(simple, has_local_tool);
+                step.class = programs::classify(simple, &has_local_tool);
                 if !simple.assignments.iter().all(|each| programs::is_harmless_variable(&each.text)) {
                     step.class = step.class.max(Class::Runs);
                 }
                 for (at, writes) in programs::path_arguments(simple, step.class) {
                     self.reach(&simple.words[at], writes, &mut step);
+                }
+                // Even /tmp is no place to keep a file: the sandbox's own goes with the session.
+                let leaves = |word: &Word| {
+                    !word.is_dynamic && self.locate(word).is_none_or(|path| !self.workspace.contains(&path))
+                };
+                if simple.base_name() == "mv" && !step.inside.is_empty() && simple.words.last().is_some_and(leaves) {
+                    step.class = Class::Deletes;
+                }
+                if simple.base_name() == "git" {
+                    self.git(simple, &mut step);
                 }
                 if matches!(simple.program(), "cd" | "pushd") {
                     let target = simple.words.iter().skip(1).find(|word| !word.text.starts_with('-'));
@@ -173,6 +191,25 @@ impl Reader<'_> {
             }
         }
         step
+    }
+
+    fn git(&self, simple: &Simple, step: &mut Step) {
+        let arguments = simple.arguments();
+        let in_history = arguments.iter().filter_map(|word| Some(self.workspace.root.join(word.split_once(':')?.1)));
+        step.hidden = step.hidden.take().or(in_history
+            .map(|path| self.workspace.name(&path).to_owned())
+            .find(|name| self.workspace.is_hidden(name)));
+        // In a subfolder, such a command would stop halfway through the rest of the work tree.
+        let moves_all = step.class > Class::Runs
+            && git::subcommand(&arguments).first().is_some_and(|verb| programs::is_in(git::WHOLE_TREE, verb));
+        if let Some(top) = moves_all
+            .then(|| Repository::around(&self.folder))
+            .flatten()
+            .map(|found| found.top)
+            .filter(|top| !self.workspace.contains(top))
+        {
+            step.outside.push((top, true));
+        }
     }
 
     /// Where a word leads, as far as that is known before it runs.

@@ -4,6 +4,8 @@ use super::programs::{Class, has_option, is_in, operands};
 
 const READS: &str = "status diff log show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file merge-base \
     name-rev show-ref for-each-ref diff-tree diff-files diff-index check-ignore check-attr count-objects whatchanged cherry version";
+/// These rewrite files anywhere in the work tree.
+pub const WHOLE_TREE: &str = "stash switch merge rebase reset pull cherry-pick revert am";
 const REMOTE: &str = "push pull fetch clone ls-remote submodule lfs send-email";
 
 /// The arguments from the subcommand on, without git's own options.

@@ -140,7 +140,7 @@ impl Policy {
             (_, Risk::Consequential, None) if call.tool == "delete_file" => "it deletes",
             (_, Risk::Consequential, None) if call.tool == "web_fetch" => "it reaches a host that no rule allows",
             (_, Risk::Consequential, None) => "it is consequential",
-            _ => "ask mode",
+            _ => "changes ask in this mode",
         };
         let pattern =
             call.paths.first().map(|path| match path.parent().filter(|folder| !folder.as_os_str().is_empty()) {
@@ -166,6 +166,7 @@ impl Policy {
         }
         let mut judgement = Judgement::plain(Verdict::Allow { by: self.by_mode() });
         let (mut asks, mut refusal, mut has_rule, mut lacks_suggestion) = (Vec::new(), None, false, false);
+        let (mut unruled, mut worst) = (None, Risk::Read);
         for step in &command.steps {
             let denial = |rule: &Rule| match (&step.part, &rule.pattern) {
                 (Part::Command(simple), Some(pattern)) => patterns::denies(pattern, simple),
@@ -204,13 +205,15 @@ impl Policy {
                 judgement.grants.git |= matches!(step.class, Class::WritesGit | Class::SyncsGit);
                 (Mark::Passed, format!("allowed by {rule}"))
             } else if step.risk() == Risk::Read || runs_in_auto {
+                unruled = unruled.or((step.class == Class::Runs).then_some(step));
                 (Mark::Passed, step.effect())
             } else {
                 (Mark::Asks, step.effect())
             };
             let source = text::clip(&step.source(), 48);
             if mark == Mark::Asks {
-                asks.push(format!("`{source}` {words}"));
+                asks.insert(if step.risk() > worst { 0 } else { asks.len() }, format!("`{source}` {words}"));
+                worst = worst.max(step.risk());
                 match patterns::suggest(step)
                     .filter(|_| step.outside.is_empty())
                     .map(|pattern| Rule { tool: SHELL_TOOL.into(), pattern: Some(pattern) })
@@ -221,6 +224,11 @@ impl Policy {
                 }
             }
             judgement.parts.push(mark.says(format!("{source}: {words}")));
+        }
+        // A grant holds for the whole line.
+        if let Some(step) = unruled.filter(|_| judgement.grants.git) {
+            asks.push(format!("`{}` would run while .git is open", text::clip(&step.source(), 48)));
+            lacks_suggestion = true;
         }
         if !self.is_sandboxed && !has_rule && asks.is_empty() {
             asks.push("there is no sandbox".into());
@@ -247,7 +255,14 @@ impl Policy {
                     judgement.suggestions.clear();
                 }
                 judgement.grants = command.wanted();
-                Verdict::Ask { why: text::list_some(asks, 1), flags }
+                Verdict::Ask {
+                    why: format!(
+                        "{}{}",
+                        asks[0],
+                        if asks.len() > 1 { format!(" (and {} more)", asks.len() - 1) } else { String::new() }
+                    ),
+                    flags,
+                }
             }
         };
         judgement.grants.network |= self.has_network && !command.only_reads();

@@ -70,7 +70,12 @@ pub fn denies(pattern: &str, simple: &Simple) -> Denies {
     let arguments = simple.arguments();
     let own_options = if simple.base_name() == "git" { arguments.len() - git::subcommand(&arguments).len() } else { 0 };
     let inner = simple.words.iter().take(1).chain(simple.words.iter().skip(1 + own_options));
-    let forms: [Vec<_>; 2] = [inner.collect(), simple.outer_words.iter().collect()];
+    let launched = programs::launched(simple);
+    let forms: [Vec<_>; 3] = [
+        inner.collect(),
+        simple.outer_words.iter().collect(),
+        launched.iter().flat_map(|inner| &inner.words).collect(),
+    ];
     let matches = |unknown_fits: bool| {
         let fits = |wanted: &Word, word: &Word| {
             let base = word.text.rsplit('/').next().filter(|_| word.text == simple.program());

@@ -54,7 +54,7 @@ const OUTSIDE: &str = "sudo doas su kill pkill killall docker podman kubectl hel
 const INSTALLS: &[(&str, &str)] = &[
     (
         "npm pnpm yarn bun",
-        "install i in ci add update up upgrade uninstall remove rm un link dlx exec create publish unpublish",
+        "install i in ci clean-install install-test it add update up upgrade uninstall remove rm un link dlx exec create publish unpublish",
     ),
     ("pip uv poetry pdm pipenv", "install uninstall download add remove sync lock update publish tool"),
     ("cargo", "install uninstall add update fetch publish yank vendor"),
@@ -90,6 +90,13 @@ pub fn effective(simple: &Simple) -> (&str, Vec<&str>) {
     if name.starts_with("python") || name.starts_with("pip") {
         name = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
     }
+    if let Some(module) = arguments
+        .first()
+        .and_then(|first| first.strip_prefix("-m"))
+        .filter(|module| name == "python" && !module.is_empty())
+    {
+        return (module, arguments.split_off(1));
+    }
     let options = arguments.iter().take_while(|word| word.starts_with('-'));
     if let Some(at) =
         options.copied().position(|word| word == "-m").filter(|at| name == "python" && at + 1 < arguments.len())
@@ -100,8 +107,20 @@ pub fn effective(simple: &Simple) -> (&str, Vec<&str>) {
     (name, arguments)
 }
 
+/// The command that a launcher such as `uv run` starts in the project's own environment.
+pub fn launched(simple: &Simple) -> Option<Simple> {
+    let mut operands = (1..simple.words.len()).filter(|&at| !simple.words[at].text.starts_with('-'));
+    let has_verb = is_in("uv poetry pdm pipenv hatch bundle pnpm yarn conda", simple.base_name());
+    let launches = if has_verb {
+        is_in("run exec", &simple.words[operands.next()?].text)
+    } else {
+        is_in("npx bunx", simple.base_name())
+    };
+    operands.next().filter(|_| launches).map(|at| Simple { words: simple.words[at..].to_vec(), ..simple.clone() })
+}
+
 /// `has_local_tool` says whether the project has its own copy of a Node tool.
-pub fn classify(simple: &Simple, has_local_tool: impl Fn(&str) -> bool) -> Class {
+pub fn classify(simple: &Simple, has_local_tool: &dyn Fn(&str) -> bool) -> Class {
     let (name, arguments) = effective(simple);
     let operands = operands(&arguments);
     let first = operands.first().copied().unwrap_or_default();
@@ -124,7 +143,7 @@ pub fn classify(simple: &Simple, has_local_tool: impl Fn(&str) -> bool) -> Class
         }
         "dd" if arguments.iter().any(|word| word.starts_with("of=")) => Class::Deletes,
         "npx" if !has_local_tool(first) && !arguments.contains(&"--no-install") => Class::Installs,
-        "yarn" if arguments.is_empty() => Class::Installs,
+        "yarn" if operands.is_empty() && !has_option(&arguments, "vh", &["version", "help"]) => Class::Installs,
         _ if is_in(DELETERS, name) => Class::Deletes,
         _ if is_in(NETWORK, name) => Class::UsesNetwork,
         _ if is_in(SYSTEM_PACKAGES, name) || INSTALLS.iter().any(installs) => Class::Installs,
@@ -134,6 +153,7 @@ pub fn classify(simple: &Simple, has_local_tool: impl Fn(&str) -> bool) -> Class
         _ if only_reads(name, &arguments, operands.len()) => Class::Reads,
         _ => Class::Runs,
     };
+    let class = launched(simple).map_or(class, |inner| class.max(classify(&inner, &|_| true)));
     // `./cat` is not `cat`, and an argument that is not known yet could be `-delete`.
     let is_elsewhere = simple.program().contains('/')
         && !["/bin/", "/usr/bin/"].iter().any(|folder| simple.program().strip_prefix(folder) == Some(name));

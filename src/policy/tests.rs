@@ -102,6 +102,15 @@ fn consequences_ask_even_in_auto_mode() {
         "cat /etc/*",
         "sort --output=/var/a b",
         "sudo ls",
+        "mv src /tmp/no-such-place",
+        "mv a /dev/null",
+        "xargs --max-args 1 rm",
+        "trap 'rm a' EXIT",
+        "flock l rm a",
+        "uv run rm a",
+        "poetry run pip install a",
+        "python3 -mpip install a",
+        "yarn --frozen-lockfile",
         "$CC a",
     ];
     expect(&auto, "Ask", &lines);
@@ -140,6 +149,7 @@ fn a_deny_rule_is_hard_to_get_around() {
         "g\"it\" pu\\sh",
         "echo $(env git push)",
         "eval git push",
+        "uv run git push",
         "sudo git push",
         "rm a -f -r",
         "find . -exec git push ';'",
@@ -147,6 +157,13 @@ fn a_deny_rule_is_hard_to_get_around() {
     expect(&policy, "Deny", &lines);
     expect(&policy, "Ask", &["git $X", "$G push", "echo git push | sh", "echo push | xargs git"]);
     expect(&policy, "Allow", &["git commit -m push", "echo git push", "rm -r a"]);
+}
+
+#[test]
+fn a_rule_for_git_opens_it_to_no_other_program() {
+    let policy = policy(Mode::Auto, &["git add *"], &[]);
+    expect(&policy, "Allow", &["git add . && git status | head"]);
+    expect(&policy, "Ask", &["git add . && python3 a.py"]);
 }
 
 #[test]
@@ -195,7 +212,7 @@ fn fuzz_a_deny_rule_never_loses_and_a_suggested_rule_always_covers() {
         judged(&policy(Mode::Ask, &[&pattern], &[&pattern]), examples[0]);
         let mut asking = policy(Mode::Ask, &[], &[]);
         let command = Assessment::of(&line, false, &asking.workspace);
-        checks::instrumented(&line, &checks::find(&command), 97);
+        checks::instrumented(&line, &checks::find(&command, true), 97);
         let rules: Vec<_> = judged(&asking, &line).suggestions.iter().map(Rule::to_string).collect();
         let subject = Subject { tool: SHELL_TOOL, risk: command.risk(), paths: &[], command: Some(&command) };
         assert!(

@@ -240,6 +240,9 @@ pub struct Outcome {
 /// Opens every line that the harness itself addresses to the model.
 pub const HARNESS_MARK: &str = "[belay]";
 
+/// In the note of a call that may or may not have had its effect.
+pub const OUTCOME_UNKNOWN: &str = "outcome unknown";
+
 impl Outcome {
     pub fn output(output: impl Into<String>) -> Self {
         Self { status: Status::Ok, output: output.into(), notes: Vec::new(), exit_code: None }

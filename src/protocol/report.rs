@@ -105,7 +105,11 @@ impl End {
         lines.extend((0..checks.len()).filter(is_newest).map(|at| checks[at].line()));
         match (verified, changed.is_empty()) {
             (true, false) => lines.push((Tone::Good, "Verified after the last change".into())),
-            (false, false) => lines.push((Tone::Warning, "Not verified".into())),
+            (false, false) => lines.push(if checks.is_empty() {
+                (Tone::Info, "No check ran".into())
+            } else {
+                (Tone::Warning, "Not verified".into())
+            }),
             (_, true) => {}
         }
         lines.extend(undone.iter().map(|call| (Tone::Info, format!("Not done: {call}"))));

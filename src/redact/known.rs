@@ -17,10 +17,13 @@ pub struct Known {
 }
 
 impl Known {
-    /// A value of several lines is masked line by line.
+    /// A value of several lines is masked line by line, with its quotes escaped or not.
     pub fn value(name: &str, value: &str) -> Vec<Self> {
         let lines = value.lines().map(str::trim).filter(|line| !is_weak(line) && !line.starts_with("-----"));
-        lines.map(|line| Self { name: name.into(), needle: line.into(), secret: 0..line.len() }).collect()
+        let forms = lines.flat_map(|line| {
+            [line.to_owned(), line.replace('\\', "\\\\").replace('"', "\\\""), line.replace("\\\"", "\"")]
+        });
+        forms.map(|needle| Self { name: name.into(), secret: 0..needle.len(), needle }).collect()
     }
 }
 
@@ -34,7 +37,11 @@ pub fn is_secret_name(name: &str) -> bool {
 pub fn is_weak(value: &str) -> bool {
     let is_word =
         value.chars().all(|letter| letter.is_ascii_alphabetic()) || value.chars().all(|letter| letter.is_ascii_digit());
-    value.len() < 6 || (is_word && value.len() < 12) || value.starts_with(['$', '{', '<', '%', '['])
+    let is_variable = value
+        .strip_prefix('$')
+        .is_some_and(|name| name.chars().all(|letter| letter.is_ascii_alphabetic() || letter == '_'));
+    let is_enclosed = value.starts_with(['$', '{', '<', '%', '[']) && value.ends_with(['}', ')', '>', '%', ']']);
+    value.len() < 6 || (is_word && value.len() < 12) || is_variable || is_enclosed || value.starts_with("%(")
 }
 
 /// The place of the password in `scheme://user:password@host`.
@@ -52,8 +59,21 @@ fn is_path(value: &str) -> bool {
 }
 
 pub fn in_variable(name: &str, value: &str) -> Vec<Known> {
-    match url_password(value) {
-        Some(place) => Known::value(name, &value[place]),
+    // Where the value is one whole address, its password may hold a slash.
+    let loose = value
+        .split_once("://")
+        .and_then(|(_, rest)| rest.rsplit_once('@')?.0.split_once(':'))
+        .map(|(_, password)| password)
+        .filter(|password| !password.starts_with(|first: char| first.is_ascii_digit()));
+    // `SORT_KEY=created_at` names a column.
+    let names_a_field = name.ends_with("_KEY")
+        && !is_secret_name(&name[..name.len() - 4])
+        && !name.contains("API")
+        && value.len() < 16
+        && value.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_');
+    match url_password(value).map(|place| &value[place]).or(loose) {
+        Some(password) => Known::value(name, password),
+        None if names_a_field => Vec::new(),
         None if is_secret_name(name) && !is_path(value) => Known::value(name, value),
         None => Vec::new(),
     }
@@ -61,7 +81,24 @@ pub fn in_variable(name: &str, value: &str) -> Vec<Known> {
 
 pub fn is_dotenv(file_name: &str) -> bool {
     let is_template = [".example", ".sample", ".template", ".dist"].iter().any(|ending| file_name.ends_with(ending));
-    (file_name.starts_with(".env.") || file_name.ends_with(".env") || file_name == ".envrc") && !is_template
+    (file_name.starts_with(".env.") || file_name.ends_with(".env") || matches!(file_name, ".envrc" | ".npmrc"))
+        && !is_template
+}
+
+fn quoted(rest: &str, quote: char) -> &str {
+    let is_end = |&(at, _): &(usize, &str)| quote == '\'' || !rest[..at].ends_with('\\');
+    &rest[..rest.match_indices(quote).find(is_end).map_or(rest.len(), |(at, _)| at)]
+}
+
+/// Under an innocent name too. A hash, a UUID and a model's name do not.
+fn looks_random(value: &str) -> bool {
+    let is_mixed = |run: &str| {
+        run.contains(char::is_numeric)
+            && run.contains(|letter: char| letter.is_alphabetic() && !letter.is_ascii_hexdigit())
+    };
+    value.len() >= 20
+        && !value.contains([' ', '/', '.', '@'])
+        && value.split(['-', '_']).any(|run| run.len() >= 12 && is_mixed(run))
 }
 
 pub fn in_dotenv(text: &str) -> Vec<Known> {
@@ -71,22 +108,17 @@ pub fn in_dotenv(text: &str) -> Vec<Known> {
         let start = offset;
         offset += line.len();
         let Some((left, right)) = line.split_once('=') else { continue };
-        let name = left.rsplit([' ', '\t', '#']).find(|word| !word.is_empty()).unwrap_or_default();
+        let name = left.rsplit([' ', '\t', '#', ':']).find(|word| !word.is_empty()).unwrap_or_default();
         let at = start + line.len() - right.trim_start_matches([' ', '\t']).len();
         let (at, value) = match text[at..].chars().next() {
-            Some(quote @ ('"' | '\'')) => (at + 1, text[at + 1..].split(quote).next().unwrap_or_default()),
+            Some(quote @ ('"' | '\'')) => (at + 1, quoted(&text[at + 1..], quote)),
             _ => (at, text[at..offset].split(" #").next().unwrap_or_default().trim_end()),
         };
-        let has = |class: fn(char) -> bool| value.contains(class);
-        let looks_random = value.len() >= 20
-            && has(char::is_numeric)
-            && has(char::is_alphabetic)
-            && !value.contains([' ', '/', '.', '@']);
-        let found = if looks_random { Known::value(name, value) } else { in_variable(name, value) };
+        let found = if looks_random(value) { Known::value(name, value) } else { in_variable(name, value) };
         // A weak value is still masked where it stands after its own name.
         let weak = url_password(value)
             .or_else(|| is_secret_name(name).then_some(0..value.len()))
-            .filter(|place| !place.is_empty());
+            .filter(|place| !place.is_empty() && !value.contains('\n'));
         if let Some(place) =
             weak.filter(|_| found.is_empty() && !is_path(value) && !matches!(value, "true" | "false" | "0" | "1"))
         {

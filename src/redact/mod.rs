@@ -45,6 +45,7 @@ const SHAPES: &[(&str, usize)] = &[
     ("dop_v1_", 60),
     ("SG.", 60),
     ("eyJ", 40),
+    ("hooks.slack.com/services/", 30),
 ];
 
 /// Only finds where a token may start; a full pattern for each would be slow to compile.
@@ -71,6 +72,7 @@ type Found = (Range<usize>, String);
 
 /// Each value has a mask of its own, so that an edit that names a mask can be put right.
 fn mask_for(label: &str, value: &str) -> String {
+    let label = label.replace(|letter: char| !is_token_letter(letter), "");
     format!("{OPENER}{label}-{:.4}]", ContentId::of(value.as_bytes()).to_string())
 }
 
@@ -87,8 +89,11 @@ fn token_at(text: &str, start: usize) -> Option<Range<usize>> {
     let (opening, least) = SHAPES.iter().find(|(opening, _)| text[start..].starts_with(opening))?;
     let rest = &text[start + opening.len()..];
     let has_dots = matches!(*opening, "eyJ" | "SG." | "ya29.");
-    let body = rest
-        [..rest.find(|letter| !(is_token_letter(letter) || (has_dots && letter == '.'))).unwrap_or(rest.len())]
+    let body = rest[..rest
+        .find(|letter| {
+            !(is_token_letter(letter) || (has_dots && letter == '.') || (opening.ends_with('/') && letter == '/'))
+        })
+        .unwrap_or(rest.len())]
         .trim_end_matches('.');
     let has = |class: fn(&u8) -> bool| body.as_bytes().iter().any(class);
     let fits = match *opening {
@@ -143,6 +148,11 @@ fn key_bodies(text: &str) -> Vec<Range<usize>> {
         done = block.end;
     }
     bodies
+}
+
+/// Each line of a private key, which a command could print without the lines around it.
+pub fn in_key_file(text: &str) -> Vec<Known> {
+    key_bodies(text).into_iter().flat_map(|place| Known::value("private-key", &text[place])).take(200).collect()
 }
 
 pub fn has_secret_shape(text: &str) -> bool {
@@ -352,5 +362,18 @@ mod tests {
                 (text.matches('\n').count(), text.to_string())
             );
         });
+    }
+
+    #[test]
+    fn odd_secrets_are_masked_and_ordinary_settings_are_not() {
+        let redactor = Redactor::default();
+        let secret = "A_PASSWORD='$up3r-S3cret'\nURL=postgres://u:pa/ss-9981@h/d\nB_SECRET=\"ab\\\"cd-7712\"\n//registry/:_authToken=abc-def-123\n";
+        let plain = "SORT_KEY=created_at\nTENANT=123e4567-e89b-12d3-a456-426614174000\nMODEL=claude-sonnet-4-5-20250929\nC_KEY=\"x\n\ny";
+        redactor.learn(known::in_dotenv(&[secret, plain].concat()));
+        for value in ["$up3r-S3cret", "pa/ss-9981", "ab\"cd-7712", "abc-def-123"] {
+            assert!(redactor.mask(value).starts_with(OPENER), "{value}");
+        }
+        let code = "row.created_at 123e4567-e89b-12d3-a456-426614174000 claude-sonnet-4-5-20250929";
+        assert_eq!((redactor.mask(code), redactor.mask(plain).lines().count()), (code.into(), 6));
     }
 }

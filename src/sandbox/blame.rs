@@ -17,8 +17,15 @@ const NETWORK: &[&str] = &[
 ];
 const CONNECTION: &[&str] = &["connection refused", "econnrefused", "failed to connect", "couldn't connect"];
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
-const REFUSED: &[&str] =
-    &["permission denied", "operation not permitted", "eacces", "eperm", "device or resource busy"];
+const REFUSED: &[&str] = &[
+    "permission denied",
+    "operation not permitted",
+    "eacces",
+    "eperm",
+    "device or resource busy",
+    "can only add regular files",
+    "unsupported file type",
+];
 const LIMITS: &[&str] =
     &["cannot allocate memory", "memoryerror", "out of memory", "memory allocation of", "file size limit exceeded"];
 
@@ -41,7 +48,7 @@ impl Contained {
         } else if only_reads && (shows(READ_ONLY, true) || shows(REFUSED, false)) {
             "it can read only the project and the system's folders, and write nothing. For more, ask the user (--add-dir)".into()
         } else if shows(READ_ONLY, true) || shows(REFUSED, false) {
-            "only the project and $TMPDIR can be written, but not .git, its config or .belay, and credentials and the host's sockets \
+            "only the project and $TMPDIR can be written, but not .git, its config or .belay, and credentials, denied paths and the host's sockets \
              are closed. Name an outside path or a git command directly to ask for it, set `network` true for a socket, or ask the user (--add-dir)"
                 .into()
         } else if shows(LIMITS, false) {

@@ -12,9 +12,11 @@ pub mod scratch;
 
 use std::ffi::OsString;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use paths::git_controls;
 pub use platform::{enter, probe_main, restrict};
 use scratch::Scratch;
 use serde::{Deserialize, Serialize};
@@ -74,6 +76,8 @@ pub struct Confinement {
     layers: Vec<Layer>,
     tmp: PathBuf,
     memory: Option<u64>,
+    /// To root, a hidden folder would look empty rather than closed, and git would commit that.
+    obeys_modes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -105,6 +109,13 @@ pub struct Contained {
 }
 
 impl Contained {
+    /// Keeps further paths read-only. Only the full level can.
+    pub fn protect(&mut self, paths: Vec<PathBuf>) {
+        if let Some(confinement) = &mut self.confinement {
+            confinement.protected.extend(paths);
+        }
+    }
+
     /// The layers that caught a preview's writes: those to the project, and then the one to `/tmp`.
     pub fn previewed(&self) -> Vec<&Layer> {
         self.confinement.iter().flat_map(|confinement| &confinement.layers).filter(|layer| layer.is_required).collect()
@@ -198,6 +209,7 @@ impl Sandbox {
             layers: Vec::new(),
             tmp: session.path.join("tmp"),
             memory: self.memory,
+            obeys_modes: !workspace.hidden.is_empty() && workspace.root.metadata().is_ok_and(|found| found.uid() == 0),
         };
         let tmp = if self.level == SandboxLevel::Full { Path::new("/tmp") } else { &confinement.tmp };
         let mut variables = vec![("TMPDIR", tmp.to_owned())];

@@ -10,6 +10,10 @@ const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "
 /// What git runs or obeys, in a git folder.
 const GIT_CONTROLS: &[&str] = &["hooks", "config", "config.worktree", "commondir"];
 
+pub fn git_controls(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    GIT_CONTROLS.iter().map(move |name| folder.join(name))
+}
+
 fn variable_or(name: &str, usual: PathBuf) -> PathBuf {
     std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute()).unwrap_or(usual)
 }
@@ -57,7 +61,7 @@ pub fn protected(workspace: &Workspace, repository: Option<&Repository>, may_wri
     if may_write_git {
         let modules = repository.and_then(|found| found.common_dir.join("modules").read_dir().ok());
         let folders = git_folders.chain(modules.into_iter().flatten().flatten().map(|entry| entry.path()));
-        paths.extend(folders.flat_map(|folder| GIT_CONTROLS.iter().map(move |name| folder.join(name))));
+        paths.extend(folders.flat_map(git_controls));
     } else {
         paths.extend(git_folders);
     }
@@ -71,7 +75,7 @@ pub fn sentinels(root: &Path) -> Vec<PathBuf> {
     folders.dedup();
     let mut paths = Vec::new();
     for folder in folders {
-        paths.extend(GIT_CONTROLS.iter().map(|name| folder.join(name)));
+        paths.extend(git_controls(folder.clone()));
         let hooks = folder.join("hooks");
         let entries = hooks.read_dir().into_iter().flatten().flatten().filter(|_| !hooks.is_symlink());
         paths.extend(

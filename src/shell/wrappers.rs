@@ -15,6 +15,9 @@ const WRAPPERS: &[(&str, &[&str], usize)] = &[
     ("command", &[], 0),
     ("builtin", &[], 0),
     ("exec", &["-a"], 0),
+    ("coproc", &[], 0),
+    ("flock", &["-w", "-E"], 1),
+    ("taskset", &[], 1),
     ("busybox", &[], 0),
     ("watch", &["-n"], 0),
     ("xargs", &["-n", "-I", "-P", "-L", "-d", "-s", "-E"], 0),
@@ -24,6 +27,8 @@ const WRAPPERS: &[(&str, &[&str], usize)] = &[
 /// Options that make a wrapper do more than run its command.
 const UNCLEAR_OPTIONS: &[(&str, &[&str])] =
     &[("env", &["-S", "--split", "-C", "--chdir"]), ("time", &["-o", "--output"]), ("xargs", &["-a", "--arg-file"])];
+const PLAIN_OPTIONS: &[&str] =
+    &["--null", "--no-run-if-empty", "--foreground", "--preserve-status", "--verbose", "--version", "--help"];
 const SHELLS: &[&str] = &["bash", "sh", "dash", "zsh", "ksh"];
 
 /// Adds `simple` to the parts: itself, or what it runs.
@@ -37,7 +42,7 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
         return parts.push(opaque(&format!("which program `{}` is, is known only when it runs", simple.program())));
     }
     let arguments = simple.arguments();
-    if SHELLS.contains(&&*program) || program == "eval" {
+    if SHELLS.contains(&&*program) || program == "eval" || program == "trap" {
         let is_script_flag = |word: &&str| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
         let script = match arguments
             .iter()
@@ -45,6 +50,9 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
             .position(is_script_flag)
         {
             _ if program == "eval" => &simple.words[1..],
+            _ if program == "trap" => {
+                simple.words.get(1..2).filter(|_| arguments.first() != Some(&"-")).unwrap_or_default()
+            }
             Some(at) => simple.words.get(at + 2..at + 3).unwrap_or_default(),
             None if arguments.iter().any(|word| !word.starts_with('-') || *word == "--version")
                 && !arguments.contains(&"-s") =>
@@ -87,14 +95,26 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
         {
             parts.push(opaque(&format!("{program} {option} changes what runs")));
         }
+        // Whether the next word is its value or the program cannot be told.
+        if option.len() > 2
+            && option.starts_with("--")
+            && !option.contains('=')
+            && !with_value.contains(option)
+            && !PLAIN_OPTIONS.contains(option)
+        {
+            parts.push(opaque(&format!("the option {option} of {program} is not known")));
+        }
         at += if with_value.contains(option) { 2 } else { 1 };
     }
     at += operands;
+    if program == "flock" && arguments.get(at).is_some_and(|word| word.starts_with('-')) {
+        parts.push(opaque("flock runs a script"));
+    }
     let assigned = arguments.iter().skip(at).take_while(|word| word.contains('=')).count();
     if arguments.len() <= at + assigned || (program == "command" && at > 0 && arguments[0] != "-p") {
         return parts.push(Part::Command(simple));
     }
-    if matches!(&*program, "sudo" | "doas") {
+    if matches!(&*program, "sudo" | "doas" | "flock") {
         parts.push(Part::Command(simple.clone()));
     }
     if simple.words[1..=at].iter().any(|word| word.is_dynamic) {
@@ -111,7 +131,7 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
         "time" if at == 0 && assigned == 0 && simple.source.starts_with("time ") => {
             simple.offset.map(|offset| offset + "time ".len())
         }
-        "time" | "exec" | "setsid" => None,
+        "time" | "exec" | "setsid" | "coproc" => None,
         _ => simple.offset,
     };
     unwrap(simple, depth + 1, parts);

@@ -25,7 +25,8 @@ fn declare(name: &str, settings: &ToolSettings, config: &Config) -> Option<Tool>
     let mut grants = Grants { network: settings.network, variables: settings.pass_env.clone(), ..Grants::default() };
     if risk == Risk::Read { &mut grants.read } else { &mut grants.write }.extend(folders);
     let reach = if risk == Risk::Read { Reach::NoWrites } else { Reach::Project };
-    let prepare = move |arguments: Value, _: &Context| {
+    let prepare = move |arguments: Value, context: &Context| {
+        context.unmask("arguments", &arguments.to_string(), "")?;
         let launch =
             Launch { argv: argv.clone(), input: Input::Text(format!("{arguments}\n")), side: Side::StandardError };
         let checks = grants.names().iter().map(|grant| Mark::Caution.says(format!("has {grant}"))).collect();

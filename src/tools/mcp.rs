@@ -16,7 +16,7 @@ use super::{Action, Context, Plan, Prepared, Tool, declared, summary_of};
 use crate::change::ContentId;
 use crate::config::{Server, ToolSettings, Transport, expanded};
 use crate::process::{self, Ending, Input, Launch, Output, Side};
-use crate::protocol::{Outcome, Risk, Status, ToolSpec};
+use crate::protocol::{OUTCOME_UNKNOWN, Outcome, Risk, Status, ToolSpec};
 use crate::redact::{Redactor, known};
 use crate::sandbox::Sandbox;
 use crate::{provider, text};
@@ -158,6 +158,7 @@ fn tool(client: &Arc<Client>, listed: rmcp::model::Tool, settings: ToolSettings,
     let (client, risk, timeout) =
         (client.clone(), settings.risk.unwrap_or(Risk::Consequential), declared::timeout_of(&settings));
     let prepare = move |arguments: Value, context: &Context| {
+        context.unmask("arguments", &arguments.to_string(), "")?;
         let request = CallToolRequestParams::new(listed.name.clone())
             .with_arguments(arguments.as_object().cloned().unwrap_or_default());
         let (client, context) = (client.clone(), context.clone());
@@ -165,9 +166,12 @@ fn tool(client: &Arc<Client>, listed: rmcp::model::Tool, settings: ToolSettings,
             Box::pin(async move {
                 match client.call_tool(request).await {
                     Ok(result) => outcome(&serde_json::to_value(result).unwrap_or_default(), context.redactor()),
+                    Err(rmcp::ServiceError::McpError(refusal)) => {
+                        Outcome::noted(Status::Failed, format!("The server refused: {}.", refusal.message))
+                    }
                     Err(error) => Outcome::noted(
                         Status::Failed,
-                        format!("The server failed: {}.", without_type_names(&error.to_string())),
+                        format!("The server failed, {OUTCOME_UNKNOWN}: {}.", without_type_names(&error.to_string())),
                     ),
                 }
             })

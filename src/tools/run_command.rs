@@ -62,6 +62,11 @@ impl BuiltIn for RunCommand {
 
 impl Shell {
     pub fn into_plan(self, context: &Context) -> Plan {
+        self.command
+            .steps
+            .iter()
+            .flat_map(|step| &step.inside)
+            .for_each(|name| context.secrets.consider(&context.absolute(name)));
         // Only a sandbox makes it safe to believe that a command just reads.
         let least = if context.policy.lock().is_sandboxed { Risk::Read } else { Risk::Execute };
         let (summary, risk) = (self.command.line.clone(), self.command.risk().max(least));

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 
@@ -85,8 +85,7 @@ fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationTo
     let (mut output, mut shown) = (String::new(), 0);
     for (name, number, line) in found.iter().take(MOST_SHOWN) {
         if output.len() < MOST_READ_CHARS - 2000 {
-            let in_key = line_of_key(&selection.context, name, *number, line);
-            output.push_str(&format!("{}:{number}:{}\n", name.display(), in_key.as_ref().unwrap_or(line)));
+            output.push_str(&format!("{}:{number}:{line}\n", name.display()));
             shown += 1;
         }
     }
@@ -103,21 +102,6 @@ fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationTo
 /// A line that will be cut is masked first, or half a secret would be left. The others are masked with the result.
 fn masked<'a>(line: &'a str, selection: &Selection) -> std::borrow::Cow<'a, str> {
     if line.len() > MOST_LINE_CHARS { selection.context.redactor().mask(line) } else { line.into() }
-}
-
-/// A line from the middle of a private key can be recognised only in its file.
-fn line_of_key(context: &Context, name: &Path, number: u64, line: &str) -> Option<String> {
-    let is_base64 = |word: &str| {
-        word.len() >= 20 && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
-    };
-    let path = Some(context.absolute(name))
-        .filter(|path| is_base64(line.trim()) && path.metadata().is_ok_and(|found| found.len() < 1 << 20))?;
-    context
-        .redactor()
-        .mask(&std::fs::read_to_string(path).ok()?)
-        .lines()
-        .nth(number as usize - 1)
-        .map(|line| text::clip(line, MOST_LINE_CHARS))
 }
 
 /// Of a long line, the part around the match.

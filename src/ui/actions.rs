@@ -20,6 +20,10 @@ impl App {
                 self.focus = self.focus.step(action == Action::NextPane);
                 self.calls.follow();
             }
+            Action::Stop if self.conversation.is_searching() => {
+                self.conversation.jump(true);
+                self.focus = Focus::Composer;
+            }
             Action::Stop | Action::Interrupt if self.is_busy() => self.send(Command::Cancel),
             Action::Stop => {
                 (self.focus, self.zoomed) = (Focus::Composer, false);
@@ -27,10 +31,11 @@ impl App {
                 self.conversation.jump(true);
             }
             Action::Interrupt if self.composer.is_empty() => self.effects.push(Effect::Quit),
-            Action::Interrupt => self.composer.replace(""),
+            Action::Interrupt => self.composer.set_aside(&self.session.redactor),
             Action::Help => self.overlay = Some(Overlay::help(&self.keymap)),
+            // Passing through a mode would answer the call that is waiting.
+            Action::NextMode if self.is_busy() => _ = self.run_slash("mode", ""),
             Action::NextMode => self.send(Command::SetMode(match self.session.mode {
-                // Towards caution first: passing through auto would run a call that is waiting.
                 Mode::Ask => Mode::ReadOnly,
                 Mode::ReadOnly => Mode::Auto,
                 Mode::Auto => Mode::Ask,
@@ -83,6 +88,9 @@ impl App {
             }
             Action::StopBackground => {
                 self.calls.selected().into_iter().for_each(|view| self.send(Command::StopBackground(view.id.clone())))
+            }
+            Action::NextCall | Action::PreviousCall => {
+                self.calls.select(if action == Action::NextCall { 1 } else { -1 })
             }
             Action::DetailsDown => self.calls.scroll_details(3),
             Action::DetailsUp => self.calls.scroll_details(-3),
@@ -187,6 +195,9 @@ impl App {
         if text.trim().is_empty() {
             return;
         }
+        if self.composer.has_broken_paste() {
+            return self.conversation.note(Tone::Warning, "A paste's label has been changed, so the paste would be lost. Undo that with Ctrl-_, or delete the label.");
+        }
         self.conversation.jump(true);
         match (slash::parse(&text), text.strip_prefix('!').map(str::trim)) {
             (Some((name, rest)), _) if !self.run_slash(name, rest) => return,
@@ -202,7 +213,7 @@ impl App {
     }
 
     pub fn say(&mut self, text: String) {
-        self.queued += usize::from(self.is_busy());
+        self.queued.extend(self.is_busy().then(|| self.session.redactor.mask(&text).into()));
         self.send(Command::Say(text));
     }
 }

@@ -18,6 +18,7 @@ use super::keymap::Keymap;
 use super::layout::{Areas, Focus};
 use super::overlay::{Choice, Overlay};
 use super::review::{Prompt, Review};
+use super::typing::Burst;
 use super::{slash, theme};
 use crate::budget::Budget;
 use crate::config::Config;
@@ -57,10 +58,11 @@ pub struct App {
     /// A short remark above the composer, until the next key.
     pub remark: Option<String>,
     /// Messages that the model has not had yet.
-    pub queued: usize,
+    pub queued: Vec<String>,
     pub calls: Calls,
     pub review: Option<Review>,
     pub guard: Guard,
+    pub burst: Burst,
     pub changes: Viewer,
     pub scope: Scope,
     pub form: Form,
@@ -95,10 +97,11 @@ impl App {
             attention: Attention::new(config.settings.notify.unwrap_or_default()),
             has_mouse: config.settings.mouse.unwrap_or(true),
             remark: None,
-            queued: 0,
+            queued: Vec::new(),
             calls: Calls::default(),
             review: None,
             guard: Guard::default(),
+            burst: Burst::default(),
             changes: Viewer::default(),
             scope: Scope::Session,
             form: Form::new(theme::usable(config.settings.theme.unwrap_or_default())),
@@ -166,13 +169,13 @@ impl App {
                 self.session = session;
             }
             Event::TaskStarted { task, text } => {
-                (self.task, self.activity, self.queued) = (task, Activity::Working, 0);
+                (self.task, self.activity, self.queued) = (task, Activity::Working, Vec::new());
                 self.conversation.user(Some(task), text);
                 self.calls.follow();
                 self.set_scope(Scope::Session);
             }
             Event::Steered(text) => {
-                self.queued = self.queued.saturating_sub(1);
+                self.queued.drain(..self.queued.len().min(1));
                 self.conversation.user(None, text);
             }
             Event::Activity(activity) => {
@@ -262,6 +265,9 @@ impl App {
     }
 
     pub fn tick(&mut self, now: Instant) {
+        if self.burst.due().is_some_and(|due| now >= due) {
+            self.burst.end().into_iter().for_each(|action| self.act(action));
+        }
         if let Some((_, action)) = self.guard.release(now).filter(|&(subject, _)| Some(subject) == self.subject()) {
             self.act(action);
         }
@@ -271,6 +277,6 @@ impl App {
     pub fn next_wake(&self, now: Instant) -> Option<Instant> {
         let into_second = Duration::from_nanos(self.meter.elapsed().subsec_nanos().into());
         let clock = self.meter.running_since.map(|_| now + Duration::from_secs(1) - into_second);
-        self.guard.next_wake(now).into_iter().chain(clock).min()
+        self.guard.next_wake(now).into_iter().chain(clock).chain(self.burst.due()).min()
     }
 }

@@ -36,6 +36,8 @@ pub struct Calls {
     together: Vec<QuestionId>,
     /// How many commands run in the background.
     pub in_background: usize,
+    /// Where the list was last drawn, and its first call.
+    drawn: (Rect, usize),
     details_top: usize,
     /// The call and the width that the details were laid out for.
     details: Option<((usize, u16), Vec<Row>)>,
@@ -118,7 +120,7 @@ impl Calls {
     }
 
     pub fn rewind(&mut self, task: TaskId) {
-        self.list.retain(|call| call.view.task < task);
+        self.list.retain(|call| call.view.task < task || call.background == Some(Background::Running));
         (self.chosen, self.details) = (None, None);
     }
 
@@ -186,6 +188,17 @@ impl Calls {
         self.details_top = 0;
     }
 
+    pub fn click(&mut self, column: u16, row: u16) {
+        let (list, first) = self.drawn;
+        if let Some(at) = list
+            .contains((column, row).into())
+            .then(|| first + usize::from(row - list.y))
+            .filter(|&at| at < self.list.len())
+        {
+            (self.chosen, self.details_top) = (Some(at), 0);
+        }
+    }
+
     pub fn follow(&mut self) {
         (self.chosen, self.details_top) = (None, 0);
     }
@@ -224,6 +237,7 @@ impl Calls {
         };
         let ([list, rule, beside], height) = (self.columns(area), usize::from(area.height));
         let first = (position + height / 2 + 1).min(self.list.len()).saturating_sub(height);
+        self.drawn = (list, first);
         let on_show = self.on_show();
         let row = |(at, call): (usize, &Call)| {
             let mut label = label(&call.view);

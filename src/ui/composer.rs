@@ -10,6 +10,7 @@ use nucleo_matcher::{Config as Scoring, Matcher};
 
 use super::editor::Editor;
 use crate::config::Dirs;
+use crate::redact::Redactor;
 use crate::text::{self, lines};
 
 const MOST_REMEMBERED: usize = 1000;
@@ -52,7 +53,21 @@ impl Composer {
 
     pub fn replace(&mut self, text: &str) {
         self.editor.replace(text);
-        self.offers.clear();
+        (self.offers, self.recalled) = Default::default();
+    }
+
+    /// Empties the box. The draft can be had back from the history.
+    pub fn set_aside(&mut self, redactor: &Redactor) {
+        if !self.is_empty() {
+            self.finish(&redactor.mask(&self.text()));
+        }
+    }
+
+    pub fn has_broken_paste(&self) -> bool {
+        let text = self.editor.text();
+        self.pastes.iter().any(|(label, _)| {
+            !text.contains(label) && label.split_inclusive(':').next().is_some_and(|start| text.contains(&start[1..]))
+        })
     }
 
     pub fn paste(&mut self, text: &str) {
@@ -96,6 +111,9 @@ impl Composer {
     fn recall(&mut self, is_newer: bool) {
         let end = self.history().len();
         let (at, draft) = self.recalled.take().unwrap_or_else(|| (end, self.editor.text()));
+        // An edit to a recalled message lasts while the session does.
+        let shown = self.editor.text();
+        self.history().get_mut(at).into_iter().for_each(|entry| entry.clone_from(&shown));
         let at = if is_newer { (at + 1).min(end) } else { at.saturating_sub(1) };
         let text = self.history().get(at).cloned().unwrap_or(draft.clone());
         if text != self.editor.text() {
@@ -111,6 +129,12 @@ impl Composer {
                 self.chosen = (self.chosen + if is_down { 1 } else { self.offers.len() - 1 }) % self.offers.len();
             }
             KeyCode::Up | KeyCode::Down => _ = (!self.editor.move_row(is_down)).then(|| self.recall(is_down)),
+            KeyCode::Backspace
+                if let Some((label, _)) =
+                    self.pastes.iter().find(|(label, _)| self.editor.before_cursor().ends_with(label)) =>
+            {
+                self.editor.delete_back(label.chars().count());
+            }
             _ => {
                 self.editor.input(key);
                 self.offer();

@@ -44,6 +44,7 @@ pub struct Conversation {
     selected: Option<(usize, usize)>,
     /// In lower case.
     sought: String,
+    found: Option<Position>,
     shows_reasoning: bool,
 }
 
@@ -226,19 +227,38 @@ impl Conversation {
     /// Goes to the next match of `text`, or of the last search, and returns whether there was one.
     pub fn find(&mut self, text: Option<&str>, is_down: bool) -> bool {
         if let Some(text) = text {
-            (self.sought, self.selected) = (text.to_lowercase(), None);
+            (self.sought, self.found) = (text.to_lowercase(), None);
         }
-        let from = self.selected.map_or(self.entries.len(), |(at, _)| at.min(self.entries.len()));
-        let holds =
-            |at: &usize| !self.sought.is_empty() && self.entries[*at].text.to_lowercase().contains(&self.sought);
-        let Some(at) = (if is_down { (from + 1..self.entries.len()).find(holds) } else { (0..from).rfind(holds) })
-        else {
+        let from = self.found.filter(|found| found.0 < self.entries.len()).unwrap_or((self.entries.len(), 0));
+        let mut entries: Box<dyn Iterator<Item = usize>> = if is_down {
+            Box::new(from.0..self.entries.len())
+        } else {
+            Box::new((0..self.entries.len().min(from.0 + 1)).rev())
+        };
+        let Some(found) = entries.find_map(|at| {
+            let mut places = self.matching_rows(at).into_iter().map(|row| (at, row));
+            if is_down { places.find(|&place| place > from) } else { places.rfind(|&place| place < from) }
+        }) else {
             return false;
         };
-        let rows = self.entries[at].rows(self.size.0, self.shows_reasoning);
-        let row = rows.iter().position(|row| row.to_string().to_lowercase().contains(&self.sought)).unwrap_or(0);
-        (self.selected, self.anchor) = (Some((at, 0)), Some(self.above((at, row), self.size.1 / 3)));
+        (self.found, self.selected, self.anchor) =
+            (Some(found), Some((found.0, 0)), Some(self.above(found, self.size.1 / 3)));
         true
+    }
+
+    pub fn is_searching(&self) -> bool {
+        !self.sought.is_empty()
+    }
+
+    /// A match that wraps over two rows counts for the entry's first.
+    fn matching_rows(&mut self, at: usize) -> Vec<usize> {
+        if !self.is_searching() || !self.entries[at].text.to_lowercase().contains(&self.sought) {
+            return Vec::new();
+        }
+        let rows = self.entries[at].rows(self.size.0, self.shows_reasoning);
+        let matching: Vec<_> =
+            (0..rows.len()).filter(|&row| rows[row].to_string().to_lowercase().contains(&self.sought)).collect();
+        if matching.is_empty() { vec![0] } else { matching }
     }
 
     pub fn is_scrolled(&self) -> bool {

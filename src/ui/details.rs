@@ -76,7 +76,12 @@ pub fn rows(Call { view, output, background, .. }: &Call, width: usize) -> Vec<R
         CallState::Running => rows.extend(output_rows(output, width)),
         CallState::Done(Outcome { status, output, notes, .. }, _) => {
             rows.extend(check_rows(&|mark| mark == Mark::Failed));
-            rows.extend(notes.iter().flat_map(|text| note("▪", text, style_of_notes(*status))));
+            // The model is pointed to its tool, and the user to their key.
+            let for_user = |text: &str| {
+                text.split_once(" command_output reads")
+                    .map_or(text.into(), |(why, _)| format!("{why} The key for all output shows it."))
+            };
+            rows.extend(notes.iter().flat_map(|text| note("▪", &for_user(text), style_of_notes(*status))));
             rows.extend(output_rows(output, width));
             rows.extend(check_rows(&|mark| matches!(mark, Mark::Passed | Mark::Caution)));
             rows.extend(

@@ -56,15 +56,24 @@ impl Editor {
         self.area.insert_str(lines::to_lf(text));
     }
 
-    /// The word that ends at the cursor.
-    pub fn word(&self) -> &str {
+    /// Of its line.
+    pub fn before_cursor(&self) -> &str {
         let (number, letters) = self.area.cursor();
         let line = &self.area.lines()[number];
-        line[..line.char_indices().nth(letters).map_or(line.len(), |(at, _)| at)].rsplit(' ').next().unwrap_or_default()
+        &line[..line.char_indices().nth(letters).map_or(line.len(), |(at, _)| at)]
+    }
+
+    /// The word that ends at the cursor.
+    pub fn word(&self) -> &str {
+        self.before_cursor().rsplit(' ').next().unwrap_or_default()
+    }
+
+    pub fn delete_back(&mut self, letters: usize) {
+        (0..letters).for_each(|_| _ = self.area.delete_char());
     }
 
     pub fn replace_word(&mut self, text: &str) {
-        (0..self.word().chars().count()).for_each(|_| _ = self.area.delete_char());
+        self.delete_back(self.word().chars().count());
         self.insert(text);
     }
 
@@ -101,9 +110,8 @@ impl Editor {
 
     /// The cursor's row and column.
     fn cursor(&self, pieces: &[Piece]) -> (usize, usize) {
-        let (number, letters) = self.area.cursor();
+        let (number, offset) = (self.area.cursor().0, self.before_cursor().len());
         let line = &self.area.lines()[number];
-        let offset = line.char_indices().nth(letters).map_or(line.len(), |(at, _)| at);
         let row = pieces.iter().rposition(|(each, range)| *each == number && range.start <= offset).unwrap_or(0);
         (row, line[pieces[row].1.start..offset].graphemes(true).map(cell_width).sum())
     }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseEvent, MouseEventKind};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent, MouseEventKind};
 
 use super::app::App;
 use super::approval::{Meaning, Subject};
@@ -41,6 +41,7 @@ impl App {
             MouseEventKind::ScrollDown => 3,
             MouseEventKind::ScrollUp => -3,
             MouseEventKind::Down(_) if self.overlay.is_none() && self.prompt().is_none() => {
+                self.calls.click(column, row);
                 self.focus = pane;
                 return;
             }
@@ -87,6 +88,9 @@ impl App {
     }
 
     fn key(&mut self, key: KeyEvent, now: Instant) {
+        if keymap::typed(key).is_none() {
+            self.burst.end().into_iter().for_each(|action| self.act(action));
+        }
         match self.guard.interrupt(keymap::typed(key).is_some()) {
             Some(Meaning::Act(action)) => self.act(action),
             Some(Meaning::Type(held)) => {
@@ -105,6 +109,7 @@ impl App {
                 Reaction::Chosen(Choice::Open(next)) => self.overlay = Some(*next),
                 Reaction::Chosen(Choice::Draft(text)) => {
                     self.overlay = None;
+                    self.composer.set_aside(&self.session.redactor);
                     self.composer.replace(&text);
                 }
                 Reaction::Chosen(Choice::Send(command)) => {
@@ -168,7 +173,7 @@ impl App {
         match (action, &mut review.prompt) {
             (Some(Action::Send), _) => self.accept_prompt(RuleOrigin::Session),
             (Some(Action::SaveRule), Some(prompt)) if prompt.purpose == Purpose::Rule => self.act(Action::SaveRule),
-            (Some(Action::Stop | Action::Interrupt), prompt) => *prompt = None,
+            (Some(Action::Stop | Action::Interrupt), _) => self.leave_prompt(),
             (Some(Action::NewLine), Some(prompt)) => prompt.editor.insert("\n"),
             (None, Some(prompt)) => prompt.editor.input(key),
             _ => {}
@@ -178,6 +183,12 @@ impl App {
     fn composer_key(&mut self, key: KeyEvent, now: Instant) {
         self.guard.heard(true, now);
         match self.keymap.find(&[Place::Composer], key) {
+            None if self.composer.is_empty()
+                && !self.is_busy()
+                && key == KeyEvent::new(KeyCode::Char('d'), KeyModifiers::CONTROL) =>
+            {
+                self.act(Action::Interrupt)
+            }
             Some(action) => self.act(action),
             None => self.composer.input(key),
         }
@@ -227,11 +238,14 @@ impl App {
             _ => &[Place::Panes, Place::Conversation],
         };
         match (self.keymap.find(places, key), keymap::typed(key)) {
-            (Some(action), _) => self.act(action),
+            (Some(action), letter) => {
+                self.burst.press(letter, action, now).into_iter().for_each(|action| self.act(action))
+            }
             // A letter that means nothing here is the start of a message.
             (None, Some(letter)) => {
                 self.zoomed = false;
-                self.type_text(&letter.to_string(), now);
+                let text = format!("{}{letter}", self.burst.take_text());
+                self.type_text(&text, now);
             }
             (None, None) => {}
         }

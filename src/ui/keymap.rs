@@ -51,7 +51,7 @@ bindings! {
     Anywhere Stop "stop" "Esc" "stop" "Stop the agent or, when it is idle, return to the composer";
     Anywhere Interrupt "interrupt" "Ctrl-C" "quit" "Stop the agent, then clear the draft, then quit";
     Anywhere Help "help" "F1" "keys" "Show the keys and commands";
-    Anywhere NextMode "next_mode" "F2" "mode" "Switch between ask, read-only and auto";
+    Anywhere NextMode "next_mode" "F2" "mode" "Switch between ask, read-only and auto; during a task, pick one";
     Anywhere Zoom "zoom" "F3" "zoom" "Give the focused pane the whole screen, or take it back";
     Anywhere PageUp "page_up" "PageUp" "up" "Scroll a page up";
     Anywhere PageDown "page_down" "PageDown" "down" "Scroll a page down";
@@ -88,6 +88,8 @@ bindings! {
     Conversation FindOlder "find_older" "n" "older match" "Go to the match above";
     Conversation FindNewer "find_newer" "N" "newer match" "Go to the match below";
     Conversation Reasoning "reasoning" "t" "reasoning" "Unfold or fold the model's reasoning";
+    Calls PreviousCall "previous_call" "," "earlier call" "Show the call above, also while another waits";
+    Calls NextCall "next_call" "." "next call" "Show the call below";
     Calls DetailsDown "details_down" "J" "details" "Scroll the call's details down";
     Calls DetailsUp "details_up" "K" "details" "Scroll the call's details up";
     Calls ShowDiff "show_diff" "d" "its diff" "Show what the selected call changed";

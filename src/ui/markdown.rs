@@ -172,7 +172,7 @@ impl Block<'_> {
                 self.end_line();
                 match block {
                     Tag::Heading { .. } => self.state.styles.push(with(Modifier::BOLD | Modifier::UNDERLINED)),
-                    Tag::BlockQuote(_) => self.state.margins.push([span("▏ ", theme::DIM), span("▏ ", theme::DIM)]),
+                    Tag::BlockQuote(_) => self.state.margins.push([span("> ", theme::DIM), span("> ", theme::DIM)]),
                     Tag::List(first) => self.state.numbers.push(first),
                     Tag::Item => {
                         let number = self.state.numbers.last_mut().and_then(|number| number.replace((*number)? + 1));
@@ -226,6 +226,7 @@ impl Block<'_> {
     fn code_block(&mut self) {
         let Some((language, text)) = self.state.code.take() else { return };
         let [_, mut margin] = self.margins();
+        let continued = [&margin[..], &[span("↪ ", theme::DIM)]].concat();
         margin.push(span("  ", theme::PLAIN));
         let heading = (language, paint::width_of(&margin));
         let mut code =
@@ -248,14 +249,14 @@ impl Block<'_> {
                 &styled(line, theme::PLAIN, &[colours]),
                 self.width,
                 &margin,
-                &margin,
+                &continued,
             ));
         }
         code.lines += fresh.len();
         code.text.push_str(&whole[code.text.len()..]);
         self.rows.extend(code.rows.iter().cloned());
         if !partial.is_empty() {
-            self.rows.extend(paint::wrap_exactly(&[partial.into()], self.width, &margin, &margin));
+            self.rows.extend(paint::wrap_exactly(&[partial.into()], self.width, &margin, &continued));
         }
         self.code.push(code);
     }
@@ -306,7 +307,7 @@ mod tests {
         markdown.update(SAMPLE, 18);
         let rows: Vec<_> = markdown.rows.iter().map(|row| row.to_string().trim_end().to_owned()).collect();
         let wanted = "Title\n\nSome bold code and\na link (http://a).\n#no heading\n\n1. one\n   • deep\n2. two\n\na │ b\n\
-            ──┼───────────────\n1 │ long words\n  │ here\n\n  fn main() {\n      /* a\n      b */\n  }\n\n▏ quoted\n\n<tag>\nend";
+            ──┼───────────────\n1 │ long words\n  │ here\n\n  fn main() {\n      /* a\n      b */\n  }\n\n> quoted\n\n<tag>\nend";
         assert_eq!(rows.join("\n"), wanted);
     }
 

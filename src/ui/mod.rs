@@ -22,6 +22,7 @@ mod slash;
 mod status;
 mod terminal;
 mod theme;
+mod typing;
 mod view;
 mod welcome;
 

@@ -13,6 +13,8 @@ pub struct Prompt {
     pub purpose: Purpose,
     pub editor: Editor,
     pub complaint: Option<String>,
+    /// The key that opened it, and the text that it had then.
+    opening: (String, String),
 }
 
 #[derive(Clone, PartialEq)]
@@ -43,17 +45,19 @@ impl App {
         let Some((_, Question { effects, rules, .. })) = self.calls.pending() else { return Vec::new() };
         let is_alone = self.calls.under_review().len() == 1;
         let is_doubtful = !matches!(effects, Effects::Previewed { doubt: None, .. }) && effects.involves_preview();
+        // A real run would do all that the user has just left out.
+        let may_run = is_alone && self.review.as_ref().is_some_and(|review| review.proposal.dropped.is_empty());
         let is_fresh = matches!(effects, Effects::Previewed { .. });
         let offered = [
             (Action::Approve, effects.can_be_approved()),
             (Action::Deny, true),
             (Action::Preview, is_alone && effects.can_be_previewed() && !is_fresh),
-            (Action::RunForReal, is_alone && is_doubtful),
+            (Action::RunForReal, may_run && is_doubtful),
             (Action::ReviewAll, self.calls.approvable().count() > 1),
             (Action::Edit, is_alone),
             (Action::Always, is_alone && !rules.is_empty() && effects.can_be_approved()),
             (Action::DropHunk, self.has_proposal()),
-            (Action::RunForReal, is_alone && is_fresh && !is_doubtful),
+            (Action::RunForReal, may_run && is_fresh && !is_doubtful),
             (Action::Preview, is_alone && is_fresh),
             (Action::DropFile, self.has_proposal()),
         ];
@@ -79,8 +83,27 @@ impl App {
             }
             _ => return review.proposal.toggle_dropped(action == Action::DropFile),
         };
-        review.prompt = Some(Prompt { purpose, editor: Editor::with(&text), complaint: None });
+        review.prompt = Some(Prompt {
+            purpose,
+            editor: Editor::with(&text),
+            complaint: None,
+            opening: (self.keymap.key(action).into(), text),
+        });
         self.focus = Focus::Calls;
+    }
+
+    /// The key may have been the first letter of a sentence, so what followed it goes to the composer.
+    pub fn leave_prompt(&mut self) {
+        let Some(Prompt { editor, opening: (key, start), .. }) =
+            self.review.as_mut().and_then(|review| review.prompt.take())
+        else {
+            return;
+        };
+        if let Some(typed) =
+            editor.text().strip_prefix(&start).filter(|typed| key.len() == 1 && typed.starts_with(char::is_alphabetic))
+        {
+            self.type_text(&format!("{key}{typed}"), std::time::Instant::now());
+        }
     }
 
     /// `origin` is how long a rule is to last.

@@ -40,6 +40,11 @@ impl App {
     /// Returns whether there is such a command.
     pub fn run_slash(&mut self, name: &str, rest: &str) -> bool {
         match name {
+            "new" | "clear" | "resume" | "fork" | "compact" | "rewind" if self.is_busy() => {
+                self.conversation
+                    .note(Tone::Warning, format!("/{name} has to wait until the task has ended. Esc stops it."));
+                return false;
+            }
             "quit" | "exit" => self.effects.push(Effect::Quit),
             "help" => self.overlay = Some(Overlay::help(&self.keymap)),
             "diff" => {

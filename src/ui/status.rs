@@ -86,7 +86,10 @@ pub fn row(app: &App, width: usize, now: Instant) -> Row {
     parts.extend(gauge(3, "tokens", meter.tokens, short));
     let percent = |Gauge { used, limit }| used.saturating_mul(100).checked_div(limit?);
     parts.extend(percent(app.context).map(|share| words(5, format!("ctx {share}%"), pressure(share as f64, 90.0))));
-    parts.extend(percent(meter.cached).map(|share| words(3, format!("cache {share}%"), theme::PLAIN)));
+    parts.extend(
+        percent(meter.cached)
+            .map(|share| words(if share == 0 { 1 } else { 3 }, format!("cache {share}%"), theme::PLAIN)),
+    );
     parts.push(match (meter.cost, meter.cost_limit) {
         (Some(cost), Some(limit)) => {
             words(6, format!("{}/{}", text::dollars(cost), text::dollars(limit)), pressure(cost, limit))
@@ -103,7 +106,7 @@ pub fn row(app: &App, width: usize, now: Instant) -> Row {
     });
     parts.push(words(8, session.mode.name(), if session.mode == Mode::Auto { theme::WARNING } else { theme::PLAIN }));
     let (rank, style) = if session.sandbox == SandboxLevel::Full { (4, theme::PLAIN) } else { (7, theme::WARNING) };
-    parts.push(words(rank, format!("sandbox {}", session.sandbox.name()), style));
+    parts.extend((!session.id.is_empty()).then(|| words(rank, format!("sandbox {}", session.sandbox.name()), style)));
     parts.push(Part(5, [vec![span(" │ ", theme::DIM)], app.keymap.hints(&[Action::Help], width)].concat()));
     let total = |parts: &[Part]| parts.iter().map(|part| paint::width_of(&part.1)).sum::<usize>();
     while total(&parts) > width

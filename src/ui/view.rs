@@ -64,6 +64,7 @@ fn draw_conversation(app: &mut App, frame: &mut Frame) {
     let actions: &[_] = match app.focus {
         Focus::Composer if app.is_busy() => &[Stop, Send, NextPane],
         Focus::Composer => &[Send, NewLine, NextPane, SearchHistory, EditDraft],
+        _ if app.conversation.is_searching() => &[FindOlder, FindNewer, Find, Copy, CopyInner],
         _ => &[PreviousMessage, NextMessage, Copy, CopyInner, Find, FindOlder, Reasoning, ZoomPane],
     };
     let pane = Pane {
@@ -92,15 +93,18 @@ fn draw_conversation(app: &mut App, frame: &mut Frame) {
     if app.focus == Focus::Composer {
         draw_offers(app, frame, history);
     }
-    let remark = match app.queued {
+    let remark = match &app.queued[..] {
         _ if app.finder.is_some() => "search: Enter finds, Esc goes back ".into(),
         _ if app.remark.is_some() => app.remark.clone().unwrap_or_default() + " ",
         _ if app.conversation.is_scrolled() => "↓ more below ".into(),
-        0 => String::new(),
-        queued => format!("{} for the next request ", text::count(queued, "message")),
+        [] => String::new(),
+        [.., newest] if app.subject().is_some() => {
+            format!("sent once you answer: {} ", text::clip(newest, 60).replace('\n', " "))
+        }
+        [.., newest] => format!("for the next request: {} ", text::clip(newest, 60).replace('\n', " ")),
     };
     let row = vec![span(remark, theme::WARNING), span("─".repeat(rule.width.into()), theme::DIM)];
-    paint::draw_rows(frame.buffer_mut(), rule, [&row.into()]);
+    paint::draw_rows(frame.buffer_mut(), rule, [&paint::clip(&row, usize::MAX)]);
     let placeholder =
         if app.is_busy() { "Add to the task, or correct it" } else { "A task; / commands, @ files, ! shell" };
     app.areas.composer = composer;
@@ -142,6 +146,15 @@ fn answer_keys(app: &App, subject: Subject, width: usize, now: Instant) -> Spans
     let actions = if subject == Subject::Budget { vec![Continue, Stop] } else { app.answers() };
     let lead = if app.is_answering() { String::new() } else { format!("{}, then ", app.keymap.key(NextPane)) };
     let mut keys = app.keymap.hints(&actions, width.saturating_sub(lead.len()));
+    if let together @ 2.. = app.calls.under_review().len() {
+        for label in &mut keys {
+            match &*label.content {
+                " approve" => label.content = format!(" approve all {together}").into(),
+                " all together" => label.content = " one at a time".into(),
+                _ => {}
+            }
+        }
+    }
     if !app.is_answering() || !app.guard.is_live(subject, now) {
         keys.iter_mut().for_each(|each| each.style = theme::DIM);
     }
@@ -166,7 +179,13 @@ fn draw_calls(app: &mut App, frame: &mut Frame, now: Instant) {
         true => &[Down, Up, StopBackground, WholeOutput, DetailsDown, ZoomPane],
         false => &[Down, Up, DetailsDown, ShowDiff, Copy, WholeOutput, ZoomPane],
     };
-    let hints = hints(app, focused && app.subject().is_none(), actions, area);
+    let hints = match app.calls.asking().next() {
+        None => hints(app, focused && app.subject().is_none(), actions, area),
+        Some(_) if app.subject().is_none() => {
+            hints(app, focused, &[NextCall, PreviousCall, DetailsDown, WholeOutput], area)
+        }
+        Some(_) => hints(app, focused && app.calls.len() > 1, &[PreviousCall, DetailsDown, ZoomPane], area),
+    };
     let inner = Pane { name: "Calls", detail, focused, hints }.draw(frame.buffer_mut(), area);
     let footer_height = footer_height(app, inner.width).min(inner.height.saturating_sub(1));
     let [body, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(footer_height)]).areas(inner);

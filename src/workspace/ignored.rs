@@ -11,10 +11,12 @@ use super::repository::Repository;
 const CACHES: &[&str] =
     &["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".gradle", ".venv"];
 /// These are build output when they are ignored.
-const OUTPUTS: &[&str] = &[
-    "target", "build", "_build", "dist", "out", "output", "bin", "obj", "cache", ".cache", "coverage", "htmlcov",
-    ".next", ".nuxt", ".turbo", "tmp", "vendor", "venv", "logs",
+const BUILDS: &[&str] = &[
+    "target", "build", "_build", "dist", "out", "obj", ".cache", "coverage", "htmlcov", ".next", ".nuxt", ".turbo",
+    "venv",
 ];
+/// These usually are, but may hold somebody's work.
+const OUTPUTS: &[&str] = &["output", "bin", "cache", "tmp", "vendor", "logs"];
 
 const OUTPUT_ENDINGS: &[&str] =
     &["o", "obj", "a", "so", "d", "out", "exe", "pyc", "class", "map", "log", "tsbuildinfo", "coverage", "swp"];
@@ -67,7 +69,11 @@ pub fn is_cache(folder: &Path) -> bool {
 }
 
 pub fn has_output_name(folder: &Path) -> bool {
-    is_named(folder, OUTPUTS)
+    is_named(folder, OUTPUTS) || has_build_name(folder)
+}
+
+pub fn has_build_name(folder: &Path) -> bool {
+    is_named(folder, BUILDS)
 }
 
 fn is_named(folder: &Path, names: &[&str]) -> bool {

@@ -150,6 +150,13 @@ impl Workspace {
         !self.writable.is_empty()
     }
 
+    /// Whether this path, or something under it, may change.
+    pub fn may_hold_writable(&self, name: &Path) -> bool {
+        self.writable.iter().all(|list| {
+            list.iter().any(|pattern| self.matches(pattern, name) || pattern.fixed_part().starts_with(name))
+        })
+    }
+
     pub fn why_unwritable(&self, name: &Path) -> Option<String> {
         // Case is ignored because some file systems ignore it.
         let is_under = |folder: &str| name.iter().any(|part| part.eq_ignore_ascii_case(folder));

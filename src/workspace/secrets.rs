@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 
 use super::ignored;
 use crate::config::Config;
-use crate::redact::{Redactor, known};
+use crate::redact::{self, Redactor, known};
 use crate::text::encoding::Document;
 
 const MOST_FOLDERS: usize = 300;
-const MOST_DEPTH: usize = 3;
+const MOST_DEPTH: usize = 6;
 
 pub struct Secrets {
     pub redactor: Arc<Redactor>,
@@ -39,16 +39,21 @@ impl Secrets {
         }
         let secrets = Self { redactor, root: root.into(), watched: Mutex::default(), searched: std::sync::Once::new() };
         secrets.look_in(root);
+        // npm needs this file, so it cannot be hidden as the other credential stores are.
+        secrets.consider(&config.dirs.home.join(".npmrc"));
         secrets
     }
 
-    /// Learns from a file if it is a `.env` file.
+    /// Learns from a file if it is a `.env` file, or may hold a private key.
     pub fn consider(&self, path: &Path) {
-        if path.file_name().is_some_and(|name| known::is_dotenv(&name.to_string_lossy())) && path.is_file() {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_key = name.starts_with("id_") || name.ends_with(".pem") || name.ends_with(".key");
+        if (is_key || known::is_dotenv(&name)) && path.is_file() {
             self.watched.lock().insert(path.into(), changed_at(path));
             let mut bytes = Vec::new();
             let _ = std::fs::File::open(path).and_then(|file| file.take(1 << 18).read_to_end(&mut bytes));
-            self.redactor.learn(Document::decode(&bytes).iter().flat_map(|document| known::in_dotenv(&document.text)));
+            let read = if is_key { redact::in_key_file } else { known::in_dotenv };
+            self.redactor.learn(Document::decode(&bytes).iter().flat_map(|document| read(&document.text)));
         }
     }
 

@@ -54,7 +54,8 @@ pub fn restrict(confinement: &Confinement) -> io::Result<()> {
     }
     let covers_sockets = files::restrict(confinement)?;
     // Root keeps what it needs to work on files of any owner, and nothing else.
-    let for_files = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER | CapabilitySet::FSETID;
+    let mut for_files = CapabilitySet::CHOWN | CapabilitySet::FOWNER | CapabilitySet::FSETID;
+    for_files.set(CapabilitySet::DAC_OVERRIDE, !confinement.obeys_modes);
     let for_root = for_files | CapabilitySet::SETUID | CapabilitySet::SETGID | CapabilitySet::NET_BIND_SERVICE;
     let kept = if rustix::process::geteuid().is_root() {
         thread::capabilities(None)?.permitted & for_root

@@ -132,7 +132,11 @@ impl FileDiff {
         let is_plain = |node: &Node| matches!(node, Node::Absent | Node::File { .. });
         if !is_text || !is_plain(&change.before) || !is_plain(&change.after) || (edits.is_empty() && facts.is_empty()) {
             let kind = if is_text || !change.is_revertible() { "" } else { "binary: " };
-            facts.push(format!("{kind}{} → {}", describe(&change.before), describe(&change.after)));
+            facts.push(match (&change.before, &change.after) {
+                (Node::Absent, new) => format!("{kind}new: {}", describe(new)),
+                (old, Node::Absent) => format!("{kind}deleted: {}", describe(old)),
+                (old, new) => format!("{kind}{} → {}", describe(old), describe(new)),
+            });
         } else if old.encoding != new.encoding && old.len() > 0 && new.len() > 0 {
             facts.push(format!("encoding {} → {}", old.encoding, new.encoding));
         }
