@@ -47,7 +47,7 @@ pub fn system_prompt(harness: &Harness, earlier: Option<&str>) -> String {
             text::list_some(workspace.further.iter().map(|path| path.display()), 10)
         );
     }
-    prompt
+    format!("{prompt}\n{}", limits(&harness.config, harness.mode()))
 }
 
 pub fn mode_note(mode: Mode) -> &'static str {
@@ -58,7 +58,8 @@ pub fn mode_note(mode: Mode) -> &'static str {
     }
 }
 
-/// Goes with the first task.
+/// It ends the instructions, and comes again as a note wherever the history may say otherwise.
+/// A note ahead of the first task would make small models imitate its mark instead of calling.
 pub fn limits(config: &Config, mode: Mode) -> String {
     let (limits, settings) = (config.limits(), &config.settings);
     let mut note = format!("{} Budget: {} replies, {} calls", mode_note(mode), limits.turns, limits.calls);

@@ -56,7 +56,8 @@ impl Agent {
             self.history.prefix_changed();
         }
         self.harness.spent.lock().extend(replay.spent);
-        self.notes = [vec![context::limits(&self.harness.config, self.harness.mode())], replay.notes].concat();
+        let limits = context::limits(&self.harness.config, self.harness.mode());
+        self.notes = replay.system.map(|_| limits).into_iter().chain(replay.notes).collect();
         self.task = replay.last_task;
         self.offer_new_tools();
         if self.task > 0 {

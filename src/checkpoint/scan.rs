@@ -191,6 +191,16 @@ fn is_small(folder: &Path) -> bool {
     ignore::WalkBuilder::new(folder).standard_filters(false).build().nth(SMALL_FOLDER_ENTRIES).is_none()
 }
 
+/// A new access time would be a write for every file read. Only a file's owner may ask for none.
+fn open_untouched(path: &Path) -> Option<File> {
+    let open = |flags| File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK | flags).open(path);
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = open(libc::O_NOATIME) {
+        return Some(file);
+    }
+    open(0).ok()
+}
+
 /// `None` for an entry that has gone since it was listed.
 fn examine(
     root: &Path,
@@ -200,7 +210,7 @@ fn examine(
     keep: impl Fn(Content) -> Option<ContentId>,
 ) -> Option<Found> {
     let absolute = root.join(name);
-    let open = || File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(&absolute).ok();
+    let open = || open_untouched(&absolute);
     // A new file has to be read anyway, and opening it first saves looking its path up twice.
     let opened = (*is_file && known.is_none() && *cover != Cover::Opaque).then(open).flatten();
     let metadata = opened.as_ref().map_or_else(|| absolute.symlink_metadata(), File::metadata).ok()?;

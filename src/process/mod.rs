@@ -4,15 +4,17 @@ mod capture;
 mod outputs;
 pub mod warden;
 
+use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
 pub use outputs::{Output, Outputs};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -70,6 +72,8 @@ pub enum Side {
 #[derive(Serialize, Deserialize)]
 struct Order {
     launch: Launch,
+    folder: OsString,
+    environment: Vec<(OsString, OsString)>,
     confinement: Option<Confinement>,
 }
 
@@ -119,23 +123,45 @@ impl Ending {
     }
 }
 
-pub async fn start(launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
-    let mut warden = (tokio::process::Command::new(sandbox::own_program()?).arg(warden::ARGUMENT))
-        .current_dir(folder)
-        .env_clear()
-        .envs(contained.environment.iter().cloned())
-        .envs(UNATTENDED.iter().copied())
-        .env("PWD", folder)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .map_err(|error| io::Error::other(format!("in {}: {error}", folder.display())))?;
-    let pipes = warden.stdin.take().zip(warden.stdout.take()).zip(warden.stderr.take());
-    let ((mut lifeline, output), account) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-    let order = Order { launch, confinement: contained.confinement.clone() };
-    lifeline.write_all(format!("{}\n", serde_json::to_string(&order)?).as_bytes()).await?;
-    Ok(Started { lifeline, output, ending: Ending(account) })
+/// A warden that waits for its order. It ends by itself when it is dropped.
+pub struct Warden(Child);
+
+impl Warden {
+    pub fn spawn() -> io::Result<Self> {
+        (tokio::process::Command::new(sandbox::own_program()?).arg(warden::ARGUMENT))
+            .current_dir("/")
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map(Self)
+    }
+
+    pub async fn start(mut self, launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
+        let pipes = self.0.stdin.take().zip(self.0.stdout.take()).zip(self.0.stderr.take());
+        let ((mut lifeline, output), account) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let unattended = UNATTENDED.iter().map(|(name, value)| (name.into(), value.into()));
+        let environment = contained.environment.iter().cloned().chain(unattended).collect();
+        let order = Order { launch, folder: folder.into(), environment, confinement: contained.confinement.clone() };
+        lifeline.write_all(format!("{}\n", serde_json::to_string(&order)?).as_bytes()).await?;
+        Ok(Started { lifeline, output, ending: Ending(account) })
+    }
+}
+
+/// Loading a warden takes as long as a short command, so the next one loads while the last one runs.
+#[derive(Default)]
+pub struct Wardens {
+    spare: Mutex<Option<Warden>>,
+}
+
+impl Wardens {
+    pub async fn start(&self, launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
+        let spare = self.spare.lock().take_if(|spare| matches!(spare.0.try_wait(), Ok(None)));
+        let started = spare.map_or_else(Warden::spawn, Ok)?.start(launch, folder, contained).await;
+        *self.spare.lock() = Warden::spawn().ok();
+        started
+    }
 }
 
 impl Started {

@@ -32,12 +32,12 @@ fn give(account: &Account, mut channel: impl Write) {
     let _ = channel.write_all(format!("{}\n", serde_json::json!(account)).as_bytes());
 }
 
-fn spawn(Order { launch, confinement }: Order, side: OwnedFd) -> io::Result<Child> {
+fn spawn(Order { launch, folder, environment, confinement }: Order, side: OwnedFd) -> io::Result<Child> {
     let (program, arguments) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let errors =
         if launch.side == Side::StandardError { side.try_clone() } else { io::stdout().as_fd().try_clone_to_owned() };
     let mut command = Command::new(program);
-    command.args(arguments).process_group(0).stderr(errors?);
+    command.args(arguments).envs(environment).env("PWD", folder).process_group(0).stderr(errors?);
     command.stdin(if matches!(launch.input, Input::Nothing) { Stdio::null() } else { Stdio::piped() });
     let channel = File::from(io::stderr().as_fd().try_clone_to_owned()?);
     let prepare = move || {
@@ -73,6 +73,8 @@ fn supervise() -> io::Result<(i32, String)> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     let order: Order = serde_json::from_str(&line)?;
+    std::env::set_current_dir(&order.folder)
+        .map_err(|error| io::Error::other(format!("in {}: {error}", order.folder.display())))?;
     order.confinement.as_ref().map_or(Ok(()), sandbox::enter)?;
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;

@@ -65,6 +65,7 @@ pub fn protected(workspace: &Workspace, repository: Option<&Repository>, may_wri
     } else {
         paths.extend(git_folders);
     }
+    paths.dedup();
     paths
 }
 
@@ -99,7 +100,8 @@ pub fn hidden(workspace: &Workspace) -> Vec<PathBuf> {
             pending.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
         }
     }
-    found.iter().filter_map(|path| path.canonicalize().ok()).collect()
+    // Most do not exist, and one system call says so.
+    found.iter().filter(|path| path.exists()).filter_map(|path| path.canonicalize().ok()).collect()
 }
 
 fn cache_home(home: &Path) -> PathBuf {
