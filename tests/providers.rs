@@ -75,6 +75,18 @@ fn cost_is_counted_with_cached_tokens_apart_or_refused_when_unknown() {
 }
 
 #[test]
+fn the_token_budget_holds_when_the_server_counts_nothing() {
+    let uncounted = |number: u32| {
+        let function = json!({"name": "list_files", "arguments": json!({"glob": number.to_string()}).to_string()});
+        let delta = json!({"tool_calls": [{"index": 0, "id": number.to_string(), "function": function}]});
+        raw(200, format!("data: {}\n\n", json!({"choices": [{"delta": delta, "finish_reason": "tool_calls"}]})))
+    };
+    let (run, _) = World::new().run((0..20).map(uncounted), &["--max-tokens", "4000"]);
+    assert_eq!(run.code, 3);
+    assert!(run.report()["used"]["tokens"]["used"].as_u64().unwrap() >= 4000);
+}
+
+#[test]
 fn a_call_written_as_text_never_runs() {
     let (world, prose) = (
         World::new(),

@@ -75,6 +75,16 @@ fn the_network_and_the_hosts_sockets_are_closed_until_granted() {
 }
 
 #[test]
+fn a_first_install_can_write_its_cache_but_no_programs() {
+    at_each_level(|mut world, level| {
+        world.put("../outside/cargo", "");
+        world.env.insert("PATH".into(), format!("/usr/bin:/bin:{}", world.outside.display()).into());
+        let line = "echo > ~/.cargo/registry/index && ! mkdir ~/.cargo/bin";
+        assert_eq!(world.run([script(&world, line)], &["--network"]).0.statuses(), "ok", "{level}");
+    });
+}
+
+#[test]
 fn a_command_judged_read_only_cannot_write_or_look_outside() {
     at_each_level(|world, _| {
         world.put("a", "a");

@@ -45,11 +45,11 @@ impl Agent {
         self.fill.window.unwrap_or_else(|| self.model.endpoint().map_or(USUAL_WINDOW, |endpoint| endpoint.window()))
     }
 
-    fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         self.system.len() + self.offered_bytes + self.history.bytes()
     }
 
-    fn tokens_in(&self, bytes: usize) -> u64 {
+    pub(super) fn tokens_in(&self, bytes: usize) -> u64 {
         (bytes as f64 * self.fill.density) as u64
     }
 
@@ -200,8 +200,9 @@ impl Agent {
                 &Request { session: "summary", system, tools: &[], history: &history, revision: fastrand::u64(..) },
                 drop,
             );
-            if let Ok(Completion { reply, finish, usage }) = self.attend(reply).await? {
-                self.charge(&usage);
+            if let Ok(completion) = self.attend(reply).await? {
+                self.charge(&completion, system.len() + size_of(&history[0]));
+                let Completion { reply, finish, .. } = completion;
                 summary =
                     Some(reply.text()).filter(|text| !text.trim().is_empty() && !matches!(finish, Finish::Refused(_)));
             }

@@ -20,18 +20,22 @@ pub struct History {
     pub call_ids: HashSet<CallId>,
 }
 
-pub fn size_of(message: &Message) -> usize {
+pub fn size_of_reply(reply: &Reply) -> usize {
     let part = |part: &Part| match part {
         Part::Text(text) => text.len(),
         Part::Call(call) => OVERHEAD + call.arguments.len(),
         Part::Opaque(opaque) => opaque.to_string().len() / 2,
     };
+    reply.parts.iter().map(part).sum()
+}
+
+pub fn size_of(message: &Message) -> usize {
     OVERHEAD
         + match message {
             Message::User(turn) => {
                 turn.text.len() + turn.notes.iter().map(String::len).sum::<usize>() + IMAGE * turn.images.len()
             }
-            Message::Assistant(reply) => reply.parts.iter().map(part).sum(),
+            Message::Assistant(reply) => size_of_reply(reply),
             Message::Results(results) => results.iter().map(|result| OVERHEAD + result.text.len()).sum(),
         }
 }

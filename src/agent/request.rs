@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::compaction::Urge;
 use super::harness::Harness;
-use super::{Agent, Stop};
+use super::{Agent, Stop, history};
 use crate::config::Price;
 use crate::protocol::{Activity, Event, Tone};
 use crate::provider::{Completion, Delta, Failure, FailureKind, Request, Usage};
@@ -60,7 +60,7 @@ impl Agent {
         loop {
             let Failure { kind, message } = match self.attempt().await? {
                 Ok(completion) => {
-                    self.charge(&completion.usage);
+                    self.charge(&completion, self.bytes());
                     self.learn_size(completion.usage.input);
 
                     return Ok(completion);
@@ -112,7 +112,12 @@ impl Agent {
         self.model.endpoint()?.facts().price
     }
 
-    pub(super) fn charge(&mut self, usage: &Usage) {
+    pub(super) fn charge(&mut self, Completion { reply, usage, .. }: &Completion, sent_bytes: usize) {
+        let mut usage = *usage;
+        // A server that counts nothing must not switch the token and cost budgets off.
+        if usage == Usage::default() && self.model.endpoint().is_some() {
+            (usage.input, usage.output) = (self.tokens_in(sent_bytes), self.tokens_in(history::size_of_reply(reply)));
+        }
         self.budget.count_turn();
         self.budget.count_tokens(usage.input.saturating_add(usage.output));
         self.budget.count_cached(usage.cache_read, usage.input);

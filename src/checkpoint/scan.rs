@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -24,6 +25,9 @@ const MOST_ENTRIES: usize = 400_000;
 const MOST_COPIED_FILES: usize = 50_000;
 const MOST_IGNORED_FILE_BYTES: u64 = 1 << 20;
 const SMALL_FOLDER_ENTRIES: usize = 100;
+/// More than there are cores, because files that are not cached keep a reader waiting for the disk.
+const READERS: usize = 16;
+const BATCH: usize = 128;
 /// A file changed this recently could change again within one tick of the file system's clock.
 const RACY: Duration = Duration::from_secs(2);
 
@@ -104,19 +108,16 @@ impl Scan<'_> {
                 .filter_map(|each| examine(&workspace.root, each, known.get(each.name.as_os_str()), now, keep))
                 .collect()
         };
-        let found = if listed.len() < 256 {
-            examine_all(&listed)
-        } else {
-            let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
-            std::thread::scope(|scope| {
-                let parts = listed.chunks(listed.len().div_ceil(threads));
-                let workers: Vec<_> = parts.map(|part| scope.spawn(|| examine_all(part))).collect();
-                workers
-                    .into_iter()
-                    .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                    .collect()
-            })
-        };
+        let parts = Mutex::new(listed.chunks(BATCH).enumerate());
+        let work = || std::iter::from_fn(|| parts.lock().next()).map(|(at, part)| (at, examine_all(part))).collect();
+        let mut batches: Vec<_> = std::thread::scope(|scope| {
+            let helpers: Vec<_> = (1..READERS.min(listed.len() / BATCH)).map(|_| scope.spawn(work)).collect();
+            let own: Vec<_> = work();
+            let others = helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            own.into_iter().chain(others.flatten()).collect()
+        });
+        batches.sort_unstable_by_key(|(at, _)| *at);
+        let found = batches.into_iter().flat_map(|(_, found)| found).collect();
         if cancel.is_cancelled() { Err(Abandoned::Cancelled) } else { Ok(found) }
     }
 

@@ -122,23 +122,29 @@ pub fn movable_caches(home: &Path) -> [(&'static str, PathBuf); 2] {
 }
 
 /// Where installs keep their downloads. No folder of programs or settings is among them.
+/// A first install could not make its own, so those of the installed programs are made here.
 pub fn package_caches(home: &Path) -> Vec<PathBuf> {
-    let cargo = variable_or("CARGO_HOME", home.join(".cargo"));
-    let mut caches = vec![cache_home(home), home.join(".npm"), cargo.join("registry"), cargo.join("git")];
-    for cache in caches.iter().filter(|cache| cache.parent().is_some_and(Path::is_dir)) {
-        let _ = std::fs::create_dir(cache);
+    let (cargo, folders) = (variable_or("CARGO_HOME", home.join(".cargo")), program_folders());
+    let mut caches = vec![cache_home(home)];
+    let _ = std::fs::create_dir(cache_home(home));
+    for (program, cache) in [
+        ("cargo", cargo.join("registry")),
+        ("cargo", cargo.join("git")),
+        ("npm", home.join(".npm")),
+        ("pnpm", home.join(".local/share/pnpm/store")),
+        ("yarn", home.join(".yarn/berry/cache")),
+        ("bun", home.join(".bun/install/cache")),
+        ("go", home.join("go/pkg")),
+        ("mvn", home.join(".m2/repository")),
+        ("gradle", home.join(".gradle/caches")),
+        ("gradle", home.join(".gradle/wrapper")),
+        ("dotnet", home.join(".nuget/packages")),
+    ] {
+        if folders.iter().any(|folder| folder.join(program).exists()) {
+            let _ = std::fs::create_dir_all(&cache);
+        }
+        caches.push(cache);
     }
     caches.extend([".package-cache", ".package-cache-mutate", ".global-cache"].map(|name| cargo.join(name)));
-    let others = [
-        ".m2/repository",
-        ".gradle/caches",
-        ".gradle/wrapper",
-        "go/pkg",
-        ".nuget/packages",
-        ".local/share/pnpm/store",
-        ".yarn/berry/cache",
-        ".bun/install/cache",
-    ];
-    caches.extend(others.map(|name| home.join(name)));
     caches
 }
