@@ -34,19 +34,14 @@ fn as_svg(screen: &vt100::Screen) -> String {
                     CELL.1
                 )
             }));
-            // Each letter has its own place, so that the columns hold in any font.
-            let inked: Vec<_> = run.iter().filter(|(_, cell)| !cell.contents().trim().is_empty()).collect();
-            let places = inked.iter().map(|(x, _)| format!("{x:.1}")).collect::<Vec<_>>().join(" ");
-            let text = inked
-                .iter()
-                .map(|(_, cell)| cell.contents())
-                .collect::<String>()
-                .replace('&', "&amp;")
-                .replace('<', "&lt;");
-            svg.extend(
-                (!text.is_empty())
-                    .then(|| format!("<text x='{places}' y='{}' fill='{fill}'{weight}>{text}</text>\n", top + 16.0)),
-            );
+            // Each word has its own place and length, so that the columns hold in any font.
+            for word in run.split(|(_, cell)| cell.contents().trim().is_empty()).filter(|word| !word.is_empty()) {
+                let text: String = word.iter().map(|(_, cell)| cell.contents()).collect();
+                let text = text.replace('&', "&amp;").replace('<', "&lt;");
+                let (x, y, length) = (word[0].0, top + 16.0, word.len() as f32 * CELL.0);
+                svg +=
+                    &format!("<text x='{x:.1}' y='{y}' textLength='{length:.1}' fill='{fill}'{weight}>{text}</text>\n");
+            }
         }
     }
     svg + "</svg>\n"
