@@ -101,3 +101,17 @@ fn neither_a_paste_nor_a_draft_is_lost_to_one_key() {
     screen.keys("\x7fprecious\x03\x1b[A");
     screen.see(&["› precious"]);
 }
+
+#[test]
+fn a_message_that_still_waits_can_be_taken_back() {
+    let (world, model) = (World::new(), Model::playing([command("until [ -e go ]; do sleep 0.05; done")]));
+    let mut screen = world.screen(&model, &SHELL);
+    screen.see(&["▶ run_command"]);
+    screen.say("use tabs");
+    screen.see(&["(↑ edits): use tabs"]);
+    screen.keys("\x1b[A");
+    screen.see(&["› use tabs"]);
+    world.put("go", "");
+    screen.see(&["Finished.", "ready", "› use tabs"]);
+    assert!(model.requests().iter().all(|request| !request.body.to_string().contains("use tabs")));
+}

@@ -53,6 +53,12 @@ fn cut_output_stays_readable_by_the_model_and_the_user() {
     screen.see(&["line 1 of 20000"]);
     screen.keys("G");
     screen.see(&["row 20000"]);
+    for (keys, place) in
+        [("/ROW 1234\r", "line 1234 "), ("n", "line 12340 "), ("NN", "line 12349 "), ("/no\r", "not found: no")]
+    {
+        screen.keys(keys);
+        screen.see(&[place]);
+    }
 }
 
 #[test]

@@ -10,6 +10,7 @@ impl Agent {
         let (harness, context) = (self.harness.clone(), self.harness.context.clone());
         match command {
             Command::Say(text) => self.typed.push(self.masked_words(text)),
+            Command::Unsay => self.typed.pop().into_iter().for_each(|text| self.emit(Event::Unsaid(text))),
             Command::Decide(question, decision) => harness.desk.answer(question, decision),
             Command::SetMode(mode) => self.set_mode(mode),
             Command::ShowChanges(scope) => {

@@ -28,6 +28,8 @@ pub struct Link {
 pub enum Command {
     /// A new task or, while one runs, a message for the model's next request.
     Say(String),
+    /// Takes back the newest message that the model has not had yet.
+    Unsay,
     /// Answers the question with this number; an answer to an earlier one is ignored.
     Decide(QuestionId, Decision),
     Cancel,
@@ -70,6 +72,8 @@ pub enum Event {
     },
     /// A message that was typed during a task has reached the model.
     Steered(String),
+    /// This message was taken back before it reached the model.
+    Unsaid(String),
     Activity(Activity),
     Text(String),
     Reasoning(String),

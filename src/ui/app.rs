@@ -178,6 +178,10 @@ impl App {
                 self.queued.drain(..self.queued.len().min(1));
                 self.conversation.user(None, text);
             }
+            Event::Unsaid(text) => {
+                self.queued.pop();
+                self.composer.editor.insert(&text);
+            }
             Event::Activity(activity) => {
                 match &activity {
                     Activity::AwaitingModel => self.conversation.start_reply(),

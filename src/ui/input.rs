@@ -189,6 +189,9 @@ impl App {
             {
                 self.act(Action::Interrupt)
             }
+            None if self.composer.is_empty() && !self.queued.is_empty() && key.code == KeyCode::Up => {
+                return self.send(Command::Unsay);
+            }
             Some(action) => self.act(action),
             None => self.composer.input(key),
         }

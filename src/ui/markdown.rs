@@ -85,7 +85,18 @@ impl Markdown {
                 code: &mut self.code,
                 state: State::default(),
             };
-            Parser::new_ext(&open[start..end], OPTIONS).for_each(|event| block.take(event));
+            let source = &open[start..end];
+            for (event, range) in Parser::new_ext(source, OPTIONS).into_offset_iter() {
+                match event {
+                    // In talk about code, this is `__init__` far more often than bold text.
+                    Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
+                        if source[range.start..].starts_with("__") =>
+                    {
+                        block.text("__", theme::PLAIN)
+                    }
+                    event => block.take(event),
+                }
+            }
             block.end_line();
             // Until the next block's first line is whole, that line may yet turn out to belong to this one.
             if open[end..].contains('\n') {
@@ -309,6 +320,13 @@ mod tests {
         let wanted = "Title\n\nSome bold code and\na link (http://a).\n#no heading\n\n1. one\n   • deep\n2. two\n\na │ b\n\
             ──┼───────────────\n1 │ long words\n  │ here\n\n  fn main() {\n      /* a\n      b */\n  }\n\n> quoted\n\n<tag>\nend";
         assert_eq!(rows.join("\n"), wanted);
+    }
+
+    #[test]
+    fn underscores_in_names_stay() {
+        let mut markdown = Markdown::default();
+        markdown.update("See __init__.py, **now**.", 40);
+        assert_eq!(markdown.rows[0].to_string(), "See __init__.py, now.");
     }
 
     #[test]

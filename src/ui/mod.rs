@@ -16,6 +16,7 @@ mod keymap;
 mod layout;
 mod markdown;
 mod overlay;
+mod pager;
 mod paint;
 mod review;
 mod slash;

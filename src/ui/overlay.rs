@@ -6,6 +6,7 @@ use ratatui::layout::{Constraint, Flex, Layout, Rect};
 use ratatui::widgets::{Clear, Widget};
 
 use super::keymap::{self, Keymap, Place};
+use super::pager::Pager;
 use super::paint::{self, Pane, Row, span};
 use super::{slash, theme};
 use crate::protocol::Command;
@@ -20,8 +21,7 @@ pub struct Overlay {
 enum Body {
     /// A term and its meaning; a row without a term is a heading.
     Page(Vec<(String, String)>),
-    /// Any amount of text, and where each of its lines starts.
-    Text(String, Vec<usize>),
+    Text(Pager),
     List {
         items: Vec<(String, Choice)>,
         filter: String,
@@ -47,8 +47,7 @@ impl Overlay {
     }
 
     pub fn text(title: &str, text: String) -> Self {
-        let starts = std::iter::once(0).chain(text.trim_end().match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { title: title.into(), body: Body::Text(text, starts), position: 0 }
+        Self { title: title.into(), body: Body::Text(Pager::new(text)), position: 0 }
     }
 
     pub fn list(title: &str, items: Vec<(String, Choice)>) -> Self {
@@ -76,6 +75,11 @@ impl Overlay {
     }
 
     pub fn input(&mut self, key: KeyEvent) -> Reaction {
+        if let Body::Text(pager) = &mut self.body
+            && pager.search_key(key)
+        {
+            return Reaction::Stay;
+        }
         let step = match (key.code, keymap::typed(key), &mut self.body) {
             (KeyCode::Down, ..) | (_, Some('j'), Body::Page(_) | Body::Text(..)) => 1,
             (KeyCode::Up, ..) | (_, Some('k'), Body::Page(_) | Body::Text(..)) => -1,
@@ -100,27 +104,18 @@ impl Overlay {
     }
 
     pub fn scroll(&mut self, step: isize) {
-        self.position = self.position.saturating_add_signed(step);
+        match &mut self.body {
+            Body::Text(pager) => pager.scroll(step),
+            _ => self.position = self.position.saturating_add_signed(step),
+        }
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer, screen: Rect) {
         let outer = if matches!(self.body, Body::Text(..)) { screen.width } else { screen.width.min(96) };
         let (width, height) = (usize::from(outer.saturating_sub(4)), usize::from(screen.height.saturating_sub(2)));
-        let (rows, detail, hint) = match &self.body {
+        let (rows, detail, hint) = match &mut self.body {
             Body::Page(terms) => (page_rows(terms, width), String::new(), "↑ ↓ scroll  Esc close"),
-            Body::Text(text, starts) => {
-                self.position = self.position.min(starts.len().saturating_sub(height.div_ceil(2)));
-                let lines = text[starts[self.position.min(starts.len() - 1)]..].lines().take(height);
-                let rows = lines.flat_map(|line| {
-                    paint::wrap_exactly(&[crate::text::clip(line, width * height).into()], width, &[], &[])
-                });
-                let rows = rows.chain(std::iter::repeat(Row::default())).take(height).collect();
-                (
-                    rows,
-                    format!("line {} of {}", self.position + 1, starts.len()),
-                    "↑ ↓ PageUp PageDown Home End scroll  Esc close",
-                )
-            }
+            Body::Text(pager) => (pager.rows(width, height), pager.detail(), Pager::HINT),
             Body::List { items, filter } => {
                 let matching = Self::matching(items, filter);
                 self.position = self.position.min(matching.len().saturating_sub(1));
@@ -146,6 +141,9 @@ impl Overlay {
             Body::List { .. } => (self.position + 1).saturating_sub(inner.height.into()),
         };
         paint::draw_rows(buffer, inner, rows.iter().skip(top));
+        if let Body::Text(pager) = &self.body {
+            paint::light_up(buffer, inner, &pager.sought);
+        }
     }
 }
 

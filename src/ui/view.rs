@@ -101,7 +101,7 @@ fn draw_conversation(app: &mut App, frame: &mut Frame) {
         [.., newest] if app.subject().is_some() => {
             format!("sent once you answer: {} ", text::clip(newest, 60).replace('\n', " "))
         }
-        [.., newest] => format!("for the next request: {} ", text::clip(newest, 60).replace('\n', " ")),
+        [.., newest] => format!("sent next (↑ edits): {} ", text::clip(newest, 60).replace('\n', " ")),
     };
     let row = vec![span(remark, theme::WARNING), span("─".repeat(rule.width.into()), theme::DIM)];
     paint::draw_rows(frame.buffer_mut(), rule, [&paint::clip(&row, usize::MAX)]);
