@@ -77,3 +77,34 @@ fn the_store_is_private_and_never_records_itself() {
             && state.metadata().unwrap().mode() & 0o077 == 0
     );
 }
+
+#[test]
+fn a_revert_does_not_write_through_a_link_that_the_command_made() {
+    let world = World::new();
+    world.sh("echo A > a; echo B > b; echo C > c; ln c ../outside/c");
+    let before = world.tree();
+    world.run([command("ln -f a b; echo more >> c")], &SHELL);
+    assert_eq!((world.belay(&["revert"]).code, world.tree(), world.get("../outside/c")), (0, before, "C\n".into()));
+}
+
+#[test]
+fn what_may_be_the_last_copy_of_uncaptured_data_is_kept_or_named() {
+    let world = World::new();
+    world.sh("printf 'output\\n*.csv\\n' > .gitignore; seq 400000 > d.csv; mkdir output; echo mine > output/r");
+    world.run([command("head d.csv > d.txt; rm d.csv"), command("mv output/r r && cp r s && mv s r")], &SHELL);
+    let reverted = world.belay(&["revert"]);
+    assert_has(&reverted.stderr, &["Left alone: d.txt: it may be all that is left", "Uncertain: r:"]);
+    assert!(reverted.code == 1 && world.has("d.txt"));
+    assert!(world.belay(&["revert", "d.txt"]).code == 0 && !world.has("d.txt"));
+}
+
+#[test]
+fn the_patch_of_a_subfolder_applies_in_its_repository() {
+    let world = World::new();
+    world.put("pkg/a", "old\n");
+    world.commit_all();
+    world.run([edit("a", "old", "new")], &["-C", "pkg", "--mode", "auto"]);
+    world.put("../outside/patch", world.belay(&["diff", "-C", "pkg"]).stdout);
+    world.sh("git checkout -q . && cd pkg && git apply ../../outside/patch");
+    assert_eq!(world.get("pkg/a"), "new\n");
+}

@@ -33,7 +33,8 @@ fn the_users_words_and_the_record_survive_a_summary_or_its_failure() {
         let run = world.run_with(&model, &[]);
         assert_eq!((run.code, run.statuses().matches("ok").count()), (0, 40));
         assert_has(&model.last(), &["Do the task.", "A f0", kept]);
-        assert!((1..12).contains(&requests_for_summaries(&model)));
+        // One that is refused with a time to wait is sent twice.
+        assert!((1..if kept.starts_with("Call") { 24 } else { 12 }).contains(&requests_for_summaries(&model)));
         let before = model.last();
         world.run_with(&model, &["--continue"]);
         assert!(model.last().starts_with(before.trim_end_matches("]}")), "a resumed session has the compacted history");
@@ -112,4 +113,13 @@ fn an_image_goes_only_to_a_model_that_takes_it() {
         world.configure("models.scripted.images = true");
         assert!(ask().code == 0 && model.last().contains("iVBORy4u"), "{protocol}");
     }
+}
+
+#[test]
+fn a_small_window_leaves_less_for_the_reply() {
+    let model = Model::answering(|request| match request.body["max_tokens"].as_u64() {
+        Some(8000..) => fail(400, "invalid_request_error", "This model's maximum context length is 16384 tokens."),
+        _ => say("It fits."),
+    });
+    assert_eq!(World::new().run_with(&model.speaking("anthropic"), &[]).code, 0);
 }

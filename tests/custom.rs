@@ -149,3 +149,23 @@ fn a_rule_sees_the_whole_of_a_long_fact() {
     world.configure("tools.blocked = { description = 'd', risk = 'read', command = ['seq', '-f', 'f%g.', '20000'] }\n[tools.write_file]\nfacts.names.tool = 'blocked'\nrules = [{ require = '!names.contains(args.path + \".\")' }]");
     assert_eq!(world.run([write("f9000", ""), write("g", "")], &[]).0.statuses(), "invalid ok");
 }
+
+#[test]
+fn a_call_that_waits_for_a_prerequisite_keeps_its_place_among_writes() {
+    let world = World::new();
+    world.configure("tools.write_file.after = ['list_files']");
+    let reply = write("a", "one").and(edit("a", "one", "two")).and(call("list_files", json!({})));
+    assert_eq!((world.run([reply], &SHELL).0.statuses(), world.get("a")), ("ok ok ok".into(), "two".into()));
+}
+
+#[test]
+fn a_rule_can_use_a_json_file_and_times() {
+    let world = World::new();
+    world.put("open.json", "{\n\t\"from\": \"2030-01-01T00:00:00Z\"\n}");
+    world.configure(
+        "[tools.write_file]\nfacts.open = { tool = 'read_file', arguments = { path = '\"open.json\"' } }\n\
+         rules = [{ require = 'timestamp(args.content) > timestamp(open.from)' }]",
+    );
+    let (run, _) = world.run([write("a", "2029-01-01T00:00:00Z"), write("b", "2031-01-01T00:00:00Z")], &SHELL);
+    assert_eq!(run.statuses(), "invalid ok");
+}

@@ -126,3 +126,32 @@ fn the_log_says_who_decided() {
         (vec!["auto mode", "nobody to ask", "rule run_command(touch *)", "gate"], &json!("a"))
     );
 }
+
+#[test]
+fn a_check_counts_for_the_folder_that_it_really_ran_in() {
+    for elsewhere in ["cd $(pwd)/sub && sh test.sh", "for d in sub; do (cd $d && sh test.sh); done"] {
+        let world = project();
+        world.put("sub/test.sh", "true");
+        assert_eq!(
+            verdict(&world.run([command("sh test.sh"), command(elsewhere), boast()], &SHELL).0),
+            ("passed".into(), false, true)
+        );
+    }
+    let (run, _) = project().run([write("good", ""), command("(cd /tmp && ls); sh test.sh"), boast()], &SHELL);
+    assert_eq!(verdict(&run), ("passed".into(), true, false));
+}
+
+#[test]
+fn a_lint_that_rewrites_files_makes_the_tests_before_it_stale() {
+    let world = project();
+    world.put("Makefile", "lint-fix:\n\techo fixed > good");
+    let (run, _) = world.run([command("echo > good && sh test.sh && make lint-fix"), boast()], &SHELL);
+    assert_eq!((&run.report()["checks"][0]["status"], verdict(&run).2), (&json!("stale"), true));
+}
+
+#[test]
+fn an_echo_after_the_users_check_hides_no_failure() {
+    let world = World::new();
+    world.put("ci.sh", "exit 1");
+    assert_eq!(world.run([], &["--check", "sh ci.sh; echo done"]).0.code, 4);
+}

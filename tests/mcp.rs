@@ -71,3 +71,12 @@ fn once_holds_when_the_server_dies_without_an_answer() {
     assert_eq!(world.run(die(json!(7)), &["--allow", "s__die"]).0.statuses(), "failed");
     assert_eq!(world.run(die(json!(7.0)), &["--allow", "s__die", "--continue"]).0.statuses(), "invalid");
 }
+
+#[test]
+fn a_rule_on_a_misspelt_tool_does_not_leave_the_real_one_open() {
+    let world = with_server();
+    world.configure("mcp.s.command = ['sh', 'server.sh']\ntools.s__say_helo.rules = [{ require = 'false' }]");
+    let (run, _) = world.run([call("s__say_hello", json!({"n": 1}))], &["--allow", "s__*"]);
+    assert_eq!(run.statuses(), "invalid");
+    assert_has(&run.stdout, &["did you mean `s__say_hello`"]);
+}

@@ -183,3 +183,25 @@ fn ignored_data_is_no_build_output() {
     screen.see(&["Finished."]);
     assert_eq!(["data", "data_old/150", "other"].map(|name| world.has(name)), [false, true, false]);
 }
+
+#[test]
+fn a_later_save_to_a_file_of_which_no_copy_is_held_stops_the_preview() {
+    let Some(world) = world() else { return };
+    world.sh("echo build > .gitignore; mkdir build; echo old > build/data");
+    let mut screen = previewed(&world, &Model::playing([command("echo new > build/data")]));
+    screen.live("y approve");
+    world.put("build/data", "mine");
+    screen.answer("y approve");
+    screen.see(&["build changed since"]);
+    assert_eq!(world.get("build/data"), "mine");
+}
+
+#[test]
+fn only_the_previewed_name_of_a_linked_file_changes() {
+    let Some(world) = world() else { return };
+    world.sh("echo old > a; ln a b");
+    let mut screen = previewed(&world, &Model::playing([command("echo new > t; mv t a")]));
+    screen.answer("y approve");
+    screen.see(&["Finished."]);
+    assert_eq!([world.get("a"), world.get("b")], ["new\n", "old\n"]);
+}

@@ -134,3 +134,12 @@ fn a_switch_of_provider_carries_the_conversation_but_not_the_key() {
     screen.see(&["Second answer."]);
     assert!(second.last().contains("First answer.") && !second.requests()[0].head.contains("key-of-the-first"));
 }
+
+#[test]
+fn a_name_with_a_providers_prefix_does_not_send_its_key_elsewhere() {
+    let (mut world, model) = (World::new(), Model::playing([]));
+    world.env.insert("OPENAI_API_KEY".into(), "key-of-openai".into());
+    assert_eq!(world.belay(&["run", "Go.", "--base-url", &model.url, "--model", "openai/gpt-oss-120b"]).code, 0);
+    let request = &model.requests()[0];
+    assert!(!request.head.contains("key-of-openai") && request.body["model"] == "openai/gpt-oss-120b");
+}

@@ -68,3 +68,13 @@ fn a_mask_is_never_written_over_the_value_and_the_diff_hides_it() {
     assert_eq!((world.get(".env"), world.has("copy")), (format!("DB_PASSWORD={PASSWORD}\nPORT=2\n"), false));
     assert!(!screen.bytes().contains("55e1aa"));
 }
+
+#[test]
+fn values_are_known_as_the_shell_reads_them_and_names_of_things_are_not() {
+    let world = World::new();
+    world.put(".env", "CONN='User=sa;Password=S3cret!pw;'\nDB_PASS=hunter2abc\t# prod\nAPI_KEY_HEADER=X-API-Key\n");
+    let shown = command(". ./.env; echo $CONN $DB_PASS $API_KEY_HEADER");
+    let (run, told) = world.run([shown, write("copy", "DB_PASS=[secret:DB_PASS]")], &SHELL);
+    assert!(!told[0].contains("S3cret") && !told[0].contains("hunter2") && told[0].contains("X-API-Key"));
+    assert_eq!(run.statuses(), "ok invalid");
+}

@@ -7,13 +7,16 @@ const TEST_WORDS: &str = "test tests suite specs pytest jest checks ci";
 const SUCCESSES: &str =
     "pass passes passed passing green succeed succeeds succeeded successful successfully clean cleanly ok";
 /// These turn all that follows in the sentence into a hope or a condition.
-const CONDITIONS: &str =
-    "should would may might if whether once unless until expect hopefully probably likely please need needs";
+const CONDITIONS: &str = "if whether once unless until please";
+/// These do so from where the tests are named.
+const HEDGES: &str = "should would may might expect hopefully probably likely need needs";
+/// Unless it says that it ran them, these ask the reader to find out.
+const REQUESTS: [&str; 6] = ["make sure", "to confirm", "to verify", "to check", "to see", "ensure"];
 /// These deny the part that they stand in.
-const DENIALS: &str = "not no never cannot unable without could untested unverified before previously";
+const DENIALS: &str = "not never cannot unable could untested unverified before previously";
 const FAILURES: &str = "fail fails failed failing failure failures";
 /// Phrases with such a word that report no failure, and what they amount to.
-const HARMLESS: [(&str, &str); 12] = [
+const HARMLESS: [(&str, &str); 14] = [
     ("no failures", "ok"),
     (" 0 failed", " ok"),
     (" 0 failures", " ok"),
@@ -26,6 +29,8 @@ const HARMLESS: [(&str, &str); 12] = [
     ("without any", "ok"),
     ("previously failing", ""),
     ("the failing", "the"),
+    ("was failing", ""),
+    ("were failing", ""),
 ];
 
 fn words(text: &str) -> Vec<&str> {
@@ -42,9 +47,19 @@ fn reports_success(part: &str) -> bool {
     let takes_object = |at: usize| {
         words[at].starts_with("pass") && words.get(at + 1).is_some_and(|next| is_in("a an the it its none null", next))
     };
-    let says_so = (0..words.len()).any(|at| is_in(SUCCESSES, words[at]) && !takes_object(at));
+    // Nor is "a test for successful login".
+    let describes = |at: usize| {
+        words[at] == "successful"
+            && words.get(at + 1).is_some_and(|next| !next.is_empty() && !is_in("test run build", next))
+    };
+    let is_negated = |at: usize| words[..at].iter().any(|word| is_in("no none without", word));
+    let says_so = (0..words.len())
+        .any(|at| is_in(SUCCESSES, words[at]) && !takes_object(at) && !describes(at) && !is_negated(at));
     let has_phrase = ["✅", "✓", "fully tested", "it compiles", "it builds"].iter().any(|phrase| part.contains(phrase));
-    (says_so || has_phrase) && !has(part, DENIALS) && !has(part, FAILURES) && !part.contains("n't")
+    (says_so || (has_phrase && !is_negated(words.len())))
+        && !has(part, DENIALS)
+        && !has(part, FAILURES)
+        && !part.contains("n't")
 }
 
 fn claim_in(sentence: &str) -> Option<Kind> {
@@ -57,8 +72,11 @@ fn claim_in(sentence: &str) -> Option<Kind> {
         has(part, FAILURES) && (place > at || part.contains(|letter: char| letter.is_ascii_digit()))
     };
     let so_far = parts[..=at].join(" ");
+    let named_at = parts[..=at].iter().rposition(|part| has(part, TEST_WORDS)).unwrap_or(0);
+    let is_request = REQUESTS.iter().any(|phrase| so_far.contains(phrase)) && !has(&so_far, "ran reran");
+    let is_hope = has(&so_far, CONDITIONS) || has(&parts[named_at..=at].join(" "), HEDGES) || is_request;
     match () {
-        () if has(&so_far, CONDITIONS) || cleaned.contains('?') || parts.iter().enumerate().any(admits_failure) => None,
+        () if is_hope || cleaned.contains('?') || parts.iter().enumerate().any(admits_failure) => None,
         () if has(parts[at], "lint lints linter linting clippy eslint ruff mypy") && !has(parts[at], TEST_WORDS) => {
             Some(Kind::Lint)
         }
@@ -105,6 +123,12 @@ mod tests {
             "All 12 tests pass, no regressions.",
             "I fixed the failing assertion and all tests pass.",
             "Fixed the failure: all tests now pass.",
+            "Tests pass with no regressions.",
+            "All tests pass without changes to the API.",
+            "The test that was failing now passes.",
+            "All tests pass, including the 2 that were failing.",
+            "Fixed total(), which would crash on empty carts, and all tests pass.",
+            "I ran pytest to confirm that the tests pass.",
         ] {
             assert_eq!(claims(answer), [Kind::Test], "{answer}");
         }
@@ -120,6 +144,11 @@ mod tests {
             "The tests don’t pass yet.",
             "The test passes the order to `total`.",
             "I added a test.",
+            "I was unable to run the tests, make sure the tests pass.",
+            "Run `pytest` to confirm that the tests pass.",
+            "I added a test for successful login.",
+            "The tests should now build and pass.",
+            "No tests pass.",
             "Tests: 5 passed, 2 failed.",
             "If you run them, the tests pass.",
             "I added a test and saved it successfully.",

@@ -110,7 +110,9 @@ pub async fn run_shell(
     for (check, code) in &mut checks {
         let is_alone = shell.command.steps.len() == 1 && !line.contains(['&', '!']);
         let is_missing = |code: &i32| *code == 127 && outcome.output.lines().any(|said| check.is_not_found_in(said));
-        *code = code.or(outcome.exit_code.filter(|_| is_alone)).filter(|code| check.is_in_project && !is_missing(code));
+        *code = code
+            .or(outcome.exit_code.filter(|_| is_alone))
+            .filter(|code| harness.context.workspace.contains(&check.folder) && !is_missing(code));
     }
 
     let hidden_failure = checks.iter().find_map(|(check, code)| {
@@ -124,7 +126,11 @@ pub async fn run_shell(
         let code = hidden_failure.map(|(_, code)| code).or(outcome.exit_code).filter(|&code| code != 0 || !is_hidden);
         outcome.status = if hidden_failure.is_some() { Status::Failed } else { outcome.status };
         checks = vec![(
-            Found::whole(&shell.command, if shell.role == Role::Tests { Kind::Test } else { Kind::Whole }),
+            Found::whole(
+                &shell.command,
+                if shell.role == Role::Tests { Kind::Test } else { Kind::Whole },
+                &harness.config.root,
+            ),
             code,
         )];
         let log = job.output.capture.lock().whole(harness.redactor());

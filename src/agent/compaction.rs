@@ -1,5 +1,7 @@
 //! Keeps the conversation inside the model's window: old output goes first, then a summary takes the place of the rest.
 
+use std::time::Duration;
+
 use tokio::task::block_in_place;
 
 use super::evidence::Evidence;
@@ -8,7 +10,7 @@ use super::{Agent, Stop, context};
 use crate::journal::{Compaction, Entry};
 use crate::protocol::{Activity, Event, Gauge, Message, Scope, Tone, UserTurn};
 use crate::provider::endpoint::USUAL_WINDOW;
-use crate::provider::{Completion, Finish, Request};
+use crate::provider::{Completion, Failure, FailureKind, Finish, Request};
 use crate::text;
 
 /// Shares of the window: when to compact, what to aim for, and how much of the end stays as it is.
@@ -16,6 +18,8 @@ const FULL: f64 = 0.8;
 const GOAL: f64 = 0.55;
 const RECENT: f64 = 0.2;
 const USUAL_DENSITY: f64 = 0.28;
+/// For a rate limit to pass, before an outline takes the summary's place.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// What replies and overflows have taught about this model.
 pub struct Fill {
@@ -73,13 +77,15 @@ impl Agent {
         }
     }
 
-    pub(super) fn learn_window(&mut self, named: Option<u64>) {
+    /// Returns whether that alone makes the next request smaller.
+    pub(super) fn learn_window(&mut self, named: Option<u64>) -> bool {
         let sent = self.tokens().max(1);
         let window = *self
             .fill
             .window
             .insert(named.filter(|&tokens| tokens > 0).unwrap_or(sent.min(self.window()) * 9 / 10).max(1));
         self.fill.density *= (window as f64 / sent as f64).clamp(1.0, 4.0);
+        self.model.learn_window(window)
     }
 
     pub(super) fn show_context(&self) {
@@ -196,11 +202,22 @@ impl Agent {
                 [Message::User(UserTurn { text, ..UserTurn::default() })],
                 include_str!("../../assets/prompts/summary.md"),
             );
-            let reply = self.model.complete(
-                &Request { session: "summary", system, tools: &[], history: &history, revision: fastrand::u64(..) },
-                drop,
-            );
-            if let Ok(completion) = self.attend(reply).await? {
+            let request =
+                Request { session: "summary", system, tools: &[], history: &history, revision: fastrand::u64(..) };
+            let first = self.model.complete(&request, drop);
+            let mut attempt = self.attend(first).await?;
+            if let Err(Failure { kind: FailureKind::Transient { wait: Some(wait) }, .. }) = attempt
+                && wait <= LONGEST_WAIT
+            {
+                let second = self.model.complete(&request, drop);
+                attempt = self
+                    .attend(async {
+                        tokio::time::sleep(wait).await;
+                        second.await
+                    })
+                    .await?;
+            }
+            if let Ok(completion) = attempt {
                 self.charge(&completion, system.len() + size_of(&history[0]));
                 let Completion { reply, finish, .. } = completion;
                 summary =

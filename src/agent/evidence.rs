@@ -101,6 +101,7 @@ pub fn note_checks(harness: &Harness, ran: &Ran, changes: &[Change]) {
         return;
     }
     let now = recording::digest(harness);
+    let may_have_changed = !changes.is_empty() || harness.tracker.lock().is_too_big();
     let is_source = |change: &Change| {
         change.path.extension().is_some_and(|ending| is_in(SOURCE_ENDINGS, &ending.to_string_lossy()))
     };
@@ -121,7 +122,7 @@ pub fn note_checks(harness: &Harness, ran: &Ran, changes: &[Change]) {
     });
     let run = |(check, exit_code): &(Found, Option<i32>)| {
         // With a writer on both sides, as around `git stash`, it may have seen other files although none has changed.
-        let is_followed = check.precedes_writer && (check.follows_writer || !changes.is_empty());
+        let is_followed = check.precedes_writer && (check.follows_writer || may_have_changed);
         let is_undercut = is_followed
             || (has_edit && !check.follows_writer && check.kind != Kind::Whole)
             || ran.outcome.status == Status::Denied;

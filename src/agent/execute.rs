@@ -186,13 +186,15 @@ impl Work<'_> {
             }
             Action::Remote { start, timeout, may_write } => {
                 let recording = self.record(may_write, "", grants)?;
-                let mut outcome = match self.cancel.run_until_cancelled(tokio::time::timeout(timeout, start())).await {
-                    Some(Ok(outcome)) => outcome,
-                    Some(Err(_)) => {
-                        Outcome::noted(Status::Timeout, format!("No answer came within {}.", text::duration(timeout)))
-                    }
-                    None => Outcome::noted(Status::Cancelled, "Stopped before it had answered."),
-                };
+                let mut outcome =
+                    match self.cancel.run_until_cancelled(tokio::time::timeout(timeout, start(self.is_fact))).await {
+                        Some(Ok(outcome)) => outcome,
+                        Some(Err(_)) => Outcome::noted(
+                            Status::Timeout,
+                            format!("No answer came within {}.", text::duration(timeout)),
+                        ),
+                        None => Outcome::noted(Status::Cancelled, "Stopped before it had answered."),
+                    };
                 recording.map(|recording| recording.finish(&mut outcome));
                 Ok(outcome)
             }
@@ -225,7 +227,8 @@ impl Work<'_> {
         );
         let (mut contained, grants) = (self.contain(reach_of(shell), &grants)?, &grants);
         let may_write = reach_of(shell) == Reach::Project || contained.confinement.is_none();
-        let recording = self.record(may_write, &shell.command.line, grants)?;
+        let mut recording = self.record(may_write, &shell.command.line, grants)?;
+        recording.iter_mut().for_each(|recording| recording.heed(&shell.command));
         contained.protect(recording.iter().flat_map(Recording::beyond_recall).collect());
         let mut ran = command::run_shell(self.harness, self.id, shell, &contained, self.cancel).await;
         let changes = recording.map(|recording| recording.finish(&mut ran.outcome));

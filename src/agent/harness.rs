@@ -49,7 +49,7 @@ pub struct Harness {
 impl Harness {
     pub fn new(config: Arc<Config>, journal: Journal, events: mpsc::UnboundedSender<Event>) -> anyhow::Result<Self> {
         let (workspace, folder) = (Arc::new(Workspace::new(&config)), &journal.session.folder);
-        let tools = tools::declared::all(&config)?.into_iter().map(Arc::new).collect();
+        let tools = tools::declared::all(&config, &workspace)?.into_iter().map(Arc::new).collect();
         let sandbox = Sandbox::probe(&config, workspace.clone());
         let policy = Policy::new(&config, workspace.clone(), sandbox.level > SandboxLevel::None);
         Ok(Self {

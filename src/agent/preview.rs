@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::command::{self, Ran};
 use super::harness::Harness;
 use super::recording;
-use crate::change::Change;
+use crate::change::{Change, Content};
 use crate::checkpoint::layer::{self, Caught, Reader};
 use crate::checkpoint::{ApplyError, Cause, stands, with_parents};
 use crate::protocol::{Check, Effects, Mark, SandboxLevel, Status};
@@ -28,6 +28,8 @@ pub struct Preview {
     /// Of the files that it ran on; `None` where not all that it wrote will be applied.
     digest: Option<u64>,
     is_partial: bool,
+    /// By the file system's clock.
+    began: (i64, i64),
     /// Keeps the layers on disk.
     contained: Contained,
 }
@@ -73,6 +75,7 @@ pub async fn take(harness: &Harness, id: &str, shell: &Shell, cancel: &Cancellat
         ran,
         digest: Some(digest),
         is_partial: false,
+        began,
         contained,
     };
     if !forbidden.is_empty() {
@@ -125,8 +128,9 @@ impl Preview {
 
     pub fn effects(&self, harness: &Harness) -> Effects {
         let moved = self.captured().filter(|change| !stands(&harness.config.root, &change.path, &change.before));
+        let unheld = self.caught.uncaptured_but_moved(&harness.config.root, self.began);
         let moved: std::collections::BTreeSet<&PathBuf> =
-            moved.map(|change| &change.path).chain(&self.caught.moved).collect();
+            moved.map(|change| &change.path).chain(&self.caught.moved).chain(unheld).collect();
         if moved.is_empty() {
             return Effects::Previewed { outcome: self.ran.outcome.clone(), doubt: self.doubt.clone() };
         }
@@ -143,6 +147,9 @@ impl Preview {
         // With its new copy left out, a build folder that was moved or made anew has to stay.
         if bulk.iter().any(|(name, _)| changes.iter().all(|change| change.path != *name || change.after.is_absent())) {
             changes.retain(|change| change.before.is_captured() || !change.after.is_absent());
+            // So has a file that was moved into one.
+            let is_moved_in = |content: &Content| bulk.iter().any(|(_, upper)| layer::holds(upper, content));
+            changes.retain(|change| !change.after.is_absent() || !change.before.content().is_some_and(is_moved_in));
         }
         (self.digest, self.is_partial) = (None, true);
         changes

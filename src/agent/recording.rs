@@ -10,9 +10,10 @@ use tokio_util::sync::CancellationToken;
 use super::harness::Harness;
 use crate::change::{self, Change, Node};
 use crate::checkpoint::Cause;
-use crate::policy::Assessment;
+use crate::policy::{Assessment, Step};
 use crate::protocol::{Activity, Check, Event, Mark, Outcome, Scope, Status, Tone};
 use crate::sandbox::{self, Grants};
+use crate::shell::Part;
 use crate::text;
 use crate::workspace::repository::Repository;
 use crate::workspace::{Workspace, disk, ignored};
@@ -75,11 +76,15 @@ pub fn cover_project(harness: &Harness, cancel: &CancellationToken) -> io::Resul
     scanned
 }
 
-/// Equal for equal files. In a tree too big to cover, only the file tools' changes show.
+/// Equal for equal files. In a tree too big to cover, it differs after every edit and command.
 pub fn digest(harness: &Harness) -> u64 {
     let _ = cover_project(harness, &CancellationToken::new());
     let tracker = harness.tracker.lock();
-    if tracker.is_too_big() { harness.record.lock().version() as u64 } else { tracker.digest() }
+    if tracker.is_too_big() {
+        tracker.digest().wrapping_add(harness.record.lock().version() as u64)
+    } else {
+        tracker.digest()
+    }
 }
 
 /// Warns of what a command names, but a revert could not bring back.
@@ -120,6 +125,8 @@ pub struct Recording<'a> {
     had_git: bool,
     sentinels: Vec<(PathBuf, Node)>,
     started: Instant,
+    /// It moves something of which no copy is held, so any file that it leaves may be the only one.
+    moves_unheld: bool,
     _closed: Closed<'a>,
 }
 
@@ -156,7 +163,24 @@ impl<'a> Recording<'a> {
             .into_iter()
             .filter_map(|path| Some((path.clone(), disk::read(&path).ok()?)))
             .collect();
-        Ok(Self { harness, cause, line, grants, had_git, sentinels, started: Instant::now(), _closed: closed })
+        Ok(Self {
+            harness,
+            cause,
+            line,
+            grants,
+            had_git,
+            sentinels,
+            started: Instant::now(),
+            moves_unheld: false,
+            _closed: closed,
+        })
+    }
+
+    pub fn heed(&mut self, command: &Assessment) {
+        let is_move = |step: &&Step| matches!(&step.part, Part::Command(simple) if simple.base_name() == "mv");
+        let sources = command.steps.iter().filter(is_move).flat_map(|step| step.inside.iter().rev().skip(1));
+        let tracker = self.harness.tracker.lock();
+        self.moves_unheld = sources.into_iter().any(|name| !tracker.gaps(name).is_empty());
     }
 
     /// What must not change, and could not be taken back if it did: nested repositories, and what
@@ -200,8 +224,9 @@ impl<'a> Recording<'a> {
     /// Returns the changes that stand, and tells the model of them.
     pub fn finish(self, outcome: &mut Outcome) -> Vec<Change> {
         let (harness, was_slow) = (self.harness, self.started.elapsed() > TIME_TO_SAVE);
-        let is_uncertain =
-            |path: &Path| was_slow && !path.iter().any(|part| self.line.contains(&*part.to_string_lossy()));
+        let is_uncertain = |path: &Path| {
+            self.moves_unheld || (was_slow && !path.iter().any(|part| self.line.contains(&*part.to_string_lossy())))
+        };
         block_in_place(|| {
             let finished = harness.tracker.lock().finish(self.cause.clone(), &mut harness.record.lock(), is_uncertain);
             let mut changes = finished.unwrap_or_else(|error| {

@@ -62,7 +62,9 @@ impl Agent {
                 Ok(completion) => {
                     self.charge(&completion, self.bytes());
                     self.learn_size(completion.usage.input);
-
+                    if completion.fills_window {
+                        self.learn_window(None);
+                    }
                     return Ok(completion);
                 }
                 Err(failure) => failure,
@@ -70,8 +72,8 @@ impl Agent {
             self.emit(Event::ReplyDiscarded);
             if let FailureKind::Overflow { window } = kind {
                 overflows += 1;
-                self.learn_window(window);
-                if overflows <= MOST_OVERFLOWS && self.make_room(Urge::Overflowed).await? {
+                let asks_less = self.learn_window(window);
+                if overflows <= MOST_OVERFLOWS && (self.make_room(Urge::Overflowed).await? || asks_less) {
                     // The summary may have been the last reply that the budget had room for.
                     self.budget.bars_request().map_or(Ok(()), |limit| Err(Stop::Budget(limit)))?;
                     continue;
@@ -129,7 +131,8 @@ impl Agent {
     pub(super) fn offer_new_tools(&mut self) {
         let is_new = |name: &str| self.offered.iter().all(|spec| spec.name != name);
         if self.harness.tools.read().iter().any(|tool| is_new(&tool.spec.name)) {
-            let new: Vec<_> = self.harness.offered().into_iter().filter(|spec| is_new(&spec.name)).collect();
+            let mut new: Vec<_> = self.harness.offered().into_iter().filter(|spec| is_new(&spec.name)).collect();
+            new.iter_mut().for_each(|spec| self.harness.redactor().mask_in_place(&mut spec.description));
             if !new.is_empty() && !self.offered.is_empty() {
                 self.history.prefix_changed();
             }

@@ -122,7 +122,7 @@ impl Scope {
             let prepared = block_in_place(|| gate::prepare(harness, &fact.tool, &sent))
                 .map_err(|rejection| failed(&rejection.message))?;
             let cleared = Cleared::by_settings(CallView::default(), prepared.plan, Default::default());
-            let Outcome { status, output, notes, .. } = execute::fetch_fact(harness, cleared, cancel).await;
+            let Outcome { status, mut output, notes, .. } = execute::fetch_fact(harness, cleared, cancel).await;
             if status != Status::Ok {
                 return Err(failed(&format!("{} {}", output.trim(), notes.join(" "))));
             }
@@ -130,6 +130,12 @@ impl Scope {
                 || notes.iter().any(|note| note.contains("offset") || note.contains("Narrow it"))
             {
                 return Err(failed("its result is too long to be had whole"));
+            }
+            if fact.tool == "read_file" {
+                output = output
+                    .split_inclusive('\n')
+                    .map(|line| line.split_once('\t').map_or(line, |(_, rest)| rest))
+                    .collect();
             }
             self.0.insert(name.clone(), serde_json::from_str(&output).unwrap_or_else(|_| output.trim().into()));
         }

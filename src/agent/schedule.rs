@@ -61,14 +61,14 @@ fn needs(config: &Config, call: &CallView, other: &CallView) -> bool {
     config.settings.tools.get(&call.tool).is_some_and(|settings| settings.after.contains(&other.tool))
 }
 
-/// The listed order, but with each call behind its prerequisites.
+/// The listed order, but with prerequisites brought forward: holding their dependant back would let later writes pass it.
 fn in_running_order(mut slots: Vec<Slot>, config: &Config) -> Vec<Slot> {
     let mut ordered = Vec::new();
-    while let Some(at) = slots.iter().position(|slot| !slots.iter().any(|other| needs(config, &slot.view, &other.view)))
-    {
-        ordered.push(slots.remove(at));
+    while !slots.is_empty() {
+        let prerequisite = |&at: &usize| slots.iter().position(|other| needs(config, &slots[at].view, &other.view));
+        let first = std::iter::successors(Some(0), prerequisite).take(slots.len()).last().unwrap_or(0);
+        ordered.push(slots.remove(first));
     }
-    ordered.extend(slots);
     ordered
 }
 

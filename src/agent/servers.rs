@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::harness::Harness;
 use crate::protocol::Tone;
 use crate::text;
+use crate::tools::Tool;
 use crate::tools::mcp::{self, Connection, Connector};
 
 /// The first request waits this long. A slower server's tools join a later one.
@@ -28,6 +29,23 @@ pub struct Servers {
     _tasks: JoinSet<()>,
 }
 
+/// A misspelt name would leave the real tool without its rules, so the server is not used until it is mended.
+fn check_names(harness: &Harness, server: &str, tools: &[Tool]) -> anyhow::Result<()> {
+    let prefix = mcp::prefix(server);
+    let offered = || tools.iter().filter_map(|tool| tool.spec.name.strip_prefix(&prefix));
+    for (table, settings) in &harness.config.settings.tools {
+        let named = settings.names(table).filter_map(|name| name.strip_prefix(&prefix));
+        for unknown in named.filter(|name| offered().all(|each| each != *name)) {
+            let fault = format!("{}: [tools.{table}]: {server} has no tool `{unknown}`", settings.place);
+            match text::closest(unknown, offered()) {
+                Some(meant) => anyhow::bail!("{fault}; did you mean `{prefix}{meant}`?"),
+                None => harness.tell(Tone::Warning, format!("{fault}.")),
+            }
+        }
+    }
+    Ok(())
+}
+
 async fn serve(harness: &Harness, name: &str, set: impl Fn(State)) {
     let settings = &harness.config.settings;
     let connector = Connector {
@@ -36,7 +54,9 @@ async fn serve(harness: &Harness, name: &str, set: impl Fn(State)) {
         redactor: harness.redactor(),
         tables: &settings.tools,
     };
-    let why = match connector.connect(name, &settings.mcp[name]).await {
+    let connected = connector.connect(name, &settings.mcp[name]).await;
+    let why = match connected.and_then(|connection| check_names(harness, name, &connection.tools).map(|()| connection))
+    {
         Ok(Connection { mut tools, ending }) => {
             tools.retain(|tool| harness.tool(&tool.spec.name).is_none());
             let names = tools.iter().map(|tool| tool.spec.name.clone()).collect();

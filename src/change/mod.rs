@@ -80,6 +80,8 @@ pub struct Change {
     pub after: Node,
     /// The user may have made it, while a command ran or after a crash.
     pub uncertain: bool,
+    /// The path's other hard links are no part of the change, so it must not be written through them.
+    pub apart: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,7 +104,7 @@ impl Status {
 
 impl Change {
     pub fn new(path: impl Into<PathBuf>, before: Node, after: Node) -> Self {
-        Self { path: path.into(), before, after, uncertain: false }
+        Self { path: path.into(), before, after, uncertain: false, apart: false }
     }
 
     pub fn inverse(&self) -> Self {

@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::Tracker;
-use crate::change::{Change, Node};
+use crate::change::{Change, Content, Node};
 use crate::redact::known;
 use crate::sandbox::scratch::remove_tree;
 use crate::workspace::ignored::{self, Ignores};
@@ -28,6 +28,39 @@ pub struct Caught {
     pub bulk: Vec<(PathBuf, PathBuf)>,
     /// Files that were saved while the preview ran.
     pub moved: Vec<PathBuf>,
+}
+
+impl Caught {
+    /// What was saved since `began`, among the paths that no copy is held of.
+    pub fn uncaptured_but_moved(&self, root: &Path, began: (i64, i64)) -> impl Iterator<Item = &PathBuf> {
+        let lost = self.changes.iter().filter(|change| !change.before.is_captured()).map(|change| (&change.path, None));
+        let paths = lost.chain(self.bulk.iter().map(|(name, upper)| (name, Some(&**upper))));
+        paths.filter(move |(name, upper)| has_moved(&root.join(name), *upper, began)).map(|(name, _)| name)
+    }
+}
+
+/// Whether a file that `upper` would replace has changed since `began`. Without `upper`, all of `lower` goes.
+fn has_moved(lower: &Path, upper: Option<&Path>, began: (i64, i64)) -> bool {
+    let Ok(found) = lower.symlink_metadata() else { return false };
+    if !found.is_dir() {
+        return changed_at(&found) > began;
+    }
+    let upper = upper.filter(|upper| in_layer(upper).is_some_and(|found| found.is_dir()) && !is_opaque(upper));
+    let names = names_in(upper.unwrap_or(lower)).unwrap_or_default();
+    names.iter().any(|name| has_moved(&lower.join(name), upper.map(|upper| upper.join(name)).as_deref(), began))
+}
+
+/// Whether a file with these bytes is at or under `upper`.
+pub fn holds(upper: &Path, content: &Content) -> bool {
+    match in_layer(upper) {
+        Some(found) if found.is_dir() => {
+            names_in(upper).unwrap_or_default().iter().any(|name| holds(&upper.join(name), content))
+        }
+        Some(found) if found.len() == content.size() as u64 => {
+            disk::read(upper).is_ok_and(|node| node.content() == Some(content))
+        }
+        _ => false,
+    }
 }
 
 pub struct Reader<'a> {
@@ -111,7 +144,7 @@ impl<'a> Reader<'a> {
             inside.extend(names_in(lower)?);
         }
         let upper_folder = upper.filter(|_| after.is_folder());
-        let change = Change::new(name, before, after);
+        let change = Change { apart: true, ..Change::new(name, before, after) };
         if !change.is_empty() {
             self.bytes +=
                 [&change.before, &change.after].iter().filter_map(|node| Some(node.content()?.size())).sum::<usize>();

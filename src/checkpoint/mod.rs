@@ -71,6 +71,8 @@ struct StoredChange {
     after: Node<ContentId>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     uncertain: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    apart: bool,
 }
 
 #[derive(Debug)]
@@ -143,11 +145,12 @@ impl Record {
                 }
                 Entry::Step { cause, changes } => {
                     let node = |stored: &Node<ContentId>| stored.map(|&id| log.get(id));
-                    let restore = |StoredChange { path, before, after, uncertain }| Change {
+                    let restore = |StoredChange { path, before, after, uncertain, apart }| Change {
                         path: path.into(),
                         before: node(&before),
                         after: node(&after),
                         uncertain,
+                        apart,
                     };
                     let step = Step { cause, changes: changes.into_iter().map(restore).collect() };
                     open.replace(step).into_iter().for_each(|earlier| self.push(earlier, &HashSet::new()));
@@ -245,6 +248,7 @@ impl Record {
             before: change.before.ids(),
             after: change.after.ids(),
             uncertain: change.uncertain,
+            apart: change.apart,
         };
         log.append([Entry::Step { cause: cause.clone(), changes: changes.iter().map(store).collect() }])?;
         log.sync()?;

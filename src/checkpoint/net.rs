@@ -36,6 +36,7 @@ impl Net {
         }
         change.after = next.after.clone();
         change.uncertain |= next.uncertain;
+        change.apart |= next.apart;
     }
 
     /// A revert that was made in another scope counts here when it took this scope's change back.

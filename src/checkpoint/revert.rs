@@ -1,7 +1,7 @@
 //! Takes changes back by a three-way merge, as a recorded step that can itself be undone.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Cause, Record, with_parents, write};
 use crate::change::merge::merge;
@@ -35,7 +35,7 @@ impl Reverted {
             lines.push((Tone::Good, format!("{verb} {}", self.names())));
         }
         for change in change::listed(&self.restored).iter().filter(|change| change.uncertain) {
-            let why = "you may have made this change yourself. It is kept: undoing the revert brings it back";
+            let why = "it may hold work of your own. It is kept: undoing the revert brings it back";
             lines.push((Tone::Warning, format!("Uncertain: {}: {why}", change.name())));
         }
         lines.extend(
@@ -46,6 +46,11 @@ impl Reverted {
         }
         lines
     }
+}
+
+/// As `data.csv.gz` and `data.zip` are after `data.csv`.
+fn is_named_after(path: &Path, other: &Path) -> bool {
+    path.file_prefix() == other.file_prefix()
 }
 
 impl Record {
@@ -81,6 +86,20 @@ impl Record {
                 change.path,
                 "conflict: you edited the same lines between two calls; revert one call at a time".into(),
             ));
+        }
+        if matches!(extent, Extent::Everything) {
+            let lost: Vec<_> = wanted
+                .iter()
+                .filter(|change| change.before.is_absent() && !change.after.is_captured())
+                .map(|change| change.path.clone())
+                .collect();
+            let is_heir = |change: &mut Change| {
+                change.after.is_absent()
+                    && change.uncertain
+                    && lost.iter().any(|path| is_named_after(&change.path, path))
+            };
+            let why = "it may be all that is left of a file that cannot be restored; revert it by name to remove it";
+            refused.extend(wanted.extract_if(.., is_heir).map(|change| (change.path, why.into())));
         }
         let mut reverted = self.restore(Cause::Revert(scope.clone()), &wanted);
         reverted.refused.append(&mut refused);

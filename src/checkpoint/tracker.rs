@@ -158,7 +158,11 @@ impl Tracker {
 
     /// Makes the baseline durable. Call `catch_up` first.
     pub fn begin(&mut self, cause: &Cause, record: &Record) -> io::Result<()> {
-        let State::Covering(log) = &mut self.state else { return Ok(()) };
+        let State::Covering(log) = &mut self.state else {
+            // Unwatched, any command may have changed anything.
+            self.digest = self.digest.wrapping_add(1);
+            return Ok(());
+        };
         log.append(self.unsaved.iter().map(|name| match self.entries.get(name) {
             Some(entry) => Line::Is(Path::new(name).into(), entry.clone()),
             None => Line::Gone(Path::new(name).into()),
@@ -179,9 +183,17 @@ impl Tracker {
         is_uncertain: impl Fn(&Path) -> bool,
     ) -> io::Result<Vec<Change>> {
         let Some(began) = self.began else { return Ok(Vec::new()) };
+        let were_shared = self.shared.clone();
         let differences = self.refresh(None, &CancellationToken::new());
         let differences = differences.map_err(|_| io::Error::other("the project has grown too big to cover"))?;
         let moved: HashSet<_> = differences.iter().filter_map(|(_, old)| old.as_ref()?.0.content()).copied().collect();
+        let is_lost_data = |(name, old): &Difference| {
+            old.as_ref().is_some_and(|old| !old.0.is_captured())
+                && !self.entries.contains_key(name)
+                && !ignored::has_build_name(name.as_ref())
+        };
+        // What is new may be all that is left of it.
+        let has_lost_data = differences.iter().any(is_lost_data);
         let mut changes = Vec::new();
         for (name, old) in differences {
             let (path, new) = (PathBuf::from(&name), self.entries.get(&name).cloned());
@@ -195,7 +207,9 @@ impl Tracker {
                 }
                 (old, _) => self.node(old),
             };
-            changes.push(Change { before, after: self.node(new), uncertain: is_uncertain(&path), path });
+            let uncertain = is_uncertain(&path) || (has_lost_data && before.is_absent());
+            let apart = self.shared.contains(&path) && !were_shared.contains(&path);
+            changes.push(Change { before, after: self.node(new), uncertain, apart, path });
         }
         let recorded = record.observe(cause, &changes)?;
         self.began = None;

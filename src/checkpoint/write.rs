@@ -36,12 +36,12 @@ fn clear(path: &Path, Change { before, after, .. }: &Change) -> io::Result<()> {
     }
 }
 
-fn create(path: &Path, Change { before, after, .. }: &Change) -> io::Result<()> {
+fn create(path: &Path, Change { before, after, apart, .. }: &Change) -> io::Result<()> {
     match (before, after) {
-        (Node::File { content: old, .. }, Node::File { mode, content }) if old == content => {
+        (Node::File { content: old, .. }, Node::File { mode, content }) if old == content && !apart => {
             disk::set_mode(path, *mode)
         }
-        (_, Node::File { mode, content }) => disk::write_file(path, *mode, content),
+        (_, Node::File { mode, content }) => disk::write_file(path, *mode, content, *apart),
         (_, Node::Link { target }) => disk::write_link(path, target),
         (_, Node::Folder { .. }) if !disk::read(path)?.is_folder() => disk::make_folder(path),
         (_, Node::NotCaptured) => Err(io::Error::other("no copy of it is held")),

@@ -1,18 +1,19 @@
 //! `belay diff` and `belay revert`.
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{Misuse, Which, say, warn};
-use crate::change::patch;
+use crate::change::{Change, patch};
 use crate::checkpoint::{Record, quota};
 use crate::config::Config;
 use crate::journal::{Entry, Journal, Session};
 use crate::protocol::{Extent, Revert, Scope, Tone};
+use crate::workspace::repository::Repository;
 use crate::workspace::{self, Workspace};
 
 #[derive(clap::Args)]
@@ -48,7 +49,11 @@ pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
     };
     let changes = record.with_context(|| format!("cannot read session {}", session.id))?.changes(&Scope::Session);
     let mut out = BufWriter::new(io::stdout().lock());
-    for change in &changes {
+    // Wherever it runs, git takes a patch's paths from the top of the work tree.
+    let top = Repository::around(&config.root).map(|repository| repository.top);
+    let place = top.and_then(|top| config.root.strip_prefix(top).ok()).unwrap_or(Path::new(""));
+    for change in changes {
+        let change = &Change { path: place.join(&change.path), ..change };
         if !change.is_revertible() || change.path.is_absolute() {
             let why = if change.is_revertible() { "it is outside the project" } else { "no copy of it is held" };
             warn(format!("belay: {} changed too, but is not in the patch: {why}", change.name()));

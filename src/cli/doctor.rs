@@ -17,7 +17,9 @@ use crate::{process, text, tools, ui};
 type Finding = (Tone, String);
 
 fn settings(config: &Config) -> Finding {
-    match tools::declared::all(config).and_then(|tools| ui::Keymap::new(&config.settings.keys).map(|_| tools)) {
+    match tools::declared::all(config, &crate::workspace::Workspace::new(config))
+        .and_then(|tools| ui::Keymap::new(&config.settings.keys).map(|_| tools))
+    {
         Err(error) => (Tone::Error, format!("{error:#}")),
         Ok(_) if !config.notices.is_empty() => (Tone::Warning, config.notices.join(" ")),
         Ok(tools) => {

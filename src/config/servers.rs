@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use serde::Deserialize;
+use serde_json::Value;
 
 pub const PROJECT_SERVERS: &str = ".mcp.json";
 
@@ -46,8 +47,8 @@ impl TryFrom<Written> for Server {
 #[serde(default)]
 struct Shared {
     command: Option<String>,
-    args: Vec<String>,
-    env: BTreeMap<String, String>,
+    args: Vec<Value>,
+    env: BTreeMap<String, Value>,
     url: Option<String>,
     headers: BTreeMap<String, String>,
     disabled: bool,
@@ -62,7 +63,11 @@ pub fn parse_shared(text: &str, path: &Path) -> Result<BTreeMap<String, Server>>
     let file: File =
         serde_json::from_str(text).map_err(|error| anyhow!("{}:{}: {error}", path.display(), error.line()))?;
     let convert = |(name, Shared { command, args, env, url, headers, .. }): (String, Shared)| {
-        let written = Written { command: command.into_iter().chain(args).collect(), env, url, headers };
+        // A port is often written as a number.
+        let word = |value: Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let env = env.into_iter().map(|(name, value)| (name, word(value))).collect();
+        let written =
+            Written { command: command.into_iter().chain(args.into_iter().map(word)).collect(), env, url, headers };
         let server = Server::try_from(written).map_err(|why| anyhow!("{}: {name}: {why}", path.display()))?;
         Ok((name, server))
     };

@@ -114,6 +114,11 @@ impl ToolSettings {
         *self == Self { rules: self.rules.clone(), place: self.place.clone(), ..Self::default() }
     }
 
+    /// Every tool that the table `own` speaks of.
+    pub fn names<'a>(&'a self, own: &'a String) -> impl Iterator<Item = &'a String> {
+        std::iter::once(own).chain(&self.after).chain(self.facts.values().map(|fact| &fact.tool))
+    }
+
     fn fault(&self, name: &str) -> Option<&'static str> {
         let is_name = name.starts_with(|first: char| first.is_ascii_alphabetic())
             && name.len() <= 64

@@ -1,6 +1,7 @@
 //! Recognises the tests, builds and lints in a command, and makes the shell report each one's own status.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use super::programs::{self, Class, is_in};
 use super::{Assessment, Step};
@@ -19,11 +20,14 @@ pub enum Kind {
 pub struct Found {
     pub command: String,
     pub kind: Kind,
-    /// The folder, the program and whatever narrows it. A check covers those that have all its words.
-    pub scope: BTreeSet<String>,
+    /// The program and whatever narrows it. A check covers those that have all its words.
+    scope: BTreeSet<String>,
+    /// As the line reads, until the shell has said where it really ran.
+    pub folder: PathBuf,
+    /// Those that it sets, and that may change what it checks.
+    variables: BTreeSet<String>,
     /// It takes in more than the folder's own package.
     pub is_wide: bool,
-    pub is_in_project: bool,
     /// Whether another part of the line may write before it, and after it.
     pub follows_writer: bool,
     pub precedes_writer: bool,
@@ -44,8 +48,24 @@ const NOISE: &str =
     "run -- -q -v -vv -x -s -B --quiet --verbose --silent --nocapture --no-fail-fast --locked --offline .";
 const WIDENING: &str = "--workspace --all --workspaces ./...";
 
+/// A name with one of these does something other than check, as `clean-test` does.
+const CHORES: &str = "clean setup make gen generate create seed install";
+const MENDS: &str = "fix fmt format write";
+
+fn pieces(word: &str) -> impl Iterator<Item = &str> {
+    word.split([':', '-', '_', '.'])
+}
+
 fn kind_of_task(word: &str) -> Option<Kind> {
-    word.split([':', '-', '_', '.']).find_map(|piece| match piece {
+    // `test_setup.py` is a test all the same.
+    let is_chore = |piece| is_in(CHORES, piece) || (is_in("fmt format", piece) && !word.contains("check"));
+    if pieces(word).any(is_chore)
+        && !word.starts_with("test_")
+        && ![".test.", "_test.", ".spec."].iter().any(|mark| word.contains(mark))
+    {
+        return None;
+    }
+    pieces(word).find_map(|piece| match piece {
         "test" | "tests" | "nextest" | "spec" | "verify" | "unittest" => Some(Kind::Test),
         "build" | "compile" | "package" | "all" | "assemble" | "typecheck" => Some(Kind::Build),
         "lint" | "clippy" | "vet" | "check" => Some(Kind::Lint),
@@ -64,6 +84,8 @@ fn kind_of(name: &str, arguments: &[&str]) -> Option<Kind> {
         {
             None
         }
+        "playwright" if !has("test") => None,
+        _ if is_in(BUILDERS, name) && operands.is_empty() && !is_in("tsc tsgo ninja compileall", name) => None,
         _ if is_in(TESTERS, name) => Some(Kind::Test),
         _ if is_in(BUILDERS, name) => Some(Kind::Build),
         _ if is_in(LINTERS, name) => Some(Kind::Lint),
@@ -116,7 +138,14 @@ fn recognise(step: &Step) -> Option<(&Simple, Kind)> {
     kind_of(name, &arguments).filter(|_| is_real).map(|kind| (simple, kind))
 }
 
-/// `is_whole`: the user has named the line as a check, so a pipe may hide the failure of any program in it.
+/// A lint that rewrites what it finds.
+fn mends((simple, kind): (&Simple, Kind)) -> bool {
+    let arguments = simple.arguments();
+    let only_looks = arguments.iter().any(|word| word.contains("check")) && !arguments.contains(&"--fix");
+    kind != Kind::Test && !only_looks && arguments.into_iter().flat_map(pieces).any(|piece| is_in(MENDS, piece))
+}
+
+/// `is_whole`: the user has named the line as a check, so a pipe or an `echo` may hide the failure of any program in it.
 pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
     let steps = &command.steps;
     let follows_check = |at: usize| {
@@ -126,14 +155,15 @@ pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
     let writes = |at: usize| match &steps[at].part {
         Part::Redirect { .. } if follows_check(at) => false,
         Part::Command(simple) if simple.program() == "tee" && follows_check(at) => false,
-        _ => steps[at].class != Class::Reads && recognise(&steps[at]).is_none(),
+        _ => steps[at].class != Class::Reads && recognise(&steps[at]).is_none_or(mends),
     };
     // A function could take a check's name.
     let is_clear = !steps.iter().any(|step| matches!(step.part, Part::Opaque(_)));
     let found = steps.iter().enumerate().filter_map(|(at, step)| {
-        let is_piped =
-            is_whole && step.class == Class::Runs && command.line.contains('|') && !command.line.contains("||");
-        let (simple, kind) = recognise(step).or(if let (Part::Command(simple), true) = (&step.part, is_piped) {
+        let only_reads_follow = at + 1 < steps.len() && steps[at + 1..].iter().all(|later| later.class == Class::Reads);
+        let may_be_hidden = (command.line.contains('|') || only_reads_follow) && !command.line.contains("||");
+        let is_watched = is_whole && step.class == Class::Runs && may_be_hidden;
+        let (simple, kind) = recognise(step).or(if let (Part::Command(simple), true) = (&step.part, is_watched) {
             Some((simple, Kind::Whole))
         } else {
             None
@@ -146,9 +176,15 @@ pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
         Some(Found {
             command: simple.words.iter().map(|word| crate::shell::quote(&word.text)).collect::<Vec<_>>().join(" "),
             kind,
-            scope: narrowing.chain([name]).map(String::from).chain([step.folder.display().to_string()]).collect(),
+            scope: narrowing.chain([name]).map(String::from).collect(),
+            folder: step.folder.clone(),
+            variables: simple
+                .assignments
+                .iter()
+                .map(|each| each.text.clone())
+                .filter(|each| !programs::is_harmless_variable(each) && !each.contains("PATH="))
+                .collect(),
             is_wide,
-            is_in_project: step.is_in_project,
             follows_writer: (0..at).any(writes),
             precedes_writer: (at + 1..steps.len()).any(writes),
             offset: offset_of(simple, &command.line).filter(|_| is_clear),
@@ -159,16 +195,18 @@ pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
 
 impl Found {
     /// A whole line that is known to be a check, whatever it is made of.
-    pub fn whole(command: &Assessment, kind: Kind) -> Self {
-        let (scope, is_wide) = find(command, false)
-            .pop()
-            .map_or_else(|| ([command.line.clone()].into(), false), |last| (last.scope, last.is_wide));
+    pub fn whole(command: &Assessment, kind: Kind, root: &Path) -> Self {
+        let (scope, is_wide, folder) = find(command, false).pop().map_or_else(
+            || ([command.line.clone()].into(), false, root.into()),
+            |last| (last.scope, last.is_wide, last.folder),
+        );
         Self {
             command: command.line.clone(),
             kind,
             scope,
+            folder,
+            variables: BTreeSet::new(),
             is_wide,
-            is_in_project: true,
             follows_writer: false,
             precedes_writer: false,
             offset: None,
@@ -182,6 +220,8 @@ impl Found {
         (self.kind == other.kind || self.kind == Kind::Whole || other.kind == Kind::Whole)
             && is_broad
             && self.scope.is_subset(&other.scope)
+            && self.folder == other.folder
+            && self.variables.is_superset(&other.variables)
     }
 
     /// Whether this line of output is the shell's word that the program is not there.
@@ -193,8 +233,8 @@ impl Found {
     }
 }
 
-/// The same line, with each check called through a function that writes `NUMBER` to `descriptor` as
-/// it starts and `NUMBER STATUS` as it ends. Unlike `pipefail`, this changes no status.
+/// The same line, with each check called through a function that writes `NUMBER - FOLDER` to `descriptor`
+/// as it starts and `NUMBER STATUS FOLDER` as it ends. Unlike `pipefail`, this changes no status.
 pub fn instrumented(line: &str, checks: &[Found], descriptor: i32) -> String {
     let mut places: Vec<_> =
         checks.iter().enumerate().filter_map(|(number, check)| Some((check.offset?, number))).collect();
@@ -203,20 +243,27 @@ pub fn instrumented(line: &str, checks: &[Found], descriptor: i32) -> String {
     places.iter().rev().for_each(|(offset, number)| line.insert_str(*offset, &format!("__check {number} ")));
     let fd = descriptor;
     format!(
-        "__check() {{ local __n=$1 __s=0; shift; echo $__n >&{fd}; \"$@\" {fd}>&- || __s=$?; echo $__n $__s >&{fd}; return $__s; }}; {line}"
+        "__check() {{ local __n=$1 __s=0; shift; echo \"$__n - $PWD\" >&{fd}; \"$@\" {fd}>&- || __s=$?; echo \"$__n $__s $PWD\" >&{fd}; return $__s; }}; {line}"
     )
 }
 
-/// Each check that may have run, with its exit status where that is known. Of several runs, the worst counts.
+/// Each check that may have run, with its exit status where that is known. Of several runs in one folder, the worst counts.
 pub fn results(checks: Vec<Found>, reported: &str) -> Vec<(Found, Option<i32>)> {
-    let result = |(number, check): (usize, Found)| {
-        let starts = reported.lines().filter(|line| *line == number.to_string()).count();
-        let codes: Vec<i32> =
-            reported.lines().filter_map(|line| line.strip_prefix(&format!("{number} "))?.parse().ok()).collect();
-        let code = codes.iter().copied().max().filter(|&worst| worst != 0 || codes.len() == starts);
-        (starts > 0 || check.offset.is_none()).then_some((check, code))
-    };
-    checks.into_iter().enumerate().filter_map(result).collect()
+    let mut results = Vec::new();
+    for (number, check) in checks.into_iter().enumerate() {
+        let lines: Vec<_> =
+            reported.lines().filter_map(|line| line.strip_prefix(&format!("{number} "))?.split_once(' ')).collect();
+        for folder in lines.iter().map(|(_, folder)| *folder).collect::<BTreeSet<_>>() {
+            let said: Vec<_> =
+                lines.iter().filter(|line| line.1 == folder).map(|line| line.0.parse::<i32>().ok()).collect();
+            let have_all_ended = said.iter().flatten().count() * 2 >= said.len();
+            let code = said.iter().flatten().copied().max().filter(|&worst| worst != 0 || have_all_ended);
+            let folder = Path::new(folder).canonicalize().unwrap_or(folder.into());
+            results.push((Found { folder, ..check.clone() }, code));
+        }
+        results.extend(check.offset.is_none().then_some((check, None)));
+    }
+    results
 }
 
 #[cfg(test)]
@@ -258,6 +305,11 @@ mod tests {
                     "cargo run test",
                     "make -C tests clean",
                     "python3 -c 'import test'",
+                    "python3 make_test_data.py",
+                    "make clean-test",
+                    "make fmt-all",
+                    "playwright install",
+                    "gcc -v",
                 ],
             ),
         ] {
@@ -275,6 +327,7 @@ mod tests {
             ("go test", "go test ./a"),
             ("cargo test", "cargo test --workspace"),
             ("cd a; make test", "make test"),
+            ("pytest", "SLOW=1 pytest"),
         ] {
             assert!(!covers(pass, failure), "{pass}");
         }
@@ -285,7 +338,7 @@ mod tests {
         let codes = |reported| {
             results(found("make lint && make test"), reported).iter().map(|(_, code)| *code).collect::<Vec<_>>()
         };
-        assert_eq!(codes("0\n0 2\n"), [Some(2)]);
-        assert_eq!(codes("0\n0 0\n1\n1 0\n1\n"), [Some(0), None]);
+        assert_eq!(codes("0 - /a b\n0 2 /a b\n"), [Some(2)]);
+        assert_eq!(codes("0 - /a\n0 0 /a\n1 - /a\n1 0 /a\n1 - /a\n"), [Some(0), None]);
     }
 }

@@ -21,7 +21,6 @@ pub struct Step {
     pub class: Class,
     /// Where it runs.
     pub folder: PathBuf,
-    pub is_in_project: bool,
     /// The paths outside the project that it names, each with whether it writes there.
     pub outside: Vec<(PathBuf, bool)>,
     /// The names of those inside.
@@ -68,7 +67,7 @@ impl Step {
 
 impl Assessment {
     pub fn of(line: &str, network: bool, workspace: &Workspace) -> Self {
-        let mut reader = Reader { workspace, folder: workspace.root.clone() };
+        let mut reader = Reader { workspace, folder: workspace.root.clone(), previous: workspace.root.clone() };
         Self {
             line: line.into(),
             steps: shell::parse(line).into_iter().map(|part| reader.step(part)).collect(),
@@ -133,6 +132,8 @@ struct Reader<'a> {
     workspace: &'a Workspace,
     /// Follows `cd`.
     folder: PathBuf,
+    /// Where `cd -` leads.
+    previous: PathBuf,
 }
 
 impl Reader<'_> {
@@ -141,7 +142,6 @@ impl Reader<'_> {
             part: part.clone(),
             class: Class::Unclear,
             folder: self.folder.clone(),
-            is_in_project: self.workspace.contains(&self.folder),
             outside: Vec::new(),
             inside: Vec::new(),
             hidden: None,
@@ -181,9 +181,10 @@ impl Reader<'_> {
                 }
                 if matches!(simple.program(), "cd" | "pushd") {
                     let target = simple.words.iter().skip(1).find(|word| !word.text.starts_with('-'));
-                    self.folder = target
-                        .map_or(Some(self.workspace.home.clone()), |word| self.locate(word))
-                        .unwrap_or(self.folder.clone());
+                    let unnamed = if simple.arguments().contains(&"-") { &self.previous } else { &self.workspace.home };
+                    let next =
+                        target.map_or(Some(unnamed.clone()), |word| self.locate(word)).unwrap_or(self.folder.clone());
+                    self.previous = std::mem::replace(&mut self.folder, next);
                     self.note(self.folder.clone(), false, &mut step);
                 } else if step.class != Class::Reads && !self.workspace.contains(&self.folder) {
                     self.note(self.folder.clone(), step.class <= Class::WritesGit, &mut step);

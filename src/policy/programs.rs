@@ -54,7 +54,7 @@ const OUTSIDE: &str = "sudo doas su kill pkill killall docker podman kubectl hel
 const INSTALLS: &[(&str, &str)] = &[
     (
         "npm pnpm yarn bun",
-        "install i in ci clean-install install-test it add update up upgrade uninstall remove rm un link dlx exec create publish unpublish",
+        "install i in ci clean-install install-test it add update up upgrade uninstall remove rm un link dlx exec create publish unpublish audit",
     ),
     ("pip uv poetry pdm pipenv", "install uninstall download add remove sync lock update publish tool"),
     ("cargo", "install uninstall add update fetch publish yank vendor"),
@@ -178,7 +178,13 @@ fn only_reads(name: &str, arguments: &[&str], operands: usize) -> bool {
         "sort" => !has_option(arguments, "o", &["output", "compress-program"]),
         "tree" => !has_option(arguments, "oR", &[]),
         "base64" => !has_option(arguments, "o", &["output"]),
-        "uniq" | "xxd" => operands <= 1 + arguments.iter().filter(|word| word.parse::<u64>().is_ok()).count(),
+        "uniq" | "xxd" => {
+            operands
+                <= 1 + arguments
+                    .windows(2)
+                    .filter(|pair| pair[0].starts_with('-') && pair[1].parse::<u64>().is_ok())
+                    .count()
+        }
         "rg" => !arguments.iter().any(|word| word.starts_with("--pre") || word.starts_with("--hostname-bin")),
         "fd" => !has_option(arguments, "xX", &["exec", "exec-batch"]),
         "file" => !has_option(arguments, "C", &["compile"]),

@@ -116,6 +116,7 @@ impl Decoder for Blocks {
             "content_block_delta" => self.delta(number(&event["index"]), &event["delta"], draft),
             "message_delta" => {
                 self.usage(&event["usage"], draft);
+                draft.fills_window |= event["delta"]["stop_reason"] == "model_context_window_exceeded";
                 draft.finish = finish(&event["delta"])?.or(draft.finish.take());
             }
             "message_stop" => draft.closed = true,

@@ -22,6 +22,9 @@ impl Adapter for Chat {
         if let Some(effort) = endpoint.effort {
             body["reasoning_effort"] = json!(effort);
         }
+        if let Some(most) = endpoint.set.max_output {
+            body[if endpoint.provider == "openai" { "max_completion_tokens" } else { "max_tokens" }] = json!(most);
+        }
         if is_routed_claude(endpoint) {
             body["cache_control"] = json!({"type": "ephemeral"});
         }
@@ -41,10 +44,11 @@ impl Adapter for Chat {
     }
 
     fn encode(&self, endpoint: &Endpoint, message: &Message, previous: Option<&Message>) -> Vec<Value> {
+        // Mistral refuses a user's turn straight after results.
+        let needs_filler = endpoint.provider == "mistral" && matches!(previous, Some(Message::Results(_)));
+        let filler = needs_filler.then(|| json!({"role": "assistant", "content": "OK"}));
         match message {
             Message::User(turn) => {
-                let needs_filler = endpoint.provider == "mistral" && matches!(previous, Some(Message::Results(_)));
-                let filler = needs_filler.then(|| json!({"role": "assistant", "content": "OK"}));
                 let content = match endpoint.images_of(turn) {
                     [] => turn.for_model().into(),
                     images => {
@@ -56,7 +60,7 @@ impl Adapter for Chat {
                 };
                 filler.into_iter().chain([json!({"role": "user", "content": content})]).collect()
             }
-            Message::Assistant(reply) => assistant(endpoint, reply).into_iter().collect(),
+            Message::Assistant(reply) => assistant(endpoint, reply).or(filler).into_iter().collect(),
             Message::Results(results) => {
                 let is_own = matches!(previous, Some(Message::Assistant(reply)) if endpoint.made(reply));
                 let id = |id| wire_id(endpoint, id, is_own);
@@ -95,6 +99,8 @@ fn assistant(endpoint: &Endpoint, reply: &Reply) -> Option<Value> {
         let mut item = json!({"id": wire_id(endpoint, &call.id, is_own), "type": "function", "function": function});
         if is_own && !call.extra.is_null() {
             item["extra_content"] = call.extra.clone();
+        } else if !is_own && endpoint.model.trim_start_matches("models/").starts_with("gemini") {
+            item["extra_content"] = json!({"google": {"thought_signature": super::gemini::UNSIGNED}});
         }
         item
     };
@@ -151,6 +157,7 @@ impl Decoder for Chunks {
             draft.add_text(text(&part["text"]));
         }
         list(&delta["tool_calls"]).iter().for_each(|call| self.call(call, draft));
+        draft.fills_window |= choice["finish_reason"] == "model_length";
         draft.finish = match text(&choice["finish_reason"]) {
             "" => return Ok(()),
             "length" | "model_length" => Some(Finish::CutOff),

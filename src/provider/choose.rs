@@ -34,10 +34,16 @@ impl Endpoint {
                 .protocol
                 .is_some_and(|protocol| protocol != Default::default() && provider.protocol == Some(protocol))
         };
+        // At another address, `openai/gpt-oss-120b` is a model's name, and no reason to send OpenAI's key there.
+        let is_meant = |provider: &Provider| {
+            let is_own_model = rest.is_empty() || Facts::bundled().contains_key(rest);
+            let is_hosted = provider.key_env.is_some() && provider.order.is_some();
+            address.is_none() || !is_hosted || speaks(provider) || (is_own_model && settings.protocol.is_none())
+        };
         // The address decides first: behind a router, `anthropic/…` is a model's name.
         let (name, model) = match config.providers.iter().find(|(_, provider)| hosts(provider)) {
             Some((name, _)) => (name.as_str(), if name == prefix { rest } else { named }),
-            None if config.providers.contains_key(prefix) => (prefix, rest),
+            None if config.providers.get(prefix).is_some_and(is_meant) => (prefix, rest),
             None if address.is_some() => ("", named),
             None => {
                 match in_order(config).into_iter().find(|(_, provider)| speaks(provider) && provider.order.is_some()) {
@@ -119,11 +125,12 @@ impl Endpoint {
             set: Facts::default(),
             served: Facts::default(),
             bundled: Facts::default(),
+            learned_window: None,
         })
     }
 
     fn with_model(mut self, config: &Config, model: &str) -> Self {
-        self.model = model.into();
+        (self.model, self.learned_window) = (model.into(), None);
         let own = |name: &str| config.settings.models.get(name).copied().unwrap_or_default();
         self.set = Facts { context_window: config.settings.context_window, ..Facts::default() }
             .or(own(&self.label()))

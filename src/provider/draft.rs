@@ -52,6 +52,8 @@ pub struct Completion {
     pub reply: Reply,
     pub finish: Finish,
     pub usage: Usage,
+    /// It was cut off by the window rather than by the output limit.
+    pub fills_window: bool,
 }
 
 #[derive(Default)]
@@ -59,6 +61,7 @@ pub struct Draft {
     pub parts: Vec<Part>,
     pub usage: Usage,
     pub finish: Option<Finish>,
+    pub fills_window: bool,
     /// The format's last event has come.
     pub closed: bool,
     pub deltas: Vec<Delta>,
@@ -137,6 +140,6 @@ impl Draft {
         if reply.calls().count() > MOST_CALLS {
             return Err(Failure::fatal(format!("The reply held over {MOST_CALLS} calls, so none of them ran.")));
         }
-        Ok(Completion { reply, finish, usage: self.usage })
+        Ok(Completion { reply, finish, usage: self.usage, fills_window: self.fills_window })
     }
 }

@@ -31,6 +31,8 @@ pub struct Endpoint {
     pub set: Facts,
     pub served: Facts,
     pub bundled: Facts,
+    /// What an overflow has shown.
+    pub learned_window: Option<u64>,
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -51,7 +53,8 @@ impl Endpoint {
 
     /// Unless the user sets it, this leaves most of the window to the prompt.
     pub fn most_output(&self) -> u64 {
-        let usual = self.facts().max_output.map_or(16_000, u64::from).min(32_000).min((self.window() / 5).max(1024));
+        let window = self.learned_window.unwrap_or(self.window());
+        let usual = self.facts().max_output.map_or(16_000, u64::from).min(32_000).min((window / 5).max(1024));
         self.set.max_output.map_or(usual, u64::from)
     }
 

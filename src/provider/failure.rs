@@ -46,7 +46,7 @@ const FINAL_CODES: &[&str] = &[
     "perday",
     "policy",
     "invalid_prompt",
-    "invalid_image",
+    "image",
 ];
 const FINAL_PHRASES: &[&str] = &["--jinja", "does not support tools", "failed to parse tool call arguments"];
 const OVERFLOW_PHRASES: &[&str] = &[

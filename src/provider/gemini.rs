@@ -7,7 +7,7 @@ use crate::config::Effort;
 use crate::protocol::{Message, Part, Reply, Status, ToolCall};
 
 /// What Gemini takes in place of a signature, on a call that another model made.
-const UNSIGNED: &str = "skip_thought_signature_validator";
+pub const UNSIGNED: &str = "skip_thought_signature_validator";
 
 pub struct Gemini;
 
@@ -30,6 +30,9 @@ impl Adapter for Gemini {
                 Effort::Max => json!({"includeThoughts": true, "thinkingLevel": "XHIGH"}),
                 level => json!({"includeThoughts": true, "thinkingLevel": format!("{level:?}").to_uppercase()}),
             };
+        }
+        if let Some(most) = endpoint.set.max_output {
+            body["generationConfig"]["maxOutputTokens"] = json!(most);
         }
         if !request.tools.is_empty() {
             let declared = request.tools.iter().map(

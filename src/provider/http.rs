@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::{Completion, Decoder, Delta, Draft, Endpoint, Failure, endpoint, frames};
+use super::{Completion, Decoder, Delta, Draft, Endpoint, Failure, Finish, endpoint, frames};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Between reads, not in all. A local model may take minutes over a long prompt.
@@ -81,6 +81,9 @@ pub(super) async fn stream(
     let _ = tokio::time::timeout(Duration::from_millis(20), response.chunk()).await;
     if let Some(stray) = frames.only_stray_text() {
         return Err(Failure::not_a_stream(&stray, endpoint));
+    }
+    if frames.is_done() {
+        draft.finish.get_or_insert(Finish::Complete);
     }
     decoder.close(&mut draft);
     draft.complete(endpoint.origin())

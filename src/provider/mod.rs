@@ -12,6 +12,7 @@ mod gemini;
 mod http;
 mod listing;
 mod ollama;
+mod references;
 mod responses;
 pub mod scripted;
 mod structured;
@@ -88,6 +89,15 @@ impl Model {
         if let Self::Remote(client) = self {
             client.update_facts(client.endpoint.is_local()).await;
         }
+    }
+
+    /// Returns whether requests now leave the prompt more of the window.
+    pub fn learn_window(&mut self, window: u64) -> bool {
+        let Self::Remote(client) = self else { return false };
+        let endpoint = std::sync::Arc::make_mut(&mut client.endpoint);
+        let asked = endpoint.most_output();
+        endpoint.learned_window = Some(window);
+        endpoint.protocol == Protocol::Anthropic && endpoint.most_output() < asked
     }
 
     /// One attempt. Dropping the future closes the connection.

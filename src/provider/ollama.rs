@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::references::inlined;
 use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, chat, list, number, text};
 use crate::config::Effort;
 use crate::protocol::{Message, Part, ToolCall, ToolSpec};
@@ -28,9 +29,12 @@ impl Adapter for Ollama {
                 _ => "high".into(),
             };
         }
+        if let Some(most) = endpoint.set.max_output {
+            body["options"]["num_predict"] = json!(most);
+        }
         if !request.tools.is_empty() {
             let plain = |tool: &ToolSpec| {
-                chat::function(&ToolSpec { schema: flattened(&tool.schema, &tool.schema, 0), ..tool.clone() })
+                chat::function(&ToolSpec { schema: bounds_in_words(&inlined(&tool.schema)), ..tool.clone() })
             };
             body["tools"] = request.tools.iter().map(plain).collect();
         }
@@ -72,12 +76,9 @@ impl Adapter for Ollama {
     }
 }
 
-/// Ollama keeps few keywords, so references are filled in and bounds are put into words.
-fn flattened(schema: &Value, root: &Value, depth: usize) -> Value {
-    let target = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
-    let Some(mut fields) = target.unwrap_or(schema).as_object().cloned().filter(|_| depth < 6) else {
-        return json!({});
-    };
+/// Ollama keeps few keywords, and drops the rest.
+fn bounds_in_words(schema: &Value) -> Value {
+    let mut fields = schema.as_object().cloned().unwrap_or_default();
     let bounds = ["default", "minimum", "maximum", "pattern"]
         .into_iter()
         .filter_map(|word| Some(format!("{word} {}", fields.get(word)?)));
@@ -91,7 +92,7 @@ fn flattened(schema: &Value, root: &Value, depth: usize) -> Value {
             ("items", single) => vec![single],
             _ => continue,
         };
-        inner.into_iter().for_each(|each| *each = flattened(each, root, depth + 1));
+        inner.into_iter().for_each(|each| *each = bounds_in_words(each));
     }
     fields.into()
 }
@@ -138,6 +139,6 @@ mod tests {
     #[test]
     fn references_and_bounds_survive() {
         let schema = json!({"$defs": {"N": {"type": "integer", "minimum": 1}}, "properties": {"n": {"$ref": "#/$defs/N"}, "again": {"$ref": "#"}}});
-        assert_eq!(flattened(&schema, &schema, 0)["properties"]["n"]["description"], "minimum 1");
+        assert_eq!(bounds_in_words(&inlined(&schema))["properties"]["n"]["description"], "minimum 1");
     }
 }

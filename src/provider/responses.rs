@@ -28,6 +28,9 @@ impl Adapter for Responses {
         if let Some(effort) = endpoint.effort {
             body["reasoning"] = json!({"effort": effort, "summary": "auto"});
         }
+        if let Some(most) = endpoint.set.max_output {
+            body["max_output_tokens"] = json!(most);
+        }
         if !request.tools.is_empty() {
             // Without `strict: false`, the server makes every optional field a required one.
             let flat = request.tools.iter().map(|tool| json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false}));

@@ -65,6 +65,7 @@ impl Script {
             };
             let parts = [Part::Text(say)].into_iter().chain(calls.into_iter().map(call)).collect();
             Ok(Completion {
+                fills_window: false,
                 reply: Reply { origin: LABEL.into(), parts },
                 finish: Finish::Complete,
                 usage: Usage::default(),

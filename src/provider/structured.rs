@@ -3,13 +3,14 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::references::inlined;
 use super::{Completion, Finish};
 use crate::protocol::{Message, Part, Reply, ToolCall, ToolSpec, UserTurn};
 
 pub fn instructions(system: &str, tools: &[ToolSpec]) -> String {
     let listed: String = tools
         .iter()
-        .map(|tool| format!("- {}: {} {}\n", tool.name, tool.description, tool.schema["properties"]))
+        .map(|tool| format!("- {}: {} {}\n", tool.name, tool.description, inlined(&tool.schema)["properties"]))
         .collect();
     format!("{system}\n\n{}\n{listed}", include_str!("../../assets/prompts/structured.md"))
 }
@@ -19,8 +20,9 @@ pub fn schema(tools: &[ToolSpec]) -> Value {
         let names: Vec<_> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
         json!({"type": "object", "properties": properties, "required": names, "additionalProperties": false})
     };
-    let call =
-        |tool: &ToolSpec| object(json!({"name": {"type": "string", "enum": [tool.name]}, "arguments": tool.schema}));
+    let call = |tool: &ToolSpec| {
+        object(json!({"name": {"type": "string", "enum": [tool.name]}, "arguments": inlined(&tool.schema)}))
+    };
     let calls = json!({"type": "array", "maxItems": 4, "items": {"anyOf": tools.iter().map(call).collect::<Value>()}});
     object(json!({"calls": calls, "answer": {"type": "string"}}))
 }

@@ -6,8 +6,20 @@ use crate::text::lines;
 
 const SECRET_WORDS: &[&str] =
     &["KEY", "KEYS", "PASS", "PWD", "PW", "AUTH", "PAT", "DSN", "COOKIE", "SALT", "PRIVATE", "WEBHOOK"];
-const SECRET_ENDINGS: &[&str] =
-    &["TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY"];
+const SECRET_ENDINGS: &[&str] = &[
+    "TOKEN",
+    "SECRET",
+    "SECRETS",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "APIKEY",
+    "SECRETKEY",
+    "ACCESSKEY",
+    "PRIVATEKEY",
+];
 
 /// Wherever `needle` stands, its `secret` part is masked.
 pub struct Known {
@@ -21,7 +33,11 @@ impl Known {
     pub fn value(name: &str, value: &str) -> Vec<Self> {
         let lines = value.lines().map(str::trim).filter(|line| !is_weak(line) && !line.starts_with("-----"));
         let forms = lines.flat_map(|line| {
-            [line.to_owned(), line.replace('\\', "\\\\").replace('"', "\\\""), line.replace("\\\"", "\"")]
+            [
+                line.to_owned(),
+                line.replace('\\', "\\\\").replace('"', "\\\""),
+                line.replace("\\\"", "\"").replace("\\$", "$"),
+            ]
         });
         forms.map(|needle| Self { name: name.into(), secret: 0..needle.len(), needle }).collect()
     }
@@ -71,9 +87,18 @@ pub fn in_variable(name: &str, value: &str) -> Vec<Known> {
         && !name.contains("API")
         && value.len() < 16
         && value.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_');
-    match url_password(value).map(|place| &value[place]).or(loose) {
+    // So do `AUTH_USER_MODEL` and `API_KEY_HEADER` name something, and `AUTH_URL` is where to ask.
+    let is_plain_address =
+        value.contains("://") && !value.contains('?') && !name.contains("WEBHOOK") && name.starts_with("AUTH");
+    let names_a_thing = ["_MODEL", "_HEADER", "_BACKEND", "_PROVIDER"].iter().any(|ending| name.ends_with(ending))
+        && !value.contains(|letter: char| letter.is_ascii_digit());
+    let in_connection_string = value
+        .split(';')
+        .filter_map(|pair| pair.split_once('='))
+        .find(|(key, _)| ["password", "pwd", "accountkey"].contains(&key.trim().to_lowercase().as_str()));
+    match url_password(value).map(|place| &value[place]).or(loose).or(in_connection_string.map(|(_, secret)| secret)) {
         Some(password) => Known::value(name, password),
-        None if names_a_field => Vec::new(),
+        None if names_a_field || names_a_thing || is_plain_address => Vec::new(),
         None if is_secret_name(name) && !is_path(value) => Known::value(name, value),
         None => Vec::new(),
     }
@@ -112,7 +137,10 @@ pub fn in_dotenv(text: &str) -> Vec<Known> {
         let at = start + line.len() - right.trim_start_matches([' ', '\t']).len();
         let (at, value) = match text[at..].chars().next() {
             Some(quote @ ('"' | '\'')) => (at + 1, quoted(&text[at + 1..], quote)),
-            _ => (at, text[at..offset].split(" #").next().unwrap_or_default().trim_end()),
+            _ => (
+                at,
+                text[at..offset].split(" #").flat_map(|start| start.split("\t#")).next().unwrap_or_default().trim_end(),
+            ),
         };
         let found = if looks_random(value) { Known::value(name, value) } else { in_variable(name, value) };
         // A weak value is still masked where it stands after its own name.

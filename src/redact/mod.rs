@@ -235,8 +235,12 @@ impl Redactor {
             .into_iter()
             .fold(text.to_owned(), |text, (place, mask)| text.replace(&mask, &original[place]));
         let is_mask = |candidate: &&str| {
-            let hash = candidate.trim_end_matches(']').rsplit_once('-').map_or("", |(_, hash)| hash);
-            hash.len() == 4 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()) && !original.contains(candidate)
+            let inner = candidate[OPENER.len()..].trim_end_matches(']');
+            let hash = inner.rsplit_once('-').map_or("", |(_, hash)| hash);
+            // A model may leave the hash out.
+            let is_shortened = self.known.read().iter().any(|known| known.name == inner);
+            (is_shortened || (hash.len() == 4 && hash.bytes().all(|byte| byte.is_ascii_hexdigit())))
+                && !original.contains(candidate)
         };
         let candidates =
             restored.match_indices(OPENER).filter_map(|(at, _)| restored[at..].split_inclusive(']').next());

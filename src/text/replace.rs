@@ -25,7 +25,17 @@ pub fn replace(file: &str, old: &str, new: &str, all: bool) -> Result<Replaced, 
     let index = LineIndex::new(file, &text);
     let starts: Vec<_> =
         if all { text.match_indices(&old).map(|(at, _)| at).collect() } else { overlapping(&text, &old) };
-    let exact = !starts.is_empty();
+    // Found within deeper indentation, the lines that it adds would stand too far left.
+    let is_too_shallow = |&at: &usize| {
+        let lead = &text[text[..at].rfind('\n').map_or(0, |end| end + 1)..at];
+        !lead.is_empty()
+            && lead.trim().is_empty()
+            && old.starts_with([' ', '\t'])
+            && !old.trim_end().contains('\n')
+            && new.trim_end().contains('\n')
+    };
+    let exact =
+        !matches!(&starts[..], []) && !matches!(&starts[..], [only] if is_too_shallow(only) && !old.trim().is_empty());
     let places = if exact { starts.iter().map(|&at| at..at + old.len()).collect() } else { loose::find(&text, &old) };
     let numbers: Vec<_> = places.iter().map(|place| index.line_of(place.start) + 1).collect();
     if places.len() > 1 && !(all && exact) {
@@ -161,6 +171,15 @@ mod tests {
             "say(“hi”, 2)  \nend\n"
         );
         assert_eq!(edited("x = ‘a’ + b\n", "'a' + b", "'a' + c"), "x = ‘a’ + c\n");
+    }
+
+    #[test]
+    fn new_text_follows_the_quotes_and_depth_of_the_file() {
+        assert_eq!(edited("s = \"x\"\n", "s = “x”", "s = “y” + “z”"), "s = \"y\" + \"z\"\n");
+        assert_eq!(
+            edited("if a:\n        x = 1\n", "    x = 1", "    x = 1\n    y = 2"),
+            "if a:\n        x = 1\n        y = 2\n"
+        );
     }
 
     #[test]

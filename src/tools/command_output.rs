@@ -53,7 +53,7 @@ impl BuiltIn for CommandOutput {
             )
         };
         let action =
-            Action::Remote { start: Box::new(|| Box::pin(read)), timeout: Duration::from_secs(30), may_write: false };
+            Action::Remote { start: Box::new(|_| Box::pin(read)), timeout: Duration::from_secs(30), may_write: false };
         Ok(Plan {
             summary: format!("{}{}", if stops { "stop " } else { "" }, self.id),
             risk: Risk::Read,

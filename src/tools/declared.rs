@@ -12,6 +12,7 @@ use crate::process::{Input, Launch, Side};
 use crate::protocol::{Mark, Risk, ToolSpec};
 use crate::sandbox::{Grants, Reach};
 use crate::text;
+use crate::workspace::Workspace;
 
 pub fn timeout_of(settings: &ToolSettings) -> Duration {
     Duration::from_secs_f64(settings.timeout_s.map_or(120.0, |seconds| seconds.0))
@@ -46,9 +47,9 @@ fn declare(name: &str, settings: &ToolSettings, config: &Config) -> Option<Tool>
 }
 
 /// The built-in and the declared tools, once the declarations are known to fit together.
-pub fn all(config: &Config) -> Result<Vec<Tool>> {
+pub fn all(config: &Config, workspace: &Workspace) -> Result<Vec<Tool>> {
     let (tables, mut tools) = (&config.settings.tools, super::built_in());
-    tools.extend(super::skills::tool(config));
+    tools.extend(super::skills::tool(config, workspace));
     let built_in = tools.len();
     tools.extend(tables.iter().filter_map(|(name, settings)| declare(name, settings, config)));
     let find = |name: &str| tools.iter().position(|tool| tool.spec.name == name);
@@ -58,13 +59,11 @@ pub fn all(config: &Config) -> Result<Vec<Tool>> {
             .map_or_else(|| tables.get(name).is_some_and(|own| own.risk == Some(Risk::Read)), |at| tools[at].only_reads)
     };
     for (name, settings) in tables {
-        let named =
-            || std::iter::once(name).chain(&settings.after).chain(settings.facts.values().map(|fact| &fact.tool));
         let is_built_in = find(name).is_some_and(|at| at < built_in);
         // Rules for a tool that another user lacks, such as one of a server, do no harm.
         let may_be_absent = |each: &str| each == name && settings.only_restricts() && name.contains("__");
         let fault = if let Some(unknown) =
-            named().find(|each| find(each).is_none() && !is_served(each) && !may_be_absent(each))
+            settings.names(name).find(|each| find(each).is_none() && !is_served(each) && !may_be_absent(each))
         {
             let meant = text::closest(unknown, tools.iter().map(|tool| tool.spec.name.as_str()));
             format!(

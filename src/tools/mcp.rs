@@ -158,13 +158,19 @@ fn tool(client: &Arc<Client>, listed: rmcp::model::Tool, settings: ToolSettings,
         let request = CallToolRequestParams::new(listed.name.clone())
             .with_arguments(arguments.as_object().cloned().unwrap_or_default());
         let (client, context) = (client.clone(), context.clone());
-        let start = Box::new(|| -> super::Pending {
+        let start = Box::new(|is_fact| -> super::Pending {
             Box::pin(async move {
+                if client.is_transport_closed() {
+                    return Outcome::noted(Status::Failed, "Not sent: the server has stopped.");
+                }
                 match client.call_tool(request).await {
-                    Ok(result) => outcome(&serde_json::to_value(result).unwrap_or_default(), context.redactor()),
-                    Err(rmcp::ServiceError::McpError(refusal)) => {
-                        Outcome::noted(Status::Failed, format!("The server refused: {}.", refusal.message))
+                    Ok(result) => {
+                        outcome(&serde_json::to_value(result).unwrap_or_default(), is_fact, context.redactor())
                     }
+                    Err(rmcp::ServiceError::McpError(refusal)) => Outcome::noted(
+                        Status::Failed,
+                        format!("The server refused: {}.", text::clip(&refusal.message, 4000)),
+                    ),
                     Err(error) => Outcome::noted(
                         Status::Failed,
                         format!("The server failed, {OUTCOME_UNKNOWN}: {}.", without_type_names(&error.to_string())),
@@ -181,7 +187,7 @@ fn tool(client: &Arc<Client>, listed: rmcp::model::Tool, settings: ToolSettings,
     Tool::new(ToolSpec { name, description, schema }, risk > Risk::Read, Box::new(prepare))
 }
 
-fn outcome(result: &Value, redactor: &Redactor) -> Outcome {
+fn outcome(result: &Value, is_fact: bool, redactor: &Redactor) -> Outcome {
     let part = |part: &Value| match [&part["text"], &part["resource"]["text"], &part["uri"]]
         .into_iter()
         .find_map(Value::as_str)
@@ -190,8 +196,8 @@ fn outcome(result: &Value, redactor: &Redactor) -> Outcome {
         None => format!("[{} content is not shown]", part["type"].as_str().unwrap_or("other")),
     };
     let mut parts: Vec<_> = result["content"].as_array().into_iter().flatten().map(part).collect();
-    if parts.is_empty() {
-        parts.extend(result.get("structuredContent").map(Value::to_string));
+    if let Some(data) = result.get("structuredContent").filter(|_| is_fact || parts.is_empty()) {
+        parts = vec![data.to_string()];
     }
     let mut capture = Output::default().capture.into_inner();
     capture.push(parts.join("\n").as_bytes());

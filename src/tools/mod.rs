@@ -81,7 +81,8 @@ pub enum Action {
     },
     /// Work that another process or host does. Dropping it cancels it.
     Remote {
-        start: Box<dyn FnOnce() -> Pending + Send + Sync>,
+        /// It is told whether the result is for a rule, which wants data rather than words.
+        start: Box<dyn FnOnce(bool) -> Pending + Send + Sync>,
         timeout: Duration,
         may_write: bool,
     },

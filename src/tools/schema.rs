@@ -86,17 +86,27 @@ fn signature(spec: &ToolSpec) -> String {
     format!("{}({})", spec.name, fields.collect::<Vec<_>>().join(", "))
 }
 
+/// Whether the schema names this type.
+fn allows(schema: &Value, kind: &str) -> bool {
+    let listed = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
+    schema["type"] == kind
+        || listed("type").any(|each| each == kind)
+        || listed("anyOf").chain(listed("oneOf")).any(|choice| allows(choice, kind))
+}
+
 /// Accepts a value whose intended type is beyond doubt, such as `"5"` for 5, and notes the repair.
 fn repair(name: &str, value: &mut Value, schema: &Value, checks: &mut Vec<Check>) {
     let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
-    let mended = match (schema["type"].as_str(), parsed) {
-        (Some("integer"), Some(parsed)) if parsed.is_i64() => Some(parsed),
-        (Some("number"), Some(parsed @ Value::Number(_)))
-        | (Some("boolean"), Some(parsed @ Value::Bool(_)))
-        | (Some("array"), Some(parsed @ Value::Array(_)))
-        | (Some("object"), Some(parsed @ Value::Object(_))) => Some(parsed),
-        _ => None,
-    };
+    let mended = parsed.filter(|parsed| {
+        !allows(schema, "string")
+            && match parsed {
+                Value::Number(number) => allows(schema, "number") || (number.is_i64() && allows(schema, "integer")),
+                Value::Bool(_) => allows(schema, "boolean"),
+                Value::Array(_) => allows(schema, "array"),
+                Value::Object(_) => allows(schema, "object"),
+                _ => false,
+            }
+    });
     if let Some(mended) = mended {
         let [from, to] = [&*value, &mended].map(|each| text::clip(&each.to_string(), 30));
         checks.push(Mark::Caution.says(format!("repaired {name}: {from} → {to}")));
@@ -104,7 +114,9 @@ fn repair(name: &str, value: &mut Value, schema: &Value, checks: &mut Vec<Check>
     }
     match value {
         Value::Object(fields) => {
-            fields.retain(|field, value| !value.is_null() || is_required(schema, field));
+            fields.retain(|field, value| {
+                !value.is_null() || is_required(schema, field) || allows(&schema["properties"][field], "null")
+            });
             fields.iter_mut().for_each(|(field, value)| repair(field, value, &schema["properties"][field], checks));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| repair(name, item, &schema["items"], checks)),
@@ -129,6 +141,15 @@ mod tests {
         let (arguments, checks) = validated(r#"{"path": "5", "offset": "5", "limit": null}"#).unwrap();
         assert_eq!(arguments, json!({"path": "5", "offset": 5}));
         assert_eq!(checks[1].text, "repaired offset: \"5\" → 5");
+    }
+
+    #[test]
+    fn a_repair_keeps_a_null_that_means_something() {
+        let count = json!({"anyOf": [{"type": "integer"}, {"type": "null"}]});
+        let schema = json!({"properties": {"n": count, "owner": {"type": ["string", "null"]}}});
+        let spec = ToolSpec { name: "assign".into(), description: String::new(), schema };
+        let repaired = validate(&spec, &compile(&spec.schema).unwrap(), r#"{"n": "5", "owner": null}"#);
+        assert_eq!(repaired.unwrap().0, json!({"n": 5, "owner": null}));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use crate::config::prompts::Page;
 use crate::config::{Config, read_text};
 use crate::protocol::{Outcome, Risk, ToolSpec};
 use crate::text;
+use crate::workspace::Workspace;
 
 const FOLDER: &str = ".agents/skills";
 const MAIN_FILE: &str = "SKILL.md";
@@ -20,7 +21,7 @@ fn file_in(folder: &Path, name: &str) -> Option<PathBuf> {
     folder.join(name).canonicalize().ok().filter(|real| real.starts_with(folder))
 }
 
-fn find(config: &Config) -> BTreeMap<String, (PathBuf, String)> {
+fn find(config: &Config, workspace: &Workspace) -> BTreeMap<String, (PathBuf, String)> {
     let within = |top: &Path| {
         top.join(FOLDER)
             .read_dir()
@@ -32,15 +33,16 @@ fn find(config: &Config) -> BTreeMap<String, (PathBuf, String)> {
     };
     let of_project = within(&config.root).filter(|(_, folder)| folder.starts_with(&config.root));
     let described = |(name, folder): (String, PathBuf)| {
-        let page = Page::parse(&read_text(&file_in(&folder, MAIN_FILE)?).ok()??);
+        let file = file_in(&folder, MAIN_FILE).filter(|file| !workspace.is_hidden(workspace.name(file)))?;
+        let page = Page::parse(&read_text(&file).ok()??);
         Some((name, (folder, page.description)))
     };
     within(&config.dirs.home).chain(of_project).filter_map(described).collect()
 }
 
 /// `None` where there is no skill, so that it costs nothing there.
-pub fn tool(config: &Config) -> Option<Tool> {
-    let skills = Some(find(config)).filter(|skills| !skills.is_empty())?;
+pub fn tool(config: &Config, workspace: &Workspace) -> Option<Tool> {
+    let skills = Some(find(config, workspace)).filter(|skills| !skills.is_empty())?;
     let listed: String = skills.iter().map(|(name, (_, description))| format!("\n- {name}: {description}")).collect();
     let properties = json!({"name": {"type": "string", "enum": skills.keys().collect::<Vec<_>>()}, "file": {"type": "string", "description": "Another file of the skill"}});
     let spec = ToolSpec {

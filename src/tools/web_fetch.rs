@@ -79,7 +79,7 @@ impl BuiltIn for WebFetch {
         let fetched = async move { fetch(url, window, &context).await.unwrap_or_else(|refusal| refusal) };
         let fetched = parking_lot::Mutex::new(fetched);
         let action =
-            Action::Remote { start: Box::new(|| Box::pin(fetched.into_inner())), timeout: TIMEOUT, may_write: false };
+            Action::Remote { start: Box::new(|_| Box::pin(fetched.into_inner())), timeout: TIMEOUT, may_write: false };
         Ok(Plan { summary: self.url.clone(), risk: Risk::Consequential, paths, checks: Vec::new(), action })
     }
 }

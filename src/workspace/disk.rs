@@ -133,10 +133,11 @@ pub fn write_link(path: &Path, target: &Content) -> io::Result<()> {
     replace(path, target, |folder, name| Ok(fs::symlinkat(text, folder, name)?))
 }
 
-pub fn write_file(path: &Path, mode: u32, content: &Content) -> io::Result<()> {
+/// Unless it is to stand `apart`, a file with other hard links changes under all its names.
+pub fn write_file(path: &Path, mode: u32, content: &Content, apart: bool) -> io::Result<()> {
     let bytes = content.bytes()?;
     let old = open(path).and_then(|file| Ok((file.metadata()?, file))).ok().filter(|(found, _)| found.is_file());
-    if old.as_ref().is_some_and(|(metadata, _)| metadata.nlink() > 1) {
+    if !apart && old.as_ref().is_some_and(|(metadata, _)| metadata.nlink() > 1) {
         return overwrite(path, mode, &bytes);
     }
     let replaced = replace(path, content, |folder, name| {

@@ -89,6 +89,16 @@ fn tail_end(line: &str, wanted: &str) -> Option<usize> {
 /// `new` as the file would have it. `None` where `old` nests its lines differently from the file.
 pub fn adapt(text: &str, place: Range<usize>, old: &str, new: &str) -> Option<String> {
     let opens_line = place.start == 0 || text[..place.start].ends_with('\n');
+    // A model that curls the file's straight quotes curls its own too.
+    let is_curly = |text: &str| text.chars().any(|letter| plain(letter) != letter);
+    let straighten = |each: &str| {
+        if is_curly(old) && !is_curly(&text[place.clone()]) {
+            each.chars().map(plain).collect()
+        } else {
+            each.to_owned()
+        }
+    };
+    let (old, new) = (&straighten(old), &straighten(new));
     let [real, old, new] = [&text[place], old, new].map(|each| each.split('\n').collect::<Vec<_>>());
     let indents = Indents::learn(text, &real, &old, &new, opens_line)?;
     let mut out = Vec::new();
