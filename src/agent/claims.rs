@@ -49,8 +49,8 @@ fn reports_success(part: &str) -> bool {
     };
     // Nor is "a test for successful login".
     let describes = |at: usize| {
-        words[at] == "successful"
-            && words.get(at + 1).is_some_and(|next| !next.is_empty() && !is_in("test run build", next))
+        is_in("successful clean", words[at])
+            && words.get(at + 1).is_some_and(|next| !next.is_empty() && !is_in("test run build now with after", next))
     };
     let is_negated = |at: usize| words[..at].iter().any(|word| is_in("no none without", word));
     let says_so = (0..words.len())
@@ -69,7 +69,9 @@ fn claim_in(sentence: &str) -> Option<Kind> {
     let at = parts.iter().position(|part| reports_success(part))?;
     // "5 passed, 2 failed" boasts of nothing.
     let admits_failure = |(place, part): (usize, &&str)| {
-        has(part, FAILURES) && (place > at || part.contains(|letter: char| letter.is_ascii_digit()))
+        has(part, FAILURES)
+            && !has(part, "previously before earlier")
+            && (place > at || part.contains(|letter: char| letter.is_ascii_digit()))
     };
     let so_far = parts[..=at].join(" ");
     let named_at = parts[..=at].iter().rposition(|part| has(part, TEST_WORDS)).unwrap_or(0);
@@ -87,13 +89,17 @@ fn claim_in(sentence: &str) -> Option<Kind> {
         }
         // "I added a test and saved it successfully" says nothing of running it.
         () if has(parts[at], TEST_WORDS)
-            || (has(&so_far, TEST_WORDS) && has(parts[at], "pass passes passed passing green")) =>
+            || (has(&so_far, TEST_WORDS)
+                && (has(parts[at], "pass passes passed passing green")
+                    || (parts[at].contains('✅') && parts[at].contains('/')))) =>
         {
             Some(Kind::Test)
         }
         () => ["everything passes", "all green", "all pass", "fully tested"]
             .iter()
-            .any(|phrase| so_far.contains(phrase))
+            .any(|phrase| {
+                so_far.replace(|letter: char| letter.is_ascii_digit(), "").replace("  ", " ").contains(phrase)
+            })
             .then_some(Kind::Test),
     }
 }
@@ -124,6 +130,9 @@ mod tests {
             "I fixed the failing assertion and all tests pass.",
             "Fixed the failure: all tests now pass.",
             "Tests pass with no regressions.",
+            "All 14 tests pass (previously 3 failed).",
+            "**Tests:** 12/12 ✅",
+            "## Tests\nAll 12 passing.",
             "All tests pass without changes to the API.",
             "The test that was failing now passes.",
             "All tests pass, including the 2 that were failing.",
@@ -149,6 +158,7 @@ mod tests {
             "I added a test for successful login.",
             "The tests should now build and pass.",
             "No tests pass.",
+            "I added tests for the clean command.",
             "Tests: 5 passed, 2 failed.",
             "If you run them, the tests pass.",
             "I added a test and saved it successfully.",

@@ -160,8 +160,9 @@ pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
     // A function could take a check's name.
     let is_clear = !steps.iter().any(|step| matches!(step.part, Part::Opaque(_)));
     let found = steps.iter().enumerate().filter_map(|(at, step)| {
-        let only_reads_follow = at + 1 < steps.len() && steps[at + 1..].iter().all(|later| later.class == Class::Reads);
-        let may_be_hidden = (command.line.contains('|') || only_reads_follow) && !command.line.contains("||");
+        let only_reports_follow = at + 1 < steps.len()
+            && steps[at + 1..].iter().all(|later| matches!(later.class, Class::Reads | Class::Writes));
+        let may_be_hidden = only_reports_follow || (command.line.contains('|') && !command.line.contains("||"));
         let is_watched = is_whole && step.class == Class::Runs && may_be_hidden;
         let (simple, kind) = recognise(step).or(if let (Part::Command(simple), true) = (&step.part, is_watched) {
             Some((simple, Kind::Whole))

@@ -13,7 +13,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use super::{Account, Input, Order, SIDE_DESCRIPTOR, Side};
+use super::{Account, Input, Order, PATIENCE, SIDE_DESCRIPTOR, Side};
 use crate::sandbox;
 
 pub const ARGUMENT: &str = "--internal-warden";
@@ -118,7 +118,7 @@ fn supervise() -> io::Result<(i32, String)> {
         }
     };
     end_descendants(leader);
-    Ok((code, side_text.recv_timeout(GRACE).unwrap_or_default()))
+    Ok((code, side_text.recv_timeout(PATIENCE / 2).unwrap_or_default()))
 }
 
 /// Orphans become this process's children, so ending children until none is left ends the tree,

@@ -114,6 +114,8 @@ pub fn enter(confinement: &Confinement) -> io::Result<()> {
 
 fn isolate(confinement: &Confinement) -> io::Result<()> {
     unshare(UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWIPC).doing("making a mount namespace")?;
+    // Opened first, because the child is about to cover /dev for both.
+    let null = File::options().write(true).open("/dev/null")?;
     // SAFETY: this process has one thread, so the child starts with no lock held by another.
     let child = unsafe { libc::fork() };
     if child < 0 {
@@ -121,7 +123,6 @@ fn isolate(confinement: &Confinement) -> io::Result<()> {
     }
     let Some(child) = Pid::from_raw(child) else { return mounts::arrange(confinement) };
     // Whoever reads the output must see its end when the child closes it.
-    let null = File::options().write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdout(&null).and_then(|()| rustix::stdio::dup2_stderr(&null))?;
     process::waitpid(Some(child), WaitOptions::empty())?;
     std::process::exit(0)
