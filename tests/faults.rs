@@ -47,7 +47,8 @@ fn a_kill_at_any_moment_loses_nothing() {
                 || (bytes.len() == 50_000 && bytes.iter().all(|byte| *byte == bytes[0]));
             assert!(is_whole, "seed {seed}: {path:?} is half-written");
         }
-        assert_eq!((world.run([], &["--continue"]).0.code, world.belay(&["revert"]).code), (0, 0), "seed {seed}");
+        let (resumed, reverted) = (world.run([], &["--continue"]).0, world.belay(&["revert"]));
+        assert_eq!((resumed.code, reverted.code), (0, 0), "seed {seed}: {}{}", resumed.stderr, reverted.stderr);
         let after = world.tree();
         assert!(
             after == before,

@@ -117,6 +117,10 @@ impl Record {
             for change in &step.changes {
                 let path = workspace.root.join(&change.path);
                 change.after.content().inspect(|content| disk::discard_temporary(&path, content));
+                // A new folder gets its mode last.
+                if !change.before.is_folder() && stands(&workspace.root, &change.path, &disk::UNFINISHED_FOLDER) {
+                    let _ = write::finish_folder(&path, change);
+                }
             }
             record.settle(step, true)?;
         }

@@ -49,7 +49,7 @@ fn create(path: &Path, Change { before, after, apart, .. }: &Change) -> io::Resu
     }
 }
 
-fn finish_folder(path: &Path, change: &Change) -> io::Result<()> {
+pub fn finish_folder(path: &Path, change: &Change) -> io::Result<()> {
     if let Node::Folder { mode } = change.after { disk::set_mode(path, mode) } else { Ok(()) }
 }
 

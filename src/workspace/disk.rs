@@ -17,6 +17,8 @@ use crate::change::{Content, Node};
 
 /// A larger file is not captured.
 pub const MOST_FILE_BYTES: u64 = 32 << 20;
+/// What `make_folder` makes.
+pub const UNFINISHED_FOLDER: Node = Node::Folder { mode: 0o700 };
 /// Without NONBLOCK, opening a named pipe waits for its other end.
 const CAREFULLY: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
 #[cfg(target_os = "linux")]
