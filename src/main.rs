@@ -23,10 +23,16 @@ mod tools;
 mod ui;
 mod workspace;
 
+use sandbox::spawner::{self, Errand};
+
 fn main() -> std::process::ExitCode {
-    match std::env::args_os().nth(1) {
-        Some(first) if first == process::warden::ARGUMENT => process::warden::main(),
-        Some(first) if first == sandbox::PROBE_ARGUMENT => sandbox::probe_main(),
-        _ => cli::main(),
+    if std::env::args_os().nth(1).is_some_and(|first| first == spawner::ARGUMENT) {
+        match spawner::serve() {
+            Errand::Probe => sandbox::probe_main(),
+            Errand::Warden => process::warden::main(),
+        }
     }
+    let code = cli::main();
+    spawner::stop();
+    code
 }

@@ -151,6 +151,16 @@ fn without_a_sandbox_every_command_asks() {
 }
 
 #[test]
+fn commands_go_on_after_their_spawner_was_killed() {
+    let world = World::new();
+    let kill = "spawner=$(ps -o ppid= -p $PPID); ps -o args= -p $spawner; kill -9 $spawner
+        until ps -o stat= -p $spawner | grep -q Z; do sleep 0.01; done";
+    let (run, told) = world.run([command(kill), command("touch a")], &["--no-sandbox", "--allow", "run_command"]);
+    assert_has(&told[0], &["--internal-spawner"]);
+    assert_eq!((run.statuses(), &run.report()["changed"][0]["path"]), ("ok ok".into(), &json!("a")));
+}
+
+#[test]
 fn it_holds_for_an_ordinary_user() {
     at_each_level(|world, level| {
         let model = Model::playing([script(&world, "id -u > own; touch ~/outside")]);

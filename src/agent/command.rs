@@ -59,7 +59,7 @@ impl Job<'_> {
         }
         let Self { harness, id, contained, timeout, output } = self;
         let progress = || harness.emit(Event::Output { id: (*id).into(), text: self.text(true) });
-        let finished = match harness.wardens.start(launch, &harness.config.root, contained).await {
+        let finished = match launch.start(&harness.config.root, contained).await {
             Ok(started) => started.finish(*timeout, output, cancel, progress).await,
             Err(error) => Err(error),
         };

@@ -158,6 +158,9 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(Arguments { command, task, project, config, continues, resume, settings }: Arguments) -> Result<ExitCode> {
+    if matches!(command, None | Some(Command::Run { .. })) {
+        crate::sandbox::spawner::start_early();
+    }
     let load = || Config::load(&project, config.as_deref(), settings.clone()).map_err(Misuse);
     let picks_session = resume.as_deref() == Some("");
     let opening =

@@ -7,18 +7,17 @@ pub mod warden;
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Duration;
 
 pub use outputs::{Output, Outputs};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::sandbox::{self, Confinement, Contained};
+use crate::sandbox::spawner::{self, Errand};
+use crate::sandbox::{Confinement, Contained};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
 /// How long a warden gets to end its tree.
@@ -102,16 +101,28 @@ impl Launch {
     pub fn shell(line: &str) -> Self {
         Self { argv: vec![bash().unwrap_or("/bin/sh").into(), "-c".into(), line.into()], ..Self::default() }
     }
+
+    pub async fn start(self, folder: &Path, contained: &Contained) -> io::Result<Started> {
+        let warden = spawner::fork(Errand::Warden)?;
+        let unattended = UNATTENDED.iter().map(|(name, value)| (name.into(), value.into()));
+        let environment = contained.environment.iter().cloned().chain(unattended).collect();
+        let order =
+            Order { launch: self, folder: folder.into(), environment, confinement: contained.confinement.clone() };
+        let mut lifeline = Sender::from_owned_fd(warden.input.into())?;
+        lifeline.write_all(format!("{}\n", serde_json::to_string(&order)?).as_bytes()).await?;
+        let ending = Ending(Receiver::from_owned_fd(warden.errors.into())?);
+        Ok(Started { lifeline, output: Receiver::from_owned_fd(warden.output.into())?, ending })
+    }
 }
 
 pub struct Started {
     /// The warden ends everything when this closes, which it does even if Belay is killed.
-    pub lifeline: ChildStdin,
-    pub output: ChildStdout,
+    pub lifeline: Sender,
+    pub output: Receiver,
     pub ending: Ending,
 }
 
-pub struct Ending(ChildStderr);
+pub struct Ending(Receiver);
 
 impl Ending {
     /// Comes before the warden's own end, which waits for its mounts to be taken down.
@@ -120,47 +131,6 @@ impl Ending {
         BufReader::new(self.0).read_line(&mut line).await?;
         // No account means that the warden was killed.
         serde_json::from_str::<Account>(&line).unwrap_or(Ok((137, String::new()))).map_err(io::Error::other)
-    }
-}
-
-/// A warden that waits for its order. It ends by itself when it is dropped.
-pub struct Warden(Child);
-
-impl Warden {
-    pub fn spawn() -> io::Result<Self> {
-        (tokio::process::Command::new(sandbox::own_program()?).arg(warden::ARGUMENT))
-            .current_dir("/")
-            .env_clear()
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map(Self)
-    }
-
-    pub async fn start(mut self, launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
-        let pipes = self.0.stdin.take().zip(self.0.stdout.take()).zip(self.0.stderr.take());
-        let ((mut lifeline, output), account) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        let unattended = UNATTENDED.iter().map(|(name, value)| (name.into(), value.into()));
-        let environment = contained.environment.iter().cloned().chain(unattended).collect();
-        let order = Order { launch, folder: folder.into(), environment, confinement: contained.confinement.clone() };
-        lifeline.write_all(format!("{}\n", serde_json::to_string(&order)?).as_bytes()).await?;
-        Ok(Started { lifeline, output, ending: Ending(account) })
-    }
-}
-
-/// Loading a warden takes as long as a short command, so the next one loads while the last one runs.
-#[derive(Default)]
-pub struct Wardens {
-    spare: Mutex<Option<Warden>>,
-}
-
-impl Wardens {
-    pub async fn start(&self, launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
-        let spare = self.spare.lock().take_if(|spare| matches!(spare.0.try_wait(), Ok(None)));
-        let started = spare.map_or_else(Warden::spawn, Ok)?.start(launch, folder, contained).await;
-        *self.spare.lock() = Warden::spawn().ok();
-        started
     }
 }
 

@@ -1,4 +1,4 @@
-//! The process between Belay and a command: Belay's own binary, started with a private argument.
+//! The process between Belay and a command: a fork of the spawner.
 //!
 //! It outlives a killed Belay just long enough to end everything that the command started.
 
@@ -16,7 +16,6 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use super::{Account, Input, Order, PATIENCE, SIDE_DESCRIPTOR, Side};
 use crate::sandbox;
 
-pub const ARGUMENT: &str = "--internal-warden";
 /// Time for a stopped command to remove its lock files.
 const GRACE: Duration = Duration::from_millis(300);
 const MOST_SIDE_BYTES: usize = 8000;

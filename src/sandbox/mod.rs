@@ -9,6 +9,7 @@ mod platform;
 #[path = "elsewhere.rs"]
 mod platform;
 pub mod scratch;
+pub mod spawner;
 
 use std::ffi::OsString;
 use std::io;
@@ -26,8 +27,6 @@ use crate::protocol::SandboxLevel;
 use crate::redact::{self, known};
 use crate::workspace::Workspace;
 use crate::workspace::repository::Repository;
-
-pub const PROBE_ARGUMENT: &str = "--internal-probe";
 
 /// What is opened for one call, beyond the project.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -132,11 +131,6 @@ pub struct Sandbox {
     passed_variables: Vec<String>,
     key_variables: Vec<String>,
     memory: Option<u64>,
-}
-
-/// On Linux this stays right even when the file is replaced during a session.
-pub fn own_program() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
 impl Sandbox {

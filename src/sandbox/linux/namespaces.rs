@@ -4,13 +4,16 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 use rustix::process::{self, Pid, WaitOptions};
 use rustix::thread::{self, UnshareFlags};
 
 use super::{Doing, mounts};
-use crate::sandbox::{Confinement, Network, PROBE_ARGUMENT, own_program};
+use crate::sandbox::spawner::{self, Errand, Streams};
+use crate::sandbox::{Confinement, Network};
+
+/// What the probe says when its trial went well.
+const TRIED: &str = "ok";
 
 /// Open files keep a namespace alive without any process in it.
 pub struct Namespaces([File; 2]);
@@ -18,35 +21,17 @@ pub struct Namespaces([File; 2]);
 impl Namespaces {
     /// Has a child make the namespaces and then try `trial` in them.
     pub fn create(mut trial: Confinement) -> io::Result<Self> {
-        let mut probe = Command::new(own_program()?);
-        let mut child = probe
-            .arg(PROBE_ARGUMENT)
-            .env_clear()
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        let (Some(mut input), Some(output)) = (child.stdin.take(), child.stdout.take()) else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
-        let (mut output, mut complaint) = (BufReader::new(output), String::new());
-        let made = (|| {
-            output.read_line(&mut complaint)?;
-            if complaint != "\n" {
-                return Err(io::Error::other(complaint.trim()));
-            }
-            let folder = PathBuf::from(format!("/proc/{}", child.id()));
-            map_ids(&folder).doing("mapping user ids")?;
-            let namespaces = Self([File::open(folder.join("ns/user"))?, File::open(folder.join("ns/net"))?]);
-            trial.namespaces = Some(namespaces.paths());
-            writeln!(input, "{}", serde_json::to_string(&trial)?)?;
-            output.read_line(&mut complaint)?;
-            if complaint == "\n\n" { Ok(namespaces) } else { Err(io::Error::other(complaint.trim())) }
-        })();
-        drop(input);
-        // Taking its mounts down takes a few milliseconds that nobody needs to wait for.
-        std::thread::spawn(move || child.wait());
-        made
+        let Streams { mut input, output, .. } = spawner::fork(Errand::Probe)?;
+        let mut lines = BufReader::new(output).lines();
+        let mut next_line = || lines.next().unwrap_or_else(|| Ok("the trial of the namespaces crashed".into()));
+        let said = next_line()?;
+        let folder = PathBuf::from(format!("/proc/{}", said.parse::<u32>().map_err(|_| io::Error::other(said))?));
+        map_ids(&folder).doing("mapping user ids")?;
+        let namespaces = Self([File::open(folder.join("ns/user"))?, File::open(folder.join("ns/net"))?]);
+        trial.namespaces = Some(namespaces.paths());
+        writeln!(input, "{}", serde_json::to_string(&trial)?)?;
+        let said = next_line()?;
+        if said == TRIED { Ok(namespaces) } else { Err(io::Error::other(said)) }
     }
 
     pub fn paths(&self) -> [PathBuf; 2] {
@@ -69,16 +54,16 @@ fn map_ids(process: &std::path::Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The child's side of `Namespaces::create`. An empty line is a step that went well.
+/// The child's side of `Namespaces::create`. It says its process id and then `TRIED`, or else what failed.
 pub fn probe_main() -> ! {
     let tried = (|| {
         unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNET).doing("making a user namespace")?;
-        writeln!(io::stdout())?;
+        writeln!(io::stdout(), "{}", std::process::id())?;
         let mut line = String::new();
         io::stdin().read_line(&mut line)?;
         raise_loopback().doing("starting the private loopback")?;
         isolate(&serde_json::from_str(&line)?)?;
-        writeln!(io::stdout())
+        writeln!(io::stdout(), "{TRIED}")
     })();
     std::process::exit(tried.map_err(|error| writeln!(io::stdout(), "{error}")).is_err().into())
 }
