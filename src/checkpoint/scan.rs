@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{File, Metadata};
+use std::fs::{File, FileType, Metadata};
 use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::panic::resume_unwind;
@@ -136,12 +136,10 @@ impl Scan<'_> {
             if kind.is_dir() && cover != Cover::Opaque {
                 // The watch comes first, so that nothing falls between it and the listing.
                 self.watch.add(&absolute, &name);
-                match absolute.read_dir() {
-                    Ok(entries) => pending.extend(
-                        entries
-                            .flatten()
-                            .filter_map(|each| Some((name.join(each.file_name()), each.file_type().ok()?, cover))),
-                    ),
+                match children(&absolute) {
+                    Ok(children) => {
+                        pending.extend(children.into_iter().rev().map(|(child, kind)| (name.join(child), kind, cover)))
+                    }
                     Err(_) => cover = Cover::Opaque,
                 }
             }
@@ -186,6 +184,14 @@ impl Scan<'_> {
             (_, false) => parent,
         }
     }
+}
+
+/// Sorted, because git's index is searched and the entries are built far faster in that order.
+fn children(folder: &Path) -> std::io::Result<Vec<(OsString, FileType)>> {
+    let entries = folder.read_dir()?.flatten();
+    let mut children: Vec<_> = entries.filter_map(|each| Some((each.file_name(), each.file_type().ok()?))).collect();
+    children.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+    Ok(children)
 }
 
 fn is_small(folder: &Path) -> bool {

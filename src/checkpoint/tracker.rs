@@ -54,8 +54,8 @@ pub struct Tracker {
     state: State,
     entries: Entries,
     shared: BTreeSet<PathBuf>,
-    /// Entries that the baseline file does not have yet.
-    unsaved: BTreeSet<OsString>,
+    /// Entries that the baseline file does not have yet; `None` while it has none.
+    unsaved: Option<BTreeSet<OsString>>,
     watch: Watch,
     /// When the running command began.
     began: Option<SystemTime>,
@@ -75,7 +75,7 @@ impl Tracker {
             state: State::Unscanned,
             entries: Entries::new(),
             shared: BTreeSet::new(),
-            unsaved: BTreeSet::new(),
+            unsaved: None,
             watch: Watch::default(),
             began: None,
             digest: 0,
@@ -163,14 +163,18 @@ impl Tracker {
             self.digest = self.digest.wrapping_add(1);
             return Ok(());
         };
-        log.append(self.unsaved.iter().map(|name| match self.entries.get(name) {
+        let line = |(name, entry): (&OsString, Option<&Entry>)| match entry {
             Some(entry) => Line::Is(Path::new(name).into(), entry.clone()),
             None => Line::Gone(Path::new(name).into()),
-        }))?;
+        };
+        match &self.unsaved {
+            Some(names) => log.append(names.iter().map(|name| line((name, self.entries.get(name)))))?,
+            None => log.append(self.entries.iter().map(|(name, entry)| line((name, Some(entry)))))?,
+        }
         let at = log.written_at()?;
         log.append([Line::Began { cause: cause.clone(), record_version: record.version(), at }])?;
         log.sync()?;
-        self.unsaved.clear();
+        self.unsaved = Some(BTreeSet::new());
         self.began = Some(at);
         Ok(())
     }
@@ -290,7 +294,7 @@ impl Tracker {
         self.shared = found.iter().filter(|each| each.is_shared).map(|each| each.name.clone()).collect();
         if self.entries.is_empty() {
             self.entries = found.into_iter().map(|each| (each.name.into(), each.entry)).collect();
-            self.unsaved = self.entries.keys().cloned().collect();
+            self.unsaved = None;
             self.uncaptured =
                 self.entries.iter().filter(|(_, entry)| !entry.0.is_captured()).map(|(name, _)| name.into()).collect();
             return Ok(Vec::new());
@@ -317,7 +321,9 @@ impl Tracker {
             };
             self.digest ^= share_of_digest(name, old.as_ref()) ^ share_of_digest(name, self.entries.get(name));
         }
-        self.unsaved.extend(differences.iter().map(|(name, _)| name.clone()));
+        if let Some(unsaved) = &mut self.unsaved {
+            unsaved.extend(differences.iter().map(|(name, _)| name.clone()));
+        }
         Ok(differences)
     }
 }
