@@ -107,6 +107,7 @@ fn consequences_ask_even_in_auto_mode() {
         "xargs --max-args 1 rm",
         "trap 'rm a' EXIT",
         "flock l rm a",
+        "parallel rm ::: a b",
         "uv run rm a",
         "poetry run pip install a",
         "python3 -mpip install a",
