@@ -64,8 +64,19 @@ fn a_large_paste_folds_and_the_editor_gets_all_of_it() {
     screen.keys("\x07");
     screen.see(&["fifty"]);
     screen.say("");
-    screen.see(&["Finished."]);
+    screen.see(&["Finished.", "line 5", "▸ 40 more rows", "fifty"]);
     assert_has(&model.last(), &["line 1\\nline 2", "line 49\\nfifty"]);
+    screen.keys("\x1b[Zt");
+    screen.see(&["line 40"]);
+}
+
+#[test]
+fn a_long_burst_of_keys_arrives_whole() {
+    let (world, model) = (World::new(), Model::playing([]));
+    let mut screen = world.idle_screen(&model, &[]);
+    screen.keys(&format!("{}the end\r", "word ".repeat(600)));
+    screen.see(&["Finished."]);
+    assert_has(&model.last(), &["word the end"]);
 }
 
 #[test]

@@ -82,7 +82,7 @@ impl App {
             }
             Action::Find => self.finder = Some(Editor::default()),
             Action::FindOlder | Action::FindNewer => self.find(None, action == Action::FindNewer),
-            Action::Reasoning => self.conversation.toggle_reasoning(),
+            Action::Unfold => self.conversation.toggle_folds(),
             Action::WholeOutput => {
                 self.calls.selected().into_iter().for_each(|view| self.send(Command::ShowOutput(view.id.clone())))
             }

@@ -11,6 +11,10 @@ use super::{calls, theme};
 use crate::protocol::{CallId, CallView, TaskId, Tone};
 use crate::text;
 
+/// Of a message with more rows, such as one with a paste in it, only the two ends are shown.
+const MOST_UNFOLDED_ROWS: usize = 24;
+const ROWS_AT_EACH_END: usize = 5;
+
 enum Voice {
     User(Option<TaskId>),
     Model(Box<Markdown>),
@@ -45,11 +49,11 @@ pub struct Conversation {
     /// In lower case.
     sought: String,
     found: Option<Position>,
-    shows_reasoning: bool,
+    is_unfolded: bool,
 }
 
 impl Entry {
-    fn rows(&mut self, width: usize, shows_reasoning: bool) -> &[Row] {
+    fn rows(&mut self, width: usize, is_unfolded: bool) -> &[Row] {
         let is_stale = self.made_for.replace((width, self.text.len())) != Some((width, self.text.len()));
         match &mut self.voice {
             Voice::Model(markdown) => {
@@ -57,12 +61,19 @@ impl Entry {
                 return &markdown.rows;
             }
             _ if !is_stale => {}
-            Voice::User(_) => self.rows = paint::hang(span("› ", theme::KEY), &self.text, theme::BOLD, width),
+            Voice::User(_) => {
+                self.rows = paint::hang(span("› ", theme::KEY), &self.text, theme::BOLD, width);
+                if !is_unfolded && self.rows.len() > MOST_UNFOLDED_ROWS {
+                    let middle = ROWS_AT_EACH_END..self.rows.len() - ROWS_AT_EACH_END;
+                    let fold = paint::clip(&[span(format!("▸ {} more rows", middle.len()), theme::DIM)], width);
+                    self.rows.splice(middle, [fold]);
+                }
+            }
             Voice::Harness(tone) => {
                 let style = theme::of_tone(*tone);
                 self.rows = paint::hang(span(format!("{} ", tone.symbol()), style), &self.text, style, width);
             }
-            Voice::Reasoning if shows_reasoning => {
+            Voice::Reasoning if is_unfolded => {
                 self.rows = paint::hang(span("▾ ", theme::DIM), self.text.trim(), theme::DIM, width)
             }
             Voice::Reasoning => {
@@ -156,7 +167,7 @@ impl Conversation {
     }
 
     fn height(&mut self, at: usize) -> usize {
-        self.gap(at) + self.entries[at].rows(self.size.0, self.shows_reasoning).len()
+        self.gap(at) + self.entries[at].rows(self.size.0, self.is_unfolded).len()
     }
 
     fn above(&mut self, (mut at, mut row): Position, mut rows: usize) -> Position {
@@ -192,8 +203,8 @@ impl Conversation {
         self.sought.clear();
     }
 
-    pub fn toggle_reasoning(&mut self) {
-        self.shows_reasoning = !self.shows_reasoning;
+    pub fn toggle_folds(&mut self) {
+        self.is_unfolded = !self.is_unfolded;
         self.entries.iter_mut().for_each(|entry| entry.made_for = None);
     }
 
@@ -255,7 +266,7 @@ impl Conversation {
         if !self.is_searching() || !self.entries[at].text.to_lowercase().contains(&self.sought) {
             return Vec::new();
         }
-        let rows = self.entries[at].rows(self.size.0, self.shows_reasoning);
+        let rows = self.entries[at].rows(self.size.0, self.is_unfolded);
         let matching: Vec<_> =
             (0..rows.len()).filter(|&row| rows[row].to_string().to_lowercase().contains(&self.sought)).collect();
         if matching.is_empty() { vec![0] } else { matching }
@@ -275,7 +286,7 @@ impl Conversation {
                 break;
             }
             let gap = self.gap(at);
-            let rows = self.entries[at].rows(self.size.0, self.shows_reasoning);
+            let rows = self.entries[at].rows(self.size.0, self.is_unfolded);
             paint::draw_rows(buffer, rest, std::iter::repeat_n(&blank, gap).chain(rows).skip(skipped));
             let lead = gap.saturating_sub(skipped) as u16;
             let used = (gap + rows.len()).saturating_sub(std::mem::take(&mut skipped)).min(rest.height.into()) as u16;

@@ -65,7 +65,7 @@ fn draw_conversation(app: &mut App, frame: &mut Frame) {
         Focus::Composer if app.is_busy() => &[Stop, Send, NextPane],
         Focus::Composer => &[Send, NewLine, NextPane, SearchHistory, EditDraft],
         _ if app.conversation.is_searching() => &[FindOlder, FindNewer, Find, Copy, CopyInner],
-        _ => &[PreviousMessage, NextMessage, Copy, CopyInner, Find, FindOlder, Reasoning, ZoomPane],
+        _ => &[PreviousMessage, NextMessage, Copy, CopyInner, Find, FindOlder, Unfold, ZoomPane],
     };
     let pane = Pane {
         name: "Conversation",
