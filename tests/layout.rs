@@ -9,7 +9,7 @@ const ROWS: [&str; 9] = [
     "tools",
     "agent",
     "ui headless",
-    "cli main",
+    "cli main build",
 ];
 /// The front ends know the agent only through the protocol.
 const FRONT_ENDS: (usize, usize) = (7, 2);
