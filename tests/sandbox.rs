@@ -75,6 +75,16 @@ fn the_network_and_the_hosts_sockets_are_closed_until_granted() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_forbidden_system_call_is_refused_in_either_numbering() {
+    at_each_level(|world, level| {
+        let tries = "perl -e 'for (250, 0x40000000 + 250) { syscall($_, 0, 0, 0); print qq($!;) }'";
+        let (_, told) = world.run([script(&world, tries)], &SHELL);
+        assert!(told[0].starts_with(&"Operation not permitted;".repeat(2)), "{level}: {told:?}");
+    });
+}
+
+#[test]
 fn a_first_install_can_write_its_cache_but_no_programs() {
     at_each_level(|mut world, level| {
         world.put("../outside/cargo", "");

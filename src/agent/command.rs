@@ -59,7 +59,7 @@ impl Job<'_> {
         }
         let Self { harness, id, contained, timeout, output } = self;
         let progress = || harness.emit(Event::Output { id: (*id).into(), text: self.text(true) });
-        let finished = match launch.start(&harness.config.root, contained).await {
+        let finished = match harness.wardens.start(launch, &harness.config.root, contained).await {
             Ok(started) => started.finish(*timeout, output, cancel, progress).await,
             Err(error) => Err(error),
         };
@@ -164,13 +164,8 @@ pub async fn start_in_background(
                 .into_iter()
                 .filter(|_| shell.command.steps.len() == 1)
                 .map(|check| (check, outcome.exit_code));
-            block_in_place(|| {
-                evidence::note_checks(
-                    &shared,
-                    &Ran { outcome: outcome.clone(), checks: checks.collect(), took: started.elapsed() },
-                    &[],
-                )
-            });
+            let ran = Ran { outcome: outcome.clone(), checks: checks.collect(), took: started.elapsed() };
+            evidence::note_checks(&shared, &ran, &[]);
         }
         shared.window.lock().writers.retain(|writer| Some(writer) != cause.as_ref());
         block_in_place(|| drop(recording::close_window(&shared)));

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use tokio::task::block_in_place;
+
 use super::command::Ran;
 use super::harness::Harness;
 use super::{Agent, claims, prose, recording};
@@ -100,7 +102,7 @@ pub fn note_checks(harness: &Harness, ran: &Ran, changes: &[Change]) {
     if ran.checks.is_empty() {
         return;
     }
-    let now = recording::digest(harness);
+    let now = block_in_place(|| recording::digest(harness));
     let may_have_changed = !changes.is_empty() || harness.tracker.lock().is_too_big();
     let is_source = |change: &Change| {
         change.path.extension().is_some_and(|ending| is_in(SOURCE_ENDINGS, &ending.to_string_lossy()))
@@ -136,7 +138,7 @@ pub fn show_standing(harness: &Harness) -> u64 {
     if !harness.checks.lock().has_any() {
         return 0;
     }
-    let now = recording::digest(harness);
+    let now = block_in_place(|| recording::digest(harness));
     let mut checks = harness.checks.lock();
     let standing = checks.standing(now);
     if std::mem::replace(&mut checks.shown, standing) != standing {

@@ -236,7 +236,7 @@ impl Work<'_> {
     }
 
     fn weigh(&self, ran: Ran, changes: &[Change]) -> Outcome {
-        block_in_place(|| evidence::note_checks(self.harness, &ran, changes));
+        evidence::note_checks(self.harness, &ran, changes);
         ran.outcome
     }
 

@@ -80,7 +80,9 @@ impl Case {
         (view.summary, view.checks) = (plan.summary.clone(), plan.checks.clone());
         rules::enforce(harness, view, &arguments, cancel).await?;
         (view.validated, view.sent) = (Some(Validated { arguments, risk: plan.risk }), String::new());
-        block_in_place(|| describe_changes(view, plan.changes()));
+        if !plan.changes().is_empty() {
+            block_in_place(|| describe_changes(view, plan.changes()));
+        }
         Ok(Self { view: view.clone(), plan, grants: Grants::default(), preview: None, notes: Vec::new() })
     }
 

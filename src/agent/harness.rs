@@ -15,6 +15,7 @@ use crate::checkpoint::{Record, Tracker};
 use crate::config::Config;
 use crate::journal::{Entry, Journal};
 use crate::policy::Policy;
+use crate::process::Wardens;
 use crate::protocol::{CallState, CallView, Effects, Event, Mode, Outcome, SandboxLevel, Tone, ToolSpec};
 use crate::redact::Redactor;
 use crate::sandbox::Sandbox;
@@ -29,6 +30,7 @@ pub struct Harness {
     /// Grows as servers connect.
     pub tools: RwLock<Vec<Arc<Tool>>>,
     pub sandbox: Sandbox,
+    pub wardens: Wardens,
     pub desk: Desk,
     /// Held while a call writes, so that each change has one author.
     pub pen: tokio::sync::Mutex<()>,
@@ -53,6 +55,7 @@ impl Harness {
         Ok(Self {
             tools: RwLock::new(tools),
             sandbox,
+            wardens: Wardens::default(),
             desk: Desk::default(),
             pen: Default::default(),
             window: Mutex::default(),

@@ -42,7 +42,7 @@ use servers::Servers;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
-use tokio::task::{JoinHandle, block_in_place};
+use tokio::task::JoinHandle;
 
 use crate::budget::{Budget, Limit};
 use crate::config::Config;
@@ -166,7 +166,7 @@ impl Agent {
             tokio::select! {
                 command = self.commands.recv() => return command,
                 _ = async { (alarm.readable().await.is_ok(), tokio::time::sleep(SAVES_SETTLE).await) } => {
-                    block_in_place(|| evidence::show_standing(&self.harness));
+                    evidence::show_standing(&self.harness);
                 }
             }
         }

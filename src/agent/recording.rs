@@ -138,8 +138,8 @@ impl<'a> Recording<'a> {
         grants: &'a Grants,
         cancel: &CancellationToken,
     ) -> Result<Self, Outcome> {
-        let closed = block_in_place(|| close_window(harness));
         let begun = block_in_place(|| {
+            let closed = close_window(harness);
             cover_project(harness, cancel)?;
             let mut tracker = harness.tracker.lock();
             if tracker.is_too_big() && harness.context.workspace.limits_writes() {
@@ -151,9 +151,10 @@ impl<'a> Recording<'a> {
             {
                 tracker.stop_relying_on_git();
             }
-            tracker.begin(&cause, &harness.record.lock())
+            tracker.begin(&cause, &harness.record.lock())?;
+            Ok(closed)
         });
-        begun.map_err(|error| {
+        let closed = begun.map_err(|error| {
             Outcome::noted(Status::Failed, format!("Not run, because its changes could not be recorded: {error}."))
         })?;
         let had_git = Repository::around(&harness.config.root).is_some();

@@ -13,7 +13,7 @@ impl Agent {
     pub(super) fn show_changes(&self) {
         let changes = change::listed(&self.harness.record.lock().changes(&self.shown_scope));
         self.emit(Event::Changes(self.shown_scope.clone(), changes));
-        block_in_place(|| evidence::show_standing(&self.harness));
+        evidence::show_standing(&self.harness);
     }
 
     pub(super) fn take_back(&mut self, verb: &str, revert: impl FnOnce(&mut Record) -> Reverted) {

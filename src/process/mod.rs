@@ -5,19 +5,20 @@ mod outputs;
 pub mod warden;
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
 pub use outputs::{Output, Outputs};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::sandbox::spawner::{self, Errand};
-use crate::sandbox::{Confinement, Contained};
+use crate::sandbox::spawner::{self, Errand, Streams};
+use crate::sandbox::{Confinement, Contained, NamespacePaths};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
 /// How long a warden gets to end its tree.
@@ -67,13 +68,21 @@ pub enum Side {
     Descriptor,
 }
 
-/// One line on the warden's standard input.
+/// The second line on the warden's standard input. The first names the namespaces.
 #[derive(Serialize, Deserialize)]
 struct Order {
     launch: Launch,
     folder: OsString,
     environment: Vec<(OsString, OsString)>,
     confinement: Option<Confinement>,
+}
+
+impl Order {
+    fn line(launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Vec<u8>> {
+        let unattended = UNATTENDED.iter().map(|(name, value)| (name.into(), value.into()));
+        let environment = contained.environment.iter().cloned().chain(unattended).collect();
+        as_line(&Self { launch, folder: folder.into(), environment, confinement: contained.confinement.clone() })
+    }
 }
 
 /// One line on its standard error: the exit status and the side channel, or why nothing ran.
@@ -101,18 +110,59 @@ impl Launch {
     pub fn shell(line: &str) -> Self {
         Self { argv: vec![bash().unwrap_or("/bin/sh").into(), "-c".into(), line.into()], ..Self::default() }
     }
+}
 
-    pub async fn start(self, folder: &Path, contained: &Contained) -> io::Result<Started> {
-        let warden = spawner::fork(Errand::Warden)?;
-        let unattended = UNATTENDED.iter().map(|(name, value)| (name.into(), value.into()));
-        let environment = contained.environment.iter().cloned().chain(unattended).collect();
-        let order =
-            Order { launch: self, folder: folder.into(), environment, confinement: contained.confinement.clone() };
-        let mut lifeline = Sender::from_owned_fd(warden.input.into())?;
-        lifeline.write_all(format!("{}\n", serde_json::to_string(&order)?).as_bytes()).await?;
-        let ending = Ending(Receiver::from_owned_fd(warden.errors.into())?);
-        Ok(Started { lifeline, output: Receiver::from_owned_fd(warden.output.into())?, ending })
+fn as_line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok([serde_json::to_vec(message)?, b"\n".into()].concat())
+}
+
+/// A warden that waits for its order. It ends by itself when it is dropped.
+struct Warden {
+    namespaces: Option<NamespacePaths>,
+    streams: Streams,
+}
+
+impl Warden {
+    fn spawn(namespaces: Option<&NamespacePaths>) -> io::Result<Self> {
+        let mut streams = spawner::fork(Errand::Warden)?;
+        streams.input.write_all(&as_line(&namespaces)?)?;
+        Ok(Self { namespaces: namespaces.cloned(), streams })
     }
+
+    async fn start(self, order: &[u8]) -> io::Result<Started> {
+        let Streams { input, output, errors } = self.streams;
+        let mut lifeline = Sender::from_owned_fd(input.into())?;
+        lifeline.write_all(order).await?;
+        let ending = Ending(Receiver::from_owned_fd(errors.into())?);
+        Ok(Started { lifeline, output: Receiver::from_owned_fd(output.into())?, ending })
+    }
+}
+
+/// The next command's warden goes as far as it can while the last command runs.
+#[derive(Default)]
+pub struct Wardens {
+    spare: Mutex<Option<Warden>>,
+}
+
+impl Wardens {
+    pub async fn start(&self, launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
+        let (order, namespaces) = (Order::line(launch, folder, contained)?, contained.namespaces());
+        let spare = self.spare.lock().take().filter(|spare| spare.namespaces.as_ref() == namespaces);
+        let started = if let Some(spare) = spare
+            && let Ok(started) = spare.start(&order).await
+        {
+            started
+        } else {
+            Warden::spawn(namespaces)?.start(&order).await?
+        };
+        *self.spare.lock() = Warden::spawn(namespaces).ok();
+        Ok(started)
+    }
+}
+
+/// For a program that is started once.
+pub async fn start(launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
+    Warden::spawn(contained.namespaces())?.start(&Order::line(launch, folder, contained)?).await
 }
 
 pub struct Started {

@@ -12,9 +12,10 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
+use serde::de::DeserializeOwned;
 
-use super::{Account, Input, Order, PATIENCE, SIDE_DESCRIPTOR, Side};
-use crate::sandbox;
+use super::{Account, Input, Order, PATIENCE, SIDE_DESCRIPTOR, Side, as_line};
+use crate::sandbox::{self, Entrance, NamespacePaths};
 
 /// Time for a stopped command to remove its lock files.
 const GRACE: Duration = Duration::from_millis(300);
@@ -28,7 +29,7 @@ pub fn main() -> ! {
 }
 
 fn give(account: &Account, mut channel: impl Write) {
-    let _ = channel.write_all(format!("{}\n", serde_json::json!(account)).as_bytes());
+    let _ = as_line(account).and_then(|line| channel.write_all(&line));
 }
 
 fn spawn(Order { launch, folder, environment, confinement }: Order, side: OwnedFd) -> io::Result<Child> {
@@ -66,15 +67,21 @@ fn tail_of(mut reader: impl Read) -> String {
     String::from_utf8_lossy(&kept).into()
 }
 
+fn receive<T: DeserializeOwned>() -> io::Result<T> {
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}
+
 fn supervise() -> io::Result<(i32, String)> {
     // A session of its own has no terminal to read from or write to.
     process::setsid()?;
-    let mut line = String::new();
-    io::stdin().read_line(&mut line)?;
-    let order: Order = serde_json::from_str(&line)?;
+    let entrance = receive::<Option<NamespacePaths>>()?.as_ref().map(Entrance::approach).transpose();
+    // A failure waits for the order, because nobody listens before that.
+    let (order, entrance) = (receive::<Order>()?, entrance?);
     std::env::set_current_dir(&order.folder)
         .map_err(|error| io::Error::other(format!("in {}: {error}", order.folder.display())))?;
-    order.confinement.as_ref().map_or(Ok(()), sandbox::enter)?;
+    entrance.zip(order.confinement.as_ref()).map_or(Ok(()), |(entrance, confinement)| entrance.enter(confinement))?;
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
 

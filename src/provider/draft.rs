@@ -110,6 +110,8 @@ impl Draft {
         self.size += more.len();
         if let Some(Part::Call(call)) = self.parts.get_mut(place) {
             call.arguments.push_str(more);
+            // Of those that came in one read, the last says all.
+            self.deltas.pop_if(|last| matches!(last, Delta::Arguments { .. }));
             self.deltas.push(Delta::Arguments { tool: call.name.clone(), bytes: call.arguments.len() });
         }
     }

@@ -1,9 +1,8 @@
 //! Systems for which there is no sandbox yet.
 
 use std::io;
-use std::path::PathBuf;
 
-use super::Confinement;
+use super::{Confinement, NamespacePaths};
 
 fn unsupported<T>() -> io::Result<T> {
     Err(io::Error::other(format!("Belay has no sandbox for {} yet", std::env::consts::OS)))
@@ -16,7 +15,7 @@ impl Namespaces {
         unsupported()
     }
 
-    pub fn paths(&self) -> [PathBuf; 2] {
+    pub fn paths(&self) -> NamespacePaths {
         match *self {}
     }
 }
@@ -25,8 +24,16 @@ pub fn check_partial() -> io::Result<()> {
     unsupported()
 }
 
-pub fn enter(_confinement: &Confinement) -> io::Result<()> {
-    unsupported()
+pub enum Entrance {}
+
+impl Entrance {
+    pub fn approach(_namespaces: &NamespacePaths) -> io::Result<Self> {
+        unsupported()
+    }
+
+    pub fn enter(self, _confinement: &Confinement) -> io::Result<()> {
+        match self {}
+    }
 }
 
 pub fn restrict(_confinement: &Confinement) -> io::Result<()> {

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use paths::git_controls;
-pub use platform::{enter, probe_main, restrict};
+pub use platform::{Entrance, probe_main, restrict};
 use scratch::Scratch;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,9 @@ use crate::protocol::SandboxLevel;
 use crate::redact::{self, known};
 use crate::workspace::Workspace;
 use crate::workspace::repository::Repository;
+
+/// Where the session's user and network namespaces can be opened.
+pub type NamespacePaths = [PathBuf; 2];
 
 /// What is opened for one call, beyond the project.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,8 +65,8 @@ pub enum Reach {
 /// Everything that the warden needs in order to contain one command.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Confinement {
-    /// The session's user and network namespaces. Without them, the level is partial.
-    namespaces: Option<[PathBuf; 2]>,
+    /// Without them, the level is partial.
+    namespaces: Option<NamespacePaths>,
     network: Network,
     readable: Vec<PathBuf>,
     writable: Vec<PathBuf>,
@@ -108,6 +111,10 @@ pub struct Contained {
 }
 
 impl Contained {
+    pub fn namespaces(&self) -> Option<&NamespacePaths> {
+        self.confinement.as_ref()?.namespaces.as_ref()
+    }
+
     /// Keeps further paths read-only. Only the full level can.
     pub fn protect(&mut self, paths: Vec<PathBuf>) {
         if let Some(confinement) = &mut self.confinement {

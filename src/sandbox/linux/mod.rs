@@ -1,6 +1,6 @@
 //! The Linux sandbox: namespaces and mounts where they are allowed, and Landlock and seccomp always.
 //!
-//! `enter` and `restrict` run in the warden, which has one thread at that point.
+//! `Entrance` and `restrict` run in the warden, which has one thread at that point.
 
 mod files;
 mod mounts;
@@ -9,7 +9,7 @@ mod syscalls;
 
 use std::io;
 
-pub use namespaces::{Namespaces, enter, probe_main};
+pub use namespaces::{Entrance, Namespaces, probe_main};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 

@@ -10,7 +10,7 @@ use rustix::thread::{self, UnshareFlags};
 
 use super::{Doing, mounts};
 use crate::sandbox::spawner::{self, Errand, Streams};
-use crate::sandbox::{Confinement, Network};
+use crate::sandbox::{Confinement, NamespacePaths, Network};
 
 /// What the probe says when its trial went well.
 const TRIED: &str = "ok";
@@ -34,7 +34,7 @@ impl Namespaces {
         if said == TRIED { Ok(namespaces) } else { Err(io::Error::other(said)) }
     }
 
-    pub fn paths(&self) -> [PathBuf; 2] {
+    pub fn paths(&self) -> NamespacePaths {
         self.0.each_ref().map(|file| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into())
     }
 }
@@ -62,7 +62,8 @@ pub fn probe_main() -> ! {
         let mut line = String::new();
         io::stdin().read_line(&mut line)?;
         raise_loopback().doing("starting the private loopback")?;
-        isolate(&serde_json::from_str(&line)?)?;
+        become_process_one()?;
+        isolate_mounts(&serde_json::from_str(&line)?)?;
         writeln!(io::stdout(), "{TRIED}")
     })();
     std::process::exit(tried.map_err(|error| writeln!(io::stdout(), "{error}")).is_err().into())
@@ -83,30 +84,48 @@ fn raise_loopback() -> io::Result<()> {
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// At the full level this returns in a child that is process 1 of a new namespace, so that all
-/// that the command starts ends with it.
-pub fn enter(confinement: &Confinement) -> io::Result<()> {
-    let Some([user, network]) = &confinement.namespaces else { return Ok(()) };
-    let (user, network) = (File::open(user).doing("finding the sandbox")?, File::open(network)?);
-    thread::move_into_link_name_space(user.as_fd(), None).doing("entering the sandbox")?;
-    match confinement.network {
-        Network::Session => thread::move_into_link_name_space(network.as_fd(), None).doing("entering its network")?,
-        Network::Alone => unshare(UnshareFlags::NEWNET).and_then(|()| raise_loopback()).doing("making a network")?,
-        Network::Host => {}
-    }
-    isolate(confinement)
+/// A process on its way into the sandbox. It has taken the steps that are the same for every command.
+pub struct Entrance {
+    network: File,
 }
 
-fn isolate(confinement: &Confinement) -> io::Result<()> {
-    unshare(UnshareFlags::NEWNS | UnshareFlags::NEWPID | UnshareFlags::NEWIPC).doing("making a mount namespace")?;
-    // Opened first, because the child is about to cover /dev for both.
+impl Entrance {
+    /// Returns in a child that is process 1 of a new namespace, so that all that the command starts ends with it.
+    pub fn approach([user, network]: &NamespacePaths) -> io::Result<Self> {
+        let (user, network) = (File::open(user).doing("finding the sandbox")?, File::open(network)?);
+        thread::move_into_link_name_space(user.as_fd(), None).doing("entering the sandbox")?;
+        become_process_one().map(|()| Self { network })
+    }
+
+    pub fn enter(self, confinement: &Confinement) -> io::Result<()> {
+        match confinement.network {
+            Network::Session => {
+                thread::move_into_link_name_space(self.network.as_fd(), None).doing("entering its network")?
+            }
+            Network::Alone => {
+                unshare(UnshareFlags::NEWNET).and_then(|()| raise_loopback()).doing("making a network")?
+            }
+            Network::Host => {}
+        }
+        isolate_mounts(confinement)
+    }
+}
+
+fn isolate_mounts(confinement: &Confinement) -> io::Result<()> {
+    unshare(UnshareFlags::NEWNS).doing("making a mount namespace")?;
+    mounts::arrange(confinement)
+}
+
+/// Returns in the child. The parent only waits for it.
+fn become_process_one() -> io::Result<()> {
+    unshare(UnshareFlags::NEWPID | UnshareFlags::NEWIPC).doing("making a process namespace")?;
     let null = File::options().write(true).open("/dev/null")?;
     // SAFETY: this process has one thread, so the child starts with no lock held by another.
     let child = unsafe { libc::fork() };
     if child < 0 {
         return Err(io::Error::last_os_error());
     }
-    let Some(child) = Pid::from_raw(child) else { return mounts::arrange(confinement) };
+    let Some(child) = Pid::from_raw(child) else { return Ok(()) };
     // Whoever reads the output must see its end when the child closes it.
     rustix::stdio::dup2_stdout(&null).and_then(|()| rustix::stdio::dup2_stderr(&null))?;
     process::waitpid(Some(child), WaitOptions::empty())?;

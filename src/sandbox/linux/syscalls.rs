@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::mem::offset_of;
 
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    sock_filter,
 };
 
 use super::Doing;
@@ -44,8 +46,8 @@ const METADATA: &[i64] = &[
     #[cfg(target_arch = "x86_64")]
     libc::SYS_lchown,
 ];
-/// The same calls in the x32 numbering, which passes the filter's check of the architecture.
-const X32: i64 = 0x4000_0000;
+/// Calls in the x32 numbering have this bit, and pass the filter's check of the architecture.
+const X32: u32 = 0x4000_0000;
 
 pub fn restrict(confinement: &Confinement, landlock_covers_sockets: bool) -> io::Result<()> {
     let program = filter(confinement, landlock_covers_sockets).doing("seccomp")?;
@@ -76,9 +78,17 @@ fn filter(confinement: &Confinement, landlock_covers_sockets: bool) -> Result<Bp
     if is_partial && confinement.writable.is_empty() {
         rules.extend(METADATA.iter().map(|&call| (call, Vec::new())));
     }
-    if cfg!(target_arch = "x86_64") {
-        rules.extend(rules.keys().map(|call| (call | X32, Vec::new())).collect::<Vec<_>>());
-    }
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
-    SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?.try_into()
+    let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal.clone(), std::env::consts::ARCH.try_into()?)?;
+    Ok(without_x32(refusal).into_iter().chain(BpfProgram::try_from(filter)?).collect())
+}
+
+/// seccompiler can name single calls, but no range of them.
+fn without_x32(refusal: SeccompAction) -> [sock_filter; 3] {
+    let instruction = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
+    [
+        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset_of!(libc::seccomp_data, nr) as u32, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32, 1),
+        instruction(libc::BPF_RET | libc::BPF_K, refusal.into(), 0),
+    ]
 }
