@@ -232,6 +232,7 @@ impl Work<'_> {
         contained.protect(recording.iter().flat_map(Recording::beyond_recall).collect());
         let mut ran = command::run_shell(self.harness, self.id, shell, &contained, self.cancel).await;
         let changes = recording.map(|recording| recording.finish(&mut ran.outcome));
+        self.harness.wardens.expect_another(&contained);
         Ok((ran, changes.unwrap_or_default()))
     }
 

@@ -138,7 +138,7 @@ impl Warden {
     }
 }
 
-/// The next command's warden goes as far as it can while the last command runs.
+/// The next command's warden goes as far as it can while the model thinks.
 #[derive(Default)]
 pub struct Wardens {
     spare: Mutex<Option<Warden>>,
@@ -148,21 +148,20 @@ impl Wardens {
     pub async fn start(&self, launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
         let (order, namespaces) = (Order::line(launch, folder, contained)?, contained.namespaces());
         let spare = self.spare.lock().take().filter(|spare| spare.namespaces.as_ref() == namespaces);
-        let started = if let Some(spare) = spare
+        if let Some(spare) = spare
             && let Ok(started) = spare.start(&order).await
         {
-            started
-        } else {
-            Warden::spawn(namespaces)?.start(&order).await?
-        };
-        *self.spare.lock() = Warden::spawn(namespaces).ok();
-        Ok(started)
+            return Ok(started);
+        }
+        Warden::spawn(namespaces)?.start(&order).await
     }
-}
 
-/// For a program that is started once.
-pub async fn start(launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
-    Warden::spawn(contained.namespaces())?.start(&Order::line(launch, folder, contained)?).await
+    pub fn expect_another(&self, contained: &Contained) {
+        let mut spare = self.spare.lock();
+        if spare.is_none() {
+            *spare = Warden::spawn(contained.namespaces()).ok();
+        }
+    }
 }
 
 pub struct Started {

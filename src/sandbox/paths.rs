@@ -104,6 +104,11 @@ pub fn hidden(workspace: &Workspace) -> Vec<PathBuf> {
     found.iter().filter(|path| path.exists()).filter_map(|path| path.canonicalize().ok()).collect()
 }
 
+/// Most do not exist, and one system call says so.
+fn real(path: PathBuf) -> PathBuf {
+    if path.exists() { path.canonicalize().unwrap_or(path) } else { path }
+}
+
 fn cache_home(home: &Path) -> PathBuf {
     variable_or("XDG_CACHE_HOME", home.join(".cache"))
 }
@@ -112,13 +117,13 @@ fn cache_home(home: &Path) -> PathBuf {
 pub fn build_caches(home: &Path) -> Vec<PathBuf> {
     let others = [".npm", ".m2", ".gradle", "go/pkg", ".nuget", ".ccache"].map(|name| home.join(name));
     let caches = [cache_home(home), variable_or("CARGO_HOME", home.join(".cargo"))].into_iter().chain(others);
-    caches.map(|cache| cache.canonicalize().unwrap_or(cache)).collect()
+    caches.map(real).collect()
 }
 
 /// Caches that a variable can move into `/tmp`, for when they cannot be layered.
 pub fn movable_caches(home: &Path) -> [(&'static str, PathBuf); 2] {
     [("XDG_CACHE_HOME", cache_home(home)), ("npm_config_cache", home.join(".npm"))]
-        .map(|(name, cache)| (name, cache.canonicalize().unwrap_or(cache)))
+        .map(|(name, cache)| (name, real(cache)))
 }
 
 /// Where installs keep their downloads. No folder of programs or settings is among them.

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{Action, Context, Plan, Prepared, Tool, declared, summary_of};
 use crate::change::ContentId;
 use crate::config::{Server, ToolSettings, Transport, expanded};
-use crate::process::{self, Ending, Input, Launch, Output, Side};
+use crate::process::{Ending, Input, Launch, Output, Side, Wardens};
 use crate::protocol::{OUTCOME_UNKNOWN, Outcome, Risk, Status, ToolSpec};
 use crate::redact::{Redactor, known};
 use crate::sandbox::Sandbox;
@@ -98,7 +98,7 @@ impl Connector<'_> {
                 }
                 let argv = command.iter().map(|word| expanded(word)).collect::<Result<_>>()?;
                 let launch = Launch { argv, input: Input::Stream, side: Side::StandardError };
-                let started = process::start(launch, self.root, &contained).await?;
+                let started = Wardens::default().start(launch, self.root, &contained).await?;
                 let transport = AsyncRwTransport::new_client(started.output, started.lifeline)
                     .with_max_line_length(MOST_MESSAGE_BYTES);
                 match ().serve_with_lifecycle(transport, lifecycle).await {
