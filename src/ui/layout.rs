@@ -36,7 +36,8 @@ pub struct Needs {
     /// The height at which the calls pane shows all of the pending call; 0 where it has no calls.
     pub calls: u16,
     pub has_diff: bool,
-    pub has_proposal: bool,
+    /// The height at which the diff pane shows all of the proposal, if there is one.
+    pub proposal: Option<u16>,
     /// The conversation's share of the width, in per cent.
     pub split: u16,
     pub calls_bias: i16,
@@ -64,7 +65,7 @@ pub fn arrange(area: Rect, needs: &Needs) -> Areas {
             Layout::horizontal([Constraint::Fill(1), Constraint::Length(calls_width(area, needs.split))]).areas(body);
         let usual = height * 2 / 5;
         let calls = match needs.focus {
-            _ if needs.has_proposal => needs.calls.clamp(7, height * 11 / 20),
+            _ if needs.proposal.is_some() => needs.calls.clamp(7, height * 11 / 20),
             _ if needs.is_asking => needs.calls.clamp(usual, height - 5),
             Focus::Diff => (height / 5).max(5),
             Focus::Calls => height * 3 / 5,
@@ -78,9 +79,9 @@ pub fn arrange(area: Rect, needs: &Needs) -> Areas {
         // Stacked. A pane with nothing to show keeps only its title.
         let (small, rest) = (height / 4 + 1, height - 6);
         let [calls, diff] = match needs.focus {
-            _ if needs.has_proposal => {
-                let calls = needs.calls.min(rest / 2);
-                [calls, rest - calls]
+            _ if let Some(proposal) = needs.proposal => {
+                let calls = needs.calls.min(rest.saturating_sub(proposal).max(rest / 2));
+                [calls, proposal.min(rest - calls)]
             }
             _ if needs.is_asking => [needs.calls.min(rest - 1), 1],
             Focus::Calls => [rest - 1, 1],

@@ -27,14 +27,16 @@ pub fn draw(app: &mut App, frame: &mut Frame, now: Instant) {
         Some(_) => app.calls.details_height(inner_width) + footer_height(app, inner_width) + 2,
         None => app.calls.len().min(1) as u16,
     };
-    let (is_asking, has_diff, has_proposal) = (app.subject().is_some(), !app.changes.is_empty(), app.has_proposal());
+    let (is_asking, has_diff, form) = (app.subject().is_some(), !app.changes.is_empty(), app.form);
+    let proposal =
+        app.has_proposal().then(|| app.viewer().short_height(inner_width, form).map_or(u16::MAX, |rows| rows + 2));
     let needs = Needs {
         focus: app.focus,
         zoomed: app.zoomed,
         is_asking,
         calls,
         has_diff,
-        has_proposal,
+        proposal,
         split: app.split,
         calls_bias: app.calls_bias,
     };

@@ -21,6 +21,7 @@ use crate::redact::Redactor;
 
 /// Larger files are not diffed just to be listed.
 const MOST_COUNTED_BYTES: usize = 1 << 20;
+const MOST_SHORT_ROWS: usize = 20;
 
 #[derive(Clone, Copy)]
 pub struct Form {
@@ -192,6 +193,20 @@ impl Viewer {
             hunks => words += &format!(" · hunk {}/{hunks}", self.hunk + 1),
         }
         if self.left > 0 { format!("{words} · from column {}", self.left + 1) } else { words }
+    }
+
+    /// The rows that show all of it, where that is one short diff.
+    pub fn short_height(&mut self, width: u16, Form { theme, context, side_by_side }: Form) -> Option<u16> {
+        self.diff();
+        let diff = self.open.as_mut().filter(|_| self.files.len() == 1)?;
+        if diff.arrange(context, side_by_side) {
+            self.top = None;
+        }
+        let look =
+            rows::Look { theme, side_by_side, width: width.into(), left: 0, is_current: false, is_dropped: false };
+        let items = diff.items.len();
+        (items <= MOST_SHORT_ROWS)
+            .then(|| (0..items).map(|at| rows::draw(diff, diff.items[at], &look).len() as u16).sum())
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, form: Form) {

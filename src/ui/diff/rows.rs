@@ -109,7 +109,10 @@ fn line(
     look: &Look,
 ) -> Vec<Row> {
     let (own, opposite) = if is_new { (&mut file.new, &file.old) } else { (&mut file.old, &file.new) };
-    let (side, mut colours) = (theme::of_side(look.theme, is_new), own.colours(at));
+    // Without a tint, the colour of its text is all that says a line is gone.
+    let is_plain = !is_new && look.theme == Theme::Terminal && matches!(role, Role::Changed { .. });
+    let (side, mut colours) =
+        (theme::of_side(look.theme, is_new), if is_plain { Colours::new() } else { own.colours(at) });
     let (whole, ending) = own.line(at);
     let (mut words, mut ending_mark) = (Colours::new(), "");
     let (sign, base, most_rows) = match role {
@@ -132,10 +135,6 @@ fn line(
                     "\r" => "␍",
                     _ => "␊",
                 };
-            }
-            // Without a tint, the colour of its text is all that says a line is gone.
-            if !is_new && look.theme == Theme::Terminal {
-                colours.clear();
             }
             (span(if is_new { "+ " } else { "- " }, side.sign.patch(theme::BOLD)), side.line, MOST_ROWS)
         }
