@@ -3,6 +3,7 @@
 pub mod known;
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -70,7 +71,7 @@ impl std::fmt::Debug for Redactor {
 /// A secret's place in a text, and the mask that stands for it.
 type Found = (Range<usize>, String);
 
-/// Each value has a mask of its own, so that an edit that names a mask can be put right.
+/// The hash tells values apart, so that an edit that names a mask can be put right.
 fn mask_for(label: &str, value: &str) -> String {
     let label = label.replace(|letter: char| !is_token_letter(letter), "");
     format!("{OPENER}{label}-{:.4}]", ContentId::of(value.as_bytes()).to_string())
@@ -230,10 +231,14 @@ impl Redactor {
         if !text.contains(OPENER) {
             return Ok(text.into());
         }
-        let restored = self
-            .find(original)
+        let mut values = BTreeMap::<String, BTreeSet<&str>>::new();
+        self.find(original)
             .into_iter()
-            .fold(text.to_owned(), |text, (place, mask)| text.replace(&mask, &original[place]));
+            .for_each(|(place, mask)| _ = values.entry(mask).or_default().insert(&original[place]));
+        // The hash is short, so two values can share a mask. Which one is meant would be a guess.
+        let certain =
+            values.iter().filter_map(|(mask, values)| Some((mask, values.first().filter(|_| values.len() == 1)?)));
+        let restored = certain.fold(text.to_owned(), |text, (mask, value)| text.replace(mask, value));
         let is_mask = |candidate: &&str| {
             let inner = candidate[OPENER.len()..].trim_end_matches(']');
             let hash = inner.rsplit_once('-').map_or("", |(_, hash)| hash);
@@ -361,11 +366,24 @@ mod tests {
             redactor.learn(known::in_dotenv(&text));
             let masked = redactor.mask(&text);
             assert!(text.is_char_boundary(redactor.settled_length(&text)));
-            assert_eq!(
-                (masked.matches('\n').count(), redactor.unmask(&masked, &text).unwrap()),
-                (text.matches('\n').count(), text.to_string())
-            );
+            assert_eq!(masked.matches('\n').count(), text.matches('\n').count());
+            match redactor.unmask(&masked, &text) {
+                Ok(restored) => assert_eq!(restored, text),
+                Err(shared) => {
+                    let found = redactor.find(&text).into_iter().filter(|(_, mask)| *mask == shared);
+                    assert!(found.map(|(place, _)| &text[place]).collect::<BTreeSet<_>>().len() > 1);
+                }
+            }
         });
+    }
+
+    #[test]
+    fn a_mask_that_two_values_share_is_refused_rather_than_guessed() {
+        let (redactor, [one, other]) = (Redactor::default(), [23, 52].map(|number| format!("ghp_{number:030}")));
+        let mask = redactor.mask(&one);
+        assert_eq!(redactor.mask(&other), mask);
+        assert_eq!(redactor.unmask(&mask, &format!("{one} {one}")), Ok(one.clone()));
+        assert_eq!(redactor.unmask(&mask, &format!("{one} {other}")), Err(mask.into()));
     }
 
     #[test]
