@@ -161,6 +161,15 @@ fn without_a_sandbox_every_command_asks() {
 }
 
 #[test]
+fn a_command_hears_the_signals_that_belay_was_started_without() {
+    let (world, model) = (World::new(), Model::playing([command("kill -INT $$; echo deaf")]));
+    let mut script = world.program("sh");
+    script.args(["-c", "trap '' INT; exec \"$@\"", "sh", BINARY, "run", "go"]).args(model.flags()).args(SHELL);
+    assert_eq!(Run::of(&mut script).code, 0);
+    assert_has(&model.told()[0], &["Exit status 130"]);
+}
+
+#[test]
 fn commands_go_on_after_their_spawner_was_killed() {
     let world = World::new();
     let kill = "spawner=$(ps -o ppid= -p $PPID); ps -o args= -p $spawner; kill -9 $spawner

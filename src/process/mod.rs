@@ -23,6 +23,8 @@ use crate::sandbox::{Confinement, Contained, NamespacePaths};
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
 /// How long a warden gets to end its tree.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// The exit status of a command whose warden was killed, and so gave no account.
+const KILLED: i32 = 137;
 /// Where a command writes lines for the harness, apart from its output.
 pub const SIDE_DESCRIPTOR: i32 = 97;
 
@@ -125,15 +127,18 @@ struct Warden {
 impl Warden {
     fn spawn(namespaces: Option<&NamespacePaths>) -> io::Result<Self> {
         let mut streams = spawner::fork(Errand::Warden)?;
-        streams.input.write_all(&as_line(&namespaces)?)?;
+        // If this fails, so does the order, and the reason is read then.
+        let _ = streams.input.write_all(&as_line(&namespaces)?);
         Ok(Self { namespaces: namespaces.cloned(), streams })
     }
 
     async fn start(self, order: &[u8]) -> io::Result<Started> {
         let Streams { input, output, errors } = self.streams;
         let mut lifeline = Sender::from_owned_fd(input.into())?;
-        lifeline.write_all(order).await?;
         let ending = Ending(Receiver::from_owned_fd(errors.into())?);
+        if let Err(error) = lifeline.write_all(order).await {
+            return ending.wait().await.and(Err(error));
+        }
         Ok(Started { lifeline, output: Receiver::from_owned_fd(output.into())?, ending })
     }
 }
@@ -178,8 +183,10 @@ impl Ending {
     pub async fn wait(self) -> io::Result<(i32, String)> {
         let mut line = String::new();
         BufReader::new(self.0).read_line(&mut line).await?;
-        // No account means that the warden was killed.
-        serde_json::from_str::<Account>(&line).unwrap_or(Ok((137, String::new()))).map_err(io::Error::other)
+        if line.is_empty() {
+            return Ok((KILLED, String::new()));
+        }
+        serde_json::from_str::<Account>(&line).unwrap_or_else(|_| Err(line.trim().into())).map_err(io::Error::other)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The spawner: Belay's own binary, started once with no environment and one thread. Each probe and
 //! warden is a fork of it, because loading the binary again takes longer than a short command.
 
-use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter};
+use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -26,7 +26,7 @@ pub enum Errand {
     Warden,
 }
 
-/// The far ends of a fork's standard streams.
+/// The far ends of a fork's standard streams. If there is no fork, a line on `errors` says why.
 pub struct Streams {
     pub input: PipeWriter,
     pub output: PipeReader,
@@ -93,27 +93,36 @@ pub fn fork(errand: Errand) -> io::Result<Streams> {
 
 /// The spawner's own side. It returns only in a fork, whose standard streams are in place by then.
 pub fn serve() -> Errand {
-    reap_children_unseen(true);
+    // A script or nohup may have started Belay with these ignored, and commands would inherit that.
+    for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGTERM] {
+        set_ignored(signal, false);
+    }
+    // With this one ignored, forks leave no zombies.
+    set_ignored(libc::SIGCHLD, true);
     while let Some((errand, [input, output, errors])) = receive() {
         // SAFETY: this process has one thread, so the child starts with no lock held by another.
-        if unsafe { libc::fork() } == 0 {
-            reap_children_unseen(false);
-            // The first of these also closes the socket, so that no fork can ask for another.
-            let placed = rustix::stdio::dup2_stdin(input)
-                .and_then(|()| rustix::stdio::dup2_stdout(output))
-                .and_then(|()| rustix::stdio::dup2_stderr(errors));
-            match placed {
-                Ok(()) => return errand,
-                Err(_) => break,
+        match unsafe { libc::fork() } {
+            1.. => {}
+            ..0 => {
+                let error = io::Error::last_os_error();
+                let _ = writeln!(PipeWriter::from(errors), "cannot make a process: {error}");
+            }
+            0 => {
+                set_ignored(libc::SIGCHLD, false);
+                // The first of these also closes the socket, so that no fork can ask for another.
+                let placed = rustix::stdio::dup2_stdin(input)
+                    .and_then(|()| rustix::stdio::dup2_stdout(output))
+                    .and_then(|()| rustix::stdio::dup2_stderr(errors));
+                return placed.map_or_else(|_| std::process::exit(1), |()| errand);
             }
         }
     }
     std::process::exit(0)
 }
 
-fn reap_children_unseen(is_on: bool) {
+fn set_ignored(signal: libc::c_int, is_ignored: bool) {
     // SAFETY: neither setting installs a handler.
-    unsafe { libc::signal(libc::SIGCHLD, if is_on { libc::SIG_IGN } else { libc::SIG_DFL }) };
+    unsafe { libc::signal(signal, if is_ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
 }
 
 /// `None` once Belay has gone.

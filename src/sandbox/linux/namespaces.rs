@@ -1,7 +1,7 @@
 //! The session's user and network namespaces, and each command's own for mounts and processes.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::PathBuf;
 
@@ -21,8 +21,8 @@ pub struct Namespaces([File; 2]);
 impl Namespaces {
     /// Has a child make the namespaces and then try `trial` in them.
     pub fn create(mut trial: Confinement) -> io::Result<Self> {
-        let Streams { mut input, output, .. } = spawner::fork(Errand::Probe)?;
-        let mut lines = BufReader::new(output).lines();
+        let Streams { mut input, output, errors } = spawner::fork(Errand::Probe)?;
+        let mut lines = BufReader::new(output.chain(errors)).lines();
         let mut next_line = || lines.next().unwrap_or_else(|| Ok("the trial of the namespaces crashed".into()));
         let said = next_line()?;
         let folder = PathBuf::from(format!("/proc/{}", said.parse::<u32>().map_err(|_| io::Error::other(said))?));
