@@ -66,8 +66,10 @@ fn a_large_paste_folds_and_the_editor_gets_all_of_it() {
     screen.say("");
     screen.see(&["Finished.", "line 5", "▸ 40 more rows", "fifty"]);
     assert_has(&model.last(), &["line 1\\nline 2", "line 49\\nfifty"]);
-    screen.keys("\x1b[Zt");
-    screen.see(&["line 40"]);
+    screen.say("/find ine 30");
+    screen.see(&["line 30"]);
+    screen.keys("ttg");
+    screen.see(&["▸ 40 more rows"]);
 }
 
 #[test]

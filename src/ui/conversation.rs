@@ -29,6 +29,8 @@ struct Entry {
     /// The rows, and the width and length of text that they were made for.
     rows: Vec<Row>,
     made_for: Option<(usize, usize)>,
+    /// A search has found something in it, so nothing of it is folded away.
+    is_found: bool,
 }
 
 /// An entry, and a row within it.
@@ -54,6 +56,7 @@ pub struct Conversation {
 
 impl Entry {
     fn rows(&mut self, width: usize, is_unfolded: bool) -> &[Row] {
+        let is_unfolded = is_unfolded || self.is_found;
         let is_stale = self.made_for.replace((width, self.text.len())) != Some((width, self.text.len()));
         match &mut self.voice {
             Voice::Model(markdown) => {
@@ -88,7 +91,7 @@ impl Entry {
 
 impl Conversation {
     fn push(&mut self, voice: Voice, text: String) {
-        self.entries.push(Entry { voice, text, rows: Vec::new(), made_for: None });
+        self.entries.push(Entry { voice, text, rows: Vec::new(), made_for: None, is_found: false });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -205,7 +208,7 @@ impl Conversation {
 
     pub fn toggle_folds(&mut self) {
         self.is_unfolded = !self.is_unfolded;
-        self.entries.iter_mut().for_each(|entry| entry.made_for = None);
+        self.entries.iter_mut().for_each(|entry| (entry.made_for, entry.is_found) = (None, false));
     }
 
     fn is_message(&self, at: usize) -> bool {
@@ -266,6 +269,7 @@ impl Conversation {
         if !self.is_searching() || !self.entries[at].text.to_lowercase().contains(&self.sought) {
             return Vec::new();
         }
+        (self.entries[at].made_for, self.entries[at].is_found) = (None, true);
         let rows = self.entries[at].rows(self.size.0, self.is_unfolded);
         let matching: Vec<_> =
             (0..rows.len()).filter(|&row| rows[row].to_string().to_lowercase().contains(&self.sought)).collect();
