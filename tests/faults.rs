@@ -233,3 +233,22 @@ fn random_input_neither_crashes_the_screen_nor_approves() {
         assert!(screen.child.try_wait().unwrap().is_none() && world.tree() == before, "seed {seed}: {}", screen.text());
     }
 }
+
+#[test]
+fn a_terminal_that_closes_without_a_signal_ends_the_screen() {
+    let script = "import fcntl, os, struct, subprocess, sys, termios
+master, terminal = os.openpty()
+fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack('4H', 30, 100, 0, 0))
+belay = subprocess.Popen(sys.argv[1:], stdin=terminal, stdout=terminal, stderr=terminal, start_new_session=True)
+shown = b''
+while b'turns' not in shown:
+    shown += os.read(master, 65536)
+os.close(master)
+try:
+    belay.wait(60)
+finally:
+    belay.kill()";
+    let (world, model) = (World::new(), Model::playing([]));
+    let run = Run::of(world.program("python3").args(["-c", script, BINARY]).args(model.flags()));
+    assert_eq!(run.code, 0, "{}", run.stderr);
+}

@@ -37,6 +37,7 @@ use crossterm::event::EventStream;
 use futures_util::StreamExt;
 pub use keymap::Keymap;
 use terminal::Screen;
+use tokio::signal::unix::{SignalKind, signal};
 pub use welcome::offer_demo;
 
 use crate::config::Config;
@@ -71,7 +72,8 @@ pub async fn run(
     let mut app = App::new(commands, config, keymap, start);
     let (mut signals, mut screen) = (Signals::listen()?, Screen::enter()?);
     screen.set_mouse(app.has_mouse)?;
-    let mut input = EventStream::new();
+    // crossterm reports no resize while it waits for the rest of a sequence that it does not know.
+    let (mut input, mut resizes) = (EventStream::new(), signal(SignalKind::window_change())?);
     let (mut next_frame, mut is_stale) = (Instant::now(), true);
     let mut timings = std::env::var_os(FRAME_LOG).map(std::fs::File::create).transpose()?;
     let code = loop {
@@ -105,6 +107,7 @@ pub async fn run(
         tokio::select! {
             biased;
             () = signals.next() => break 130,
+            _ = resizes.recv() => {}
             event = input.next() => match event {
                 Some(Ok(event)) => {
                     app.input(event, Instant::now());

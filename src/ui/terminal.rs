@@ -18,6 +18,7 @@ use crossterm::{cursor, execute, queue};
 use ratatui::backend::CrosstermBackend;
 use ratatui::style::Color;
 use ratatui::{Frame, Terminal};
+use rustix::event::{PollFd, PollFlags};
 
 /// The panic hook has no other way to know.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -66,10 +67,22 @@ fn give_back() {
     }
 }
 
+/// A terminal that closes signals only its session's leader, and crossterm would read from it for ever.
+fn signal_hang_up() {
+    let terminal = io::stdin();
+    let mut watched = [PollFd::new(&terminal, PollFlags::empty())];
+    if rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, None)).is_ok()
+        && watched[0].revents().contains(PollFlags::HUP)
+    {
+        let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::HUP);
+    }
+}
+
 impl Screen {
     pub fn enter() -> io::Result<Self> {
-        static HOOK: Once = Once::new();
-        HOOK.call_once(|| {
+        static FIRST_TIME: Once = Once::new();
+        FIRST_TIME.call_once(|| {
+            std::thread::spawn(signal_hang_up);
             let report = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
                 give_back();
