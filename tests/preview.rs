@@ -153,7 +153,9 @@ fn applying_a_preview_gives_the_tree_that_running_gives() {
     let lines: Vec<_> = lines.collect();
     [&world, &direct].iter().for_each(|each| _ = each.put(".gitignore", "target\n*.o\n"));
     lines.iter().for_each(|line| _ = direct.sh(line));
-    let mut screen = world.screen(&Model::playing(lines.iter().map(|line| command(line)).collect::<Vec<_>>()), &[]);
+    let (model, budget) =
+        (Model::playing(lines.iter().map(|line| command(line)).collect::<Vec<_>>()), (seeds + 1).to_string());
+    let mut screen = world.screen(&model, &["--max-turns", &budget, "--max-calls", &budget]);
     for line in &lines {
         screen.see(&[&format!("? run_command {line}"), "previewed:"]);
         screen.answer("y approve");
@@ -204,4 +206,13 @@ fn only_the_previewed_name_of_a_linked_file_changes() {
     screen.answer("y approve");
     screen.see(&["Finished."]);
     assert_eq!([world.get("a"), world.get("b")], ["new\n", "old\n"]);
+}
+
+#[test]
+fn a_file_that_a_folder_replaces_is_not_shown_as_a_move() {
+    let Some(world) = world() else { return };
+    world.put("old", "same");
+    let screen = previewed(&world, &Model::playing([command("cp old copy; rm old; mkdir old")]));
+    screen.see(&["D old", "A copy"]);
+    assert!(!screen.text().contains("from copy"), "{}", screen.text());
 }

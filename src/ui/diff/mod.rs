@@ -250,9 +250,10 @@ impl Viewer {
             .filter_map(|node| node.content())
             .map(|content| content.size())
             .sum();
+        let comes_or_goes = |change: &Change| change.before.is_absent() || change.after.is_absent();
         let twin = |other: &&Change| {
             let [old, new] = ids(other);
-            size > 0 && other.status() != Status::Modified && [new, old] == ids(change)
+            size > 0 && comes_or_goes(change) && comes_or_goes(other) && [new, old] == ids(change)
         };
         let aside = if self.dropped.iter().any(|each| each.path == change.path && each.lines.is_none()) {
             vec![span("dropped", theme::WARNING)]
