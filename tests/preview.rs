@@ -123,7 +123,8 @@ fn random_operations(random: &mut fastrand::Rng) -> String {
             2 => format!("mkdir -p {one}"),
             3 => format!("ln -sT nowhere/at/all {one}"),
             4 => format!("chmod {} {one}", [700, 755, 751][random.usize(..3)]),
-            5 => format!("cp -rT {one} {other}"),
+            // A copy into itself fails part-way, at a point that depends on inode numbers.
+            5 if !other.starts_with(one) => format!("cp -rT {one} {other}"),
             6 => format!("rm -rf {one}; mkdir -p {one}"),
             7 => format!("printf '\\0%s' {} >> {one}", random.u8(..)),
             _ => format!("echo {} > {one}", random.u8(..)),
