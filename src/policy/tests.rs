@@ -143,8 +143,9 @@ fn an_allow_rule_covers_only_what_it_names() {
 
 #[test]
 fn a_deny_rule_is_hard_to_get_around() {
-    let policy = policy(Mode::Auto, &["*"], &["git push *", "rm -rf *"]);
+    let policy = policy(Mode::Auto, &["*"], &["git push *", "rm -rf *", "parallel *"]);
     let lines = [
+        "parallel echo ::: a",
         "/usr/bin/git push",
         "git -C . -c a=b push",
         "g\"it\" pu\\sh",

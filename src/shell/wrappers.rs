@@ -71,7 +71,7 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
         return parse_into(&script, depth + 10, parts);
     }
     if program == "parallel" {
-        return parts.push(opaque("parallel puts its commands together when it runs"));
+        parts.push(opaque("parallel puts its commands together when it runs"));
     }
     if program == "find" {
         while let Some(start) =
