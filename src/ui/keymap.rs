@@ -87,7 +87,7 @@ bindings! {
     Conversation Find "find" "/" "search" "Search the conversation";
     Conversation FindOlder "find_older" "n" "older match" "Go to the match above";
     Conversation FindNewer "find_newer" "N" "newer match" "Go to the match below";
-    Conversation Unfold "unfold" "t" "unfold" "Unfold or fold the model's reasoning and your long messages";
+    Conversation Unfold "reasoning" "t" "unfold" "Unfold or fold the model's reasoning and your long messages";
     Calls PreviousCall "previous_call" "," "earlier call" "Show the call above, also while another waits";
     Calls NextCall "next_call" "." "next call" "Show the call below";
     Calls DetailsDown "details_down" "J" "details" "Scroll the call's details down";
