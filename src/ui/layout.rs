@@ -36,14 +36,14 @@ pub struct Needs {
     /// The height at which the calls pane shows all of the pending call; 0 where it has no calls.
     pub calls: u16,
     pub has_diff: bool,
-    /// The height at which the diff pane shows all of the proposal, if there is one.
+    /// The height at which the diff pane shows all of the proposal, if there is one. Only stacked panes go by it.
     pub proposal: Option<u16>,
     /// The conversation's share of the width, in per cent.
     pub split: u16,
     pub calls_bias: i16,
 }
 
-fn is_wide(area: Rect) -> bool {
+pub fn is_wide(area: Rect) -> bool {
     area.width >= 100 && area.height >= 20
 }
 

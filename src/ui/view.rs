@@ -28,8 +28,10 @@ pub fn draw(app: &mut App, frame: &mut Frame, now: Instant) {
         None => app.calls.len().min(1) as u16,
     };
     let (is_asking, has_diff, form) = (app.subject().is_some(), !app.changes.is_empty(), app.form);
-    let proposal =
-        app.has_proposal().then(|| app.viewer().short_height(inner_width, form).map_or(u16::MAX, |rows| rows + 2));
+    let proposal = app.has_proposal().then(|| {
+        let rows = if layout::is_wide(area) { None } else { app.viewer().short_height(inner_width, form) };
+        rows.map_or(u16::MAX, |rows| rows + 2)
+    });
     let needs = Needs {
         focus: app.focus,
         zoomed: app.zoomed,

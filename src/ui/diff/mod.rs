@@ -195,13 +195,17 @@ impl Viewer {
         if self.left > 0 { format!("{words} · from column {}", self.left + 1) } else { words }
     }
 
-    /// The rows that show all of it, where that is one short diff.
-    pub fn short_height(&mut self, width: u16, Form { theme, context, side_by_side }: Form) -> Option<u16> {
-        self.diff();
-        let diff = self.open.as_mut().filter(|_| self.files.len() == 1)?;
-        if diff.arrange(context, side_by_side) {
+    /// Opens the selected file, with its rows in this form.
+    fn arrange(&mut self, form: Form) {
+        if self.diff().is_some_and(|diff| diff.arrange(form.context, form.side_by_side)) {
             self.top = None;
         }
+    }
+
+    /// The rows that show all of it, where that is one short diff.
+    pub fn short_height(&mut self, width: u16, form @ Form { theme, side_by_side, .. }: Form) -> Option<u16> {
+        self.arrange(form);
+        let diff = self.open.as_mut().filter(|_| self.files.len() == 1)?;
         let look =
             rows::Look { theme, side_by_side, width: width.into(), left: 0, is_current: false, is_dropped: false };
         let items = diff.items.len();
@@ -282,11 +286,8 @@ impl Viewer {
     }
 
     fn draw_body(&mut self, buffer: &mut Buffer, area: Rect, form: Form) {
-        self.diff();
+        self.arrange(form);
         let Some(diff) = self.open.as_mut().filter(|_| !area.is_empty()) else { return };
-        if diff.arrange(form.context, form.side_by_side) {
-            self.top = None;
-        }
         let height = usize::from(area.height);
         let top = *self.top.get_or_insert_with(|| {
             let header = diff.headers.get(self.hunk).copied().unwrap_or(0);
