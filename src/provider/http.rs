@@ -14,6 +14,8 @@ const MOST_STREAM_BYTES: usize = 256 << 20;
 const MOST_ERROR_BYTES: usize = 64 << 10;
 
 pub fn http_builder(url: &reqwest::Url) -> reqwest::ClientBuilder {
+    // reqwest's own choice, aws-lc, takes minutes longer to build. An error says that it is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
     // A redirect would carry the key to a host that the user never named.
     let mut builder = (reqwest::Client::builder())
         .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))
