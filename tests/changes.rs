@@ -16,7 +16,10 @@ fn content_that_git_holds_is_not_copied_yet_comes_back() {
     let (before, state) = (world.tree(), world.home.join(".local/state/belay"));
     let inspect = move || {
         let stored: Vec<u8> = World::tree_of(&state).into_values().flat_map(|(_, content)| content).collect();
-        assert!(!String::from_utf8_lossy(&stored).contains("git has this"));
+        let stored = String::from_utf8_lossy(&stored);
+        // What git does not hold shows that a copy would be found here.
+        assert!(stored.contains("other bytes"));
+        assert!(!stored.contains("git has this"));
     };
     let (run, _) =
         world.run([command("touch build/out"), command("rm held filtered .env build/out").after(inspect)], &SHELL);
@@ -72,6 +75,7 @@ fn the_store_is_private_and_never_records_itself() {
     let (run, _) = world.run([command("echo 1 > a"), command("echo 2 > a")], &SHELL);
     assert_eq!(run.end()["report"]["changed"], json!([{"path": "a", "status": "added"}]));
     let state = world.project.join("state/belay");
+    assert!(World::tree_of(&state).keys().any(|path| path.ends_with("changes.log")));
     assert!(
         World::tree_of(&state).values().all(|(mode, _)| mode & 0o077 == 0)
             && state.metadata().unwrap().mode() & 0o077 == 0
@@ -84,6 +88,7 @@ fn a_revert_does_not_write_through_a_link_that_the_command_made() {
     world.sh("echo A > a; echo B > b; echo C > c; ln c ../outside/c");
     let before = world.tree();
     world.run([command("ln -f a b; echo more >> c")], &SHELL);
+    assert_eq!([world.get("b"), world.get("../outside/c")], ["A\n", "C\nmore\n"]);
     assert_eq!((world.belay(&["revert"]).code, world.tree(), world.get("../outside/c")), (0, before, "C\n".into()));
 }
 

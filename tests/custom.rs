@@ -101,7 +101,7 @@ fn independent_calls_overlap_and_a_dependant_waits() {
         .concat(),
     );
     let named = |name| call(name, json!({}));
-    if world.has_sandbox("full") {
+    if has_sandbox("full") {
         let (run, told) =
             world.run([named("last").and(named("a")).and(named("b")), named("last").and(named("writer"))], &[]);
         assert_eq!((run.statuses(), world.has("made")), ("ok ok ok cancelled failed".into(), false));

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::Stdio;
 use std::time::Duration;
 
+use crate::support::terminal::{ESCAPE, Terminal};
 use crate::support::*;
 
 /// Every content that the busy session writes is one letter, 50,000 times.
@@ -25,6 +26,7 @@ fn busy_session(sleep: &Sleep) -> impl Iterator<Item = Reply> + Send + use<> {
 #[test]
 fn a_kill_at_any_moment_loses_nothing() {
     for seed in 0..rounds(10) {
+        println!("seed {seed}");
         let (world, sleep, mut random) = (World::new(), Sleep::new(), fastrand::Rng::with_seed(seed));
         ["f0", "f1", "f2", "f3", "dir/f"].iter().for_each(|name| _ = world.put(name, "z".repeat(50_000)));
         if random.bool() {
@@ -38,7 +40,7 @@ fn a_kill_at_any_moment_loses_nothing() {
         }
         std::thread::sleep(Duration::from_micros(random.u64(..40_000)));
         child.kill().and_then(|()| child.wait()).unwrap();
-        wait_until(|| !world.has_process(), || format!("seed {seed}: every process to end"));
+        world.wait_for_no_process();
         sleep.wait(false);
         for (path, (_, bytes)) in world.tree().iter().filter(|(path, _)| path.to_string_lossy().starts_with(['f', 'n']))
         {
@@ -60,7 +62,7 @@ fn a_kill_at_any_moment_loses_nothing() {
 
 /// Runs `setup`, then the task, then `afterwards`, with mounts of their own. `None` where that is not allowed.
 fn with_mounts(world: &World, model: &Model, setup: &str, afterwards: &str) -> Option<Run> {
-    if !world.has_sandbox("full") {
+    if !has_sandbox("full") {
         return None;
     }
     let script = format!("{setup} && cd \"$PWD\" || exit 99; \"$@\"; code=$?; {afterwards} >&2; exit $code");
@@ -182,55 +184,98 @@ fn arguments_past_the_limits_are_refused() {
     assert_eq!(World::new().run_with(&model, &["--context-window", "9000000"]).statuses(), "invalid denied invalid");
 }
 
+/// Keys that are no letters, and a paste. None switches the mode or leaves.
+const OTHER_KEYS: [&str; 16] = [
+    "\t",
+    "\x1b[Z",
+    "\r",
+    "\n",
+    " ",
+    "\x7f",
+    "\x1b[A",
+    "\x1b[B",
+    "\x1b[5~",
+    "\x1b[6~",
+    "\x1bOP",
+    "\x1bOR",
+    ESCAPE,
+    "\x12",
+    "\x15",
+    "\x1b[200~y\ry\x1b[201~",
+];
+const MOUSE: [&str; 2] = ["\x1b[<0;70;9M", "\x1b[<65;9;9M"];
+const HARMLESS_LETTERS: &str = "nepAXjkgGzJKdcC[]{}rRusv+-lh<>()tNOS@日🙂";
+const APPROVING_LETTERS: [char; 3] = ['y', 'a', 'x'];
+/// Long enough for a question's keys to go live, or for a key that was held back to act.
+const PAUSE: Duration = Duration::from_millis(550);
+
+fn harmless_letter(random: &mut fastrand::Rng) -> String {
+    let letters: Vec<char> = HARMLESS_LETTERS.chars().collect();
+    random.choice(letters).unwrap().into()
+}
+
+fn other_key(random: &mut fastrand::Rng) -> String {
+    random.choice(OTHER_KEYS).unwrap().into()
+}
+
+/// Alone, the letter would approve. With another key straight after it, it is typing.
+fn in_passing(approving: char, random: &mut fastrand::Rng) -> String {
+    // `a` and then Enter is how a rule is accepted, so only a letter makes `a` typing.
+    let next = if approving == 'a' || random.bool() { harmless_letter(random) } else { other_key(random) };
+    format!("{approving}{next}")
+}
+
+fn send_random_input(screen: &mut Terminal, random: &mut fastrand::Rng) {
+    match random.u8(..120) {
+        0..9 => {
+            let widest = random.choice([4, 40, 160]).unwrap();
+            screen.resize(random.u16(1..widest), random.u16(1..45));
+        }
+        9..12 => screen.resize(120, 35),
+        12 => std::thread::sleep(PAUSE),
+        13..18 => screen.keys(random.choice(MOUSE).unwrap()),
+        18..33 => {
+            let approving = random.choice(APPROVING_LETTERS).unwrap();
+            screen.keys(&in_passing(approving, random));
+        }
+        33..70 => screen.keys(&other_key(random)),
+        _ => screen.keys(&harmless_letter(random)),
+    }
+    std::thread::sleep(Duration::from_millis(2));
+}
+
 #[test]
 fn random_input_neither_crashes_the_screen_nor_approves() {
-    // Every key but those that approve, add a rule, switch the mode, run a command or leave.
-    let keys = [
-        "\t",
-        "\x1b[Z",
-        "\r",
-        "\n",
-        " ",
-        "\x7f",
-        "\x1b[A",
-        "\x1b[B",
-        "\x1b[5~",
-        "\x1b[6~",
-        "\x1bOP",
-        "\x1bOR",
-        "\x1b[27u",
-        "\x12",
-        "\x15",
-        "\x1b[<0;70;9M",
-        "\x1b[<65;9;9M",
-        "\x1b[200~y\ry\x1b[201~",
-        "日",
-        "🙂",
-    ];
-    let letters = "nepAXjkgGzJKdcC[]{}rRusv+-lh<>()tNOS@";
+    let replies = [command("touch c"), read("a"), edit("a", "line 7\n", "seven\n").and(write("b", "日本")), say("")];
+    let replies = replies.map(|reply| Reply { text: "Some **prose**\n\n```sh\nls\n```".into(), ..reply });
     for seed in 0..rounds(2) {
-        let (world, mut random) = (World::new(), fastrand::Rng::with_seed(seed));
-        world.put("a", numbered(60));
-        let step = |number: usize| Reply {
-            text: "Some **prose**\n\n```sh\nls\n```".into(),
-            ..[read("a"), edit("a", "line 7\n", "seven\n").and(write("b", "日本")), command("touch c"), say("")]
-                [number % 4]
-                .clone()
-        };
-        let (before, mut screen) = (world.tree(), world.screen(&Model::playing((0..).map(step)), &[]));
-        for _ in 0..300 {
-            match random.u8(..40) {
-                0..3 => screen.resize(random.u16(1..[4, 40, 160][seed as usize % 3]), random.u16(1..45)),
-                3 => screen.resize(120, 35),
-                4 if random.u8(..3) == 0 => std::thread::sleep(Duration::from_millis(550)),
-                5..20 => screen.keys(keys[random.usize(..keys.len())]),
-                _ => screen.keys(&letters[random.usize(..letters.len())..][..1]),
+        let mut random = fastrand::Rng::with_seed(seed);
+        for (approving, hint) in [('y', "y approve"), ('a', "a always"), ('x', "x run for real")] {
+            let world = World::new();
+            world.put("a", numbered(60));
+            if approving == 'x' {
+                if !has_sandbox("full") {
+                    continue;
+                }
+                world.configure("preview = 'always'");
             }
-            std::thread::sleep(Duration::from_millis(2));
+            let before = world.tree();
+            let mut screen = world.screen(&Model::playing(replies.clone().into_iter().cycle()), &[]);
+
+            // Random input seldom leaves a key live, so each run starts at one that is.
+            screen.live(hint);
+            screen.keys(&in_passing(approving, &mut random));
+            std::thread::sleep(PAUSE);
+            for _ in 0..100 {
+                send_random_input(&mut screen, &mut random);
+            }
+
+            let drawn = screen.bytes().len();
+            screen.resize(161, 40);
+            screen.until(|| screen.bytes()[drawn..].contains("turns"));
+            assert!(screen.child.try_wait().unwrap().is_none(), "seed {seed}, {hint}: {}", screen.text());
+            assert!(world.tree() == before, "seed {seed}, {hint}: {}", screen.text());
         }
-        screen.resize(141, 40);
-        screen.see(&["turns"]);
-        assert!(screen.child.try_wait().unwrap().is_none() && world.tree() == before, "seed {seed}: {}", screen.text());
     }
 }
 

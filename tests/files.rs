@@ -61,6 +61,7 @@ fn odd_files_get_short_answers() {
     let world = World::new();
     world.sh("mkfifo pipe; : > empty; head -c 9000 /dev/zero > blob; head -c 20000000 /dev/zero | tr '\\0' x > wide; echo > cart.py");
     let (_, told) = world.run(["pipe", "empty", "blob", "wide", ".", "cart.pyy"].map(read), &[]);
+    assert_eq!(told.len(), 6);
     for (text, wanted) in
         told.iter().zip(["pipe, socket", "is empty", "binary", "cut at 8000", "list_files", "Did you mean cart.py?"])
     {

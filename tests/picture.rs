@@ -50,7 +50,7 @@ fn as_svg(screen: &vt100::Screen) -> String {
 #[test]
 fn the_demo_previews_a_command() {
     let world = World::new();
-    if !world.has_sandbox("full") {
+    if !has_sandbox("full") {
         return;
     }
     let mut screen = world.terminal(&["demo"], (132, 32));

@@ -13,7 +13,7 @@ fn previewed(world: &World, model: &Model) -> Terminal {
 }
 
 fn world() -> Option<World> {
-    Some(World::new()).filter(|world| world.has_sandbox("full"))
+    has_sandbox("full").then(World::new)
 }
 
 #[test]
@@ -67,9 +67,11 @@ fn a_denied_preview_leaves_no_trace() {
     );
     let (before, model) = (world.tree(), Model::playing([command("bash run.sh"), command("ls /tmp")]));
     let mut screen = previewed(&world, &model);
+    screen.see(&["D run.sh", "A made"]);
     screen.answer("n deny");
     screen.say("");
     screen.see(&["Finished."]);
+    assert_has(&model.told()[1], &["Exit status 0"]);
     assert!(world.tree() == before && server.accept().is_err() && !model.told()[1].contains("made"));
 }
 

@@ -17,9 +17,22 @@ fn at_each_level(test: impl Fn(World, &str)) {
     for level in ["full", "partial"] {
         let world = World::new();
         world.configure(format!("sandbox = '{level}'"));
-        if world.has_sandbox(level) {
+        if has_sandbox(level) {
             test(world, level);
         }
+    }
+}
+
+#[test]
+fn belay_finds_the_level_that_the_machine_has_and_keeps_to_a_lower_setting() {
+    let highest = machine::sandbox_level();
+    let at_most_partial = if highest == "none" { "none" } else { "partial" };
+    for (settings, level) in [("", highest), ("sandbox = 'partial'", at_most_partial), ("sandbox = 'none'", "none")] {
+        let world = World::new();
+        world.configure(settings);
+        let (run, _) = world.run([], &[]);
+        assert_eq!(run.events("session")[0]["sandbox"], level, "{settings}");
+        assert_eq!(world.belay(&["explain", "--json", "true"]).lines()[0]["sandbox"], level, "{settings}");
     }
 }
 
@@ -52,8 +65,12 @@ fn credentials_denied_paths_and_belays_own_files_are_unreadable() {
     at_each_level(|world, level| {
         world.put(world.home.join(".ssh/id"), "the-private-words");
         world.put("plans/a", "the-private-words");
-        let reading = script(&world, "cat ~/.ssh/id plans/a ~/.config/belay/config.toml; mv plans open; cat open/a");
-        let (_, told) = world.run([reading, command("cat open/a")], &["--deny", "read_file(plans/**)"]);
+        world.put("public", "the-public-words");
+        let reading =
+            script(&world, "cat public ~/.ssh/id plans/a ~/.config/belay/config.toml; mv plans open; cat open/a");
+        let (_, told) = world.run([reading, command("cat public open/a")], &["--deny", "read_file(plans/**)"]);
+        assert_has(&told[0], &["the-public-words"]);
+        assert_has(&told[1], &["the-public-words"]);
         assert!(!told.concat().contains("the-private-words") && !told[0].contains("sandbox = "), "{level}: {told:?}");
         assert_eq!(world.get("plans/a"), "the-private-words");
     });
@@ -65,11 +82,15 @@ fn the_network_and_the_hosts_sockets_are_closed_until_granted() {
         let (server, _socket) =
             (TcpListener::bind("127.0.0.1:0").unwrap(), UnixListener::bind(world.outside.join("socket")).unwrap());
         let reach = || script(&world, &format!("echo > /dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port()));
-        let unix = script(&world, "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(q(../outside/socket)) or die $!'");
+        let connect = "perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(q(../outside/socket)) or die qq(closed: $!)'";
+        // Outside the sandbox, the same line connects.
+        world.sh(connect);
+        let unix = script(&world, connect);
         let (run, told) =
             world.run([reach(), unix, call("run_command", json!({"command": "true", "network": true}))], &SHELL);
         assert_eq!(run.statuses(), "failed failed denied", "{level}");
         assert_has(&told[0], &["sandbox", "`network` true"]);
+        assert_has(&told[1], &["closed: "]);
         assert_eq!(world.run([reach()], &["--network"]).0.statuses(), "ok");
     });
 }
@@ -96,14 +117,21 @@ fn a_first_install_can_write_its_cache_but_no_programs() {
 
 #[test]
 fn a_command_judged_read_only_cannot_write_or_look_outside() {
-    at_each_level(|world, _| {
+    at_each_level(|world, level| {
         world.put("a", "a");
+        world.put("inside", "not private at all");
         world.put(world.outside.join("note"), "the-private-words");
         world.commit_all();
-        world.sh("echo b > a; git config diff.external 'touch made; chmod 600 a; true'; ln -s ../outside link");
+        world.sh(
+            "echo b > a; git config diff.external 'touch made; chmod 600 a; echo tried; true'; ln -s ../outside link",
+        );
         let before = world.tree();
         let (run, told) = world.run([command("git diff"), command("grep -R private .")], &["--mode", "ask"]);
-        assert!(!run.statuses().contains("denied") && !told[1].contains("the-private-words") && world.tree() == before);
+        assert_eq!(run.statuses(), "ok failed", "{level}");
+        assert_has(&told[0], &["tried"]);
+        assert_has(&told[1], &["not private at all"]);
+        assert!(!told[1].contains("the-private-words"), "{level}");
+        assert!(world.tree() == before, "{level}");
     });
 }
 
@@ -146,7 +174,7 @@ fn changes_outside_the_writable_list_are_taken_back() {
 fn tmp_is_private_and_lasts_for_the_session() {
     let world = World::new();
     let name = format!("/tmp/belay-test-{}", fastrand::u64(..));
-    if world.has_sandbox("full") {
+    if has_sandbox("full") {
         let (_, told) = world.run([command(&format!("echo kept > {name}")), command(&format!("cat {name}"))], &[]);
         assert!(told[1].starts_with("kept") && !std::path::Path::new(&name).exists());
     }
@@ -185,6 +213,9 @@ fn it_holds_for_an_ordinary_user() {
         let model = Model::playing([script(&world, "id -u > own; touch ~/outside")]);
         // The build folder may be closed to others.
         let (copy, is_root) = (world.outside.join("belay"), rustix::process::geteuid().is_root());
+        if is_root && !machine::user_has_sandbox(54321, level) {
+            return;
+        }
         world
             .sh(&format!("cp {BINARY} {}; chmod 755 ..; [ $(id -u) != 0 ] || chown -R 54321:54321 ..", copy.display()));
         let mut run = world.program(copy);
@@ -193,6 +224,7 @@ fn it_holds_for_an_ordinary_user() {
             run.uid(54321).gid(54321);
         }
         let run = Run::of(&mut run);
+        assert_eq!(run.events("session")[0]["sandbox"], level);
         assert!(run.statuses() == "failed" && !world.has("../home/outside") && world.get("own") != "0\n", "{level}");
         assert_eq!(run.report()["changed"][0]["path"], "own");
     });
@@ -203,9 +235,12 @@ fn what_could_not_be_taken_back_cannot_be_written() {
     let world = World::new();
     world.put(".gitignore", "data\n");
     world.sh("mkdir data; (cd data; touch $(seq 150)); git init -q nested");
-    if world.has_sandbox("full") {
+    if has_sandbox("full") {
         let attempts = ["echo x > data/1", "echo x > nested/.git/hooks/pre-commit"].map(|line| script(&world, line));
-        assert_eq!(world.run(attempts, &["--writable", "nested/**"]).0.statuses(), "failed failed");
+        let (run, told) = world.run(attempts, &["--writable", "nested/**"]);
+        assert_eq!(run.statuses(), "failed failed");
+        assert_has(&told[0], &["data/1: Read-only file system"]);
+        assert_has(&told[1], &["pre-commit: Read-only file system"]);
     }
 }
 
@@ -217,7 +252,7 @@ fn git_neither_commits_nor_shows_a_denied_folder_and_sees_all_from_a_subfolder()
     world.put("top", "top");
     world.commit_all();
     world.project.push("sub");
-    if world.has_sandbox("full") {
+    if has_sandbox("full") {
         let lines = [
             "echo c > b; touch new",
             "git status --short; git diff",

@@ -201,7 +201,7 @@ fn with_no_model_the_first_screen_offers_the_demo_which_fixes_its_bug() {
     screen.see(&["No model is connected"]);
     screen.say("");
     screen.see(&["scripted demo model", "test_total"]);
-    if !world.has_sandbox("full") {
+    if !has_sandbox("full") {
         return;
     }
     screen.say("");

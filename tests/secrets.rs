@@ -33,6 +33,11 @@ fn they_are_masked_wherever_they_turn_up() {
         say(&token()),
     ]);
     let run = world.run_with(&model, &SHELL);
+    assert_eq!(run.statuses(), "ok ok ok ok ok invalid");
+    assert_has(&model.told()[0], &["HOME="]);
+    for result in &model.told()[1..5] {
+        assert_has(result, &["[secret:"]);
+    }
     let journal = std::fs::read_to_string(world.session().join("journal.jsonl")).unwrap();
     let all = [model.last(), run.stdout, run.stderr, journal].concat();
     assert!([PASSWORD, &token(), "Zq9xZq9x", "91c4"].iter().all(|secret| !all.contains(secret)), "{all}");

@@ -115,12 +115,16 @@ fn a_loop_is_pointed_out_and_then_stopped() {
 #[test]
 fn a_command_has_no_input_or_terminal_and_leaves_nothing_behind() {
     let (escaped, slow) = (Sleep::new(), Sleep::new());
+    let escape = format!("(setsid sh -c 'touch left; exec {escaped}' &); until [ -e left ]; do sleep 0.01; done");
     let script = [
-        command(&format!("cat; (: </dev/tty) 2>/dev/null || echo none; (setsid {escaped} &)")),
+        command(&format!("cat; (: </dev/tty) 2>/dev/null || echo none; {escape}")),
         call("run_command", json!({"command": slow.to_string(), "timeout_s": 0.3})),
     ];
     let (run, told) = World::new().run(script, &SHELL);
-    assert_eq!((run.statuses(), &*told[0]), ("ok timeout".into(), "none\n[belay] Exit status 0."));
+    assert_eq!(
+        (run.statuses(), &*told[0]),
+        ("ok timeout".into(), "none\n[belay] Exit status 0.\n[belay] Changed: A left.")
+    );
     assert!(!escaped.is_running() && !slow.is_running());
 }
 
@@ -130,8 +134,15 @@ fn a_signal_or_a_kill_ends_the_command_too() {
         let (world, sleep) = (World::new(), Sleep::new());
         let mut belay = world.start(&Model::playing([command(&format!("trap '' TERM; {sleep}"))]), &SHELL);
         sleep.wait(true);
+        if cfg!(target_os = "linux") {
+            // The spawner, and the command's warden, which is a fork of it.
+            let processes = world.processes();
+            let helpers = processes.iter().filter(|line| line.contains("--internal-spawner"));
+            assert!(helpers.count() >= 2, "{processes:?}");
+        }
         signal(belay.id(), sent);
         assert_eq!(belay.wait().unwrap().code(), code);
         sleep.wait(false);
+        world.wait_for_no_process();
     }
 }

@@ -1,3 +1,4 @@
+pub mod machine;
 pub mod model;
 pub mod terminal;
 mod wire;
@@ -5,6 +6,7 @@ pub mod world;
 
 use std::time::{Duration, Instant};
 
+pub use machine::has_sandbox;
 pub use model::*;
 pub use serde_json::json;
 pub use world::*;

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::Value;
 
 use super::{Model, Reply, wait_until};
@@ -20,6 +21,9 @@ pub struct World {
     pub project: PathBuf,
     pub outside: PathBuf,
     pub env: BTreeMap<String, OsString>,
+    /// A limit on processor seconds that is never reached, by which this world's processes are known.
+    /// A variable would not do: the spawner and the wardens have an empty environment, but inherit limits.
+    process_mark: u64,
     _scratch: tempfile::TempDir,
 }
 
@@ -72,7 +76,8 @@ impl World {
             .into_iter()
             .chain([("HOME".into(), home.clone().into())])
             .collect();
-        Self { home, project, outside, env, _scratch: scratch }
+        let process_mark = fastrand::u64(1_000_000_000..2_000_000_000);
+        Self { home, project, outside, env, process_mark, _scratch: scratch }
     }
 
     pub fn put(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
@@ -165,29 +170,23 @@ impl World {
         (self.run_with(&model, flags), if model.requests().is_empty() { Vec::new() } else { model.told() })
     }
 
-    /// Says so when a test has to skip, because this machine lacks that level.
-    pub fn has_sandbox(&self, level: &str) -> bool {
-        let found = self.belay(&["explain", "--json", "true"]).lines()[0]["sandbox"].clone();
-        if found != level {
-            // Past the test runner's capture, so that it is seen.
-            let _ = writeln!(
-                std::io::stderr(),
-                "skipped: {:?} needs the {level} sandbox, and here it is {found}",
-                std::thread::current().name()
-            );
+    /// The command lines of the live processes that descend from a `start` in this world.
+    pub fn processes(&self) -> Vec<String> {
+        let mark = self.process_mark.to_string();
+        let mut found = Vec::new();
+        for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+            let read = |name| fs::read_to_string(entry.path().join(name)).unwrap_or_default();
+            let is_marked = read("limits").split_whitespace().any(|word| word == mark);
+            if is_marked && !read("status").contains("(zombie)") {
+                found.push(read("cmdline").replace('\0', " "));
+            }
         }
-        found == level
+        found
     }
 
-    /// Whether any process has this world's home, as all that Belay starts here does.
-    pub fn has_process(&self) -> bool {
-        let mark = format!("HOME={}\0", self.home.display());
-        let environments = fs::read_dir("/proc")
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| fs::read(entry.path().join("environ")).ok());
-        environments.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(&mark))
+    #[track_caller]
+    pub fn wait_for_no_process(&self) {
+        wait_until(|| self.processes().is_empty(), || format!("the end of {:?}", self.processes()));
     }
 
     /// The folder of the newest session.
@@ -197,7 +196,11 @@ impl World {
     }
 
     pub fn start(&self, model: &Model, flags: &[&str]) -> Child {
-        self.task(model, flags).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+        let mut command = self.task(model, flags);
+        let limit = Rlimit { current: Some(self.process_mark), maximum: Some(self.process_mark) };
+        // SAFETY: this is one system call, which takes no lock and allocates nothing.
+        unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Cpu, limit)?)) };
+        command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
     }
 }
 
