@@ -23,16 +23,41 @@ mod tools;
 mod ui;
 mod workspace;
 
-use sandbox::spawner::{self, Errand};
+use sandbox::spawner::{self, Errand, Forked};
 
 fn main() -> std::process::ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == spawner::ARGUMENT) {
-        match spawner::serve() {
-            Errand::Probe => sandbox::probe_main(),
-            Errand::Warden => process::warden::main(),
-        }
+        be_the_spawner();
     }
     let code = cli::main();
     spawner::stop();
     code
 }
+
+fn be_the_spawner() -> ! {
+    let Forked { errand, socket } = spawner::serve();
+    match errand {
+        Errand::Warden => process::warden::run(socket),
+        Errand::Helper => {
+            if let Ok(platform) = sandbox::require_platform() {
+                platform.run_helper(socket);
+            }
+        }
+    }
+    std::process::exit(0)
+}
+
+/// In unit tests the spawner is the test binary, whose `main` is the harness's. This runs before it.
+#[cfg(all(test, target_os = "linux"))]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static SPAWNER_FOR_TESTS: extern "C" fn() = {
+    extern "C" fn serve_if_asked() {
+        // Not every C library has given the arguments to `std` by now.
+        let arguments = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+        if arguments.split(|&byte| byte == 0).nth(1) == Some(spawner::ARGUMENT.as_bytes()) {
+            be_the_spawner();
+        }
+    }
+    serve_if_asked
+};

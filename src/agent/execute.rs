@@ -202,7 +202,7 @@ impl Work<'_> {
     }
 
     fn contain(&self, reach: Reach, grants: &Grants) -> Result<Contained, Outcome> {
-        self.harness.sandbox.contain(reach, grants).map_err(unstarted)
+        self.harness.contain(&self.harness.compartment, reach, grants).map_err(unstarted)
     }
 
     fn record<'a>(
@@ -226,7 +226,7 @@ impl Work<'_> {
                 .map(|found| found.top),
         );
         let (mut contained, grants) = (self.contain(reach_of(shell), &grants)?, &grants);
-        let may_write = reach_of(shell) == Reach::Project || contained.confinement.is_none();
+        let may_write = reach_of(shell) == Reach::Project || !contained.is_confined();
         let mut recording = self.record(may_write, &shell.command.line, grants)?;
         recording.iter_mut().for_each(|recording| recording.heed(&shell.command));
         contained.protect(recording.iter().flat_map(Recording::beyond_recall).collect());

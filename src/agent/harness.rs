@@ -18,7 +18,7 @@ use crate::policy::Policy;
 use crate::process::Wardens;
 use crate::protocol::{CallState, CallView, Effects, Event, Mode, Outcome, SandboxLevel, Tone, ToolSpec};
 use crate::redact::Redactor;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Compartment, Contained, Grants, Reach, Sandbox};
 use crate::tools::{self, Context, Tool};
 use crate::workspace::Workspace;
 use crate::workspace::secrets::Secrets;
@@ -29,7 +29,8 @@ pub struct Harness {
     pub context: Context,
     /// Grows as servers connect.
     pub tools: RwLock<Vec<Arc<Tool>>>,
-    pub sandbox: Sandbox,
+    pub sandbox: Arc<Sandbox>,
+    pub compartment: Compartment,
     pub wardens: Wardens,
     pub desk: Desk,
     /// Held while a call writes, so that each change has one author.
@@ -50,10 +51,11 @@ impl Harness {
     pub fn new(config: Arc<Config>, journal: Journal, events: mpsc::UnboundedSender<Event>) -> anyhow::Result<Self> {
         let (workspace, folder) = (Arc::new(Workspace::new(&config)), &journal.session.folder);
         let tools = tools::declared::all(&config, &workspace)?.into_iter().map(Arc::new).collect();
-        let sandbox = Sandbox::probe(&config, workspace.clone());
-        let policy = Policy::new(&config, workspace.clone(), sandbox.level > SandboxLevel::None);
+        let sandbox = Arc::new(Sandbox::probe(&config, &workspace));
+        let policy = Policy::new(&config, workspace.clone(), sandbox.level() > SandboxLevel::None);
         Ok(Self {
             tools: RwLock::new(tools),
+            compartment: Compartment::new(sandbox.clone()),
             sandbox,
             wardens: Wardens::default(),
             desk: Desk::default(),
@@ -76,6 +78,26 @@ impl Harness {
             config,
             events,
         })
+    }
+
+    pub fn contain(&self, compartment: &Compartment, reach: Reach, grants: &Grants) -> io::Result<Contained> {
+        let contained = compartment.contain(&self.context.workspace, reach, grants)?;
+        for warning in contained.warnings() {
+            self.tell(Tone::Warning, warning);
+        }
+        Ok(contained)
+    }
+
+    /// What the user has to know when the level is lower than they may expect.
+    pub fn sandbox_notice(&self) -> Option<String> {
+        let level = self.sandbox.level();
+        let effect = if level == SandboxLevel::None {
+            "commands are not contained, and each one asks"
+        } else {
+            "commands have no loopback and no previews"
+        };
+        let why = self.sandbox.shortfall()?;
+        Some(format!("Sandbox level {}: {effect} ({why}). `belay doctor` says more.", level.name()))
     }
 
     pub fn redactor(&self) -> &Redactor {

@@ -25,6 +25,7 @@ mod requests;
 mod reverting;
 mod rules;
 mod schedule;
+mod sentinels;
 mod servers;
 mod sessions;
 mod turn;
@@ -116,7 +117,7 @@ const SAVES_SETTLE: Duration = Duration::from_millis(200);
 impl Agent {
     async fn run(mut self, replay: Replay) {
         self.take_up(replay);
-        for notice in self.harness.config.notices.iter().chain(&self.harness.sandbox.notice()) {
+        for notice in self.harness.config.notices.iter().chain(&self.harness.sandbox_notice()) {
             self.harness.tell(Tone::Warning, notice);
         }
         while let Some(command) = self.next_when_idle().await {
@@ -183,7 +184,7 @@ impl Agent {
             model: self.model.label(),
             root: harness.config.root.clone(),
             mode: harness.mode(),
-            sandbox: harness.sandbox.level,
+            sandbox: harness.sandbox.level(),
             redactor: harness.context.secrets.redactor.clone(),
         }));
     }

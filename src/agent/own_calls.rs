@@ -20,7 +20,9 @@ impl Agent {
         let (harness, cancel) = (self.harness.clone(), CancellationToken::new());
         let command = Assessment::of(line, false, &harness.context.workspace);
         let mut grants = command.wanted();
-        grants.network |= harness.config.settings.network == Some(true);
+        if harness.config.settings.network == Some(true) {
+            grants.network = crate::sandbox::NetworkGrant::Open;
+        }
         let plan = Shell { command, timeout: run_tests::TIMEOUT, role }.into_plan(&harness.context);
         let mut view = CallView {
             id: format!("{tool}-{:06x}", fastrand::u32(..1 << 24)),

@@ -13,7 +13,7 @@ use crate::change::{Change, Content};
 use crate::checkpoint::layer::{self, Caught, Reader};
 use crate::checkpoint::{ApplyError, Cause, stands, with_parents};
 use crate::protocol::{Check, Effects, Mark, SandboxLevel, Status};
-use crate::sandbox::Contained;
+use crate::sandbox::{Compartment, Grants, Layer, Reach};
 use crate::text;
 use crate::tools::{Role, Shell};
 use crate::workspace::ignored;
@@ -31,15 +31,15 @@ pub struct Preview {
     /// By the file system's clock.
     began: (i64, i64),
     /// Keeps the layers on disk.
-    contained: Contained,
+    fork: Compartment,
 }
 
 /// Why a preview could not be faithful.
 pub fn obstacle(harness: &Harness, shell: &Shell) -> Option<String> {
     let wanted = shell.command.wanted();
     let reasons = [
-        (harness.sandbox.level != SandboxLevel::Full, "a preview needs the full sandbox"),
-        (wanted.network, "it wants the network"),
+        (harness.sandbox.level() != SandboxLevel::Full, "a preview needs the full sandbox"),
+        (wanted.network.is_open(), "it wants the network"),
         (shell.role == Role::Background, "it runs in the background"),
         (wanted.git, "it writes .git"),
         (!wanted.write.is_empty(), "it writes outside the project"),
@@ -49,11 +49,11 @@ pub fn obstacle(harness: &Harness, shell: &Shell) -> Option<String> {
 
 pub async fn take(harness: &Harness, id: &str, shell: &Shell, cancel: &CancellationToken) -> Result<Preview, String> {
     let failed = |error: io::Error| format!("the preview failed: {error}");
-    let (digest, contained) =
-        (block_in_place(|| recording::digest(harness)), harness.sandbox.contain_preview().map_err(failed)?);
-    let layers = contained.previewed();
-    let Some((tmp, of_project)) = layers.split_last() else { return Err("there is no overlay".into()) };
-    let began = layer::changed_at(&tmp.upper.metadata().map_err(failed)?);
+    let digest = block_in_place(|| recording::digest(harness));
+    let fork = block_in_place(|| harness.compartment.fork(&harness.context.workspace)).map_err(failed)?;
+    let contained = harness.contain(&fork, Reach::Project, &Grants::default()).map_err(failed)?;
+    let Some(tmp) = fork.tmp_layer() else { return Err("there is no overlay".into()) };
+    let began = layer::changed_at(&tmp.upper().metadata().map_err(failed)?);
     let ran = command::run_shell(harness, id, shell, &contained, cancel).await;
     if ran.outcome.exit_code.is_none() && ran.outcome.status != Status::Timeout {
         return Err(ran.outcome.notes.join(" "));
@@ -62,7 +62,10 @@ pub async fn take(harness: &Harness, id: &str, shell: &Shell, cancel: &Cancellat
     let mut caught = block_in_place(|| {
         let tracker = harness.tracker.lock();
         let mut reader = Reader::new(workspace, &tracker, began);
-        of_project.iter().try_for_each(|layer| reader.read(&layer.target, &layer.upper)).map(|()| reader.caught)
+        fork.project_layers()
+            .iter()
+            .try_for_each(|layer: &Layer| reader.read(layer.target(), layer.upper()))
+            .map(|()| reader.caught)
     })
     .map_err(failed)?;
     let mut forbidden = recording::take_forbidden(workspace, &mut caught.changes);
@@ -76,7 +79,7 @@ pub async fn take(harness: &Harness, id: &str, shell: &Shell, cancel: &Cancellat
         digest: Some(digest),
         is_partial: false,
         began,
-        contained,
+        fork,
     };
     if !forbidden.is_empty() {
         let words =
@@ -171,7 +174,7 @@ impl Preview {
         if !kept.is_empty() {
             record.apply(cause, &with_parents(root, kept))?;
         }
-        let tmp = self.contained.previewed().pop().map(|layer| (layer.target.clone(), layer.upper.clone()));
+        let tmp = self.fork.tmp_layer().map(|layer| (layer.target().to_owned(), layer.upper().to_owned()));
         for (name, upper) in self.caught.bulk.iter().chain(&tmp) {
             if let Err(error) = layer::merge(upper, &root.join(name)) {
                 self.ran.outcome.notes.push(format!("{} could not be written: {error}.", name.display()));

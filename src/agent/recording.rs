@@ -158,9 +158,7 @@ impl<'a> Recording<'a> {
             Outcome::noted(Status::Failed, format!("Not run, because its changes could not be recorded: {error}."))
         })?;
         let had_git = Repository::around(&harness.config.root).is_some();
-        let sentinels = harness
-            .sandbox
-            .sentinels(grants, had_git)
+        let sentinels = super::sentinels::list(harness.sandbox.level(), &harness.config.root, grants, had_git)
             .into_iter()
             .filter_map(|path| Some((path.clone(), disk::read(&path).ok()?)))
             .collect();
@@ -211,9 +209,7 @@ impl<'a> Recording<'a> {
 
     fn tripped_sentinels(&self) -> Vec<Change> {
         let mut known: std::collections::BTreeMap<_, _> = self.sentinels.iter().cloned().collect();
-        self.harness
-            .sandbox
-            .sentinels(self.grants, self.had_git)
+        super::sentinels::list(self.harness.sandbox.level(), &self.harness.config.root, self.grants, self.had_git)
             .into_iter()
             .for_each(|path| _ = known.entry(path).or_insert(Node::Absent));
         let change = |(path, before): (PathBuf, Node)| {

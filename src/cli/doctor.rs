@@ -2,7 +2,6 @@
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -77,9 +76,9 @@ fn model(config: &Config) -> Result<Finding> {
 }
 
 fn sandbox(config: &Config) -> Finding {
-    let sandbox = Sandbox::probe(config, Arc::new(Workspace::new(config)));
-    let why = sandbox.shortfall.as_deref().unwrap_or("the settings say so");
-    match sandbox.level {
+    let sandbox = Sandbox::probe(config, &Workspace::new(config));
+    let why = sandbox.shortfall().unwrap_or("the settings say so");
+    match sandbox.level() {
         SandboxLevel::Full => (Tone::Good, "full: namespaces, Landlock and seccomp".into()),
         SandboxLevel::Partial => (
             Tone::Warning,

@@ -15,7 +15,7 @@ use crate::workspace::Workspace;
 
 pub fn run(config: &Config, line: &str, as_json: bool) -> Result<ExitCode> {
     let workspace = Arc::new(Workspace::new(config));
-    let (level, command) = (Sandbox::probe(config, workspace.clone()).level, Assessment::of(line, false, &workspace));
+    let (level, command) = (Sandbox::probe(config, &workspace).level(), Assessment::of(line, false, &workspace));
     let subject = Subject { tool: "run_command", risk: command.risk(), paths: &[], command: Some(&command) };
     let judgement = Policy::new(config, workspace, level > SandboxLevel::None).judge(&subject);
     let (decision, why, flags) = match &judgement.verdict {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::git;
 use super::programs::{self, Class};
 use crate::protocol::Risk;
-use crate::sandbox::Grants;
+use crate::sandbox::{Grants, NetworkGrant};
 use crate::shell::{self, Part, Simple, Word};
 use crate::workspace::repository::Repository;
 use crate::workspace::{self, Workspace};
@@ -108,7 +108,9 @@ impl Assessment {
     pub fn wanted(&self) -> Grants {
         let has = |classes: &[Class]| self.steps.iter().any(|step| classes.contains(&step.class));
         let mut grants = Grants {
-            network: self.network || has(&[Class::UsesNetwork, Class::SyncsGit, Class::Installs]),
+            network: NetworkGrant::open_if(
+                self.network || has(&[Class::UsesNetwork, Class::SyncsGit, Class::Installs]),
+            ),
             git: has(&[Class::WritesGit, Class::SyncsGit]),
             ..Grants::default()
         };

@@ -19,7 +19,7 @@ use saved::Saved;
 
 use crate::config::{Config, Rule};
 use crate::protocol::{Check, Mark, Mode, Risk, RuleOrigin};
-use crate::sandbox::Grants;
+use crate::sandbox::{Grants, NetworkGrant};
 use crate::shell::{self, Part};
 use crate::text;
 use crate::workspace::Workspace;
@@ -265,7 +265,9 @@ impl Policy {
                 }
             }
         };
-        judgement.grants.network |= self.has_network && !command.only_reads();
+        if self.has_network && !command.only_reads() {
+            judgement.grants.network = NetworkGrant::Open;
+        }
         judgement
     }
 
@@ -276,7 +278,7 @@ impl Policy {
             .map(|folder| format!("--add-dir {}", shell::quote(&folder.to_string_lossy())))
             .collect();
         flags.dedup();
-        flags.extend((wanted.network && !self.has_network).then(|| "--network".into()));
+        flags.extend((wanted.network.is_open() && !self.has_network).then(|| "--network".into()));
         if !is_allowed && !command.only_reads() || flags.is_empty() {
             flags.push(if suggestions.is_empty() { format!("--allow {tool}") } else { allow_flags(suggestions) });
         }

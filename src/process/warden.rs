@@ -5,39 +5,97 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use serde::de::DeserializeOwned;
 
-use super::{Account, Input, Order, PATIENCE, SIDE_DESCRIPTOR, Side, as_line};
-use crate::sandbox::{self, Entrance, NamespacePaths};
+use super::descendants;
+use super::launch::{Input, SIDE_DESCRIPTOR, Side};
+use super::order::{Account, Approach, Order, PATIENCE};
+use crate::sandbox::handles::Handles;
+use crate::sandbox::require_platform;
+use crate::sandbox::spawner::{as_line, read_message};
 
 /// Time for a stopped command to remove its lock files.
 const GRACE: Duration = Duration::from_millis(300);
 const MOST_SIDE_BYTES: usize = 8000;
 
-pub fn main() -> ! {
-    let account = supervise().map_err(|error| error.to_string());
-    let _ = File::options().write(true).open("/dev/null").map(rustix::stdio::dup2_stdout);
-    give(&account, io::stderr());
-    std::process::exit(0)
+pub fn run(socket: UnixStream) {
+    let account = take_order(socket).and_then(supervise).map_err(|error| error.to_string());
+    // Belay reads the output to its end before it reads the account.
+    if let Ok(null) = File::options().write(true).open("/dev/null") {
+        let _ = rustix::stdio::dup2_stdout(null);
+    }
+    give_account(&account, io::stderr());
 }
 
-fn give(account: &Account, mut channel: impl Write) {
+fn give_account(account: &Account, mut channel: impl Write) {
     let _ = as_line(account).and_then(|line| channel.write_all(&line));
 }
 
-fn spawn(Order { launch, folder, environment, confinement }: Order, side: OwnedFd) -> io::Result<Child> {
+/// Returns inside the sandbox, with the socket and all that came over it closed, so that the command gets none of it.
+fn take_order(socket: UnixStream) -> io::Result<Order> {
+    // A session of its own has no terminal to read from or write to.
+    process::setsid()?;
+    let handles = Handles::receive(&socket)?;
+    let Approach { domain } = read_message()?;
+    let approached = domain.map(|domain| require_platform()?.approach(handles.get(domain)?)).transpose();
+
+    let handles = Handles::receive(&socket)?;
+    let order: Order = read_message()?;
+    // A failure waits for the order, because nobody listens before that.
+    let is_isolated = approached?.is_some();
+    if is_isolated && let Some(spec) = &order.spec {
+        require_platform()?.enter(spec, &handles)?;
+    }
+    std::env::set_current_dir(&order.folder)
+        .map_err(|error| io::Error::other(format!("in {}: {error}", order.folder.display())))?;
+    Ok(order)
+}
+
+/// Returns the exit status and the side channel.
+fn supervise(order: Order) -> io::Result<(i32, String)> {
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+
+    let (side_reader, side_writer) = io::pipe()?;
+    let input = order.launch.input.clone();
+    let has_side = order.launch.side != Side::Nothing;
+    let mut child = spawn(order, side_writer.into())?;
+    let leader = Pid::from_child(&child);
+
+    let side = has_side.then(|| collect_side(side_reader));
+    let mut stream = None;
+    match (input, child.stdin.take()) {
+        (Input::Text(text), Some(mut stdin)) => {
+            thread::spawn(move || stdin.write_all(text.as_bytes()));
+        }
+        (Input::Stream, Some(stdin)) => stream = Some(forward_to(stdin)),
+        _ => {}
+    }
+    thread::spawn(move || watch_lifeline(leader, stream));
+
+    let code = wait_for(leader)?;
+    descendants::end_all(leader);
+    let side = side.and_then(|side| side.recv_timeout(PATIENCE / 2).ok());
+    Ok((code, side.unwrap_or_default()))
+}
+
+fn spawn(order: Order, side: OwnedFd) -> io::Result<Child> {
+    let Order { launch, folder, environment, spec } = order;
     let (program, arguments) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let errors =
-        if launch.side == Side::StandardError { side.try_clone() } else { io::stdout().as_fd().try_clone_to_owned() };
+    let errors = match launch.side {
+        Side::StandardError => side.try_clone()?,
+        Side::Nothing | Side::Descriptor => io::stdout().as_fd().try_clone_to_owned()?,
+    };
     let mut command = Command::new(program);
-    command.args(arguments).envs(environment).env("PWD", folder).process_group(0).stderr(errors?);
+    command.args(arguments).envs(environment).env("PWD", folder).process_group(0).stderr(errors);
     command.stdin(if matches!(launch.input, Input::Nothing) { Stdio::null() } else { Stdio::piped() });
     let channel = File::from(io::stderr().as_fd().try_clone_to_owned()?);
     let prepare = move || {
@@ -45,109 +103,77 @@ fn spawn(Order { launch, folder, environment, confinement }: Order, side: OwnedF
         if launch.side == Side::Descriptor && unsafe { libc::dup2(side.as_raw_fd(), SIDE_DESCRIPTOR) } < 0 {
             return Err(io::Error::last_os_error());
         }
-        // Only an error's number survives the fork, so its words go straight to Belay.
-        let restricted = confinement.as_ref().map_or(Ok(()), sandbox::restrict);
-        restricted.inspect_err(|error| give(&Err(format!("the sandbox failed: {error}")), &channel))
+        if let Some(spec) = &spec
+            && let Err(error) = require_platform().and_then(|platform| platform.restrict(spec))
+        {
+            // Only an error's number survives the fork, so its words go straight to Belay.
+            give_account(&Err(format!("the sandbox failed: {error}")), &channel);
+            return Err(error);
+        }
+        Ok(())
     };
     // SAFETY: the warden has one thread until the command has started, so the child inherits no held lock.
     unsafe { command.pre_exec(prepare) };
     command.spawn().map_err(|error| io::Error::other(format!("cannot start {program}: {error}")))
 }
 
+fn collect_side(reader: io::PipeReader) -> mpsc::Receiver<String> {
+    let (sender, text) = mpsc::channel();
+    thread::spawn(move || sender.send(tail_of(reader)));
+    text
+}
+
 /// Reads to the end, and keeps the last of it.
 fn tail_of(mut reader: impl Read) -> String {
-    let (mut kept, mut buffer) = (Vec::new(), [0; 4096]);
+    let mut kept = Vec::new();
+    let mut buffer = [0; 4096];
     while let Ok(length @ 1..) = reader.read(&mut buffer) {
         kept.extend(&buffer[..length]);
         if kept.len() > MOST_SIDE_BYTES {
             let half = kept.len() / 2;
-            kept.drain(..kept[half..].iter().position(u8::is_ascii_whitespace).map_or(half, |gap| half + gap));
+            let rest_of_word = kept[half..].iter().position(u8::is_ascii_whitespace).unwrap_or(0);
+            kept.drain(..half + rest_of_word);
         }
     }
     String::from_utf8_lossy(&kept).into()
 }
 
-fn receive<T: DeserializeOwned>() -> io::Result<T> {
-    let mut line = String::new();
-    io::stdin().read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
+/// Writes on a thread of its own: a command that has stopped reading must not keep the lifeline's end from being seen.
+fn forward_to(mut stdin: ChildStdin) -> mpsc::Sender<Vec<u8>> {
+    let (sender, chunks) = mpsc::channel::<Vec<u8>>();
+    thread::spawn(move || chunks.iter().try_for_each(|chunk| stdin.write_all(&chunk)));
+    sender
 }
 
-fn supervise() -> io::Result<(i32, String)> {
-    // A session of its own has no terminal to read from or write to.
-    process::setsid()?;
-    let entrance = receive::<Option<NamespacePaths>>()?.as_ref().map(Entrance::approach).transpose();
-    // A failure waits for the order, because nobody listens before that.
-    let (order, entrance) = (receive::<Order>()?, entrance?);
-    std::env::set_current_dir(&order.folder)
-        .map_err(|error| io::Error::other(format!("in {}: {error}", order.folder.display())))?;
-    entrance.zip(order.confinement.as_ref()).map_or(Ok(()), |(entrance, confinement)| entrance.enter(confinement))?;
-    #[cfg(target_os = "linux")]
-    process::set_child_subreaper(Some(process::getpid()))?;
-
-    let ((side, side_writer), input, has_side) =
-        (io::pipe()?, order.launch.input.clone(), order.launch.side != Side::Nothing);
-    let mut child = spawn(order, side_writer.into())?;
-    let (leader, mut stdin) = (Pid::from_child(&child), child.stdin.take());
-    let (side_sender, side_text) = mpsc::channel();
-    has_side.then(move || std::thread::spawn(move || side_sender.send(tail_of(side))));
-    if let Input::Text(text) = input {
-        stdin.take().map(|mut stdin| std::thread::spawn(move || stdin.write_all(text.as_bytes())));
+/// Passes on what Belay writes, and ends the command when the lifeline closes.
+fn watch_lifeline(leader: Pid, stream: Option<mpsc::Sender<Vec<u8>>>) {
+    let mut buffer = [0; 8192];
+    while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {
+        if let Some(stream) = &stream {
+            let _ = stream.send(buffer[..length].into());
+        }
     }
-    // A command that has stopped reading must not keep the end of the lifeline from being seen.
-    let (forward, chunks) = mpsc::channel::<Vec<u8>>();
-    let is_stream = stdin
-        .map(|mut stdin| std::thread::spawn(move || chunks.iter().try_for_each(|chunk| stdin.write_all(&chunk))))
-        .is_some();
-    std::thread::spawn(move || {
-        let mut buffer = [0; 8192];
-        while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {
-            let _ = forward.send(buffer[..length].into());
-        }
-        drop(forward);
-        if is_stream {
-            std::thread::sleep(GRACE);
-        }
-        let _ = process::kill_process_group(leader, Signal::TERM);
-        std::thread::sleep(GRACE);
-        let _ = process::kill_process_group(leader, Signal::KILL);
-        let _ = process::kill_process(leader, Signal::KILL);
-    });
+    // A server ends by itself when its input does, and gets the time for that.
+    if let Some(stream) = stream {
+        drop(stream);
+        thread::sleep(GRACE);
+    }
+    let _ = process::kill_process_group(leader, Signal::TERM);
+    thread::sleep(GRACE);
+    let _ = process::kill_process_group(leader, Signal::KILL);
+    let _ = process::kill_process(leader, Signal::KILL);
+}
 
-    let code = loop {
+/// Reaps orphans meanwhile.
+fn wait_for(leader: Pid) -> io::Result<i32> {
+    loop {
         match process::wait(WaitOptions::empty()) {
             Ok(Some((pid, status))) if pid == leader => {
-                break status.exit_status().unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or_default());
+                let by_signal = || 128 + status.terminating_signal().unwrap_or_default();
+                return Ok(status.exit_status().unwrap_or_else(by_signal));
             }
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
-    };
-    end_descendants(leader);
-    Ok((code, side_text.recv_timeout(PATIENCE / 2).unwrap_or_default()))
-}
-
-/// Orphans become this process's children, so ending children until none is left ends the tree,
-/// even the parts that left the process group.
-fn end_descendants(leader: Pid) {
-    let _ = process::kill_process_group(leader, Signal::KILL);
-    let mut rounds = 0;
-    while let Ok(reaped) = process::wait(WaitOptions::NOHANG)
-        && rounds < 1000
-    {
-        if reaped.is_none() {
-            children().for_each(|child| _ = process::kill_process(child, Signal::KILL));
-            std::thread::sleep(Duration::from_millis(1));
-            rounds += 1;
-        }
     }
-}
-
-fn children() -> impl Iterator<Item = Pid> {
-    let own = process::getpid().as_raw_nonzero().to_string();
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
-        (stat.rsplit_once(") ")?.1.split(' ').nth(1)? == own).then_some(pid)
-    })
 }

@@ -1,6 +1,6 @@
 //! Recognises a failure that the sandbox probably caused, so that the model does not "fix" the code.
 
-use super::{Contained, Network};
+use super::spec::{Network, Spec};
 
 const NETWORK: &[&str] = &[
     "network is unreachable",
@@ -29,33 +29,33 @@ const REFUSED: &[&str] = &[
 const LIMITS: &[&str] =
     &["cannot allocate memory", "memoryerror", "out of memory", "memory allocation of", "file size limit exceeded"];
 
-impl Contained {
-    /// A pipe can hide the exit status, so the clearest signs count even after a success.
-    pub fn blame(&self, output: &str, has_failed: bool) -> Option<String> {
-        let confinement = self.confinement.as_ref()?;
-        let (output, only_reads) = (output.to_lowercase(), confinement.writable.is_empty());
-        let shows = |signs: &[&str], is_clear: bool| {
-            (has_failed || (is_clear && !only_reads)) && signs.iter().any(|sign| output.contains(sign))
+pub fn explain(spec: &Spec, output: &str, has_failed: bool) -> Option<String> {
+    let output = output.to_lowercase();
+    let only_reads = spec.writable.is_empty();
+    let shows = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+    // A pipe can hide the exit status, so the clearest signs count even after a success.
+    let clear_signs_count = has_failed || !only_reads;
+    let missed_network = (clear_signs_count && shows(NETWORK)) || (has_failed && shows(CONNECTION));
+    let was_refused = (clear_signs_count && shows(READ_ONLY)) || (has_failed && shows(REFUSED));
+
+    let cause = if missed_network && !only_reads && spec.network != Network::Host {
+        let network = match spec.network {
+            Network::Loopback(_) => "a loopback of its own and no other network",
+            _ => "no network, not even loopback",
         };
-        let (is_offline, has_loopback) = (confinement.network != Network::Host, confinement.namespaces.is_some());
-        let cause = if is_offline && !only_reads && (shows(NETWORK, true) || shows(CONNECTION, false)) {
-            let loopback = if has_loopback {
-                "a loopback of its own and no other network"
-            } else {
-                "no network, not even loopback"
-            };
-            format!("it has {loopback}. To ask for the network, call again with `network` true")
-        } else if only_reads && (shows(READ_ONLY, true) || shows(REFUSED, false)) {
-            "it can read only the project and the system's folders, and write nothing. For more, ask the user (--add-dir)".into()
-        } else if shows(READ_ONLY, true) || shows(REFUSED, false) {
-            "only the project and $TMPDIR can be written, but not .git, its config or .belay, and credentials, denied paths and the host's sockets \
-             are closed. Name an outside path or a git command directly to ask for it, set `network` true for a socket, or ask the user (--add-dir)"
-                .into()
-        } else if shows(LIMITS, false) {
-            "it limits memory and file size. The user can raise command_memory_mb".into()
-        } else {
-            return None;
-        };
-        Some(format!("The sandbox may be the cause: {cause}. Do not change code or tests to get around it."))
-    }
+        format!("it has {network}. To ask for the network, call again with `network` true")
+    } else if was_refused && only_reads {
+        "it can read only the project and the system's folders, and write nothing. For more, ask the user (--add-dir)"
+            .into()
+    } else if was_refused {
+        "only the project and $TMPDIR can be written, but not .git, its config or .belay, and credentials, denied \
+         paths and the host's sockets are closed. Name an outside path or a git command directly to ask for it, set \
+         `network` true for a socket, or ask the user (--add-dir)"
+            .into()
+    } else if has_failed && shows(LIMITS) {
+        "it limits memory and file size. The user can raise command_memory_mb".into()
+    } else {
+        return None;
+    };
+    Some(format!("The sandbox may be the cause: {cause}. Do not change code or tests to get around it."))
 }

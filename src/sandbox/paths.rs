@@ -1,8 +1,8 @@
-//! The lists of paths from which a confinement is made.
+//! The lists of paths from which a spec is made.
 
 use std::path::{Path, PathBuf};
 
-use super::Grants;
+use super::grants::Grants;
 use crate::workspace::Workspace;
 use crate::workspace::repository::Repository;
 
@@ -22,66 +22,60 @@ fn program_folders() -> Vec<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
 }
 
-fn of_repository(repository: Option<&Repository>) -> impl Iterator<Item = PathBuf> {
-    repository.into_iter().flat_map(|found| [found.top.clone(), found.git_dir.clone(), found.common_dir.clone()])
+pub fn git_folders(repository: Option<&Repository>) -> Vec<PathBuf> {
+    let Some(repository) = repository else { return Vec::new() };
+    let mut folders = vec![repository.git_dir.clone(), repository.common_dir.clone()];
+    folders.dedup();
+    folders
 }
 
 /// All that a read-only command sees.
 pub fn for_reading(workspace: &Workspace, repository: Option<&Repository>, grants: &Grants) -> Vec<PathBuf> {
-    let mut paths: Vec<_> =
-        SYSTEM.iter().map(PathBuf::from).chain(program_folders()).chain(workspace.tops().map(Into::into)).collect();
-    paths
-        .extend([".gitconfig", ".config/git", ".gitignore_global", ".gitignore"].map(|name| workspace.home.join(name)));
+    let mut paths: Vec<_> = SYSTEM.iter().map(PathBuf::from).collect();
+    paths.extend(program_folders());
+    paths.extend(workspace.tops().map(PathBuf::from));
+    for name in [".gitconfig", ".config/git", ".gitignore_global", ".gitignore"] {
+        paths.push(workspace.home.join(name));
+    }
     // Above a subfolder, git needs its own files, but the rest of the work tree is not the project.
-    paths.extend(of_repository(repository).skip(1));
-    let above =
-        workspace.root.ancestors().take_while(|folder| repository.is_some_and(|found| folder.starts_with(&found.top)));
-    paths.extend(above.flat_map(|folder| [".git", ".gitignore", ".gitattributes"].map(|name| folder.join(name))));
+    paths.extend(git_folders(repository));
+    if let Some(repository) = repository {
+        for folder in workspace.root.ancestors().take_while(|folder| folder.starts_with(&repository.top)) {
+            paths.extend([".git", ".gitignore", ".gitattributes"].map(|name| folder.join(name)));
+        }
+    }
     paths.extend(grants.read.iter().cloned());
     paths
 }
 
 /// What has to stay visible although the private `/tmp` would cover it.
 pub fn under_tmp(workspace: &Workspace, repository: Option<&Repository>, grants: &Grants) -> Vec<PathBuf> {
-    let installations = program_folders()
-        .into_iter()
-        .map(|folder| folder.parent().filter(|above| *above != Path::new("/tmp")).unwrap_or(&folder).into());
-    let needed = workspace.tops().map(Into::into).chain(of_repository(repository)).chain([workspace.home.clone()]);
-    let needed = needed.chain(installations).chain(grants.read.iter().cloned());
-    needed
-        .filter(|path: &PathBuf| path.starts_with("/tmp") && (path != Path::new("/tmp") || workspace.contains(path)))
-        .collect()
+    let tmp = Path::new("/tmp");
+    let mut paths: Vec<_> = workspace.tops().map(PathBuf::from).collect();
+    paths.extend(repository.map(|found| found.top.clone()));
+    paths.extend(git_folders(repository));
+    paths.push(workspace.home.clone());
+    for folder in program_folders() {
+        // A program's libraries lie beside its `bin` folder.
+        let installation = folder.parent().filter(|above| *above != tmp).unwrap_or(&folder);
+        paths.push(installation.into());
+    }
+    paths.extend(grants.read.iter().cloned());
+    paths.retain(|path| path.starts_with(tmp) && (path != tmp || workspace.contains(path)));
+    paths
 }
 
 /// What stays read-only inside the writable folders.
 pub fn protected(workspace: &Workspace, repository: Option<&Repository>, may_write_git: bool) -> Vec<PathBuf> {
     let mut paths: Vec<_> = workspace.tops().map(|top| top.join(".belay")).collect();
     paths.extend(workspace.tops().map(|top| top.join(".git")).filter(|marker| !may_write_git || marker.is_file()));
-    let git_folders = of_repository(repository).skip(1);
+    let mut folders = git_folders(repository);
     if may_write_git {
         let modules = repository.and_then(|found| found.common_dir.join("modules").read_dir().ok());
-        let folders = git_folders.chain(modules.into_iter().flatten().flatten().map(|entry| entry.path()));
-        paths.extend(folders.flat_map(git_controls));
+        folders.extend(modules.into_iter().flatten().flatten().map(|entry| entry.path()));
+        paths.extend(folders.into_iter().flat_map(git_controls));
     } else {
-        paths.extend(git_folders);
-    }
-    paths.dedup();
-    paths
-}
-
-/// The hooks and settings of the repository, whether or not they exist.
-pub fn sentinels(root: &Path) -> Vec<PathBuf> {
-    let mut folders: Vec<_> =
-        of_repository(Repository::around(root).as_ref()).skip(1).chain([root.join(".git")]).collect();
-    folders.dedup();
-    let mut paths = Vec::new();
-    for folder in folders {
-        paths.extend(git_controls(folder.clone()));
-        let hooks = folder.join("hooks");
-        let entries = hooks.read_dir().into_iter().flatten().flatten().filter(|_| !hooks.is_symlink());
-        paths.extend(
-            entries.map(|entry| entry.path()).filter(|hook| hook.extension().is_none_or(|ending| ending != "sample")),
-        );
+        paths.extend(folders);
     }
     paths
 }
@@ -114,10 +108,12 @@ fn cache_home(home: &Path) -> PathBuf {
 }
 
 /// Builds write here. Programs outside the sandbox later run what they find, so the writes stay private.
-pub fn build_caches(home: &Path) -> Vec<PathBuf> {
-    let others = [".npm", ".m2", ".gradle", "go/pkg", ".nuget", ".ccache"].map(|name| home.join(name));
-    let caches = [cache_home(home), variable_or("CARGO_HOME", home.join(".cargo"))].into_iter().chain(others);
-    caches.map(real).collect()
+/// One that lies in the project is left out, because it is written like the rest of it.
+pub fn build_caches(workspace: &Workspace) -> Vec<PathBuf> {
+    let home = &workspace.home;
+    let mut caches = vec![cache_home(home), variable_or("CARGO_HOME", home.join(".cargo"))];
+    caches.extend([".npm", ".m2", ".gradle", "go/pkg", ".nuget", ".ccache"].map(|name| home.join(name)));
+    caches.into_iter().map(real).filter(|cache| !workspace.contains(cache)).collect()
 }
 
 /// Caches that a variable can move into `/tmp`, for when they cannot be layered.
@@ -129,7 +125,8 @@ pub fn movable_caches(home: &Path) -> [(&'static str, PathBuf); 2] {
 /// Where installs keep their downloads. No folder of programs or settings is among them.
 /// A first install could not make its own, so those of the installed programs are made here.
 pub fn package_caches(home: &Path) -> Vec<PathBuf> {
-    let (cargo, folders) = (variable_or("CARGO_HOME", home.join(".cargo")), program_folders());
+    let cargo = variable_or("CARGO_HOME", home.join(".cargo"));
+    let folders = program_folders();
     let mut caches = vec![cache_home(home)];
     let _ = std::fs::create_dir(cache_home(home));
     for (program, cache) in [

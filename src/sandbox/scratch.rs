@@ -4,40 +4,57 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::config::Dirs;
 
+/// A younger folder may be that of a session which has not locked it yet.
+const LEAST_AGE: Duration = Duration::from_secs(10);
+
 pub struct Scratch {
-    pub path: PathBuf,
+    path: PathBuf,
+    children_made: AtomicU64,
+    /// A session's folder is locked, which tells other sessions that its owner lives.
     _lock: Option<File>,
+    _parent: Option<Arc<Scratch>>,
 }
 
 impl Scratch {
-    /// Holds the session's `/tmp` and private caches.
-    pub fn for_session(parent: &Path) -> io::Result<Self> {
+    /// Also clears away what killed sessions have left in `parent`.
+    pub fn for_session(parent: &Path) -> io::Result<Arc<Self>> {
         for entry in parent.read_dir().into_iter().flatten().flatten() {
-            // A new one may not have been locked yet.
-            let is_old = entry
-                .metadata()
-                .and_then(|found| found.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Duration::from_secs(10)));
-            if is_old && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
-                std::thread::spawn(move || remove_tree(&entry.path()));
+            let path = entry.path();
+            if is_abandoned(&path) {
+                std::thread::spawn(move || remove_tree(&path));
             }
         }
         let path = parent.join(format!("{:08x}", fastrand::u32(..)));
-        let made = Dirs::create_private(&path.join("tmp"));
+        let made = Dirs::create_private(&path);
         made.map_err(|error| io::Error::other(format!("cannot make {}: {error}", path.display())))?;
         let lock = File::open(&path)?;
         lock.lock()?;
-        Ok(Self { path, _lock: Some(lock) })
+        Ok(Arc::new(Self { path, children_made: AtomicU64::new(0), _lock: Some(lock), _parent: None }))
     }
 
-    pub fn child(&self) -> io::Result<Self> {
-        let path = self.path.join(format!("{:016x}", fastrand::u64(..)));
-        Dirs::create_private(&path).map(|()| Self { path, _lock: None })
+    /// A folder in this one, which it keeps alive. Its name is short, because a socket's path has to be.
+    pub fn child(self: &Arc<Self>) -> io::Result<Arc<Self>> {
+        let number = self.children_made.fetch_add(1, Ordering::Relaxed);
+        let path = self.path.join(number.to_string());
+        Dirs::create_private(&path)?;
+        Ok(Arc::new(Self { path, children_made: AtomicU64::new(0), _lock: None, _parent: Some(self.clone()) }))
     }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+fn is_abandoned(folder: &Path) -> bool {
+    let modified = folder.symlink_metadata().and_then(|found| found.modified());
+    let is_old = modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > LEAST_AGE));
+    is_old && File::open(folder).is_ok_and(|opened| opened.try_lock().is_ok())
 }
 
 impl Drop for Scratch {

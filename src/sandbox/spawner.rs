@@ -1,20 +1,19 @@
-//! The spawner: Belay's own binary, started once with no environment and one thread. Each probe and
+//! The spawner: Belay's own binary, started once with no environment and one thread. Each helper and
 //! warden is a fork of it, because loading the binary again takes longer than a short command.
 
-use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter, Write};
-use std::mem::MaybeUninit;
+use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use parking_lot::Mutex;
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::handles::{receive_descriptors, send_descriptors};
 
 pub const ARGUMENT: &str = "--internal-spawner";
-const STREAMS_SIZE: usize = rustix::cmsg_space!(ScmRights(3));
 
 /// One serves every session of this process.
 static SPAWNER: Mutex<Option<Spawner>> = Mutex::new(None);
@@ -22,7 +21,8 @@ static SPAWNER: Mutex<Option<Spawner>> = Mutex::new(None);
 /// What a fork is for.
 #[derive(Clone, Copy)]
 pub enum Errand {
-    Probe,
+    /// Does for the platform what a process with several threads cannot.
+    Helper,
     Warden,
 }
 
@@ -31,6 +31,14 @@ pub struct Streams {
     pub input: PipeWriter,
     pub output: PipeReader,
     pub errors: PipeReader,
+    /// Carries kernel objects, both ways.
+    pub socket: UnixStream,
+}
+
+/// What a fork starts with, beside its standard streams.
+pub struct Forked {
+    pub errand: Errand,
+    pub socket: UnixStream,
 }
 
 /// It ends when the socket closes, which happens even if Belay is killed.
@@ -56,12 +64,8 @@ impl Spawner {
         Ok(Self { socket, process })
     }
 
-    fn send(&self, errand: Errand, streams: &[BorrowedFd; 3]) -> io::Result<()> {
-        let mut space = [MaybeUninit::uninit(); STREAMS_SIZE];
-        let mut attached = SendAncillaryBuffer::new(&mut space);
-        attached.push(SendAncillaryMessage::ScmRights(streams));
-        rustix::net::sendmsg(&self.socket, &[IoSlice::new(&[errand as u8])], &mut attached, SendFlags::empty())?;
-        Ok(())
+    fn send(&self, errand: Errand, streams: &[BorrowedFd; 4]) -> io::Result<()> {
+        send_descriptors(&self.socket, errand as u8, streams)
     }
 }
 
@@ -82,24 +86,45 @@ pub fn stop() {
 }
 
 pub fn fork(errand: Errand) -> io::Result<Streams> {
-    let ((stdin, input), (output, stdout), (errors, stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    let (streams, mut spawner) = ([stdin.as_fd(), stdout.as_fd(), stderr.as_fd()], SPAWNER.lock());
+    let (stdin, input) = io::pipe()?;
+    let (output, stdout) = io::pipe()?;
+    let (errors, stderr) = io::pipe()?;
+    let (socket, far_socket) = UnixStream::pair()?;
+    let far_ends = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd(), far_socket.as_fd()];
+    let mut spawner = SPAWNER.lock();
+    let is_sent = spawner.as_ref().is_some_and(|running| running.send(errand, &far_ends).is_ok());
     // One that somebody has killed is replaced.
-    if spawner.as_ref().is_none_or(|running| running.send(errand, &streams).is_err()) {
-        spawner.insert(Spawner::start()?).send(errand, &streams)?;
+    if !is_sent {
+        spawner.insert(Spawner::start()?).send(errand, &far_ends)?;
     }
-    Ok(Streams { input, output, errors })
+    Ok(Streams { input, output, errors, socket })
+}
+
+/// Belay and a fork speak in lines of JSON.
+pub fn as_line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+/// In a fork: the next message from Belay.
+pub fn read_message<T: DeserializeOwned>() -> io::Result<T> {
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
 }
 
 /// The spawner's own side. It returns only in a fork, whose standard streams are in place by then.
-pub fn serve() -> Errand {
+pub fn serve() -> Forked {
     // A script or nohup may have started Belay with these ignored, and commands would inherit that.
     for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGTERM] {
         set_ignored(signal, false);
     }
+    // The runtime does this before `main`, but under the test harness the spawner starts earlier.
+    set_ignored(libc::SIGPIPE, true);
     // With this one ignored, forks leave no zombies.
     set_ignored(libc::SIGCHLD, true);
-    while let Some((errand, [input, output, errors])) = receive() {
+    while let Some((errand, [input, output, errors, socket])) = receive() {
         // SAFETY: this process has one thread, so the child starts with no lock held by another.
         match unsafe { libc::fork() } {
             1.. => {}
@@ -113,7 +138,10 @@ pub fn serve() -> Errand {
                 let placed = rustix::stdio::dup2_stdin(input)
                     .and_then(|()| rustix::stdio::dup2_stdout(output))
                     .and_then(|()| rustix::stdio::dup2_stderr(errors));
-                return placed.map_or_else(|_| std::process::exit(1), |()| errand);
+                if placed.is_err() {
+                    std::process::exit(1);
+                }
+                return Forked { errand, socket: socket.into() };
             }
         }
     }
@@ -126,11 +154,8 @@ fn set_ignored(signal: libc::c_int, is_ignored: bool) {
 }
 
 /// `None` once Belay has gone.
-fn receive() -> Option<(Errand, [OwnedFd; 3])> {
-    let (mut errand, mut space) = ([0], [MaybeUninit::uninit(); STREAMS_SIZE]);
-    let mut attached = RecvAncillaryBuffer::new(&mut space);
-    rustix::net::recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut errand)], &mut attached, RecvFlags::empty()).ok()?;
-    let RecvAncillaryMessage::ScmRights(streams) = attached.drain().next()? else { return None };
-    let errand = if errand == [Errand::Probe as u8] { Errand::Probe } else { Errand::Warden };
-    Some((errand, streams.collect::<Vec<_>>().try_into().ok()?))
+fn receive() -> Option<(Errand, [OwnedFd; 4])> {
+    let (byte, streams) = receive_descriptors(io::stdin()).ok()?;
+    let errand = if byte == Errand::Helper as u8 { Errand::Helper } else { Errand::Warden };
+    Some((errand, streams.try_into().ok()?))
 }

@@ -10,7 +10,7 @@ use super::{Action, Context, Plan, Prepared, Tool, mcp, summary_of};
 use crate::config::{Config, ToolSettings};
 use crate::process::{Input, Launch, Side};
 use crate::protocol::{Mark, Risk, ToolSpec};
-use crate::sandbox::{Grants, Reach};
+use crate::sandbox::{Grants, NetworkGrant, Reach};
 use crate::text;
 use crate::workspace::Workspace;
 
@@ -23,7 +23,11 @@ fn declare(name: &str, settings: &ToolSettings, config: &Config) -> Option<Tool>
         (settings.command.clone()?, settings.risk.unwrap_or(Risk::Consequential), timeout_of(settings));
     let folders =
         settings.add_dirs.iter().filter_map(|folder| config.root.join(config.dirs.expand(folder)).canonicalize().ok());
-    let mut grants = Grants { network: settings.network, variables: settings.pass_env.clone(), ..Grants::default() };
+    let mut grants = Grants {
+        network: NetworkGrant::open_if(settings.network),
+        variables: settings.pass_env.clone(),
+        ..Grants::default()
+    };
     if risk == Risk::Read { &mut grants.read } else { &mut grants.write }.extend(folders);
     let reach = if risk == Risk::Read { Reach::NoWrites } else { Reach::Project };
     let prepare = move |arguments: Value, context: &Context| {

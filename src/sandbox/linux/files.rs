@@ -1,59 +1,91 @@
 //! Landlock: which files a command may read, write and connect to.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
     Scope,
 };
 
-use super::{Doing, mounts};
-use crate::sandbox::Confinement;
+use super::doing::Doing;
+use super::mounts;
+use crate::sandbox::spec::{Spec, Tmp};
 
 const WANTED: ABI = ABI::V9;
 /// Before this one, Landlock forbids every rename between folders, and builds fail.
 const LEAST: ABI = ABI::V2;
 
-/// Returns whether this kernel's Landlock also keeps the host's Unix sockets out of reach.
-pub fn restrict(confinement: &Confinement) -> io::Result<bool> {
-    let read = AccessFs::from_read(WANTED);
-    let write = AccessFs::from_write(WANTED) & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
-    let own = read | write | AccessFs::ResolveUnix;
-    let mut rules: Vec<(PathBuf, BitFlags<AccessFs>)> = Vec::new();
-    if confinement.namespaces.is_some() {
-        let layered = confinement.layers.iter().map(|layer| &layer.target);
-        rules.extend(confinement.readable.iter().map(|path| (path.clone(), read)));
-        rules.extend(confinement.writable.iter().chain(layered).map(|path| (path.clone(), read | write)));
-        rules.push(("/dev".into(), own));
-        // A rule on /tmp reaches all that is mounted under it, so it must not open the host's sockets there.
-        let has_guests = confinement.protected.iter().any(|path| path.starts_with("/tmp"));
-        rules.push(("/tmp".into(), if has_guests { read | write } else { own }));
-    } else {
-        // With no mounts to cover a path, its rights have to be given to everything around it.
-        let hidden = [&confinement.hidden[..], &["/dev".into()]].concat();
-        for path in confinement.readable.iter().filter_map(|path| path.canonicalize().ok()) {
-            rules.push((path.clone(), AccessFs::ReadDir.into()));
-            around(path, &hidden, &mut |path| rules.push((path, read)));
-        }
-        for path in &confinement.writable {
-            around(path.clone(), &confinement.private, &mut |path| rules.push((path, write)));
-        }
-        rules.extend(mounts::DEVICES.iter().chain(&["/dev/shm"]).map(|device| (device.into(), read | write)));
-        rules.push((confinement.tmp.clone(), own));
+struct Rule {
+    path: PathBuf,
+    rights: BitFlags<AccessFs>,
+}
+
+fn read_rights() -> BitFlags<AccessFs> {
+    AccessFs::from_read(WANTED)
+}
+
+fn write_rights() -> BitFlags<AccessFs> {
+    AccessFs::from_write(WANTED) & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock)
+}
+
+/// For a folder in which no socket can be the host's.
+fn own_rights() -> BitFlags<AccessFs> {
+    read_rights() | write_rights() | AccessFs::ResolveUnix
+}
+
+fn rules_with_mounts(spec: &Spec) -> Vec<Rule> {
+    let read_and_write = read_rights() | write_rights();
+    let mut rules = Vec::new();
+    for path in &spec.readable {
+        rules.push(Rule { path: path.clone(), rights: read_rights() });
     }
-    let ruleset = Ruleset::default().handle_access(AccessFs::from_all(WANTED)).and_then(|ruleset| {
-        // A process namespace confines signals by itself.
-        if confinement.namespaces.is_some() {
-            ruleset.scope(Scope::AbstractUnixSocket)
-        } else {
-            ruleset.scope(Scope::from_all(WANTED))
-        }
-    });
-    let mut ruleset = ruleset.and_then(Ruleset::create).doing("Landlock")?;
-    for (path, rights) in rules {
+    for path in spec.writable.iter().chain(spec.cache_layers.iter().map(|layer| &layer.target)) {
+        rules.push(Rule { path: path.clone(), rights: read_and_write });
+    }
+    rules.push(Rule { path: "/dev".into(), rights: own_rights() });
+    // A rule on /tmp reaches all that is mounted under it, so it must not open the host's sockets there.
+    let has_guests = spec.visible.iter().chain(&spec.protected).any(|path| path.starts_with("/tmp"));
+    rules.push(Rule { path: "/tmp".into(), rights: if has_guests { read_and_write } else { own_rights() } });
+    rules
+}
+
+/// With no mounts to cover a path, its rights have to be given to everything around it.
+fn rules_without_mounts(spec: &Spec) -> Vec<Rule> {
+    let mut hidden = spec.hidden.clone();
+    hidden.push("/dev".into());
+    let mut rules = Vec::new();
+    for path in spec.readable.iter().filter_map(|path| path.canonicalize().ok()) {
+        rules.push(Rule { path: path.clone(), rights: AccessFs::ReadDir.into() });
+        grant_around(path, &hidden, read_rights(), &mut rules);
+    }
+    for path in &spec.writable {
+        grant_around(path.clone(), &spec.private, write_rights(), &mut rules);
+    }
+    for device in mounts::DEVICES.iter().chain(&["/dev/shm"]) {
+        rules.push(Rule { path: device.into(), rights: read_rights() | write_rights() });
+    }
+    if let Tmp::Folder(tmp) = &spec.tmp {
+        rules.push(Rule { path: tmp.clone(), rights: own_rights() });
+    }
+    rules
+}
+
+/// Returns whether this kernel's Landlock also keeps the host's Unix sockets out of reach.
+pub fn restrict(spec: &Spec) -> io::Result<bool> {
+    let rules = if spec.is_isolated { rules_with_mounts(spec) } else { rules_without_mounts(spec) };
+    // A process namespace confines signals by itself.
+    let scopes = if spec.is_isolated { Scope::AbstractUnixSocket.into() } else { Scope::from_all(WANTED) };
+    let mut ruleset = Ruleset::default()
+        .handle_access(AccessFs::from_all(WANTED))
+        .and_then(|ruleset| ruleset.scope(scopes))
+        .and_then(Ruleset::create)
+        .doing("Landlock")?;
+    for Rule { path, rights } in rules {
         let rights = if path.is_dir() { rights } else { rights & AccessFs::from_file(WANTED) };
-        if let (Ok(opened), false) = (PathFd::new(&path), rights.is_empty()) {
+        if !rights.is_empty()
+            && let Ok(opened) = PathFd::new(&path)
+        {
             ruleset = ruleset.add_rule(PathBeneath::new(opened, rights)).doing("Landlock")?;
         }
     }
@@ -65,14 +97,16 @@ pub fn restrict(confinement: &Confinement) -> io::Result<bool> {
     }
 }
 
-/// Calls `grant` with the largest parts of `path` that hold nothing of `excluded`.
-fn around(path: PathBuf, excluded: &[PathBuf], grant: &mut impl FnMut(PathBuf)) {
-    let holds = |inner: &Path| inner.starts_with(&path);
+/// Gives `rights` to the largest parts of `path` that hold nothing of `excluded`.
+fn grant_around(path: PathBuf, excluded: &[PathBuf], rights: BitFlags<AccessFs>, rules: &mut Vec<Rule>) {
     if excluded.iter().any(|each| path.starts_with(each)) || path.is_symlink() {
         return;
     }
-    if !excluded.iter().any(|each| holds(each)) {
-        return grant(path);
+    if !excluded.iter().any(|each| each.starts_with(&path)) {
+        rules.push(Rule { path, rights });
+        return;
     }
-    path.read_dir().into_iter().flatten().flatten().for_each(|entry| around(entry.path(), excluded, grant));
+    for entry in path.read_dir().into_iter().flatten().flatten() {
+        grant_around(entry.path(), excluded, rights, rules);
+    }
 }

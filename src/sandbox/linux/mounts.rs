@@ -2,14 +2,17 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::Path;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::CWD;
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 
-use super::Doing;
-use crate::sandbox::{Confinement, Layer};
+use super::doing::Doing;
+use super::namespaces;
+use super::overlays;
+use crate::sandbox::handles::Handles;
+use crate::sandbox::spec::{PlacedLayer, Spec, Tmp};
 
 pub const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
@@ -30,71 +33,94 @@ impl<'a> Tree<'a> {
 
     fn attach(&self) -> io::Result<()> {
         if !self.target.exists() {
-            fs::create_dir_all(if self.is_folder { self.target } else { self.target.parent().unwrap_or(self.target) })?;
-            if !self.is_folder {
-                File::create(self.target)?;
-            }
+            self.make_mount_point()?;
         }
         let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_SYMLINKS;
         mount::move_mount(&self.mount, "", CWD, self.target, flags)
             .doing(format_args!("mounting {}", self.target.display()))
     }
+
+    fn make_mount_point(&self) -> io::Result<()> {
+        if self.is_folder {
+            return fs::create_dir_all(self.target);
+        }
+        fs::create_dir_all(self.target.parent().unwrap_or(self.target))?;
+        File::create(self.target).map(drop)
+    }
 }
 
-pub fn arrange(confinement: &Confinement) -> io::Result<()> {
-    let folder = std::env::current_dir()?;
-    mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
-        .doing("making mounts private")?;
-    let mut writable: Vec<&Path> = confinement.writable.iter().map(AsRef::as_ref).collect();
-    // All are opened first, because one layer may cover another's folders.
-    let opened: Vec<_> = confinement.layers.iter().map(|layer| (layer, open_layer(layer))).collect();
-    for (layer, folders) in opened {
-        match folders.and_then(|folders| overlay(&layer.target, &folders)) {
-            Ok(()) if layer.is_required => {}
-            Ok(()) => writable.push(&layer.target),
-            Err(error) if layer.is_required => return Err(error),
-            Err(_) => {}
-        }
-    }
-    writable.retain(|path| path.exists());
-    let protected: Vec<_> =
-        confinement.protected.iter().filter(|path| path.exists() && !writable.contains(&path.as_path())).collect();
+/// The mounts that do not come from the host's file tree.
+struct OwnTrees<'a> {
+    tmp: Tree<'a>,
+    project: Vec<Tree<'a>>,
+    caches: Vec<Tree<'a>>,
+}
 
-    let tmp = Tree::copy(&confinement.tmp, Path::new("/tmp"))?;
+impl<'a> OwnTrees<'a> {
+    fn fetch(spec: &'a Spec, handles: &Handles) -> io::Result<Self> {
+        let own_namespace = namespaces::current_mounts()?;
+        let fetch = |layer, target: &'a Path| -> io::Result<Tree<'a>> {
+            let mount = overlays::fetch(layer, handles).doing(format_args!("layering {}", target.display()))?;
+            namespaces::join(&own_namespace).doing("returning to the command's mounts")?;
+            Ok(Tree { target, is_folder: true, mount })
+        };
+        let fetch_all = |layers: &'a [PlacedLayer]| -> io::Result<Vec<Tree<'a>>> {
+            layers.iter().map(|placed| fetch(&placed.layer, &placed.target)).collect()
+        };
+        let tmp = match &spec.tmp {
+            Tmp::Folder(folder) => Tree::copy(folder, Path::new("/tmp"))?,
+            Tmp::Layer(layer) => fetch(layer, Path::new("/tmp"))?,
+        };
+        Ok(Self { tmp, project: fetch_all(&spec.project_layers)?, caches: fetch_all(&spec.cache_layers)? })
+    }
+}
+
+/// Gives this process a mount namespace of its own, with the file tree that `spec` describes.
+pub fn arrange(spec: &Spec, handles: &Handles) -> io::Result<()> {
+    namespaces::unshare_mounts(MountPropagationFlags::PRIVATE)?;
+    let own = OwnTrees::fetch(spec, handles)?;
+    // These go first, so that the copies below show the fork's files and not the user's.
+    attach_outermost_first(own.project)?;
+
+    let mut trees = own.caches;
+    for path in spec.writable.iter().filter(|path| path.exists()) {
+        trees.push(Tree::copy(path, path)?);
+    }
     let devices = DEVICES.map(|device| Tree::copy(device.as_ref(), device.as_ref()));
-    let mut trees = writable.iter().map(|path| Tree::copy(path, path)).collect::<io::Result<Vec<_>>>()?;
+
+    // Whatever is copied from here on is read-only too.
     set_attributes(c"/", libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV)
         .doing("making the system read-only")?;
-    trees.extend(protected.iter().map(|path| Tree::copy(path, path)).collect::<io::Result<Vec<_>>>()?);
+    for path in spec.visible.iter().chain(&spec.protected) {
+        if path.exists() && trees.iter().all(|tree| tree.target != path) {
+            trees.push(Tree::copy(path, path)?);
+        }
+    }
     // A device on a mount that forbids devices cannot be opened, not even by root.
-    let hidden_files = confinement.hidden.iter().filter(|path| !path.is_dir());
+    let hidden_files = spec.hidden.iter().filter(|path| !path.is_dir());
     let blanks = hidden_files.map(|path| Tree::copy(DEVICES[0].as_ref(), path)).collect::<io::Result<Vec<_>>>()?;
 
-    tmp.attach()?;
-    trees.sort_by_key(|tree| tree.target.components().count());
-    trees.iter().try_for_each(Tree::attach)?;
-    blanks.iter().filter(|blank| blank.target.exists()).try_for_each(Tree::attach)?;
-    for hidden in confinement.hidden.iter().filter(|path| path.is_dir()) {
-        mount::mount("tmpfs", hidden, "tmpfs", INERT | MountFlags::RDONLY, c"mode=000")
-            .doing(format_args!("hiding {}", hidden.display()))?;
+    own.tmp.attach()?;
+    attach_outermost_first(trees)?;
+    for blank in blanks.iter().filter(|blank| blank.target.exists()) {
+        blank.attach()?;
     }
+    hide_folders(&spec.hidden)?;
     make_dev(devices).doing("making /dev")?;
-    mount::mount("proc", "/proc", "proc", INERT | MountFlags::NOEXEC, None).doing("mounting /proc")?;
-    // The old working folder lies under the new mounts.
-    std::env::set_current_dir(folder)
+    mount::mount("proc", "/proc", "proc", INERT | MountFlags::NOEXEC, None).doing("mounting /proc")
 }
 
-fn open_layer(layer: &Layer) -> io::Result<[File; 3]> {
-    Ok([File::open(&layer.target)?, File::open(&layer.upper)?, File::open(&layer.work)?])
+fn attach_outermost_first(mut trees: Vec<Tree>) -> io::Result<()> {
+    trees.sort_by_key(|tree| tree.target.components().count());
+    trees.iter().try_for_each(Tree::attach)
 }
 
-/// The folders go by number, because their names could hold the options' own punctuation.
-fn overlay(target: &Path, folders: &[File; 3]) -> io::Result<()> {
-    let [lower, upper, work] = folders.each_ref().map(|folder| format!("/proc/self/fd/{}", folder.as_raw_fd()));
-    let options =
-        std::ffi::CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"))?;
-    mount::mount("overlay", target, "overlay", INERT, options.as_c_str())
-        .doing(format_args!("layering {}", target.display()))
+fn hide_folders(hidden: &[PathBuf]) -> io::Result<()> {
+    for folder in hidden.iter().filter(|path| path.is_dir()) {
+        mount::mount("tmpfs", folder, "tmpfs", INERT | MountFlags::RDONLY, c"mode=000")
+            .doing(format_args!("hiding {}", folder.display()))?;
+    }
+    Ok(())
 }
 
 fn set_attributes(path: &std::ffi::CStr, attributes: u64) -> io::Result<()> {
@@ -116,10 +142,16 @@ fn set_attributes(path: &std::ffi::CStr, attributes: u64) -> io::Result<()> {
 /// No disk and none of the user's terminals is in it.
 fn make_dev(devices: [io::Result<Tree>; DEVICES.len()]) -> io::Result<()> {
     mount::mount("tmpfs", "/dev", "tmpfs", INERT, c"mode=755,size=1g")?;
-    devices.into_iter().try_for_each(|device| device?.attach())?;
-    ["/dev/pts", "/dev/shm"].into_iter().try_for_each(fs::create_dir)?;
+    for device in devices {
+        device?.attach()?;
+    }
+    fs::create_dir("/dev/pts")?;
+    fs::create_dir("/dev/shm")?;
     mount::mount("devpts", "/dev/pts", "devpts", MountFlags::NOSUID, c"newinstance,ptmxmode=666")?;
     let links =
         [("ptmx", "pts/ptmx"), ("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
-    links.into_iter().try_for_each(|(name, target)| std::os::unix::fs::symlink(target, Path::new("/dev").join(name)))
+    for (name, target) in links {
+        std::os::unix::fs::symlink(target, Path::new("/dev").join(name))?;
+    }
+    Ok(())
 }

@@ -9,8 +9,8 @@ use seccompiler::{
     sock_filter,
 };
 
-use super::Doing;
-use crate::sandbox::{Confinement, Network};
+use super::doing::Doing;
+use crate::sandbox::spec::{Network, Spec};
 
 /// io_uring would do file and socket work out of the filter's sight.
 const FORBIDDEN: &[i64] = &[
@@ -49,21 +49,23 @@ const METADATA: &[i64] = &[
 /// Calls in the x32 numbering have this bit, and pass the filter's check of the architecture.
 const X32: u32 = 0x4000_0000;
 
-pub fn restrict(confinement: &Confinement, landlock_covers_sockets: bool) -> io::Result<()> {
-    let program = filter(confinement, landlock_covers_sockets).doing("seccomp")?;
+pub fn restrict(spec: &Spec, landlock_covers_sockets: bool) -> io::Result<()> {
+    let program = filter(spec, landlock_covers_sockets).doing("seccomp")?;
     seccompiler::apply_filter(&program).doing("seccomp")
 }
 
-fn filter(confinement: &Confinement, landlock_covers_sockets: bool) -> Result<BpfProgram, seccompiler::BackendError> {
+fn filter(spec: &Spec, landlock_covers_sockets: bool) -> Result<BpfProgram, seccompiler::BackendError> {
     let condition = |argument, operation, value: i32| {
         SeccompCondition::new(argument, SeccompCmpArgLen::Dword, operation, value as u64)
     };
-    let is_partial = confinement.namespaces.is_none();
+    let is_partial = !spec.is_isolated;
     let mut families = vec![libc::AF_NETLINK];
-    if !is_partial || confinement.network == Network::Host {
+    if !is_partial || spec.network == Network::Host {
         families.extend([libc::AF_INET, libc::AF_INET6]);
     }
-    families.extend(landlock_covers_sockets.then_some(libc::AF_UNIX));
+    if landlock_covers_sockets {
+        families.push(libc::AF_UNIX);
+    }
     let other_family =
         families.into_iter().map(|family| condition(0, SeccompCmpOp::Ne, family)).collect::<Result<_, _>>()?;
 
@@ -75,7 +77,7 @@ fn filter(confinement: &Confinement, landlock_covers_sockets: bool) -> Result<Bp
         let datagram = condition(1, SeccompCmpOp::MaskedEq(0xe), libc::SOCK_DGRAM)?;
         rules.insert(libc::SYS_socketpair, vec![SeccompRule::new(vec![datagram])?]);
     }
-    if is_partial && confinement.writable.is_empty() {
+    if is_partial && spec.writable.is_empty() {
         rules.extend(METADATA.iter().map(|&call| (call, Vec::new())));
     }
     let refusal = SeccompAction::Errno(libc::EPERM as u32);

@@ -1,0 +1,45 @@
+//! What to run, and how its input and side channel are wired.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+/// Where a command writes lines for the harness, apart from its output.
+pub const SIDE_DESCRIPTOR: i32 = 97;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    pub argv: Vec<String>,
+    pub input: Input,
+    pub side: Side,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub enum Input {
+    #[default]
+    Nothing,
+    Text(String),
+    /// Whatever is written to the lifeline.
+    Stream,
+}
+
+/// What is collected apart from the output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Side {
+    #[default]
+    Nothing,
+    StandardError,
+    Descriptor,
+}
+
+pub fn bash() -> Option<&'static str> {
+    let places = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"];
+    places.into_iter().find(|path| Path::new(path).exists())
+}
+
+impl Launch {
+    /// Runs `line` in bash, or in `sh` where there is no bash.
+    pub fn shell(line: &str) -> Self {
+        Self { argv: vec![bash().unwrap_or("/bin/sh").into(), "-c".into(), line.into()], ..Self::default() }
+    }
+}

@@ -1,0 +1,103 @@
+//! A command that runs, as Belay sees it.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::order::{Account, PATIENCE};
+use super::outputs::Output;
+
+const PROGRESS_EVERY: Duration = Duration::from_millis(50);
+/// The exit status of a command whose warden was killed, and so gave no account.
+const KILLED: i32 = 137;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    TimedOut,
+    Cancelled,
+}
+
+pub struct Finished {
+    pub exit: Exit,
+    pub side: String,
+}
+
+pub struct Started {
+    /// The warden ends everything when this closes, which it does even if Belay is killed.
+    pub lifeline: Sender,
+    pub output: Receiver,
+    pub ending: Ending,
+}
+
+pub struct Ending(Receiver);
+
+impl Ending {
+    pub(super) fn new(errors: Receiver) -> Self {
+        Self(errors)
+    }
+
+    /// Comes before the warden's own end, which waits for its mounts to be taken down.
+    pub async fn wait(self) -> io::Result<(i32, String)> {
+        let mut line = String::new();
+        BufReader::new(self.0).read_line(&mut line).await?;
+        if line.is_empty() {
+            return Ok((KILLED, String::new()));
+        }
+        // Where there was no warden, the line is the spawner's own words.
+        let account: Account = serde_json::from_str(&line).unwrap_or_else(|_| Err(line.trim().into()));
+        account.map_err(io::Error::other)
+    }
+}
+
+impl Started {
+    /// Gathers the output until the command ends or has to. `on_progress` is called when there is more.
+    pub async fn finish(
+        self,
+        limit: Duration,
+        kept: &Output,
+        cancel: &CancellationToken,
+        mut on_progress: impl FnMut(),
+    ) -> io::Result<Finished> {
+        let mut lifeline = Some(self.lifeline);
+        let mut reader = self.output;
+        let mut buffer = vec![0; 1 << 16];
+        let mut deadline = Instant::now() + limit;
+        let mut progress_due = None;
+        let mut stopped = None;
+        loop {
+            let stop = tokio::select! {
+                read = reader.read(&mut buffer) => match read? {
+                    0 => break,
+                    length => {
+                        kept.capture.lock().push(&buffer[..length]);
+                        progress_due.get_or_insert_with(|| Instant::now() + PROGRESS_EVERY);
+                        continue;
+                    }
+                },
+                () = sleep_until(progress_due.unwrap_or(deadline)), if progress_due.is_some() => {
+                    progress_due = None;
+                    on_progress();
+                    continue;
+                }
+                () = cancel.cancelled(), if stopped.is_none() => Exit::Cancelled,
+                () = sleep_until(deadline) => Exit::TimedOut,
+            };
+            // Closing the lifeline ends the command. If it is closed already, the warden has had its time.
+            if lifeline.take().is_none() {
+                break;
+            }
+            stopped = Some(stop);
+            deadline = Instant::now() + PATIENCE;
+        }
+        drop(lifeline);
+        let Ok(account) = timeout(PATIENCE, self.ending.wait()).await else {
+            return Ok(Finished { exit: stopped.unwrap_or(Exit::TimedOut), side: String::new() });
+        };
+        account.map(|(code, side)| Finished { exit: stopped.unwrap_or(Exit::Code(code)), side })
+    }
+}

@@ -1,0 +1,107 @@
+//! How one command is to run.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::blame;
+use super::handles::{Handles, KernelObject};
+use super::layer::Layer;
+use super::scratch::Scratch;
+use super::spec::Spec;
+
+/// The folders and layers that the command uses last at least as long as this does.
+pub struct Contained {
+    pub environment: Vec<(OsString, OsString)>,
+    confinement: Option<Confinement>,
+    warnings: Vec<String>,
+}
+
+/// A spec, and all that it refers to.
+pub struct Confinement {
+    pub spec: Spec,
+    pub handles: Handles,
+    pub domain: Option<KernelObject>,
+    pub project_layers: Vec<Layer>,
+    pub _other_layers: Vec<Layer>,
+    pub _scratch: Arc<Scratch>,
+}
+
+impl Confinement {
+    /// Where Belay finds what the command sees at `path`.
+    fn as_seen(&self, path: &Path) -> PathBuf {
+        let through = |layer: &Layer| Some(layer.access().join(path.strip_prefix(layer.target()).ok()?));
+        let around = self.project_layers.iter().filter(|layer| path.starts_with(layer.target()));
+        let innermost = around.max_by_key(|layer| layer.target().components().count());
+        innermost.and_then(through).unwrap_or_else(|| path.to_owned())
+    }
+}
+
+impl Contained {
+    pub(super) fn unconfined(environment: Vec<(OsString, OsString)>) -> Self {
+        Self { environment, confinement: None, warnings: Vec::new() }
+    }
+
+    pub(super) fn confined(
+        environment: Vec<(OsString, OsString)>,
+        confinement: Confinement,
+        warnings: Vec<String>,
+    ) -> Self {
+        Self { environment, confinement: Some(confinement), warnings }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.confinement.is_some()
+    }
+
+    /// What the user should hear. A compartment gives each warning once.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Keeps further paths read-only. Only the full level can.
+    pub fn protect(&mut self, paths: Vec<PathBuf>) {
+        if let Some(confinement) = &mut self.confinement {
+            confinement.spec.protected.extend(paths);
+        }
+    }
+
+    /// The protected and hidden paths that exist, and in which the command can change nothing.
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub fn guarded(&self) -> Vec<PathBuf> {
+        let Some(confinement) = &self.confinement else { return Vec::new() };
+        let spec = &confinement.spec;
+        if !spec.is_isolated {
+            return Vec::new();
+        }
+        // A grant at or under a protected path wins over the protection.
+        let holds_writable = |path: &Path| spec.writable.iter().any(|writable| writable.starts_with(path));
+        // For a link, what it leads to is covered, and the link itself can still be replaced.
+        let is_covered =
+            |path: &Path| confinement.as_seen(path).symlink_metadata().is_ok_and(|found| !found.is_symlink());
+        let protected = spec.protected.iter().filter(|path| !holds_writable(path));
+        let mut guarded: Vec<_> = protected.chain(&spec.hidden).filter(|path| is_covered(path)).cloned().collect();
+        guarded.sort();
+        guarded.dedup();
+        guarded
+    }
+
+    /// Says so if the sandbox is the likely cause of what the command printed.
+    pub fn blame(&self, output: &str, has_failed: bool) -> Option<String> {
+        blame::explain(self.spec()?, output, has_failed)
+    }
+
+    pub fn spec(&self) -> Option<&Spec> {
+        self.confinement.as_ref().map(|confinement| &confinement.spec)
+    }
+
+    /// What the handles in the spec stand for.
+    pub fn handles(&self) -> Option<&Handles> {
+        self.confinement.as_ref().map(|confinement| &confinement.handles)
+    }
+
+    /// The same for all of a session's isolated commands, so that a warden can approach it ahead of time.
+    pub fn domain(&self) -> Option<&KernelObject> {
+        self.confinement.as_ref()?.domain.as_ref()
+    }
+}

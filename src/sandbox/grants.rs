@@ -1,0 +1,57 @@
+//! How far one call may go.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    /// Writes nothing, and sees only the project and the system's own folders.
+    ReadOnly,
+    /// Writes nothing, but sees what any command does, so that its interpreter may live anywhere.
+    NoWrites,
+    Project,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum NetworkGrant {
+    #[default]
+    Closed,
+    /// With it come the real package caches.
+    Open,
+}
+
+impl NetworkGrant {
+    pub fn open_if(is_wanted: bool) -> Self {
+        if is_wanted { Self::Open } else { Self::Closed }
+    }
+
+    pub fn is_open(self) -> bool {
+        self == Self::Open
+    }
+}
+
+/// What is opened for one call, beyond the project.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Grants {
+    pub network: NetworkGrant,
+    pub git: bool,
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// Secret variables that are passed all the same.
+    pub variables: Vec<String>,
+}
+
+impl Grants {
+    pub fn names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        if self.network.is_open() {
+            names.push("the network".into());
+        }
+        if self.git {
+            names.push("writing .git".into());
+        }
+        names.extend(self.read.iter().map(|path| format!("reading {}", path.display())));
+        names.extend(self.write.iter().map(|path| format!("writing {} (cannot be reverted)", path.display())));
+        names.extend(self.variables.iter().map(|name| format!("${name}")));
+        names
+    }
+}

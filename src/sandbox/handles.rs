@@ -1,0 +1,87 @@
+//! Kernel objects, and how they travel between Belay and the spawner's forks.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+};
+use serde::{Deserialize, Serialize};
+
+/// No system passes more in one message.
+const MOST_DESCRIPTORS: usize = 253;
+const SPACE: usize = rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS));
+
+#[cfg(target_os = "linux")]
+const RECEIVING: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+#[cfg(not(target_os = "linux"))]
+const RECEIVING: RecvFlags = RecvFlags::empty();
+
+/// Something that a platform has made, and that only it understands. It lasts while anyone holds it.
+pub type KernelObject = Arc<OwnedFd>;
+
+/// Stands for a kernel object in a message. It means something only beside that message's `Handles`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handle(usize);
+
+/// The kernel objects that go with one message.
+#[derive(Default)]
+pub struct Handles {
+    objects: Vec<KernelObject>,
+}
+
+impl Handles {
+    pub fn add(&mut self, object: &KernelObject) -> Handle {
+        if let Some(index) = self.objects.iter().position(|known| Arc::ptr_eq(known, object)) {
+            return Handle(index);
+        }
+        self.objects.push(object.clone());
+        Handle(self.objects.len() - 1)
+    }
+
+    pub fn get(&self, handle: Handle) -> io::Result<&KernelObject> {
+        self.objects.get(handle.0).ok_or_else(|| io::Error::other("a descriptor was lost on its way"))
+    }
+
+    pub fn send(&self, socket: impl AsFd) -> io::Result<()> {
+        let descriptors: Vec<_> = self.objects.iter().map(AsFd::as_fd).collect();
+        send_descriptors(socket, 0, &descriptors)
+    }
+
+    pub fn receive(socket: impl AsFd) -> io::Result<Self> {
+        let (_, descriptors) = receive_descriptors(socket)?;
+        Ok(Self { objects: descriptors.into_iter().map(Arc::new).collect() })
+    }
+}
+
+/// Descriptors cannot travel alone, so one byte goes with them.
+pub(super) fn send_descriptors(socket: impl AsFd, byte: u8, descriptors: &[BorrowedFd]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); SPACE];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    if !descriptors.is_empty() && !attached.push(SendAncillaryMessage::ScmRights(descriptors)) {
+        return Err(io::Error::other("there are too many folders for one command"));
+    }
+    rustix::net::sendmsg(socket, &[IoSlice::new(&[byte])], &mut attached, SendFlags::empty())?;
+    Ok(())
+}
+
+pub(super) fn receive_descriptors(socket: impl AsFd) -> io::Result<(u8, Vec<OwnedFd>)> {
+    let mut byte = [0];
+    let mut space = [MaybeUninit::uninit(); SPACE];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    let received = rustix::io::retry_on_intr(|| {
+        rustix::net::recvmsg(&socket, &mut [IoSliceMut::new(&mut byte)], &mut attached, RECEIVING)
+    })?;
+    if received.bytes == 0 {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    let mut descriptors = Vec::new();
+    for message in attached.drain() {
+        if let RecvAncillaryMessage::ScmRights(rights) = message {
+            descriptors.extend(rights);
+        }
+    }
+    Ok((byte[0], descriptors))
+}

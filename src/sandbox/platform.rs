@@ -1,0 +1,65 @@
+//! What an operating system has to offer for Belay to have a sandbox on it.
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::handles::{Handles, KernelObject};
+use super::spec::Spec;
+
+/// What a successful trial of the full level leaves behind.
+pub struct Isolation {
+    /// All the isolated commands of a session run in it, and its loopbacks and layers belong to it.
+    pub domain: KernelObject,
+    pub loopback: KernelObject,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LayerFolders {
+    pub lower: PathBuf,
+    pub upper: PathBuf,
+    /// Empty, and for the platform's own use.
+    pub work: PathBuf,
+    /// Empty. A layer that is stacked on this one has it as its `lower`.
+    pub mount_point: PathBuf,
+}
+
+pub struct Mount {
+    /// Keeps it mounted, although no command runs.
+    pub holder: KernelObject,
+    pub folder: KernelObject,
+    /// How this process reaches `folder`.
+    pub access: PathBuf,
+}
+
+pub trait Platform: Sync {
+    /// Tries what the partial level needs.
+    fn check_partial(&self) -> io::Result<()>;
+
+    /// Tries what the full level needs, with `tmp` as the private `/tmp`.
+    fn isolate(&self, tmp: &Path) -> io::Result<Isolation>;
+
+    fn make_loopback(&self, domain: &KernelObject) -> io::Result<KernelObject>;
+
+    /// Gives one result a layer. `base` is the holder of the layers that these are stacked on.
+    fn mount_layers(
+        &self,
+        domain: &KernelObject,
+        base: Option<&KernelObject>,
+        layers: Vec<LayerFolders>,
+    ) -> io::Result<Vec<io::Result<Mount>>>;
+
+    /// The far side of the calls above, in a fork of the spawner.
+    fn run_helper(&self, socket: UnixStream);
+
+    /// In a warden with one thread: the steps that are the same for every isolated command.
+    fn approach(&self, domain: &KernelObject) -> io::Result<()>;
+
+    /// After `approach`: sets up the command's network and file tree. The working folder is lost.
+    fn enter(&self, spec: &Spec, handles: &Handles) -> io::Result<()>;
+
+    /// At either level: binds the calling thread, and all that it starts, for good.
+    fn restrict(&self, spec: &Spec) -> io::Result<()>;
+}
