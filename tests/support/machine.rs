@@ -37,7 +37,7 @@ fn suffices(found: &str, needed: &str) -> bool {
     let why = format!("{test} needs the {needed} sandbox, and this machine gives {found}");
     assert!(std::env::var_os("CI").is_none(), "{why}; with CI set, no test may skip");
     // The test runner would hide `eprintln!` for a test that passes.
-    writeln!(std::io::stderr(), "skipped: {why}").unwrap();
+    let _ = writeln!(std::io::stderr(), "skipped: {why}");
     false
 }
 
