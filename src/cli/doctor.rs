@@ -45,7 +45,8 @@ fn state(config: &Config) -> Finding {
 }
 
 async fn describe(endpoint: &Endpoint) -> Finding {
-    let (facts, offered) = (endpoint.facts(), endpoint.offered_models().await);
+    let facts = endpoint.facts();
+    let offered = crate::provider::offered_models(endpoint).await;
     let window =
         format!("window {}{}", endpoint.window(), if facts.context_window.is_some() { "" } else { " (assumed)" });
     let words = format!(

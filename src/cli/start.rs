@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use tokio::runtime::Runtime;
 
-use super::{Misuse, demo};
-use crate::config::{Config, Settings};
+use super::Misuse;
+use crate::config::Config;
 use crate::protocol::{Link, Opening};
 use crate::provider::{Client, Endpoint, Model};
 use crate::{agent, headless, ui};
@@ -78,16 +78,6 @@ pub fn require_terminal() -> Result<(), Misuse> {
     is_there
         .then_some(())
         .ok_or_else(|| Misuse(anyhow!("the screen needs a terminal; in a script, use `belay run TASK`")))
-}
-
-pub fn screen(config: Config, opening: &Opening, start: ui::Start) -> Result<ExitCode> {
-    require_terminal()?;
-    let runtime = runtime()?;
-    match find_model(&runtime, &config)? {
-        Some(model) => show(runtime, config, model, opening, start),
-        None if runtime.block_on(ui::offer_demo())? => demo::run(demo::Example::Coding, None, Settings::default()),
-        None => Ok(ExitCode::SUCCESS),
-    }
 }
 
 pub fn show(runtime: Runtime, config: Config, model: Model, opening: &Opening, start: ui::Start) -> Result<ExitCode> {

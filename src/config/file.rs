@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use serde::Deserialize;
 
+use super::positive::Positive;
+use super::source::{located, read_text};
 use super::{AfterEdit, Effort, Facts, PathPattern, Protocol, Provider, Rule, Server, ToolCalls, ToolSettings, tools};
 use crate::budget::Limits;
 use crate::protocol::{Mode, SandboxLevel};
-use crate::text::encoding::Document;
-use crate::text::{self, lines};
+use crate::text;
+
+pub const PROJECT_SETTINGS: &str = ".belay/config.toml";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
@@ -159,49 +161,6 @@ pub enum Notify {
     Off,
 }
 
-/// A number above zero, and small enough to do arithmetic with.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Positive(pub f64);
-
-impl TryFrom<f64> for Positive {
-    type Error = String;
-
-    fn try_from(number: f64) -> Result<Self, String> {
-        (number > 0.0 && number <= 1e9).then_some(Self(number)).ok_or("expected a number above 0, up to 1e9".into())
-    }
-}
-
-impl FromStr for Positive {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        text.parse().unwrap_or(f64::NAN).try_into()
-    }
-}
-
-/// A settings file as text, however it was saved; `None` where there is none.
-pub fn read_text(path: &Path) -> Result<Option<String>> {
-    let bytes = match std::fs::metadata(path) {
-        Err(error) if matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory) => {
-            return Ok(None);
-        }
-        Ok(found) if found.len() > 1 << 20 || !found.is_file() => {
-            return Err(anyhow!("{} is not a text file of at most 1 MB", path.display()));
-        }
-        _ => std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    let document = Document::decode(&bytes).with_context(|| format!("{} is not text", path.display()))?;
-    Ok(Some(lines::to_lf(&document.text)))
-}
-
-/// `FILE:LINE: message`, with the line itself underneath.
-pub fn located(path: &Path, text: &str, offset: usize, message: &str) -> anyhow::Error {
-    let number = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-    let line = text::clip(text.lines().nth(number).unwrap_or_default(), 160);
-    anyhow!("{}:{}: {message}\n  {line}", path.display(), number + 1)
-}
-
 /// Turns serde's list of every known key into the one that was probably meant.
 fn friendlier(message: &str) -> String {
     let mut names = message.split('`').skip(1).step_by(2);
@@ -223,7 +182,7 @@ impl Settings {
         let mut settings: Self = toml::from_str(text).map_err(|error| {
             located(path, text, error.span().map_or(0, |span| span.start), &friendlier(error.message()))
         })?;
-        tools::note_places(&mut settings, text, path)?;
+        tools::note_places(&mut settings.tools, text, path)?;
         Ok(settings)
     }
 

@@ -2,10 +2,12 @@
 
 mod dirs;
 mod file;
+mod positive;
 pub mod prompts;
 mod providers;
 mod rule;
 mod servers;
+mod source;
 mod tools;
 pub mod trust;
 
@@ -15,16 +17,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 pub use dirs::Dirs;
-pub use file::{Notify, Previewing, Settings, Theme, read_text};
+pub use file::{Notify, PROJECT_SETTINGS, Previewing, Settings, Theme};
 pub use providers::{Effort, Facts, Price, Protocol, Provider, ToolCalls};
 pub use rule::{PathPattern, Rule};
 pub use servers::{PROJECT_SERVERS, Server, Transport};
+pub use source::read_text;
 pub use tools::{AfterEdit, Expression, ToolSettings};
 
 use crate::budget::Limits;
 use crate::protocol::Mode;
-
-pub const PROJECT_SETTINGS: &str = ".belay/config.toml";
 
 #[derive(Clone)]
 pub struct Config {
@@ -44,7 +45,7 @@ impl Config {
         let mut notices = Vec::new();
         let mut settings = Settings::read(&dirs.config.join("config.toml"))?.unwrap_or_default();
         // Other programs read this file too, so an untrusted one is no reason to stop.
-        if let Ok(Some(text)) = file::read_text(&root.join(PROJECT_SERVERS)) {
+        if let Ok(Some(text)) = read_text(&root.join(PROJECT_SERVERS)) {
             if trust::is_trusted(&dirs, &root, PROJECT_SERVERS, &text) {
                 settings.mcp.extend(servers::parse_shared(&text, &root.join(PROJECT_SERVERS))?);
             } else {
@@ -53,7 +54,7 @@ impl Config {
                 ));
             }
         }
-        if let Some(text) = file::read_text(&root.join(PROJECT_SETTINGS))? {
+        if let Some(text) = read_text(&root.join(PROJECT_SETTINGS))? {
             let mut own = Settings::parse(&text, &root.join(PROJECT_SETTINGS))?;
             if trust::is_trusted(&dirs, &root, PROJECT_SETTINGS, &text) {
                 settings.overlay(own);

@@ -10,8 +10,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::file::{Positive, located};
-use super::{PathPattern, Settings};
+use super::PathPattern;
+use super::positive::Positive;
+use super::source::located;
 use crate::protocol::Risk;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -140,16 +141,16 @@ impl ToolSettings {
     }
 }
 
-pub fn note_places(settings: &mut Settings, text: &str, path: &Path) -> Result<()> {
+pub fn note_places(tools: &mut BTreeMap<String, ToolSettings>, text: &str, path: &Path) -> Result<()> {
     #[derive(Deserialize)]
     struct Names {
         tools: BTreeMap<Spanned<String>, IgnoredAny>,
     }
-    if settings.tools.is_empty() {
+    if tools.is_empty() {
         return Ok(());
     }
     for name in toml::from_str::<Names>(text)?.tools.into_keys() {
-        let Some(tool) = settings.tools.get_mut(name.get_ref()) else { continue };
+        let Some(tool) = tools.get_mut(name.get_ref()) else { continue };
         if let Some(fault) = tool.fault(name.get_ref()) {
             return Err(located(path, text, name.span().start, &format!("[tools.{name}]: {fault}")));
         }

@@ -201,7 +201,8 @@ fn finish(delta: &Value) -> Result<Option<Finish>, Failure> {
 mod tests {
     use super::*;
     use crate::config::Protocol;
-    use crate::provider::{FailureKind, decode};
+    use crate::provider::FailureKind;
+    use crate::provider::formats::decode;
 
     fn start(index: u64, block: Value) -> Value {
         json!({"type": "content_block_start", "index": index, "content_block": block})

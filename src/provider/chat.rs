@@ -239,7 +239,7 @@ impl Chunks {
 mod tests {
     use super::*;
     use crate::config::Protocol;
-    use crate::provider::decode;
+    use crate::provider::formats::decode;
 
     fn calls(deltas: &[Value]) -> Vec<String> {
         let mut events: Vec<_> =

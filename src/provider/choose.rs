@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
 
-use super::Endpoint;
 use super::endpoint::is_loopback;
+use super::{Endpoint, offered_models};
 use crate::config::{Config, Facts, Provider, ToolCalls, expanded};
 
 const OWN_KEY: &str = "BELAY_API_KEY";
@@ -86,7 +86,7 @@ impl Endpoint {
         let mut names = Vec::new();
         if let Some(current) = current {
             names.extend(
-                current.offered_models().await.into_iter().map(|model| Self { model, ..current.clone() }.label()),
+                offered_models(current).await.into_iter().map(|model| Self { model, ..current.clone() }.label()),
             );
         }
         let keyed = in_order(config)
@@ -146,7 +146,7 @@ impl Endpoint {
         }
         let model = match Some(model).filter(|model| !model.is_empty()).or(provider.default_model.as_deref()) {
             Some(model) => model.to_owned(),
-            None => match &self.offered_models().await[..] {
+            None => match &offered_models(&self).await[..] {
                 [] => bail!("{} lists no model: name one with --model", self.address()),
                 [first, ..] if self.is_local() => first.clone(),
                 offered => bail!(
@@ -181,7 +181,7 @@ impl Endpoint {
         for &(name, provider) in providers.iter().filter(|(_, provider)| provider.local == Some(true)) {
             // A server that was merely found gets no key but its own.
             let endpoint = Self::at(config, name, provider, false)?;
-            probes.push(tokio::spawn(async move { (endpoint.offered_models().await, endpoint) }));
+            probes.push(tokio::spawn(async move { (offered_models(&endpoint).await, endpoint) }));
         }
         for probe in probes {
             let (offered, endpoint) = probe.await?;

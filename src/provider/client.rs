@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
-use super::{Completion, Delta, Endpoint, Failure, Request, adapter, http, http_client, structured};
-use crate::config::{Config, Facts};
+use super::formats::{adapter_for, headers_for};
+use super::{Completion, Delta, Endpoint, Failure, Request, http, http_client, listing, structured};
+use crate::config::{Config, Facts, Protocol};
 
 pub struct Client {
     pub endpoint: Arc<Endpoint>,
@@ -43,18 +44,18 @@ fn merge(body: &mut Value, more: &Value) {
 
 impl Client {
     pub async fn connect(config: &Config, endpoint: Endpoint) -> Result<Self> {
-        let (http, needs_price) =
-            (http_client(&endpoint.url)?, config.settings.max_cost.is_some() && endpoint.facts().price.is_none());
-        let (endpoint, is_settled) = (
-            Arc::new(endpoint.clone()),
-            endpoint.is_local()
-                && endpoint.set.context_window.is_some()
-                && !needs_price
-                && endpoint.protocol != crate::config::Protocol::Ollama,
-        );
-        let (asked, connection) = (endpoint.clone(), http.clone());
-        let inquiry = (!is_settled).then(|| tokio::spawn(async move { asked.ask_facts(&connection).await }));
-        let mut client = Self { endpoint, http, encoded: Encoded::default(), inquiry };
+        let http = http_client(&endpoint.url)?;
+        let needs_price = config.settings.max_cost.is_some() && endpoint.facts().price.is_none();
+        let is_settled = endpoint.is_local()
+            && endpoint.set.context_window.is_some()
+            && !needs_price
+            && endpoint.protocol != Protocol::Ollama;
+        let mut client = Self { endpoint: Arc::new(endpoint), http, encoded: Encoded::default(), inquiry: None };
+        if !is_settled {
+            let endpoint = client.endpoint.clone();
+            let http = client.http.clone();
+            client.inquiry = Some(tokio::spawn(async move { listing::ask_facts(&endpoint, &http).await }));
+        }
         if needs_price {
             client.update_facts(true).await;
             let (label, model) = (client.endpoint.label(), &client.endpoint.model);
@@ -73,24 +74,31 @@ impl Client {
     }
 
     fn body(&mut self, request: &Request) -> Vec<u8> {
-        let (endpoint, adapter) = (&*self.endpoint, adapter(self.endpoint.protocol));
+        let endpoint = &*self.endpoint;
+        let adapter = adapter_for(endpoint.protocol);
         let constrained = Some(request.tools).filter(|tools| endpoint.is_structured && !tools.is_empty());
         let instructions = constrained.map(|tools| structured::instructions(request.system, tools));
         let request = &instructions.as_ref().map_or(*request, |system| Request { system, tools: &[], ..*request });
         if self.encoded.revision != request.revision || self.encoded.messages == 0 {
             self.encoded = Encoded { revision: request.revision, ..Encoded::default() };
-            adapter.opening(endpoint, request.system).iter().for_each(|item| self.encoded.push(item));
+            if let Some(opening) = adapter.opening(endpoint, request.system) {
+                self.encoded.push(&opening);
+            }
         }
         for (at, message) in request.history.iter().enumerate().skip(self.encoded.messages) {
             let items = match constrained {
                 Some(_) => adapter.encode(endpoint, &structured::as_text(message), None),
                 None => adapter.encode(endpoint, message, request.history[..at].last()),
             };
-            items.iter().for_each(|item| self.encoded.push(item));
+            for item in &items {
+                self.encoded.push(item);
+            }
         }
         self.encoded.messages = request.history.len();
         let (mut envelope, field) = adapter.envelope(endpoint, request);
-        constrained.inspect(|tools| merge(&mut envelope, &adapter.constraint(structured::schema(tools))));
+        if let Some(tools) = constrained {
+            merge(&mut envelope, &adapter.constraint(structured::schema(tools)));
+        }
         merge(&mut envelope, &endpoint.body);
         let envelope = envelope.to_string();
         let head = format!("{},{}:[", envelope.strip_suffix('}').unwrap_or(&envelope), json!(field));
@@ -102,14 +110,16 @@ impl Client {
         request: &Request,
         mut on_delta: F,
     ) -> impl Future<Output = Result<Completion, Failure>> + Send + use<F> {
-        let (endpoint, adapter) = (self.endpoint.clone(), adapter(self.endpoint.protocol));
+        let endpoint = self.endpoint.clone();
+        let adapter = adapter_for(endpoint.protocol);
+        let body = self.body(request);
         let post = self
             .http
             .post(adapter.url(&endpoint))
             .header("content-type", "application/json")
-            .headers(endpoint.all_headers());
-        let (post, is_structured) =
-            (post.body(self.body(request)), endpoint.is_structured && !request.tools.is_empty());
+            .headers(headers_for(&endpoint))
+            .body(body);
+        let is_structured = endpoint.is_structured && !request.tools.is_empty();
         async move {
             if !is_structured {
                 return http::stream(post, &endpoint, adapter.decoder(), on_delta).await;

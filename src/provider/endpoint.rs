@@ -62,15 +62,6 @@ impl Endpoint {
         if self.facts().images == Some(true) { &turn.images } else { &[] }
     }
 
-    /// The user's own replace those of the format.
-    pub fn all_headers(&self) -> HeaderMap {
-        let usual = super::adapter(self.protocol).headers(self).into_iter();
-        let mut headers: HeaderMap =
-            usual.filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect();
-        headers.extend(self.headers.clone());
-        headers
-    }
-
     pub fn label(&self) -> String {
         if self.provider.is_empty() { self.model.clone() } else { format!("{}/{}", self.provider, self.model) }
     }

@@ -131,7 +131,7 @@ mod tests {
             let whole = read(usize::MAX);
             assert_eq!(whole, read(random.usize(1..9)));
             for &protocol in <crate::config::Protocol as clap::ValueEnum>::value_variants() {
-                let _ = crate::provider::decode(protocol, whole.as_deref().unwrap_or_default());
+                let _ = crate::provider::formats::decode(protocol, whole.as_deref().unwrap_or_default());
             }
         });
     }

@@ -184,7 +184,7 @@ impl Decoder for Gemini {
 mod tests {
     use super::*;
     use crate::config::Protocol;
-    use crate::provider::decode;
+    use crate::provider::formats::decode;
 
     #[test]
     fn signatures_go_back_on_the_parts_that_carried_them() {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::endpoint::OLLAMA_WINDOW;
+use super::formats::headers_for;
 use super::{Endpoint, http_client, list, text};
 use crate::config::{Facts, Price, Protocol};
 
@@ -17,60 +18,58 @@ fn name_of(model: &Value) -> &str {
     model["id"].as_str().unwrap_or(text(&model["name"])).trim_start_matches("models/")
 }
 
-impl Endpoint {
-    async fn ask(&self, request: reqwest::RequestBuilder) -> Option<Value> {
-        let request =
-            request.headers(self.all_headers()).timeout(if self.is_local() { LOCAL_TIMEOUT } else { REMOTE_TIMEOUT });
-        let (mut response, mut body) = (request.send().await.ok()?, Vec::new());
-        while body.len() < MOST_BYTES
-            && let Some(chunk) = response.chunk().await.ok()?
-        {
-            body.extend(chunk);
-        }
-        serde_json::from_slice(&body).ok()
+async fn ask(endpoint: &Endpoint, request: reqwest::RequestBuilder) -> Option<Value> {
+    let timeout = if endpoint.is_local() { LOCAL_TIMEOUT } else { REMOTE_TIMEOUT };
+    let mut response = request.headers(headers_for(endpoint)).timeout(timeout).send().await.ok()?;
+    let mut body = Vec::new();
+    while body.len() < MOST_BYTES
+        && let Some(chunk) = response.chunk().await.ok()?
+    {
+        body.extend(chunk);
     }
+    serde_json::from_slice(&body).ok()
+}
 
-    async fn listed(&self, http: &reqwest::Client) -> Vec<Value> {
-        let url = match self.protocol {
-            Protocol::Anthropic => self.join_versioned("v1", "models") + "?limit=1000",
-            Protocol::Gemini => self.join_versioned("v1beta", "models") + "?pageSize=1000",
-            Protocol::Ollama => self.join_versioned("api", "tags"),
-            _ => self.join_versioned("v1", "models"),
-        };
-        let listing = self.ask(http.get(url)).await.unwrap_or_default();
-        list(listing.get("data").unwrap_or(&listing["models"])).to_vec()
+async fn listed_models(endpoint: &Endpoint, http: &reqwest::Client) -> Vec<Value> {
+    let url = match endpoint.protocol {
+        Protocol::Anthropic => endpoint.join_versioned("v1", "models") + "?limit=1000",
+        Protocol::Gemini => endpoint.join_versioned("v1beta", "models") + "?pageSize=1000",
+        Protocol::Ollama => endpoint.join_versioned("api", "tags"),
+        _ => endpoint.join_versioned("v1", "models"),
+    };
+    let listing = ask(endpoint, http.get(url)).await.unwrap_or_default();
+    list(listing.get("data").unwrap_or(&listing["models"])).to_vec()
+}
+
+/// The names of the server's models, without those that only make embeddings.
+pub async fn offered_models(endpoint: &Endpoint) -> Vec<String> {
+    let Ok(http) = http_client(&endpoint.url) else { return Vec::new() };
+    let models = listed_models(endpoint, &http).await;
+    models.iter().map(name_of).filter(|name| !name.is_empty() && !name.contains("embed")).map(String::from).collect()
+}
+
+pub async fn ask_facts(endpoint: &Endpoint, http: &reqwest::Client) -> Facts {
+    if endpoint.protocol == Protocol::Ollama {
+        return ask_ollama_facts(endpoint, http).await;
     }
+    let models = listed_models(endpoint, http).await;
+    let named = models.iter().find(|model| name_of(model) == endpoint.model);
+    // llama.cpp serves its one model under any name.
+    let only = models.first().filter(|model| models.len() == 1 && model["meta"].is_object());
+    named.or(only).map(facts_in).unwrap_or_default()
+}
 
-    pub async fn offered_models(&self) -> Vec<String> {
-        let Ok(http) = http_client(&self.url) else { return Vec::new() };
-        self.listed(&http)
-            .await
-            .iter()
-            .map(name_of)
-            .filter(|name| !name.is_empty() && !name.contains("embed"))
-            .map(String::from)
-            .collect()
-    }
-
-    pub(super) async fn ask_facts(&self, http: &reqwest::Client) -> Facts {
-        if self.protocol == Protocol::Ollama {
-            let shown = self
-                .ask(http.post(self.join_versioned("api", "show")).body(json!({"model": self.model}).to_string()))
-                .await
-                .unwrap_or_default();
-            let info = &shown["model_info"];
-            let trained = info[format!("{}.context_length", text(&info["general.architecture"]))].as_u64();
-            let images = Some(list(&shown["capabilities"]).contains(&json!("vision")));
-            return Facts {
-                context_window: trained.and_then(|tokens| NonZeroU64::new(tokens.min(OLLAMA_WINDOW))),
-                images,
-                ..Facts::default()
-            };
-        }
-        let models = self.listed(http).await;
-        // llama.cpp serves its one model under any name.
-        let only = models.first().filter(|model| models.len() == 1 && model["meta"].is_object());
-        models.iter().find(|model| name_of(model) == self.model).or(only).map(facts_in).unwrap_or_default()
+async fn ask_ollama_facts(endpoint: &Endpoint, http: &reqwest::Client) -> Facts {
+    let body = json!({"model": endpoint.model}).to_string();
+    let request = http.post(endpoint.join_versioned("api", "show")).body(body);
+    let shown = ask(endpoint, request).await.unwrap_or_default();
+    let info = &shown["model_info"];
+    let architecture = text(&info["general.architecture"]);
+    let trained_window = info[format!("{architecture}.context_length")].as_u64();
+    Facts {
+        context_window: trained_window.and_then(|tokens| NonZeroU64::new(tokens.min(OLLAMA_WINDOW))),
+        images: Some(list(&shown["capabilities"]).contains(&json!("vision"))),
+        ..Facts::default()
     }
 }
 

@@ -187,7 +187,7 @@ impl Items {
 mod tests {
     use super::*;
     use crate::config::Protocol;
-    use crate::provider::decode;
+    use crate::provider::formats::decode;
 
     fn done(item: Value) -> Value {
         json!({"type": "response.output_item.done", "item": item})

@@ -1,52 +1,14 @@
 //! Reads a command line with a real bash grammar, into the simple parts that it is made of.
 
+mod part;
 mod word;
 mod wrappers;
 
+use part::MOST_DEPTH;
+pub use part::{Part, Simple};
 use tree_sitter::{Node, Parser};
 pub use word::{Word, quote};
-
-const MOST_DEPTH: usize = 100;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Part {
-    Command(Simple),
-    Redirect {
-        target: Word,
-        writes: bool,
-    },
-    /// Something that cannot be understood, and why.
-    Opaque(String),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Simple {
-    /// As written, with any wrappers.
-    pub source: String,
-    /// `NAME=value`, given directly or through `env`.
-    pub assignments: Vec<Word>,
-    /// Without wrappers such as `timeout 5`. Empty where there are only assignments.
-    pub words: Vec<Word>,
-    /// With them.
-    pub outer_words: Vec<Word>,
-    /// Where the first word stands in the line, unless the command is inside a quoted script.
-    pub offset: Option<usize>,
-}
-
-impl Simple {
-    pub fn program(&self) -> &str {
-        self.words.first().map_or("", |word| &word.text)
-    }
-
-    /// The program's name without its folder.
-    pub fn base_name(&self) -> &str {
-        self.program().rsplit('/').next().unwrap_or_default()
-    }
-
-    pub fn arguments(&self) -> Vec<&str> {
-        self.words.iter().skip(1).map(|word| word.text.as_str()).collect()
-    }
-}
+use wrappers::Unwrapped;
 
 /// Every part of `line`, however deep it stands.
 pub fn parse(line: &str) -> Vec<Part> {
@@ -132,7 +94,7 @@ impl Walk<'_> {
                     offset,
                     ..simple
                 };
-                wrappers::unwrap(simple, depth, self.parts);
+                self.command(simple, depth);
             }
             "variable_assignment" if node.parent().is_none_or(|parent| parent.kind() != "command") => {
                 self.parts.push(Part::Command(Simple { assignments: vec![word(node)], ..simple }));
@@ -184,6 +146,18 @@ impl Walk<'_> {
             _ => {}
         }
         children(node).into_iter().for_each(|child| self.visit(child, depth + 1));
+    }
+
+    fn command(&mut self, simple: Simple, depth: usize) {
+        let mut found = Vec::new();
+        wrappers::unwrap(simple, depth, &mut found);
+        for each in found {
+            match each {
+                Unwrapped::Command(simple) => self.parts.push(Part::Command(simple)),
+                Unwrapped::Opaque(why) => self.parts.push(Part::Opaque(why)),
+                Unwrapped::Script { source, depth } => parse_into(&source, depth, self.parts),
+            }
+        }
     }
 
     fn redirect(&mut self, node: Node) {

@@ -1,6 +1,7 @@
 //! Commands that run other commands.
 
-use super::{MOST_DEPTH, Part, Simple, Word, parse_into};
+use super::part::{MOST_DEPTH, Simple};
+use super::word::Word;
 
 /// A wrapper, its options that take a value, and how many operands stand before the command.
 const WRAPPERS: &[(&str, &[&str], usize)] = &[
@@ -31,10 +32,22 @@ const PLAIN_OPTIONS: &[&str] =
     &["--null", "--no-run-if-empty", "--foreground", "--preserve-status", "--verbose", "--version", "--help"];
 const SHELLS: &[&str] = &["bash", "sh", "dash", "zsh", "ksh"];
 
+/// What a command turns out to run.
+pub enum Unwrapped {
+    Command(Simple),
+    /// The text given to `bash -c`, `eval` or `trap`, which is still to be parsed.
+    Script {
+        source: String,
+        depth: usize,
+    },
+    /// Something that cannot be understood, and why.
+    Opaque(String),
+}
+
 /// Adds `simple` to the parts: itself, or what it runs.
-pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
+pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
     let program = simple.program().trim_start_matches("/usr").trim_start_matches("/bin/").to_owned();
-    let opaque = |why: &str| Part::Opaque(why.into());
+    let opaque = |why: &str| Unwrapped::Opaque(why.into());
     if depth > MOST_DEPTH {
         return parts.push(opaque("it is nested too deeply"));
     }
@@ -57,7 +70,7 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
             None if arguments.iter().any(|word| !word.starts_with('-') || *word == "--version")
                 && !arguments.contains(&"-s") =>
             {
-                return parts.push(Part::Command(simple));
+                return parts.push(Unwrapped::Command(simple));
             }
             None => return parts.push(opaque(&format!("{program} runs whatever its input says"))),
         };
@@ -66,9 +79,9 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
         }
         let script = script.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ");
         if !simple.assignments.is_empty() {
-            parts.push(Part::Command(Simple { words: Vec::new(), ..simple }));
+            parts.push(Unwrapped::Command(Simple { words: Vec::new(), ..simple }));
         }
-        return parse_into(&script, depth + 10, parts);
+        return parts.push(Unwrapped::Script { source: script, depth: depth + 10 });
     }
     if program == "parallel" {
         parts.push(opaque("parallel puts its commands together when it runs"));
@@ -85,10 +98,10 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
             let source = words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ");
             unwrap(Simple { source, outer_words: words.clone(), words, ..Simple::default() }, depth + 1, parts);
         }
-        return parts.push(Part::Command(simple));
+        return parts.push(Unwrapped::Command(simple));
     }
     let Some(&(_, with_value, operands)) = WRAPPERS.iter().find(|(name, ..)| *name == program) else {
-        return parts.push(Part::Command(simple));
+        return parts.push(Unwrapped::Command(simple));
     };
     let mut at = 0;
     while let Some(option) = arguments.get(at).filter(|word| word.starts_with('-')) {
@@ -115,10 +128,10 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Part>) {
     }
     let assigned = arguments.iter().skip(at).take_while(|word| word.contains('=')).count();
     if arguments.len() <= at + assigned || (program == "command" && at > 0 && arguments[0] != "-p") {
-        return parts.push(Part::Command(simple));
+        return parts.push(Unwrapped::Command(simple));
     }
     if matches!(&*program, "sudo" | "doas" | "flock") {
-        parts.push(Part::Command(simple.clone()));
+        parts.push(Unwrapped::Command(simple.clone()));
     }
     if simple.words[1..=at].iter().any(|word| word.is_dynamic) {
         parts.push(opaque(&format!("the options of {program} are known only when it runs")));

@@ -1,0 +1,35 @@
+//! What each wire format has to supply.
+
+use serde_json::Value;
+
+use super::{Draft, Endpoint, Failure, Request};
+use crate::protocol::Message;
+
+pub trait Adapter: Sync {
+    fn url(&self, endpoint: &Endpoint) -> String;
+    fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)>;
+    /// The body without its history, and the name of the field that takes the history.
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str);
+    /// The fields that hold a reply to a JSON Schema.
+    fn constraint(&self, schema: Value) -> Value;
+    /// What opens the history, for formats that keep the instructions there.
+    fn opening(&self, _endpoint: &Endpoint, _system: &str) -> Option<Value> {
+        None
+    }
+    fn encode(&self, endpoint: &Endpoint, message: &Message, previous: Option<&Message>) -> Vec<Value>;
+    fn decoder(&self) -> Box<dyn Decoder>;
+}
+
+pub trait Decoder: Send {
+    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure>;
+    /// Called once, when the stream has ended.
+    fn close(&mut self, _draft: &mut Draft) {}
+}
+
+/// The headers of a format that takes its key as a bearer token.
+pub fn bearer(endpoint: &Endpoint) -> Vec<(&'static str, String)> {
+    match &endpoint.key {
+        Some(key) => vec![("authorization", format!("Bearer {key}"))],
+        None => Vec::new(),
+    }
+}

@@ -1,0 +1,53 @@
+//! Who proposes: a real model, or the demo's script.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use super::scripted::{self, Script};
+use super::{Client, Completion, Delta, Endpoint, Failure, Request};
+use crate::config::Protocol;
+
+type Attempt = Pin<Box<dyn Future<Output = Result<Completion, Failure>> + Send>>;
+
+pub enum Model {
+    Remote(Box<Client>),
+    Scripted(Script),
+}
+
+impl Model {
+    pub fn endpoint(&self) -> Option<&Endpoint> {
+        match self {
+            Self::Remote(client) => Some(&client.endpoint),
+            Self::Scripted(_) => None,
+        }
+    }
+
+    pub fn label(&self) -> String {
+        self.endpoint().map_or(scripted::LABEL.into(), Endpoint::label)
+    }
+
+    /// Takes in what the server has said of the model.
+    pub async fn update_facts(&mut self) {
+        if let Self::Remote(client) = self {
+            let waits = client.endpoint.is_local();
+            client.update_facts(waits).await;
+        }
+    }
+
+    /// Returns whether requests now leave the prompt more of the window.
+    pub fn learn_window(&mut self, window: u64) -> bool {
+        let Self::Remote(client) = self else { return false };
+        let endpoint = Arc::make_mut(&mut client.endpoint);
+        let output_before = endpoint.most_output();
+        endpoint.learned_window = Some(window);
+        endpoint.protocol == Protocol::Anthropic && endpoint.most_output() < output_before
+    }
+
+    /// One attempt. Dropping the future closes the connection.
+    pub fn complete(&mut self, request: &Request, on_delta: impl FnMut(Delta) + Send + 'static) -> Attempt {
+        match self {
+            Self::Remote(client) => Box::pin(client.complete(request, on_delta)),
+            Self::Scripted(script) => Box::pin(script.complete(request, on_delta)),
+        }
+    }
+}
