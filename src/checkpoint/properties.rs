@@ -1,15 +1,18 @@
 //! Seeded properties over random trees, encodings and sequences of changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
-use fastrand::Rng;
+use proptest::collection::vec;
+use proptest::prelude::{Just, Strategy, any, prop_oneof};
+use proptest::sample::{Index, select};
 use tokio_util::sync::CancellationToken;
 
 use super::*;
-use crate::change::{hunks, patch};
+use crate::change::{Content, hunks, patch};
+use crate::fuzz;
 use crate::protocol::{Extent, Revert};
 
 const NAMES: [&str; 7] = ["a", "b.txt", "é f", "d", "d/a", "d/e", "d/e/\"q\""];
@@ -28,6 +31,18 @@ fn tree(root: &Path) -> Tree {
         .collect()
 }
 
+fn changes_between(first: &Tree, last: &Tree) -> Vec<Change> {
+    let node_at = |tree: &Tree, path: &PathBuf| tree.get(path).cloned().unwrap_or(Node::Absent);
+    let paths: BTreeSet<_> = first.keys().chain(last.keys()).collect();
+    let changes = paths.into_iter().map(|path| Change::new(path, node_at(first, path), node_at(last, path)));
+    changes.filter(|change| !change.is_empty()).collect()
+}
+
+/// The files and links, without their modes.
+fn contents(tree: &Tree) -> BTreeMap<&PathBuf, &Content> {
+    tree.iter().filter_map(|(path, node)| Some((path, node.content()?))).collect()
+}
+
 fn encode(lines: &[String], form: u8) -> Vec<u8> {
     let joined = |ending: &str| lines.iter().map(|line| format!("{line}{ending}")).collect::<String>();
     match form {
@@ -41,18 +56,70 @@ fn encode(lines: &[String], form: u8) -> Vec<u8> {
     }
 }
 
-/// One thing that a command might do. Many attempts are impossible, and do nothing.
-fn mutate(root: &Path, random: &mut Rng) {
-    let [path, other] = [(); 2].map(|()| root.join(NAMES[random.usize(..NAMES.len())]));
-    let lines: Vec<_> = (0..random.usize(..12)).map(|_| format!("é {}", random.u8(..4))).collect();
-    let _ = match random.u8(..10) {
-        0 => fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)),
-        1 => fs::rename(&path, other),
-        2 => fs::create_dir_all(&path),
-        3 => symlink("nowhere/at all", &path),
-        4 => fs::set_permissions(&path, fs::Permissions::from_mode([0o700, 0o755, 0o751][random.usize(..3)])),
-        _ => fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, encode(&lines, random.u8(..7)))),
-    };
+/// One thing that a command might do to a path.
+#[derive(Clone, Debug)]
+struct Operation {
+    path: &'static str,
+    action: Action,
+}
+
+#[derive(Clone, Debug)]
+enum Action {
+    Write { lines: Vec<String>, form: u8 },
+    Remove,
+    Rename { to: &'static str },
+    MakeFolder,
+    MakeLink,
+    SetMode(u32),
+}
+
+fn operations() -> impl Strategy<Value = Operation> {
+    let lines = vec((0..4).prop_map(|number| format!("é {number}")), 0..12);
+    let actions = prop_oneof![
+        5 => (lines, 0..7_u8).prop_map(|(lines, form)| Action::Write { lines, form }),
+        1 => Just(Action::Remove),
+        1 => select(&NAMES[..]).prop_map(|to| Action::Rename { to }),
+        1 => Just(Action::MakeFolder),
+        1 => Just(Action::MakeLink),
+        1 => select(vec![0o700, 0o755, 0o751]).prop_map(Action::SetMode),
+    ];
+    (select(&NAMES[..]), actions).prop_map(|(path, action)| Operation { path, action })
+}
+
+/// Many operations are impossible, and do nothing.
+fn perform(root: &Path, operations: &[Operation]) {
+    let renames = operations.iter().any(|operation| matches!(operation.action, Action::Rename { .. }));
+    for operation in operations {
+        let path = root.join(operation.path);
+        // A file that one command both rewrites in place and moves looks as if it came from an uncovered
+        // folder, and a revert keeps those. So such a command writes new files instead.
+        if renames && matches!(operation.action, Action::Write { .. }) {
+            let _ = fs::remove_file(&path);
+        }
+        let _ = match &operation.action {
+            Action::Write { lines, form } => {
+                fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, encode(lines, *form)))
+            }
+            Action::Remove => fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)),
+            Action::Rename { to } => fs::rename(&path, root.join(to)),
+            Action::MakeFolder => fs::create_dir_all(&path),
+            Action::MakeLink => symlink("nowhere/at all", &path),
+            Action::SetMode(mode) => fs::set_permissions(&path, fs::Permissions::from_mode(*mode)),
+        };
+    }
+}
+
+/// Some lines of a file give way to others.
+#[derive(Debug)]
+struct Splice {
+    start: Index,
+    removed: usize,
+    added: Vec<String>,
+}
+
+fn splices() -> impl Strategy<Value = Splice> {
+    let added = vec(any::<u16>().prop_map(|number| format!("new {number}")), 0..3);
+    (any::<Index>(), 0..3_usize, added).prop_map(|(start, removed, added)| Splice { start, removed, added })
 }
 
 struct Scene {
@@ -91,79 +158,78 @@ fn git(folder: &Path, arguments: &[&str]) {
 
 #[test]
 fn the_diff_is_the_change_on_disk_and_reverting_restores_every_byte_and_mode() {
-    for seed in 0..60 {
-        let (mut scene, mut random) = (Scene::new(), Rng::with_seed(seed));
+    let setups = vec(operations(), 0..24);
+    let sessions = vec(vec(operations(), 0..6), 1..6);
+    fuzz::check(60, (setups, proptest::bool::weighted(0.33), sessions), |(setup, has_git, commands)| {
+        let mut scene = Scene::new();
         let root = scene.workspace.root.clone();
-        (0..12).for_each(|_| mutate(&root, &mut random));
-        if seed % 3 == 0 {
+        perform(&root, &setup);
+        if has_git {
             git(&root, &["init", "-q"]);
             git(&root, &["-c", "core.autocrlf=true", "add", "-A"]);
         }
         let first = tree(&root);
-        for id in 0..random.usize(1..6) {
-            scene.command(id, |root| (0..random.usize(..6)).for_each(|_| mutate(root, &mut random)));
+        for (id, operations) in commands.iter().enumerate() {
+            scene.command(id, |root| perform(root, operations));
         }
-        let (last, changes) = (tree(&root), scene.record.changes(&Scope::Session));
-        let at = |tree: &Tree, path: &PathBuf| tree.get(path).cloned().unwrap_or(Node::Absent);
-        let paths: std::collections::BTreeSet<_> = first.keys().chain(last.keys()).collect();
-        let on_disk = paths.into_iter().map(|path| Change::new(path, at(&first, path), at(&last, path)));
-        assert_eq!(changes, on_disk.filter(|change| !change.is_empty()).collect::<Vec<_>>(), "seed {seed}");
+        let last = tree(&root);
+        let changes = scene.record.changes(&Scope::Session);
+        assert_eq!(changes, changes_between(&first, &last));
 
         drop(scene.tracker);
         let mut record = Record::open(scene.workspace.clone(), scene.scratch.path(), 1 << 30).unwrap();
         let everything = Revert { scope: Scope::Session, extent: Extent::Everything };
-        assert_eq!((record.revert(&everything).refused, tree(&root)), (Vec::new(), first.clone()), "seed {seed}");
-        assert_eq!((record.undo_revert().refused, tree(&root)), (Vec::new(), last.clone()), "seed {seed}");
+        assert_eq!(record.revert(&everything).refused, []);
+        assert_eq!(tree(&root), first);
+        assert_eq!(record.undo_revert().refused, []);
+        assert_eq!(tree(&root), last);
 
         record.revert(&everything);
         let mut text = Vec::new();
-        changes.iter().for_each(|change| patch::write(&mut text, change).unwrap());
+        for change in &changes {
+            patch::write(&mut text, change).unwrap();
+        }
         // Git knows nothing of empty folders, and will not put a file where one stands.
-        if !text.is_empty()
-            && !changes.iter().any(|change| change.before.is_folder() && change.after.content().is_some())
-        {
+        let replaces_folder =
+            changes.iter().any(|change| change.before.is_folder() && change.after.content().is_some());
+        if !text.is_empty() && !replaces_folder {
             fs::write(scene.scratch.path().join("patch"), text).unwrap();
             git(&root, &["apply", "../patch"]);
-            let contents = |tree: Tree| {
-                tree.into_iter().filter_map(|(path, node)| Some((path, node.content()?.id()))).collect::<Vec<_>>()
-            };
-            assert_eq!(contents(tree(&root)), contents(last), "seed {seed}");
+            assert_eq!(contents(&tree(&root)), contents(&last));
         }
-    }
+    });
 }
 
 #[test]
 fn hunks_revert_in_any_order() {
-    for seed in 0..60 {
-        let (mut scene, mut random) = (Scene::new(), Rng::with_seed(seed));
-        let (path, form) = (scene.workspace.root.join("file"), random.u8(..6));
-        let mut lines: Vec<_> =
-            (0..80).map(|at| if random.u8(..4) == 0 { "}".into() } else { format!("é {at}") }).collect();
+    // Lines that repeat leave a diff more than one way to match them up.
+    let braces = vec(proptest::bool::weighted(0.25), 80);
+    let inputs = (0..6_u8, braces, vec(splices(), 1..9), vec(any::<Index>(), 8));
+    fuzz::check(60, inputs, |(form, braces, splices, order)| {
+        let mut scene = Scene::new();
+        let path = scene.workspace.root.join("file");
+        let line = |(at, is_brace)| if is_brace { "}".into() } else { format!("é {at}") };
+        let mut lines: Vec<String> = braces.into_iter().enumerate().map(line).collect();
         let first = encode(&lines, form);
         fs::write(&path, &first).unwrap();
-        for _ in 0..6 {
-            let at = random.usize(..lines.len() - 2);
-            lines.splice(
-                at..at + random.usize(..3),
-                (0..random.usize(..3)).map(|_| format!("new {}", random.u16(..))).collect::<Vec<_>>(),
-            );
+        for splice in splices {
+            let start = splice.start.index(lines.len() - 2);
+            lines.splice(start..start + splice.removed, splice.added);
         }
         let last = encode(&lines, form);
         scene.command(1, |_| fs::write(&path, &last).unwrap());
-        let change = scene.record.changes(&Scope::Session).remove(0);
-        let mut spans: Vec<_> =
-            hunks::group(&hunks::edits(&hunks::split(&first), &hunks::split(&last))).filter_map(hunks::span).collect();
-        random.shuffle(&mut spans);
-        for lines in spans {
-            let extent = Extent::Hunk { change: Box::new(change.clone()), lines };
-            assert_eq!(scene.record.revert(&Revert { scope: Scope::Session, extent }).refused, [], "seed {seed}");
+
+        let changes = scene.record.changes(&Scope::Session);
+        let edits = hunks::edits(&hunks::split(&first), &hunks::split(&last));
+        let mut spans: Vec<_> = hunks::group(&edits).filter_map(hunks::span).collect();
+        for pick in order.iter().cycle().take(spans.len()) {
+            let lines = spans.remove(pick.index(spans.len()));
+            let extent = Extent::Hunk { change: Box::new(changes[0].clone()), lines };
+            assert_eq!(scene.record.revert(&Revert { scope: Scope::Session, extent }).refused, []);
         }
-        assert_eq!(
-            (fs::read(&path).unwrap(), scene.record.changes(&Scope::Session)),
-            (first, Vec::new()),
-            "seed {seed}"
-        );
-    }
+        assert_eq!(fs::read(&path).unwrap(), first);
+        assert_eq!(scene.record.changes(&Scope::Session), []);
+    });
 }
 
 #[test]

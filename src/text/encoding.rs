@@ -139,22 +139,27 @@ fn encode_strays(text: &str) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
+    use proptest::collection::vec;
+    use proptest::sample::select;
+    use proptest::strategy::Strategy;
+
     use super::*;
+    use crate::fuzz;
 
     #[test]
     fn whatever_decodes_encodes_to_the_same_bytes() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let starts: [&[u8]; 5] = [b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", "日本語é".as_bytes()];
-        let mut decoded = 0;
-        for _ in 0..2000 {
-            let mut bytes = starts[random.usize(..5)].to_vec();
-            bytes.extend((0..random.usize(..12)).map(|_| random.u8(1..)));
+        let starts: Vec<&[u8]> = vec![b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", "日本語é".as_bytes()];
+        let inputs = (select(starts), vec(1..=u8::MAX, 0..12)).prop_map(|(start, rest)| [start, &rest].concat());
+        let decoded = Cell::new(0);
+        fuzz::check(2000, inputs, |bytes| {
             if let Some(document) = Document::decode(&bytes) {
                 assert_eq!(document.encoding.encode(&document.text).unwrap(), bytes);
-                decoded += 1;
+                decoded.set(decoded.get() + 1);
             }
-        }
-        assert!(decoded > 1000);
+        });
+        assert!(decoded.get() > fuzz::rounds(2000) / 2);
     }
 
     #[test]

@@ -60,17 +60,42 @@ pub fn clock(time: Duration) -> String {
     }
 }
 
-/// How alike two strings are, from 0 to 1.
-pub fn likeness(left: &str, right: &str) -> f32 {
-    let letters = |text: &str| text.chars().take(200).collect::<Vec<_>>();
-    let (left, right) = (letters(left), letters(right));
-    let ops = similar::capture_diff_slices(similar::Algorithm::Myers, &left, &right);
-    similar::diff_ratio(&ops, left.len(), right.len())
+/// How alike two strings are, from 0 to 1. Only their first 200 characters count.
+pub fn likeness(left: &str, right: &str) -> f64 {
+    let left: String = left.chars().take(200).collect();
+    let right: String = right.chars().take(200).collect();
+    // Counting edits finds `dney` for `deny`; shared letter pairs find `turns` for `max_turns`.
+    let by_edits = strsim::normalized_damerau_levenshtein(&left, &right);
+    let by_pairs = strsim::sorensen_dice(&left, &right);
+    by_edits.max(by_pairs)
 }
 
 /// The candidate that `word` is probably a misspelling of.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = candidates.into_iter().map(|each| (likeness(word, each), each));
-    let (score, best) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (score >= 0.6).then_some(best)
+    let scored = candidates.into_iter().map(|candidate| (likeness(word, candidate), candidate));
+    let (score, best) = scored.max_by(|(left, _), (right, _)| left.total_cmp(right))?;
+    if score >= 0.6 { Some(best) } else { None }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_or_a_part_of_a_name_finds_it_and_another_word_finds_nothing() {
+        let names = ["deny", "max_turns", "max_tokens", "compact", "cart.py", "write_file", "read_file"];
+        for (typed, meant) in [
+            ("dney", "deny"),
+            ("turns", "max_turns"),
+            ("max-turn", "max_turns"),
+            ("comp", "compact"),
+            ("crat.py", "cart.py"),
+            ("file_write", "write_file"),
+        ] {
+            assert_eq!(closest(typed, names), Some(meant), "{typed}");
+        }
+        for typed in ["", "colour", "shop.py"] {
+            assert_eq!(closest(typed, names), None, "{typed}");
+        }
+    }
 }

@@ -108,7 +108,7 @@ fn nearest(text: &str, old: &str) -> Vec<(usize, String)> {
     let shared = |line: &str| line.as_bytes().windows(3).take(400).filter(|gram| grams.contains(gram)).count();
     let mut candidates: Vec<_> = have.iter().enumerate().map(|(at, line)| (shared(line), at)).collect();
     candidates.sort_by_key(|&(score, at)| (std::cmp::Reverse(score), at));
-    let fit = |start: usize| -> f32 {
+    let fit = |start: usize| -> f64 {
         let pairs = have[start..].iter().zip(&wanted).take(12);
         pairs.map(|(have, wanted)| likeness(have.trim(), wanted.trim())).sum()
     };
