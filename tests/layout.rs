@@ -1,32 +1,41 @@
-//! Imports run one way: each row of the source imports only from rows above it.
+//! The shape of the source: imports run one way, and a type lives in one or two files.
 
-const ROWS: [&str; 9] = [
-    "text change shell redact fuzz",
-    "protocol signals",
-    "config budget",
-    "provider workspace sandbox policy journal",
-    "process checkpoint",
-    "tools",
-    "agent",
-    "ui headless",
-    "cli main build",
-];
-/// The front ends know the agent only through the protocol.
-const FRONT_ENDS: (usize, usize) = (7, 2);
+mod examples;
+mod read;
+mod resolve;
+mod rules;
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use read::{Module, Sources};
+
+static BELAY: LazyLock<Vec<Module>> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut sources = Sources::new();
+    for entry in ignore::WalkBuilder::new(&folder).standard_filters(false).build() {
+        let path = entry.unwrap().into_path();
+        if path.extension().is_some_and(|extension| extension == "rs") {
+            sources.insert(path.strip_prefix(&folder).unwrap().into(), std::fs::read_to_string(&path).unwrap());
+        }
+    }
+    read::modules(&sources)
+});
 
 #[test]
 fn each_row_imports_only_from_its_own_and_those_above() {
-    let row_of = |name: &str| ROWS.iter().position(|row| row.split(' ').any(|each| each == name));
-    let (source, import) =
-        (concat!(env!("CARGO_MANIFEST_DIR"), "/src"), regex::Regex::new(r"\bcrate::(\w+|\{[^}]*\})").unwrap());
-    for file in ignore::Walk::new(source).flatten().filter(|entry| entry.path().is_file()) {
-        let top = file.path().strip_prefix(source).unwrap().iter().next().unwrap().to_string_lossy().replace(".rs", "");
-        let (own, text) = (row_of(&top).unwrap(), std::fs::read_to_string(file.path()).unwrap());
-        for found in import.captures_iter(&text) {
-            for name in found[1].split(|letter: char| !letter.is_alphanumeric()).filter(|name| *name != top) {
-                let most = if own == FRONT_ENDS.0 { FRONT_ENDS.1 } else { own };
-                assert!(row_of(name).is_none_or(|row| row <= most), "{} imports {name}", file.path().display());
-            }
-        }
-    }
+    let offenders = rules::imports_against_the_rows(&BELAY);
+    assert!(offenders.is_empty(), "\n{}\n", offenders.join("\n"));
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let circles = rules::circles(&BELAY);
+    assert!(circles.is_empty(), "\n{}\n", circles.join("\n\n"));
+}
+
+#[test]
+fn no_type_has_impl_blocks_in_more_than_two_files() {
+    let offenders = rules::scattered_types(&BELAY);
+    assert!(offenders.is_empty(), "\n{}\n", offenders.join("\n"));
 }
