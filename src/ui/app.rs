@@ -1,286 +1,447 @@
-//! The screen's state, and how the agent's events change it.
+//! Routes events, input and actions between the session's state, the panes and the modes.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use crossterm::event::{self as terminal, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent, MouseEventKind};
+use ratatui::Frame;
+use ratatui::layout::Position;
 use tokio::sync::mpsc;
 
-use super::Start;
-use super::approval::{Guard, Subject};
-use super::attention::Attention;
-use super::calls::Calls;
-use super::composer::Composer;
-use super::conversation::Conversation;
-use super::diff::{Form, Viewer};
-use super::editor::Editor;
-use super::keymap::Keymap;
-use super::layout::{Areas, Focus};
-use super::overlay::{Choice, Overlay};
-use super::review::{Prompt, Review};
+use super::approval::{Guard, Meaning};
+use super::keymap::{self, Action, Keymap, Place};
+use super::modes::{Context, Finder, Mode, Modes, Overlay, Reaction, menus, question};
+use super::outbox::{Borrower, Effect, Outbox};
+use super::panes::{Composer, Focus, Panes};
+use super::slash::{self, Request};
+use super::state::{SessionState, Update};
+use super::theme;
 use super::typing::Burst;
-use super::{slash, theme};
 use crate::budget::Budget;
 use crate::config::Config;
 use crate::config::prompts::{self, Page};
-use crate::protocol::{Activity, Command, Event, Gauge, Meter, Scope, SessionInfo, Standing, TaskId, Tone};
+use crate::protocol::{self, Command, Event, SessionInfo, Tone};
 use crate::text;
 
-/// What only the loop that owns the terminal can do.
-pub enum Effect {
-    Quit,
-    Open(PathBuf, usize),
-    EditDraft,
-    Suspend,
-    Mouse(bool),
-    /// Escape sequences of Belay's own.
-    Send(String),
+const MOST_PASTE_BYTES: usize = 1 << 20;
+const WHEEL_ROWS: isize = 3;
+/// On a smaller screen a question cannot be read, so it cannot be answered.
+const SMALLEST_WIDTH: u16 = 30;
+const SMALLEST_HEIGHT: u16 = 7;
+
+#[derive(Default)]
+pub struct Start {
+    /// Sent at once.
+    pub task: Option<String>,
+    /// Put in the composer.
+    pub draft: Option<String>,
+    /// The session cannot be resumed.
+    pub is_throwaway: bool,
+    pub picks_session: bool,
 }
 
 pub struct App {
-    commands: mpsc::UnboundedSender<Command>,
-    pub effects: Vec<Effect>,
-    pub keymap: Keymap,
-    pub session: SessionInfo,
-    pub activity: Activity,
-    pub is_streaming: bool,
-    pub meter: Meter,
-    pub context: Gauge,
-    pub task: TaskId,
-    pub conversation: Conversation,
-    /// The box for searching the conversation, while it is open.
-    pub finder: Option<Editor>,
-    pub composer: Composer,
-    pub prompts: BTreeMap<String, Page>,
-    pub standing: Standing,
-    pub attention: Attention,
-    pub has_mouse: bool,
-    /// A short remark above the composer, until the next key.
-    pub remark: Option<String>,
-    /// Messages that the model has not had yet.
-    pub queued: Vec<String>,
-    pub calls: Calls,
-    pub review: Option<Review>,
-    pub guard: Guard,
-    pub burst: Burst,
-    pub changes: Viewer,
-    pub scope: Scope,
-    pub form: Form,
-    pub overlay: Option<Overlay>,
-    pub focus: Focus,
-    pub zoomed: bool,
-    pub split: u16,
-    /// Rows that the user has given to Calls, or taken from it.
-    pub calls_bias: i16,
-    pub areas: Areas,
-    /// The question that the focus was last arranged for.
-    noticed: Option<Subject>,
+    session: SessionState,
+    panes: Panes,
+    modes: Modes,
+    outbox: Outbox,
+    keymap: Keymap,
+    guard: Guard,
+    burst: Burst,
+    /// The user's own slash commands.
+    prompts: BTreeMap<String, Page>,
+    has_mouse: bool,
 }
 
 impl App {
     pub fn new(commands: mpsc::UnboundedSender<Command>, config: &Config, keymap: Keymap, start: Start) -> Self {
-        let mut app = Self {
-            commands,
-            effects: Vec::new(),
+        let outbox = Outbox::new(commands);
+        if start.picks_session {
+            outbox.send(Command::ListSessions);
+        }
+        if let Some(task) = start.task {
+            outbox.send(Command::Say(task));
+        }
+        let prompts = prompts::all(config);
+        let info = SessionInfo { root: config.root.clone(), mode: config.mode(), ..SessionInfo::default() };
+        let draft = start.draft.unwrap_or_default();
+        let composer = Composer::new(&draft, config.project_state().join("history"), slash::all(&prompts));
+        Self {
+            session: SessionState::new(info, Budget::new(config.limits()).meter()),
+            panes: Panes::new(composer, theme::usable(config.settings.theme.unwrap_or_default())),
+            modes: Modes::default(),
+            outbox,
             keymap,
-            session: SessionInfo { root: config.root.clone(), mode: config.mode(), ..SessionInfo::default() },
-            activity: Activity::Idle,
-            is_streaming: false,
-            meter: Budget::new(config.limits()).meter(),
-            context: Gauge::default(),
-            task: 0,
-            conversation: Conversation::default(),
-            finder: None,
-            composer: Composer::new(&start.draft.unwrap_or_default(), config.project_state().join("history")),
-            prompts: prompts::all(config),
-            standing: Standing::Unchecked,
-            attention: Attention::new(config.settings.notify.unwrap_or_default()),
-            has_mouse: config.settings.mouse.unwrap_or(true),
-            remark: None,
-            queued: Vec::new(),
-            calls: Calls::default(),
-            review: None,
             guard: Guard::default(),
             burst: Burst::default(),
-            changes: Viewer::default(),
-            scope: Scope::Session,
-            form: Form::new(theme::usable(config.settings.theme.unwrap_or_default())),
-            overlay: None,
-            focus: Focus::Composer,
-            zoomed: false,
-            split: 40,
-            calls_bias: 0,
-            areas: Areas::default(),
-            noticed: None,
-        };
-        let built_in = slash::COMMANDS.iter().map(|&(name, help)| (name.into(), help.into()));
-        app.composer.commands =
-            built_in.chain(app.prompts.iter().map(|(name, page)| (name.clone(), page.description.clone()))).collect();
-        start.picks_session.then(|| app.send(Command::ListSessions));
-        start.task.into_iter().for_each(|task| app.send(Command::Say(task)));
-        app
-    }
-
-    pub fn send(&self, command: Command) {
-        // If the agent has gone, its event channel says so.
-        let _ = self.commands.send(command);
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.activity != Activity::Idle
-    }
-
-    pub fn subject(&self) -> Option<Subject> {
-        let budget = matches!(self.activity, Activity::BudgetReached(_)).then_some(Subject::Budget);
-        self.calls.pending().map(|(_, question)| Subject::Call(question.id)).or(budget)
-    }
-
-    pub fn has_proposal(&self) -> bool {
-        self.review.as_ref().is_some_and(|review| !review.proposal.is_empty())
-    }
-
-    /// The viewer that the diff pane shows.
-    pub fn viewer(&mut self) -> &mut Viewer {
-        match &mut self.review {
-            Some(review) if !review.proposal.is_empty() => &mut review.proposal,
-            _ => &mut self.changes,
+            prompts,
+            has_mouse: config.settings.mouse.unwrap_or(true),
         }
     }
 
-    pub fn prompt(&mut self) -> Option<&mut Prompt> {
-        self.review.as_mut()?.prompt.as_mut()
+    pub fn session(&self) -> &SessionState {
+        &self.session
     }
 
-    pub fn set_scope(&mut self, scope: Scope) {
-        if scope != self.scope {
-            self.scope = scope.clone();
-            self.send(Command::ShowChanges(scope));
-        }
+    pub fn composer(&mut self) -> &mut Composer {
+        self.panes.composer()
+    }
+
+    pub fn has_mouse(&self) -> bool {
+        self.has_mouse
+    }
+
+    pub fn pop_effect(&mut self) -> Option<Effect> {
+        self.outbox.pop_effect()
+    }
+
+    pub fn report_error(&mut self, error: &anyhow::Error) {
+        self.session.note(Tone::Error, error.to_string());
+    }
+
+    /// The modes, and all else for them to reach.
+    fn split(&mut self, now: Instant) -> (&mut Modes, Context<'_>) {
+        let Self { session, panes, modes, outbox, keymap, guard, .. } = self;
+        (modes, Context { session, panes, guard, outbox, keymap, now })
+    }
+
+    fn type_text(&mut self, text: &str, now: Instant) {
+        let (_, mut context) = self.split(now);
+        context.type_text(text);
+    }
+
+    fn open_overlay(&mut self, overlay: Overlay) {
+        self.modes.open(Mode::Overlay(overlay));
     }
 
     pub fn apply(&mut self, event: Event) {
-        match event {
-            Event::Session(session) => {
-                if session.id != self.session.id {
-                    (self.conversation, self.calls, self.scope, self.standing, self.task, self.context) =
-                        Default::default();
-                    self.changes = Viewer::new(session.redactor.clone());
-                }
-                self.session = session;
+        for update in self.session.apply(event) {
+            match update {
+                Update::NewSession => self.panes.start_session(&self.session),
+                Update::TaskStarted => self.panes.start_task(&self.outbox),
+                Update::Asked => self.panes.follow_calls(),
+                Update::Unsaid(text) => self.panes.composer().insert(&text),
+                Update::Rewound(message) => self.panes.rewind(message),
+                Update::Changes(scope, changes) => self.panes.show_changes(&scope, changes),
+                Update::Files(files) => self.panes.composer().set_files(files),
+                Update::WholeOutput(text) => self.open_overlay(Overlay::text("Output", text)),
+                Update::Choices { title, choices } => self.open_overlay(menus::commands(&title, choices)),
+                Update::Page { title, rows } => self.open_overlay(Overlay::page(&title, rows)),
             }
-            Event::TaskStarted { task, text } => {
-                (self.task, self.activity, self.queued) = (task, Activity::Working, Vec::new());
-                self.conversation.user(Some(task), text);
-                self.calls.follow();
-                self.set_scope(Scope::Session);
-            }
-            Event::Steered(text) => {
-                self.queued.drain(..self.queued.len().min(1));
-                self.conversation.user(None, text);
-            }
-            Event::Unsaid(text) => {
-                self.queued.pop();
-                self.composer.editor.insert(&text);
-            }
-            Event::Activity(activity) => {
-                match &activity {
-                    Activity::AwaitingModel => self.conversation.start_reply(),
-                    Activity::BudgetReached(words) => self.conversation.note(Tone::Warning, words),
-                    _ => {}
-                }
-                (self.activity, self.is_streaming) = (activity, false);
-            }
-            Event::Text(text) => {
-                self.is_streaming = true;
-                self.conversation.stream(false, &text);
-            }
-            Event::Reasoning(text) => self.conversation.stream(true, &text),
-            Event::ReplyDiscarded => self.conversation.discard_reply(),
-            Event::Call(view) => {
-                self.conversation.call(&view);
-                self.calls.update(*view);
-            }
-            Event::Output { id, text } => self.calls.set_output(&id, text),
-            Event::Note(tone, text) => self.conversation.note(tone, text),
-            Event::Context(context) => self.context = context,
-            Event::Past(events) => events.into_iter().for_each(|event| self.apply(event)),
-            Event::Meter(meter) => self.meter = meter,
-            Event::Changes(scope, changes) if scope == self.scope => {
-                self.changes.show(changes, self.focus != Focus::Diff)
-            }
-            Event::Changes(..) => {}
-            Event::WholeOutput(text) => self.overlay = Some(Overlay::text("Output", text)),
-            Event::Background { id, ended } => self.calls.set_background(&id, ended),
-            Event::Standing(standing) => self.standing = standing,
-            Event::Choices(title, choices) => {
-                self.overlay = Some(Overlay::list(
-                    &title,
-                    choices.into_iter().map(|(label, command)| (label, Choice::Send(command))).collect(),
-                ));
-            }
-            Event::Page(title, rows) => self.overlay = Some(Overlay::page(&title, rows)),
-            Event::Files(files) => {
-                self.composer.files = files;
-                self.composer.offer();
-            }
-            Event::Rewound(task) => {
-                self.calls.rewind(task);
-                if let Some(text) = self.conversation.rewind(task).filter(|_| self.composer.is_empty()) {
-                    self.composer.replace(&text);
-                }
-                self.conversation.note(Tone::Info, "Went back to before that message.");
-            }
-            Event::End(end) => end.lines().into_iter().for_each(|(tone, line)| self.conversation.note(tone, line)),
         }
-        self.notice_question();
+        self.sync_review();
     }
 
-    /// Keeps the proposal and the focus in step with the question on show.
-    pub fn notice_question(&mut self) {
-        let (subject, earlier) = (self.subject(), self.noticed);
+    /// Keeps the review, its proposal and the focus in step with the question on show.
+    fn sync_review(&mut self) {
+        let subject = self.panes.subject(&self.session);
+        let earlier = self.modes.subject();
         if subject == earlier {
             return;
         }
-        self.noticed = subject;
-        self.open_review();
+        self.modes.set_subject(subject);
+        self.panes.show_proposal(&self.session);
         match subject {
-            Some(_) if self.finder.is_some() => {}
-            Some(_) if self.composer.is_empty() => {
-                (self.focus, self.zoomed) = (Focus::Calls, self.zoomed && self.focus == Focus::Calls)
+            Some(_) if self.modes.holds_focus() => {}
+            Some(_) if self.panes.composer().is_empty() => {
+                if self.panes.focus() != Focus::Calls {
+                    self.panes.unzoom();
+                    self.panes.set_focus(Focus::Calls);
+                }
             }
-            Some(_) if earlier.is_none() => self.focus = Focus::Composer,
-            // The user is looking at another call while this one waits.
-            None if self.calls.asking().next().is_some() => {}
-            None => (self.focus, self.zoomed) = (Focus::Composer, false),
+            Some(_) if earlier.is_none() => self.panes.set_focus(Focus::Composer),
             Some(_) => {}
+            // The user is looking at another call while this one waits.
+            None if self.session.calls().is_asking() => {}
+            None => {
+                self.panes.unzoom();
+                self.panes.set_focus(Focus::Composer);
+            }
         }
     }
 
-    /// What stays in the terminal afterwards.
-    pub fn farewell(&self) -> Option<String> {
-        let changed = match self.changes.names() {
-            _ if self.scope != Scope::Session => String::new(),
-            names if names.len() == 0 => ", no file changed".into(),
-            names => format!(", {} changed: {}", text::count(names.len(), "file"), text::list_some(names, 6)),
-        };
-        let id = &self.session.id;
-        (self.task > 0)
-            .then(|| format!("Belay: {}{changed}\nResume with: belay --resume {id}", text::count(self.task, "task")))
-    }
-
+    /// Carries out the keys that were held back, once their time has come.
     pub fn tick(&mut self, now: Instant) {
         if self.burst.due().is_some_and(|due| now >= due) {
-            self.burst.end().into_iter().for_each(|action| self.act(action));
+            self.end_burst(now);
         }
-        if let Some((_, action)) = self.guard.release(now).filter(|&(subject, _)| Some(subject) == self.subject()) {
-            self.act(action);
+        if let Some((subject, action)) = self.guard.release(now)
+            && Some(subject) == self.modes.subject()
+        {
+            self.act(action, now);
         }
     }
 
     /// `None` while nothing on the screen changes by itself.
     pub fn next_wake(&self, now: Instant) -> Option<Instant> {
-        let into_second = Duration::from_nanos(self.meter.elapsed().subsec_nanos().into());
-        let clock = self.meter.running_since.map(|_| now + Duration::from_secs(1) - into_second);
-        self.guard.next_wake(now).into_iter().chain(clock).chain(self.burst.due()).min()
+        let meter = self.session.meter();
+        let into_second = Duration::from_nanos(meter.elapsed().subsec_nanos().into());
+        let clock = meter.running_since.map(|_| now + Duration::from_secs(1) - into_second);
+        [self.guard.next_wake(now), clock, self.burst.due()].into_iter().flatten().min()
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame, now: Instant) {
+        let screen = frame.area();
+        self.panes.arrange(screen, &self.session, &self.modes);
+        let is_readable =
+            screen.width >= SMALLEST_WIDTH && screen.height >= SMALLEST_HEIGHT && !self.modes.hides_panes();
+        let shown = if is_readable { self.modes.subject() } else { None };
+        if let Some(letter) = self.guard.show(shown, now) {
+            self.type_text(&letter.to_string(), now);
+        }
+        self.panes.draw(frame, &self.session, &self.keymap, &self.modes, now);
+        let (modes, context) = self.split(now);
+        modes.draw(frame, &context);
+    }
+
+    /// What stays in the terminal afterwards.
+    pub fn farewell(&self) -> Option<String> {
+        if self.session.task() == 0 {
+            return None;
+        }
+        let changed = match self.panes.diff().session_files() {
+            None => String::new(),
+            Some(names) if names.is_empty() => ", no file changed".into(),
+            Some(names) => {
+                format!(", {} changed: {}", text::count(names.len(), "file"), text::list_some(names.iter(), 6))
+            }
+        };
+        let tasks = text::count(self.session.task(), "task");
+        Some(format!("Belay: {tasks}{changed}\nResume with: belay --resume {}", self.session.info().id))
+    }
+
+    pub fn input(&mut self, event: terminal::Event, now: Instant) {
+        match event {
+            terminal::Event::Key(key) if key.kind != KeyEventKind::Release => {
+                self.panes.composer().clear_remark();
+                self.key(key, now);
+                self.guard.heard(false, now);
+            }
+            terminal::Event::Paste(text) => self.paste(&text, now),
+            terminal::Event::Mouse(mouse) => self.mouse(mouse),
+            _ => {}
+        }
+        self.sync_review();
+    }
+
+    fn mouse(&mut self, mouse: MouseEvent) {
+        let point = Position::new(mouse.column, mouse.row);
+        let rows = match mouse.kind {
+            MouseEventKind::ScrollDown => WHEEL_ROWS,
+            MouseEventKind::ScrollUp => -WHEEL_ROWS,
+            MouseEventKind::Down(_) if !self.modes.blocks_clicks() => return self.panes.click(point, &self.session),
+            _ => return,
+        };
+        if !self.modes.wheel(rows) {
+            self.panes.wheel(point, rows, &self.session);
+        }
+    }
+
+    fn paste(&mut self, text: &str, now: Instant) {
+        if let Some(Meaning::Type(held)) = self.guard.interrupt(true) {
+            self.type_text(&held, now);
+        }
+        if text.len() > MOST_PASTE_BYTES {
+            let advice = "That paste is over 1 MB. Save it as a file in the project and name the file.";
+            self.session.note(Tone::Warning, advice);
+        } else if !self.modes.paste(text) {
+            self.panes.composer().paste(text);
+            self.type_text("", now);
+        }
+    }
+
+    fn key(&mut self, key: KeyEvent, now: Instant) {
+        let is_text = keymap::typed(key).is_some();
+        if !is_text {
+            self.end_burst(now);
+        }
+        match self.guard.interrupt(is_text) {
+            Some(Meaning::Act(action)) => self.act(action, now),
+            Some(Meaning::Type(held)) => {
+                self.type_text(&held, now);
+                // Someone used to prompts that want y and Enter does not mean to send "y".
+                if key.code == KeyCode::Enter {
+                    return;
+                }
+            }
+            Some(Meaning::Wait) | None => {}
+        }
+        let (modes, mut context) = self.split(now);
+        match modes.key(key, &mut context) {
+            Reaction::Pass => self.key_for_panes(key, now),
+            Reaction::Act(action) => self.act(action, now),
+            Reaction::Taken | Reaction::Close => {}
+        }
+    }
+
+    fn key_for_panes(&mut self, key: KeyEvent, now: Instant) {
+        let focus = self.panes.focus();
+        if focus == Focus::Composer && self.panes.composer().completion_key(key) {
+            return;
+        }
+        if let Some(action) = self.keymap.find(&[Place::Anywhere], key) {
+            return self.act(action, now);
+        }
+        match focus {
+            Focus::Composer => self.composer_key(key, now),
+            Focus::Conversation => self.pane_key(Place::Conversation, key, now),
+            Focus::Calls => self.pane_key(Place::Calls, key, now),
+            Focus::Diff => self.pane_key(Place::Diff, key, now),
+        }
+    }
+
+    fn composer_key(&mut self, key: KeyEvent, now: Instant) {
+        self.guard.heard(true, now);
+        let was_empty = self.panes.composer().is_empty();
+        let is_end_of_input = key == KeyEvent::new(KeyCode::Char('d'), KeyModifiers::CONTROL);
+        match self.keymap.find(&[Place::Composer], key) {
+            Some(action) => self.act(action, now),
+            None if was_empty && is_end_of_input && !self.session.is_busy() => self.act(Action::Interrupt, now),
+            None if was_empty && key.code == KeyCode::Up && self.session.newest_queued().is_some() => {
+                return self.outbox.send(Command::Unsay);
+            }
+            None => self.panes.composer().input(key),
+        }
+        if keymap::typed(key) == Some('@') {
+            self.outbox.send(Command::ListFiles);
+        }
+        if self.panes.composer().is_empty() && self.modes.subject().is_some() && self.panes.focus() == Focus::Composer {
+            self.panes.set_focus(Focus::Calls);
+        }
+    }
+
+    fn pane_key(&mut self, place: Place, key: KeyEvent, now: Instant) {
+        let letter = keymap::typed(key);
+        if let Some(action) = self.keymap.find(&[Place::Panes, place], key) {
+            for action in self.burst.press(letter, action, now) {
+                self.act(action, now);
+            }
+        } else if let Some(letter) = letter {
+            // A letter that means nothing here is the start of a message.
+            self.panes.unzoom();
+            let text = format!("{}{letter}", self.burst.take_text());
+            self.type_text(&text, now);
+        }
+    }
+
+    fn end_burst(&mut self, now: Instant) {
+        for action in self.burst.end() {
+            self.act(action, now);
+        }
+    }
+
+    fn act(&mut self, action: Action, now: Instant) {
+        match action {
+            Action::Stop => self.stop(),
+            Action::Interrupt => self.interrupt(),
+            Action::Help => self.open_overlay(menus::help(&self.keymap)),
+            Action::NextMode => self.next_permission_mode(),
+            Action::Send => self.submit(now),
+            Action::Suspend => self.outbox.push_effect(Effect::Lend(Borrower::Shell)),
+            Action::EditDraft => self.outbox.push_effect(Effect::Lend(Borrower::DraftEditor)),
+            Action::Find => self.modes.open(Mode::Finder(Finder::default())),
+            Action::SearchHistory => {
+                let history = menus::history(self.panes.composer().history());
+                self.open_overlay(history);
+            }
+            Action::Continue => {
+                self.session.mark_budget_extended();
+                self.outbox.send(Command::ExtendBudget);
+            }
+            _ if action.place() == Place::Pending => {
+                let (modes, mut context) = self.split(now);
+                if let Some(prompt) = question::answer(action, &mut context) {
+                    modes.open(Mode::Prompt(prompt));
+                }
+            }
+            _ => self.panes.act(action, &self.session, &mut self.outbox),
+        }
+        self.sync_review();
+    }
+
+    fn stop(&mut self) {
+        if self.panes.is_searching() {
+            self.panes.jump_to_end();
+            self.panes.set_focus(Focus::Composer);
+        } else if self.session.is_busy() {
+            self.outbox.send(Command::Cancel);
+        } else {
+            self.panes.jump_to_end();
+            self.panes.set_focus(Focus::Composer);
+            self.panes.unzoom();
+            self.panes.follow_calls();
+        }
+    }
+
+    fn interrupt(&mut self) {
+        if self.session.is_busy() {
+            self.outbox.send(Command::Cancel);
+        } else if self.panes.composer().is_empty() {
+            self.outbox.push_effect(Effect::Quit);
+        } else {
+            self.panes.composer().move_to_history(&self.session);
+        }
+    }
+
+    fn next_permission_mode(&mut self) {
+        // Passing through a mode would answer the call that is waiting.
+        if self.session.is_busy() {
+            return self.open_overlay(menus::permission_modes());
+        }
+        let next = match self.session.info().mode {
+            protocol::Mode::Ask => protocol::Mode::ReadOnly,
+            protocol::Mode::ReadOnly => protocol::Mode::Auto,
+            protocol::Mode::Auto => protocol::Mode::Ask,
+        };
+        self.outbox.send(Command::SetMode(next));
+    }
+
+    fn submit(&mut self, now: Instant) {
+        let composer = self.panes.composer();
+        let has_completed = composer.complete();
+        let text = composer.text();
+        // Enter runs a completed command, but after a file's name there is more to write.
+        if (has_completed && !text.starts_with('/')) || text.trim().is_empty() {
+            return;
+        }
+        if composer.has_broken_paste() {
+            let advice = "A paste's label has been changed, so the paste would be lost. Undo that with Ctrl-_, or delete the label.";
+            return self.session.note(Tone::Warning, advice);
+        }
+        self.panes.jump_to_end();
+        match slash::interpret(&text, self.session.is_busy(), &self.prompts) {
+            Ok(Some(request)) => {
+                self.carry_out(request, now);
+                self.panes.composer().move_to_history(&self.session);
+            }
+            Ok(None) => {}
+            Err(refusal) => self.session.note(Tone::Warning, refusal),
+        }
+    }
+
+    fn carry_out(&mut self, request: Request, now: Instant) {
+        match request {
+            Request::Say(text) => {
+                if self.session.is_busy() {
+                    self.session.mark_queued(&text);
+                }
+                self.outbox.send(Command::Say(text));
+            }
+            Request::Send(command) => self.outbox.send(command),
+            Request::Act(action) => self.act(action, now),
+            Request::Search(text) => self.panes.search(&text, &self.session),
+            Request::BrowseChanges => self.panes.browse_session_changes(&self.outbox),
+            Request::PickMode => self.open_overlay(menus::permission_modes()),
+            Request::PickRewind => match menus::rewind(self.session.transcript()) {
+                Some(menu) => self.open_overlay(menu),
+                None => self.session.note(Tone::Info, "There is no message to go back to."),
+            },
+            Request::ToggleMouse => {
+                self.has_mouse = !self.has_mouse;
+                self.outbox.push_effect(Effect::Mouse(self.has_mouse));
+                self.panes.composer().set_remark(if self.has_mouse { "mouse on" } else { "mouse off" });
+            }
+            Request::Quit => self.outbox.push_effect(Effect::Quit),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 
-use super::app::App;
+use super::state::SessionState;
 use crate::config::Notify;
 use crate::text::{self, visible::visible};
 
@@ -21,7 +21,7 @@ enum State {
 pub struct Attention {
     notify: Notify,
     /// As the terminal last reported; one that never does counts as unfocused.
-    pub has_focus: bool,
+    has_focus: bool,
     state: Option<State>,
 }
 
@@ -38,29 +38,34 @@ impl Attention {
     pub fn forget_title(&mut self) {
         self.state = None;
     }
-}
 
-impl App {
+    pub fn set_focus(&mut self, has_focus: bool) {
+        self.has_focus = has_focus;
+    }
+
     /// The sequences to send, if the state has changed.
-    pub fn call_attention(&mut self) -> Option<String> {
-        let (state, words) = match () {
-            () if self.subject().is_some() || self.calls.asking().next().is_some() => {
-                (State::Waiting, "waiting for you")
-            }
-            () if self.is_busy() => (State::Working, "working"),
-            () => (State::Ready, "ready"),
+    pub fn update(&mut self, session: &SessionState) -> Option<String> {
+        let (state, words) = if session.is_at_budget() || session.calls().is_asking() {
+            (State::Waiting, "waiting for you")
+        } else if session.is_busy() {
+            (State::Working, "working")
+        } else {
+            (State::Ready, "ready")
         };
-        let earlier = self.attention.state.replace(state);
+        let earlier = self.state.replace(state);
+        if earlier == Some(state) {
+            return None;
+        }
         let is_news =
-            earlier == Some(State::Working) && (state == State::Waiting || self.meter.elapsed() > WORTH_A_BELL);
-        let folder = self.session.root.file_name().unwrap_or_default().to_string_lossy().replace(['\n', '\t'], " ");
+            earlier == Some(State::Working) && (state == State::Waiting || session.meter().elapsed() > WORTH_A_BELL);
+        let folder = session.info().root.file_name().unwrap_or_default().to_string_lossy().replace(['\n', '\t'], " ");
         let title = format!("Belay: {words} · {}", visible(&text::clip(&folder, 40)));
-        let signal = match self.attention.notify {
-            _ if !is_news || self.attention.has_focus => String::new(),
+        let signal = match self.notify {
+            _ if !is_news || self.has_focus => String::new(),
             Notify::Bell => "\x07".into(),
             Notify::Desktop => format!("\x1b]9;{title}\x1b\\\x1b]777;notify;Belay;{words}\x1b\\"),
             Notify::Off => String::new(),
         };
-        (earlier != Some(state)).then(|| format!("\x1b]2;{title}\x1b\\{signal}"))
+        Some(format!("\x1b]2;{title}\x1b\\{signal}"))
     }
 }

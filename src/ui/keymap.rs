@@ -41,6 +41,13 @@ macro_rules! bindings {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Action { $($action),* }
 
+        impl Action {
+            /// Where its keys apply.
+            pub fn place(self) -> Place {
+                match self { $(Self::$action => Place::$place),* }
+            }
+        }
+
         const DEFAULTS: &[(Place, Action, &str, &str, &str, &str)] = &[$((Place::$place, Action::$action, $name, $keys, $hint, $help)),*];
     };
 }
@@ -173,7 +180,7 @@ pub struct Binding {
     hint: &'static str,
 }
 
-pub struct Keymap(pub Vec<Binding>);
+pub struct Keymap(Vec<Binding>);
 
 impl Keymap {
     /// `changes` maps an action's name to the keys that replace its usual ones.
@@ -205,6 +212,10 @@ impl Keymap {
             bindings.push(Binding { place, names, help, action, keys, hint });
         }
         Ok(Self(bindings))
+    }
+
+    pub fn bindings(&self) -> &[Binding] {
+        &self.0
     }
 
     /// Earlier places win.

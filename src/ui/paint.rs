@@ -160,7 +160,13 @@ pub fn light_up(buffer: &mut Buffer, area: Rect, sought: &str) {
     }
 }
 
-pub struct Pane<'a> {
+/// A line across the area, after some words.
+pub fn draw_rule(buffer: &mut Buffer, area: Rect, words: &str) {
+    let row = [span(words, theme::WARNING), span("─".repeat(area.width.into()), theme::DIM)];
+    draw_rows(buffer, area, [&clip(&row, usize::MAX)]);
+}
+
+pub struct PaneFrame<'a> {
     pub name: &'a str,
     pub detail: String,
     pub focused: bool,
@@ -168,30 +174,35 @@ pub struct Pane<'a> {
     pub hints: Spans,
 }
 
-impl Pane<'_> {
+impl PaneFrame<'_> {
     /// Draws the frame and returns the area inside it, less a margin.
     pub fn draw(self, buffer: &mut Buffer, area: Rect) -> Rect {
         let (border, title) = if self.focused { (theme::ACCENT, theme::KEY) } else { (theme::DIM, theme::BOLD) };
         let kind =
             if self.focused { ratatui::widgets::BorderType::Thick } else { ratatui::widgets::BorderType::Rounded };
         Block::bordered().border_type(kind).border_style(border).render(area, buffer);
-        let room = usize::from(area.width.saturating_sub(4));
         let detail = if self.detail.is_empty() { String::new() } else { format!(" · {}", self.detail) };
-        let mut label = |y: u16, spans: &[Span]| {
-            let mut row = clip(spans, room);
-            row.spans.insert(0, " ".into());
-            row.push_span(" ");
-            draw_rows(buffer, Rect::new(area.x + 1, y, area.width.saturating_sub(2), 1), [&unstyled_under(row)]);
-        };
         if area.height > 0 {
-            label(area.y, &[span(self.name, title), span(detail, theme::PLAIN)]);
+            draw_on_border(buffer, area, area.y, &[span(self.name, title), span(detail, theme::PLAIN)]);
         }
-        if area.height > 1 && !self.hints.is_empty() {
-            label(area.bottom() - 1, &self.hints);
-        }
+        draw_hints(buffer, area, &self.hints);
         Rect::new(area.x + 2, area.y + 1, area.width.saturating_sub(4), area.height.saturating_sub(2))
             .intersection(area)
     }
+}
+
+/// Writes on the bottom border of the pane in `area`.
+pub fn draw_hints(buffer: &mut Buffer, area: Rect, hints: &[Span]) {
+    if area.height > 1 && !hints.is_empty() {
+        draw_on_border(buffer, area, area.bottom() - 1, hints);
+    }
+}
+
+fn draw_on_border(buffer: &mut Buffer, pane: Rect, y: u16, spans: &[Span]) {
+    let mut row = clip(spans, pane.width.saturating_sub(4).into());
+    row.spans.insert(0, " ".into());
+    row.push_span(" ");
+    draw_rows(buffer, Rect::new(pane.x + 1, y, pane.width.saturating_sub(2), 1), [&unstyled_under(row)]);
 }
 
 /// Keeps the style of the border beneath from showing through.

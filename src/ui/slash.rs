@@ -1,12 +1,12 @@
-//! The commands that are typed in the composer.
+//! What the composer's text asks for: a slash command, a shell command or a message.
+
+use std::collections::BTreeMap;
 
 use clap::ValueEnum;
 
-use super::app::{App, Effect};
 use super::keymap::Action;
-use super::layout::Focus;
-use super::overlay::{Choice, Overlay};
-use crate::protocol::{Command, Mode, Opening, Scope, Tone};
+use crate::config::prompts::Page;
+use crate::protocol::{Command, Mode, Opening};
 use crate::text;
 
 pub const COMMANDS: &[(&str, &str)] = &[
@@ -29,88 +29,84 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("quit", "Leave Belay"),
 ];
 
+pub struct CommandHelp {
+    pub name: String,
+    pub help: String,
+}
+
+pub enum Request {
+    Say(String),
+    Send(Command),
+    Act(Action),
+    Search(String),
+    BrowseChanges,
+    PickMode,
+    PickRewind,
+    ToggleMouse,
+    Quit,
+}
+
+/// The built-in commands, and then the user's own.
+pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<CommandHelp> {
+    let built_in = COMMANDS.iter().map(|&(name, help)| CommandHelp { name: name.into(), help: help.into() });
+    let own = prompts.iter().map(|(name, page)| CommandHelp { name: name.clone(), help: page.description.clone() });
+    built_in.chain(own).collect()
+}
+
+/// `None` for a `!` with no command yet. An error is a refusal, in words for the user.
+pub fn interpret(text: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) -> Result<Option<Request>, String> {
+    if let Some((name, rest)) = parse(text) {
+        return slash_command(name, rest, is_busy, prompts).map(Some);
+    }
+    match text.strip_prefix('!').map(str::trim) {
+        None => Ok(Some(Request::Say(text.into()))),
+        Some("") => Ok(None),
+        Some(_) if is_busy => Err("Your command has to wait until the task has ended.".into()),
+        Some(line) => Ok(Some(Request::Send(Command::Shell(line.into())))),
+    }
+}
+
 /// The name and the rest of a command. A path such as `/etc/hosts` is no command.
-pub fn parse(text: &str) -> Option<(&str, &str)> {
+fn parse(text: &str) -> Option<(&str, &str)> {
     let line = text.trim().strip_prefix('/')?;
     let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter)).then_some((name, rest.trim()))
 }
 
-impl App {
-    /// Returns whether there is such a command.
-    pub fn run_slash(&mut self, name: &str, rest: &str) -> bool {
-        match name {
-            "new" | "clear" | "resume" | "fork" | "compact" | "rewind" if self.is_busy() => {
-                self.conversation
-                    .note(Tone::Warning, format!("/{name} has to wait until the task has ended. Esc stops it."));
-                return false;
-            }
-            "quit" | "exit" => self.effects.push(Effect::Quit),
-            "help" => self.overlay = Some(Overlay::help(&self.keymap)),
-            "diff" => {
-                self.set_scope(Scope::Session);
-                self.viewer().select(0);
-                self.focus = Focus::Diff;
-            }
-            "mode" => match Mode::from_str(rest, true) {
-                Ok(mode) => self.send(Command::SetMode(mode)),
-                Err(_) => {
-                    let item = |&mode: &Mode| {
-                        let help = mode.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
-                        (
-                            format!("{:11}{}", mode.name(), help.unwrap_or_default()),
-                            Choice::Send(Command::SetMode(mode)),
-                        )
-                    };
-                    self.overlay = Some(Overlay::list("Mode", Mode::value_variants().iter().map(item).collect()));
-                }
-            },
-            "rewind" => self.offer_rewind(),
-            "model" if rest.is_empty() => self.send(Command::ListModels),
-            "model" => self.send(Command::SetModel(rest.into())),
-            "new" | "clear" => self.send(Command::Open(Opening::New)),
-            "resume" | "sessions" if rest.is_empty() => self.send(Command::ListSessions),
-            "resume" => self.send(Command::Open(Opening::Resume(Some(rest.into())))),
-            "fork" => self.send(Command::Open(Opening::Fork)),
-            "export" => self.send(Command::Export(rest.into())),
-            "compact" => self.send(Command::Compact(rest.into())),
-            "context" => self.send(Command::ShowContext),
-            "rules" => self.send(Command::ListRules),
-            "mcp" => self.send(Command::ListServers),
-            "find" if rest.is_empty() => self.act(Action::Find),
-            "find" => self.find(Some(rest), false),
-            "copy" => self.copy(rest == "code"),
-            "mouse" => {
-                self.has_mouse = !self.has_mouse;
-                self.effects.push(Effect::Mouse(self.has_mouse));
-                self.remark = Some(format!("mouse {}", if self.has_mouse { "on" } else { "off" }));
-            }
-            _ if self.prompts.contains_key(name) => self.say(self.prompts[name].filled(rest)),
-            _ => {
-                let meant = text::closest(name, COMMANDS.iter().map(|(name, _)| *name));
-                let advice = meant.map_or("/help lists them.".into(), |meant| format!("Did you mean /{meant}?"));
-                self.conversation.note(Tone::Warning, format!("There is no command /{name}. {advice}"));
-                return false;
-            }
+fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) -> Result<Request, String> {
+    Ok(match name {
+        "new" | "clear" | "resume" | "fork" | "compact" | "rewind" if is_busy => {
+            return Err(format!("/{name} has to wait until the task has ended. Esc stops it."));
         }
-        true
-    }
-
-    fn offer_rewind(&mut self) {
-        let item = |(task, text): (usize, &str)| {
-            let ways = [
-                ("Files and conversation", true, true),
-                ("Files only", true, false),
-                ("Conversation only", false, true),
-            ];
-            let ways = ways.map(|(label, files, conversation)| {
-                (label.into(), Choice::Send(Command::Rewind { task, files, conversation }))
-            });
-            (text::clip(text, 200), Choice::Open(Box::new(Overlay::list("What goes back?", ways.into()))))
-        };
-        match self.conversation.tasks().rev().map(item).collect::<Vec<_>>() {
-            items if items.is_empty() => self.conversation.note(Tone::Info, "There is no message to go back to."),
-            items => self.overlay = Some(Overlay::list("Go back to before", items)),
+        "quit" | "exit" => Request::Quit,
+        "help" => Request::Act(Action::Help),
+        "diff" => Request::BrowseChanges,
+        "mode" => match Mode::from_str(rest, true) {
+            Ok(mode) => Request::Send(Command::SetMode(mode)),
+            Err(_) => Request::PickMode,
+        },
+        "rewind" => Request::PickRewind,
+        "model" if rest.is_empty() => Request::Send(Command::ListModels),
+        "model" => Request::Send(Command::SetModel(rest.into())),
+        "new" | "clear" => Request::Send(Command::Open(Opening::New)),
+        "resume" | "sessions" if rest.is_empty() => Request::Send(Command::ListSessions),
+        "resume" => Request::Send(Command::Open(Opening::Resume(Some(rest.into())))),
+        "fork" => Request::Send(Command::Open(Opening::Fork)),
+        "export" => Request::Send(Command::Export(rest.into())),
+        "compact" => Request::Send(Command::Compact(rest.into())),
+        "context" => Request::Send(Command::ShowContext),
+        "rules" => Request::Send(Command::ListRules),
+        "mcp" => Request::Send(Command::ListServers),
+        "find" if rest.is_empty() => Request::Act(Action::Find),
+        "find" => Request::Search(rest.into()),
+        "copy" if rest == "code" => Request::Act(Action::CopyInner),
+        "copy" => Request::Act(Action::Copy),
+        "mouse" => Request::ToggleMouse,
+        _ if let Some(page) = prompts.get(name) => Request::Say(page.filled(rest)),
+        _ => {
+            let meant = text::closest(name, COMMANDS.iter().map(|(name, _)| *name));
+            let advice = meant.map_or("/help lists them.".into(), |meant| format!("Did you mean /{meant}?"));
+            return Err(format!("There is no command /{name}. {advice}"));
         }
-    }
+    })
 }

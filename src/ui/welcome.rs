@@ -5,7 +5,7 @@ use crossterm::event::{Event, EventStream, KeyCode, KeyModifiers};
 use futures_util::StreamExt;
 
 use super::markdown::Markdown;
-use super::paint::{self, Pane, span};
+use super::paint::{self, PaneFrame, span};
 use super::terminal::Screen;
 use super::theme;
 use crate::signals::Signals;
@@ -19,8 +19,8 @@ pub async fn offer_demo() -> Result<bool> {
             let hints =
                 vec![span("Enter", theme::KEY), " try the demo  ".into(), span("q", theme::KEY), " quit".into()];
             let area = frame.area();
-            let inner =
-                Pane { name: "Belay", detail: "welcome".into(), focused: true, hints }.draw(frame.buffer_mut(), area);
+            let inner = PaneFrame { name: "Belay", detail: "welcome".into(), focused: true, hints }
+                .draw(frame.buffer_mut(), area);
             page.update(include_str!("../../assets/welcome.md"), inner.width.min(90).into());
             paint::draw_rows(frame.buffer_mut(), inner, &page.rows);
         })?;

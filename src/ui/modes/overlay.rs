@@ -5,11 +5,12 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Flex, Layout, Rect};
 use ratatui::widgets::{Clear, Widget};
 
-use super::keymap::{self, Keymap, Place};
+use super::context::{Context, Reaction};
 use super::pager::Pager;
-use super::paint::{self, Pane, Row, span};
-use super::{slash, theme};
 use crate::protocol::Command;
+use crate::text;
+use crate::ui::paint::{self, PaneFrame, Row, span};
+use crate::ui::{keymap, theme};
 
 pub struct Overlay {
     title: String,
@@ -23,9 +24,14 @@ enum Body {
     Page(Vec<(String, String)>),
     Text(Pager),
     List {
-        items: Vec<(String, Choice)>,
+        items: Vec<Item>,
         filter: String,
     },
+}
+
+pub struct Item {
+    pub label: String,
+    pub choice: Choice,
 }
 
 pub enum Choice {
@@ -33,12 +39,6 @@ pub enum Choice {
     Open(Box<Overlay>),
     /// Goes into the composer.
     Draft(String),
-}
-
-pub enum Reaction {
-    Stay,
-    Close,
-    Chosen(Choice),
 }
 
 impl Overlay {
@@ -50,35 +50,36 @@ impl Overlay {
         Self { title: title.into(), body: Body::Text(Pager::new(text)), position: 0 }
     }
 
-    pub fn list(title: &str, items: Vec<(String, Choice)>) -> Self {
+    pub fn list(title: &str, items: Vec<Item>) -> Self {
         Self { title: title.into(), body: Body::List { items, filter: String::new() }, position: 0 }
     }
 
-    pub fn help(keymap: &Keymap) -> Self {
-        let mut rows = Vec::new();
-        for (place, heading) in Place::ALL {
-            rows.push((String::new(), heading.into()));
-            let bindings = keymap.0.iter().filter(|binding| binding.place == place);
-            rows.extend(
-                bindings
-                    .filter(|binding| !binding.names.is_empty())
-                    .map(|binding| (binding.names.join(" "), binding.help.into())),
-            );
+    fn matching(items: &[Item], filter: &str) -> Vec<usize> {
+        let filter = filter.to_lowercase();
+        (0..items.len()).filter(|&at| items[at].label.to_lowercase().contains(&filter)).collect()
+    }
+
+    fn choose(&mut self, choice: Choice, context: &mut Context) -> Reaction {
+        match choice {
+            Choice::Open(next) => {
+                *self = *next;
+                return Reaction::Taken;
+            }
+            Choice::Send(command) => context.outbox.send(command),
+            Choice::Draft(text) => {
+                let composer = context.panes.composer();
+                composer.move_to_history(context.session);
+                composer.replace(&text);
+            }
         }
-        rows.push((String::new(), "Commands".into()));
-        rows.extend(slash::COMMANDS.iter().map(|(name, help)| (format!("/{name}"), (*help).into())));
-        Self::page("Keys", rows)
+        Reaction::Close
     }
 
-    fn matching(items: &[(String, Choice)], filter: &str) -> Vec<usize> {
-        (0..items.len()).filter(|&at| items[at].0.to_lowercase().contains(&filter.to_lowercase())).collect()
-    }
-
-    pub fn input(&mut self, key: KeyEvent) -> Reaction {
+    pub fn key(&mut self, key: KeyEvent, context: &mut Context) -> Reaction {
         if let Body::Text(pager) = &mut self.body
             && pager.search_key(key)
         {
-            return Reaction::Stay;
+            return Reaction::Taken;
         }
         let step = match (key.code, keymap::typed(key), &mut self.body) {
             (KeyCode::Down, ..) | (_, Some('j'), Body::Page(_) | Body::Text(..)) => 1,
@@ -89,8 +90,9 @@ impl Overlay {
             (KeyCode::End, ..) | (_, Some('G'), Body::Text(..)) => isize::MAX / 2,
             (KeyCode::Enter, _, Body::List { items, filter }) => {
                 let matching = Self::matching(items, filter);
-                let chosen = matching.get(self.position).or(matching.last());
-                return chosen.map_or(Reaction::Stay, |&at| Reaction::Chosen(items.remove(at).1));
+                let Some(&at) = matching.get(self.position).or(matching.last()) else { return Reaction::Taken };
+                let item = items.remove(at);
+                return self.choose(item.choice, context);
             }
             (KeyCode::Backspace, _, Body::List { filter, .. }) => filter.pop().map_or(0, |_| isize::MIN),
             (_, Some(letter), Body::List { filter, .. }) => {
@@ -100,7 +102,7 @@ impl Overlay {
             _ => return Reaction::Close,
         };
         self.scroll(step);
-        Reaction::Stay
+        Reaction::Taken
     }
 
     pub fn scroll(&mut self, step: isize) {
@@ -112,7 +114,8 @@ impl Overlay {
 
     pub fn draw(&mut self, buffer: &mut Buffer, screen: Rect) {
         let outer = if matches!(self.body, Body::Text(..)) { screen.width } else { screen.width.min(96) };
-        let (width, height) = (usize::from(outer.saturating_sub(4)), usize::from(screen.height.saturating_sub(2)));
+        let width = usize::from(outer.saturating_sub(4));
+        let height = usize::from(screen.height.saturating_sub(2));
         let (rows, detail, hint) = match &mut self.body {
             Body::Page(terms) => (page_rows(terms, width), String::new(), "↑ ↓ scroll  Esc close"),
             Body::Text(pager) => (pager.rows(width, height), pager.detail(), Pager::HINT),
@@ -121,7 +124,7 @@ impl Overlay {
                 self.position = self.position.min(matching.len().saturating_sub(1));
                 let style = |row| if row == self.position { theme::SELECTED } else { theme::PLAIN };
                 let rows = matching.iter().enumerate().map(|(row, &at)| {
-                    paint::clip(&[span(crate::text::clip(&items[at].0, 200).replace('\n', " "), style(row))], width)
+                    paint::clip(&[span(text::clip(&items[at].label, 200).replace('\n', " "), style(row))], width)
                 });
                 (rows.collect(), filter.clone(), "↑ ↓ select  type to filter  Enter choose  Esc close")
             }
@@ -130,8 +133,8 @@ impl Overlay {
         let area = centre(Layout::horizontal([Constraint::Length(outer)]), screen);
         let area = centre(Layout::vertical([Constraint::Length(rows.len().clamp(1, 1000) as u16 + 2)]), area);
         Clear.render(area, buffer);
-        let inner =
-            Pane { name: &self.title, detail, focused: true, hints: vec![span(hint, theme::PLAIN)] }.draw(buffer, area);
+        let frame = PaneFrame { name: &self.title, detail, focused: true, hints: vec![span(hint, theme::PLAIN)] };
+        let inner = frame.draw(buffer, area);
         let top = match self.body {
             Body::Page(_) => {
                 self.position = self.position.min(rows.len().saturating_sub(inner.height.into()));
@@ -142,7 +145,7 @@ impl Overlay {
         };
         paint::draw_rows(buffer, inner, rows.iter().skip(top));
         if let Body::Text(pager) = &self.body {
-            paint::light_up(buffer, inner, &pager.sought);
+            paint::light_up(buffer, inner, pager.sought());
         }
     }
 }
@@ -152,7 +155,9 @@ fn page_rows(terms: &[(String, String)], width: usize) -> Vec<Row> {
     let mut rows = Vec::new();
     for (term, meaning) in terms {
         if term.is_empty() {
-            rows.extend((!rows.is_empty()).then(Row::default));
+            if !rows.is_empty() {
+                rows.push(Row::default());
+            }
             rows.extend(paint::hang("".into(), meaning, theme::BOLD, width));
         } else {
             let term = paint::spread(&[term.as_str().into()], &[], column).to_string();

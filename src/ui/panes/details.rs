@@ -3,11 +3,11 @@
 use ratatui::text::Span;
 use serde_json::Value;
 
-use super::calls::{Background, Call};
-use super::paint::{self, Row, span};
-use super::theme;
 use crate::protocol::{CallState, CallView, Effects, Mark, Outcome, Risk, Status};
 use crate::text;
+use crate::ui::paint::{self, Row, span};
+use crate::ui::state::{Background, Call};
+use crate::ui::theme;
 
 /// The diff shows these better, and in full.
 const SHOWN_BY_DIFF: [&str; 3] = ["old_text", "new_text", "content"];

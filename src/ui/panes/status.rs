@@ -2,26 +2,34 @@
 
 use std::time::Instant;
 
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
 use ratatui::style::Style;
 
-use super::app::App;
-use super::keymap::Action;
-use super::paint::{self, Row, Spans, span};
-use super::theme;
+use super::context::DrawContext;
 use crate::protocol::{Activity, Gauge, Mode, SandboxLevel, Standing};
 use crate::text;
+use crate::ui::keymap::Action;
+use crate::ui::paint::{self, Spans, span};
+use crate::ui::state::SessionState;
+use crate::ui::theme;
 
 /// From this width a gauge is a bar and the parts are ruled off; below it a gauge is one dial.
 const ROOMY: usize = 150;
 const BAR_CELLS: usize = 5;
 const DIALS: [&str; 5] = ["○", "◔", "◑", "◕", "●"];
 const GAUGE_RANK: u8 = 4;
+/// A part of this rank is never left out.
+const TOP_RANK: u8 = 10;
 
-/// Text, and how long it holds out: the lowest goes first.
-struct Part(u8, Spans);
+struct Part {
+    /// How long it holds out: the lowest goes first.
+    rank: u8,
+    spans: Spans,
+}
 
 fn words(rank: u8, text: impl AsRef<str>, style: Style) -> Part {
-    Part(rank, vec![span(text.as_ref(), style)])
+    Part { rank, spans: vec![span(text.as_ref(), style)] }
 }
 
 fn pressure(used: f64, limit: f64) -> Style {
@@ -42,31 +50,41 @@ fn short(number: u64) -> String {
 
 fn gauge(rank: u8, name: &str, Gauge { used, limit }: Gauge, number: fn(u64) -> String, is_roomy: bool) -> Vec<Part> {
     let Some(limit) = limit else { return vec![words(5, format!("{name} {}", number(used)), theme::PLAIN)] };
-    let (share, style) = ((used as f64 / limit as f64).min(1.0), pressure(used as f64, limit as f64));
+    let share = (used as f64 / limit as f64).min(1.0);
+    let style = pressure(used as f64, limit as f64);
     let picture = if is_roomy {
         let full = (share * BAR_CELLS as f64).ceil() as usize;
         vec![span("▰".repeat(full), style), span("▱".repeat(BAR_CELLS - full), theme::DIM)]
     } else {
         vec![span(DIALS[(share * (DIALS.len() - 1) as f64).round() as usize], style)]
     };
-    vec![words(rank, format!("{name} {}/{}", number(used), number(limit)), style), Part(GAUGE_RANK, picture)]
+    vec![
+        words(rank, format!("{name} {}/{}", number(used), number(limit)), style),
+        Part { rank: GAUGE_RANK, spans: picture },
+    ]
 }
 
 /// Each part after its gap. A gauge stays close to its numbers.
 fn joined(parts: &[Part], is_roomy: bool) -> Spans {
-    let gap = |at: usize, rank: u8| match () {
-        () if at == 0 || rank == GAUGE_RANK => " ",
-        () if is_roomy => " │ ",
-        () => "  ",
-    };
-    let spaced = |(at, Part(rank, spans)): (usize, &Part)| [&[span(gap(at, *rank), theme::DIM)], &spans[..]].concat();
-    parts.iter().enumerate().flat_map(spaced).collect()
+    let mut spans = Vec::new();
+    for part in parts {
+        let gap = if spans.is_empty() || part.rank == GAUGE_RANK {
+            " "
+        } else if is_roomy {
+            " │ "
+        } else {
+            "  "
+        };
+        spans.push(span(gap, theme::DIM));
+        spans.extend_from_slice(&part.spans);
+    }
+    spans
 }
 
-fn state(app: &App, now: Instant) -> (String, Style) {
+fn state(session: &SessionState, now: Instant) -> (String, Style) {
     let waiting = theme::WARNING.patch(theme::BOLD);
-    let words = match (&app.activity, app.calls.running().count()) {
-        _ if app.calls.asking().next().is_some() => return ("waiting for you".into(), waiting),
+    let words = match (session.activity(), session.calls().running().count()) {
+        _ if session.calls().is_asking() => return ("waiting for you".into(), waiting),
         (Activity::BudgetReached(_), _) => return ("budget reached".into(), waiting),
         (Activity::Idle, _) => return ("ready".into(), theme::BOLD),
         (Activity::Retrying { until, attempt }, _) => {
@@ -75,7 +93,7 @@ fn state(app: &App, now: Instant) -> (String, Style) {
                 theme::WARNING,
             );
         }
-        (Activity::AwaitingModel, _) => if app.is_streaming { "replying" } else { "thinking" }.into(),
+        (Activity::AwaitingModel, _) => if session.is_streaming() { "replying" } else { "thinking" }.into(),
         (Activity::Composing { tool, bytes }, _) => {
             format!("writing {} {}", text::clip(tool, 20), text::byte_size(*bytes as u64))
         }
@@ -88,20 +106,26 @@ fn state(app: &App, now: Instant) -> (String, Style) {
     (words, theme::KEY)
 }
 
-pub fn row(app: &App, width: usize, now: Instant) -> Row {
-    let (meter, session, (state, style)) = (&app.meter, &app.session, state(app, now));
-    let (mut parts, is_roomy) = (vec![words(9, state, style)], width >= ROOMY);
-    parts.extend(match app.standing {
+fn all_parts(context: &DrawContext, width: usize) -> Vec<Part> {
+    let session = context.session;
+    let meter = session.meter();
+    let info = session.info();
+    let is_roomy = width >= ROOMY;
+    let (state, style) = state(session, context.now);
+    let mut parts = vec![words(9, state, style)];
+    parts.extend(match session.standing() {
         Standing::Unchecked => None,
         Standing::Verified => Some(words(8, "✓ verified", theme::GOOD)),
         Standing::Stale => Some(words(8, "! stale", theme::WARNING)),
         Standing::Failing => Some(words(8, "✗ failing", theme::ERROR)),
     });
-    parts.extend(gauge(10, "turns", meter.turns, |number| number.to_string(), is_roomy));
-    parts.extend(gauge(10, "calls", meter.calls, |number| number.to_string(), is_roomy));
+    parts.extend(gauge(TOP_RANK, "turns", meter.turns, |number| number.to_string(), is_roomy));
+    parts.extend(gauge(TOP_RANK, "calls", meter.calls, |number| number.to_string(), is_roomy));
     parts.extend(gauge(7, "tokens", meter.tokens, short, is_roomy));
     let percent = |Gauge { used, limit }| used.saturating_mul(100).checked_div(limit?);
-    parts.extend(percent(app.context).map(|share| words(6, format!("ctx {share}%"), pressure(share as f64, 90.0))));
+    parts.extend(
+        percent(session.context()).map(|share| words(6, format!("ctx {share}%"), pressure(share as f64, 90.0))),
+    );
     parts.extend(
         percent(meter.cached)
             .map(|share| words(if share == 0 { 1 } else { 3 }, format!("cache {share}%"), theme::PLAIN)),
@@ -120,18 +144,27 @@ pub fn row(app: &App, width: usize, now: Instant) -> Row {
         }
         None => words(5, text::clock(meter.elapsed()), theme::PLAIN),
     });
-    parts.push(words(8, session.mode.name(), if session.mode == Mode::Auto { theme::WARNING } else { theme::PLAIN }));
-    let (rank, style) = if session.sandbox == SandboxLevel::Full { (5, theme::PLAIN) } else { (8, theme::WARNING) };
-    parts.extend((!session.id.is_empty()).then(|| words(rank, format!("sandbox {}", session.sandbox.name()), style)));
-    parts.push(Part(6, app.keymap.hints(&[Action::Help], width)));
-    while paint::width_of(&joined(&parts, is_roomy)) > width
-        && let Some(lowest) = parts.iter().map(|part| part.0).min().filter(|&lowest| lowest < 10)
-    {
+    parts.push(words(8, info.mode.name(), if info.mode == Mode::Auto { theme::WARNING } else { theme::PLAIN }));
+    if !info.id.is_empty() {
+        let (rank, style) = if info.sandbox == SandboxLevel::Full { (5, theme::PLAIN) } else { (8, theme::WARNING) };
+        parts.push(words(rank, format!("sandbox {}", info.sandbox.name()), style));
+    }
+    parts.push(Part { rank: 6, spans: context.keymap.hints(&[Action::Help], width) });
+    parts
+}
+
+pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext) {
+    let width = usize::from(area.width);
+    let is_roomy = width >= ROOMY;
+    let mut parts = all_parts(context, width);
+    while paint::width_of(&joined(&parts, is_roomy)) > width {
+        let Some((index, lowest)) = parts.iter().enumerate().min_by_key(|(_, part)| part.rank) else { break };
         // The gauges go together; words go one at a time.
-        match parts.iter().position(|part| part.0 == lowest).filter(|_| lowest != GAUGE_RANK) {
-            Some(at) => _ = parts.remove(at),
-            None => parts.retain(|part| part.0 != lowest),
+        match lowest.rank {
+            TOP_RANK => break,
+            GAUGE_RANK => parts.retain(|part| part.rank != GAUGE_RANK),
+            _ => _ = parts.remove(index),
         }
     }
-    paint::clip(&joined(&parts, is_roomy), width)
+    paint::draw_rows(buffer, area, [&paint::clip(&joined(&parts, is_roomy), width)]);
 }

@@ -2,16 +2,16 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::keymap;
-use super::paint::{self, Row};
 use crate::text;
+use crate::ui::keymap;
+use crate::ui::paint::{self, Row};
 
 pub struct Pager {
     text: String,
     line_starts: Vec<usize>,
     top: usize,
     /// In lower case.
-    pub sought: String,
+    sought: String,
     search: Search,
 }
 
@@ -30,6 +30,15 @@ impl Pager {
         Self { text, line_starts, top: 0, sought: String::new(), search: Search::Resting }
     }
 
+    pub fn sought(&self) -> &str {
+        &self.sought
+    }
+
+    fn reset_search(&mut self, search: Search) {
+        self.search = search;
+        self.sought.clear();
+    }
+
     fn lines_from(&self, line: usize) -> std::str::Lines<'_> {
         self.text[self.line_starts[line]..].lines()
     }
@@ -40,13 +49,14 @@ impl Pager {
 
     /// Returns whether the key was part of a search.
     pub fn search_key(&mut self, key: KeyEvent) -> bool {
-        let (all, top) = (self.line_starts.len(), self.top);
+        let all = self.line_starts.len();
+        let top = self.top;
         match (self.search == Search::Typing, key.code, keymap::typed(key)) {
             (true, KeyCode::Enter, _) => self.find((top..all).chain(0..top)),
-            (true, KeyCode::Esc, _) => (self.search, self.sought) = (Search::Resting, String::new()),
+            (true, KeyCode::Esc, _) => self.reset_search(Search::Resting),
             (true, KeyCode::Backspace, _) => _ = self.sought.pop(),
             (true, _, letter) => self.sought.extend(letter.into_iter().flat_map(char::to_lowercase)),
-            (false, _, Some('/')) => (self.search, self.sought) = (Search::Typing, String::new()),
+            (false, _, Some('/')) => self.reset_search(Search::Typing),
             (false, _, Some('n')) => self.find((top + 1..all).chain(0..=top)),
             (false, _, Some('N')) => self.find((top..all).chain(0..top).rev()),
             _ => return false,
@@ -57,7 +67,10 @@ impl Pager {
     fn find(&mut self, mut order: impl Iterator<Item = usize>) {
         let holds = |line: &str| line.to_lowercase().contains(&self.sought);
         match order.find(|&line| self.lines_from(line).next().is_some_and(holds)) {
-            Some(line) => (self.top, self.search) = (line, Search::Resting),
+            Some(line) => {
+                self.top = line;
+                self.search = Search::Resting;
+            }
             None => self.search = Search::Failed,
         }
     }

@@ -1,0 +1,346 @@
+//! The diff viewer: a list of files, and the diff of one.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::file::{self, FileDiff};
+use super::rows;
+use crate::change::hunks::CONTEXT;
+use crate::change::{Change, ContentId, Status};
+use crate::config::Theme;
+use crate::protocol::{Dropped, Extent};
+use crate::redact::Redactor;
+use crate::ui::paint::{self, Row, span};
+use crate::ui::{labels, theme};
+
+/// Larger files are not diffed just to be listed.
+const MOST_COUNTED_BYTES: usize = 1 << 20;
+const MOST_SHORT_ROWS: usize = 20;
+
+#[derive(Clone, Copy)]
+pub struct Form {
+    pub theme: Theme,
+    pub context: usize,
+    pub side_by_side: bool,
+}
+
+impl Form {
+    pub fn new(theme: Theme) -> Self {
+        Self { theme, context: CONTEXT, side_by_side: false }
+    }
+
+    pub fn widen(&mut self, more: bool) {
+        self.context = if more { self.context.saturating_mul(3).min(1 << 24) } else { (self.context / 3).max(CONTEXT) };
+    }
+}
+
+#[derive(Default)]
+pub struct Viewer {
+    files: Vec<Change>,
+    selected: usize,
+    open: Option<FileDiff>,
+    hunk: usize,
+    /// The first row in view; `None` asks for the current hunk.
+    top: Option<usize>,
+    /// How many rows were in view.
+    page: usize,
+    left: usize,
+    counts: HashMap<[Option<ContentId>; 2], Option<(usize, usize)>>,
+    dropped: Vec<Dropped>,
+    redactor: Arc<Redactor>,
+}
+
+fn ids(change: &Change) -> [Option<ContentId>; 2] {
+    [&change.before, &change.after].map(|node| node.content().map(|content| content.id()))
+}
+
+impl Viewer {
+    pub fn new(redactor: Arc<Redactor>) -> Self {
+        Self { redactor, ..Self::default() }
+    }
+
+    pub fn names(&self) -> impl ExactSizeIterator<Item = String> {
+        self.files.iter().map(Change::name)
+    }
+
+    pub fn hunk_text(&mut self) -> Option<String> {
+        let hunk = self.hunk;
+        self.diff()?.hunk_text(hunk)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    /// With `follow`, it turns to the file that has just changed; otherwise it stays where it is.
+    pub fn show(&mut self, mut files: Vec<Change>, follow: bool) {
+        // Deletions come first, where no limit on the list's height can hide them.
+        files.sort_by(|a, b| (a.status() != Status::Deleted, &a.path).cmp(&(b.status() != Status::Deleted, &b.path)));
+        let earlier: HashMap<_, _> = self.files.iter().map(|change| (&change.path, change)).collect();
+        let fresh = files.iter().position(|change| follow && earlier.get(&change.path) != Some(&change));
+        let same = self.file().and_then(|shown| files.iter().position(|change| change.path == shown.path));
+        let selected = fresh.or(same).unwrap_or(self.selected).min(files.len().saturating_sub(1));
+        self.files = files;
+        if same != Some(selected) {
+            return self.select(selected);
+        }
+        self.selected = selected;
+        if let Some(old) = self.open.take_if(|open| open.change != self.files[selected]) {
+            let is_known = |hunk: &Vec<crate::change::hunks::Edit>| {
+                old.hunks.iter().any(|each| {
+                    each.iter()
+                        .map(|edit| (&edit.old, edit.new.len()))
+                        .eq(hunk.iter().map(|edit| (&edit.old, edit.new.len())))
+                })
+            };
+            let newest = self
+                .diff()
+                .filter(|_| follow)
+                .and_then(|diff| diff.hunks.iter().take(200).position(|hunk| !is_known(hunk)));
+            self.go_to_hunk(newest.unwrap_or(self.hunk));
+        }
+    }
+
+    pub fn select(&mut self, file: usize) {
+        self.selected = file;
+        self.open = None;
+        self.hunk = 0;
+        self.top = None;
+        self.left = 0;
+    }
+
+    pub fn file(&self) -> Option<&Change> {
+        self.files.get(self.selected)
+    }
+
+    fn diff(&mut self) -> Option<&mut FileDiff> {
+        let change = self.files.get(self.selected)?;
+        Some(self.open.get_or_insert_with(|| FileDiff::new(change, &self.redactor)))
+    }
+
+    fn hunks(&mut self) -> usize {
+        self.diff().map_or(0, |diff| diff.hunks.len())
+    }
+
+    fn go_to_hunk(&mut self, hunk: usize) {
+        self.hunk = hunk.min(self.hunks().saturating_sub(1));
+        self.top = None;
+    }
+
+    /// Returns whether there was a file to go to.
+    pub fn step_file(&mut self, step: isize) -> bool {
+        let next = self.selected.checked_add_signed(step).filter(|&next| next < self.files.len());
+        if let Some(next) = next {
+            self.select(next);
+        }
+        next.is_some()
+    }
+
+    pub fn step_hunk(&mut self, step: isize) {
+        match self.hunk.checked_add_signed(step).filter(|&next| next < self.hunks()) {
+            Some(next) => self.go_to_hunk(next),
+            None if self.step_file(step) && step < 0 => self.go_to_hunk(usize::MAX),
+            None => {}
+        }
+    }
+
+    /// The current hunk stays the current one for as long as any of it is in view.
+    pub fn scroll(&mut self, rows: isize) {
+        let (Some(diff), Some(top)) = (&self.open, &mut self.top) else { return };
+        *top = top.saturating_add_signed(rows).min(diff.items.len().saturating_sub(self.page.max(1)));
+        let hunk_at = |row: usize| diff.headers.partition_point(|&header| header <= row).saturating_sub(1);
+        self.hunk = self.hunk.clamp(hunk_at(*top), hunk_at(*top + self.page.saturating_sub(1)));
+    }
+
+    pub fn shift(&mut self, letters: isize) {
+        self.left = self.left.saturating_add_signed(letters);
+    }
+
+    /// The current hunk or, where that cannot go by itself, the file.
+    pub fn hunk_extent(&mut self) -> Option<Extent> {
+        let hunk = self.hunk;
+        let diff = self.diff()?;
+        Some(match diff.separable(hunk) {
+            Some(lines) => Extent::Hunk { change: Box::new(diff.change.clone()), lines },
+            None => Extent::Paths(vec![diff.change.path.clone()]),
+        })
+    }
+
+    pub fn dropped(&self) -> &[Dropped] {
+        &self.dropped
+    }
+
+    pub fn toggle_dropped(&mut self, whole_file: bool) {
+        let hunk = self.hunk;
+        let Some(diff) = self.diff() else { return };
+        let part = Dropped { path: diff.change.path.clone(), lines: diff.separable(hunk).filter(|_| !whole_file) };
+        let covers = |each: &mut Dropped| *each == part || (each.path == part.path && each.lines.is_none());
+        if self.dropped.extract_if(.., covers).count() == 0 {
+            self.dropped.push(part);
+        }
+    }
+
+    /// The file, and the first changed line of the current hunk.
+    pub fn place(&mut self) -> Option<(&Path, usize)> {
+        let hunk = self.hunk;
+        let diff = self.diff()?;
+        Some((&diff.change.path, diff.hunks.get(hunk).map_or(1, |edits| edits[0].new.start + 1)))
+    }
+
+    /// For the pane's title.
+    pub fn whereabouts(&mut self) -> String {
+        let Some(change) = self.file() else { return String::new() };
+        let mut words = format!(" · {}", change.name());
+        if self.files.len() > 1 {
+            words += &format!(" ({}/{})", self.selected + 1, self.files.len());
+        }
+        match self.hunks() {
+            0 => {}
+            hunks => words += &format!(" · hunk {}/{hunks}", self.hunk + 1),
+        }
+        if self.left > 0 { format!("{words} · from column {}", self.left + 1) } else { words }
+    }
+
+    /// Opens the selected file, with its rows in this form.
+    fn arrange(&mut self, form: Form) {
+        if self.diff().is_some_and(|diff| diff.arrange(form.context, form.side_by_side)) {
+            self.top = None;
+        }
+    }
+
+    /// The rows that show all of it, where that is one short diff.
+    pub fn short_height(&mut self, width: u16, form @ Form { theme, side_by_side, .. }: Form) -> Option<u16> {
+        self.arrange(form);
+        let diff = self.open.as_mut().filter(|_| self.files.len() == 1)?;
+        let look =
+            rows::Look { theme, side_by_side, width: width.into(), left: 0, is_current: false, is_dropped: false };
+        let items = diff.items.len();
+        (items <= MOST_SHORT_ROWS)
+            .then(|| (0..items).map(|at| rows::draw(diff, diff.items[at], &look).len() as u16).sum())
+    }
+
+    pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, form: Form) {
+        let is_wide = area.width >= 130;
+        let [list, _, body] = match self.files.len() {
+            1 if !is_wide => [Rect::default(), Rect::default(), area],
+            _ if is_wide => {
+                Layout::horizontal([Constraint::Length(36), Constraint::Length(2), Constraint::Fill(1)]).areas(area)
+            }
+            files => {
+                let height = files.min(usize::from(area.height / 3).max(2)) as u16;
+                Layout::vertical([Constraint::Length(height), Constraint::Length(0), Constraint::Fill(1)]).areas(area)
+            }
+        };
+        self.draw_list(buffer, list);
+        self.draw_body(buffer, body, form);
+    }
+
+    fn draw_list(&mut self, buffer: &mut Buffer, area: Rect) {
+        let overflows = self.files.len() > usize::from(area.height);
+        let height = usize::from(area.height).saturating_sub(usize::from(overflows));
+        let first = (self.selected + height / 2 + 1).min(self.files.len()).saturating_sub(height);
+        let mut rows: Vec<_> =
+            (first..self.files.len().min(first + height)).map(|at| self.list_row(at, area.width.into())).collect();
+        if overflows {
+            let total = |status| self.files.iter().filter(|change| change.status() == status).count();
+            let [deleted, modified, added] = [Status::Deleted, Status::Modified, Status::Added].map(total);
+            let deletions = span(format!("  {deleted} deleted"), if deleted > 0 { theme::ERROR } else { theme::DIM });
+            rows.push(paint::clip(
+                &[deletions, span(format!(", {modified} modified, {added} added in all"), theme::DIM)],
+                area.width.into(),
+            ));
+        }
+        paint::draw_rows(buffer, area, &rows);
+    }
+
+    fn list_row(&mut self, at: usize, width: usize) -> Row {
+        let change = &self.files[at];
+        let size: usize = [&change.before, &change.after]
+            .iter()
+            .filter_map(|node| node.content())
+            .map(|content| content.size())
+            .sum();
+        let comes_or_goes = |change: &Change| change.before.is_absent() || change.after.is_absent();
+        let twin = |other: &&Change| {
+            let [old, new] = ids(other);
+            size > 0 && comes_or_goes(change) && comes_or_goes(other) && [new, old] == ids(change)
+        };
+        let aside = if self.dropped.iter().any(|each| each.path == change.path && each.lines.is_none()) {
+            vec![span("dropped", theme::WARNING)]
+        } else if !change.is_revertible() {
+            vec![span("cannot be reverted", theme::ERROR)]
+        } else if change.before.content() == change.after.content() {
+            vec![span(if change.status() == Status::Modified { "mode" } else { "" }, theme::DIM)]
+        } else if let Some(twin) = self.files.iter().take(2000).find(twin) {
+            vec![span(
+                format!("{} {}", if change.after.is_absent() { "moved to" } else { "from" }, twin.name()),
+                theme::DIM,
+            )]
+        } else {
+            let counts = self
+                .counts
+                .entry(ids(change))
+                .or_insert_with(|| (size <= MOST_COUNTED_BYTES).then(|| change.line_counts()).flatten());
+            counts.map_or_else(|| vec![span(crate::text::byte_size(size as u64), theme::DIM)], labels::line_counts)
+        };
+        let label = [
+            span(format!("{} ", change.status().letter()), theme::of_change(change.status())),
+            span(change.name(), if at == self.selected { theme::SELECTED } else { theme::PLAIN }),
+            span(if change.uncertain { " uncertain" } else { "" }, theme::WARNING),
+        ];
+        paint::spread(&label, &aside, width)
+    }
+
+    fn draw_body(&mut self, buffer: &mut Buffer, area: Rect, form: Form) {
+        self.arrange(form);
+        let Some(diff) = self.open.as_mut().filter(|_| !area.is_empty()) else { return };
+        let height = usize::from(area.height);
+        let top = *self.top.get_or_insert_with(|| {
+            let header = diff.headers.get(self.hunk).copied().unwrap_or(0);
+            let first_change = diff
+                .items
+                .iter()
+                .skip(header + 1)
+                .position(|item| !matches!(item, file::Item::Same { .. }))
+                .unwrap_or(0);
+            // In a low pane, or with much context, the change matters more than the lines above it.
+            match if self.hunk == 0 { 0 } else { header } {
+                start if header + first_change + 3 <= start + height => start,
+                _ => header + 1 + first_change - first_change.min(height / 4),
+            }
+        });
+        let mut rows = Vec::new();
+        self.page = 0;
+        for at in top..diff.items.len() {
+            let hunk = diff.headers.partition_point(|&header| header <= at).saturating_sub(1);
+            let lines = diff.separable(hunk);
+            let is_dropped = self
+                .dropped
+                .iter()
+                .any(|each| each.path == diff.change.path && (each.lines.is_none() || each.lines == lines));
+            let Form { theme, side_by_side, .. } = form;
+            let look = rows::Look {
+                theme,
+                side_by_side,
+                width: area.width.into(),
+                left: self.left,
+                is_current: hunk == self.hunk,
+                is_dropped,
+            };
+            rows.extend(rows::draw(diff, diff.items[at], &look));
+            if rows.len() > height {
+                break;
+            }
+            self.page += 1;
+        }
+        if rows.len() > height && height > 3 {
+            let words = format!("↓ {} more", diff.items.len() - top - self.page + 1);
+            rows[height - 1] = paint::clip(&[span(words, theme::WARNING)], area.width.into());
+        }
+        paint::draw_rows(buffer, area, &rows);
+    }
+}

@@ -1,0 +1,190 @@
+//! The diff pane: the proposal under review if there is one, and otherwise the changes of one scope.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::context::DrawContext;
+use super::layout::Focus;
+use crate::change::Change;
+use crate::config::Theme;
+use crate::protocol::{Command, Dropped, Extent, Revert, Scope};
+use crate::text;
+use crate::ui::diff::{Form, Viewer};
+use crate::ui::keymap::Action;
+use crate::ui::outbox::{Borrower, Effect, Outbox};
+use crate::ui::paint::{self, PaneFrame, span};
+use crate::ui::state::SessionState;
+use crate::ui::theme;
+
+/// How far one key moves along long lines.
+const SHIFT_COLUMNS: isize = 24;
+
+pub struct DiffPane {
+    scope: Scope,
+    changes: Viewer,
+    /// Empty while no change waits for an answer.
+    proposal: Viewer,
+    form: Form,
+}
+
+fn empty_viewer(session: &SessionState) -> Viewer {
+    Viewer::new(session.info().redactor.clone())
+}
+
+impl DiffPane {
+    pub fn new(theme: Theme) -> Self {
+        Self { scope: Scope::Session, changes: Viewer::default(), proposal: Viewer::default(), form: Form::new(theme) }
+    }
+
+    pub fn start_session(&mut self, session: &SessionState) {
+        self.scope = Scope::Session;
+        self.changes = empty_viewer(session);
+    }
+
+    pub fn act(&mut self, action: Action, session: &SessionState, outbox: &mut Outbox) {
+        match action {
+            Action::NextHunk => self.shown().step_hunk(1),
+            Action::PreviousHunk => self.shown().step_hunk(-1),
+            Action::NextFile => _ = self.shown().step_file(1),
+            Action::PreviousFile => _ = self.shown().step_file(-1),
+            Action::Right => self.shown().shift(SHIFT_COLUMNS),
+            Action::Left => self.shown().shift(-SHIFT_COLUMNS),
+            Action::SideBySide => self.form.side_by_side = !self.form.side_by_side,
+            Action::MoreContext => self.form.widen(true),
+            Action::LessContext => self.form.widen(false),
+            Action::DropHunk => self.proposal.toggle_dropped(false),
+            Action::DropFile => self.proposal.toggle_dropped(true),
+            Action::RevertHunk => {
+                if let Some(extent) = self.changes.hunk_extent() {
+                    self.revert(extent, outbox);
+                }
+            }
+            Action::RevertFile => {
+                if let Some(change) = self.changes.file() {
+                    self.revert(Extent::Paths(vec![change.path.clone()]), outbox);
+                }
+            }
+            Action::RevertAll => self.revert(Extent::Everything, outbox),
+            Action::UndoRevert => outbox.send(Command::UndoRevert),
+            Action::OpenFile => {
+                if let Some((path, line)) = self.changes.place() {
+                    let path = session.info().root.join(path);
+                    outbox.push_effect(Effect::Lend(Borrower::FileEditor { path, line }));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn revert(&self, extent: Extent, outbox: &Outbox) {
+        outbox.send(Command::Revert(Revert { scope: self.scope.clone(), extent }));
+    }
+
+    fn shown(&mut self) -> &mut Viewer {
+        if self.has_proposal() { &mut self.proposal } else { &mut self.changes }
+    }
+
+    pub fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    pub fn set_scope(&mut self, scope: Scope, outbox: &Outbox) {
+        if scope != self.scope {
+            self.scope = scope.clone();
+            outbox.send(Command::ShowChanges(scope));
+        }
+    }
+
+    /// With `follow`, it turns to the file that has just changed.
+    pub fn show_changes(&mut self, scope: &Scope, changes: Vec<Change>, follow: bool) {
+        if *scope == self.scope {
+            self.changes.show(changes, follow);
+        }
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    /// The files that the session has changed; `None` while another scope is on show.
+    pub fn session_files(&self) -> Option<Vec<String>> {
+        (self.scope == Scope::Session).then(|| self.changes.names().collect())
+    }
+
+    pub fn show_proposal(&mut self, changes: Vec<Change>, session: &SessionState) {
+        self.proposal = empty_viewer(session);
+        self.proposal.show(changes, false);
+    }
+
+    pub fn has_proposal(&self) -> bool {
+        !self.proposal.is_empty()
+    }
+
+    /// What the user has left out of the proposal.
+    pub fn dropped(&self) -> &[Dropped] {
+        self.proposal.dropped()
+    }
+
+    /// The rows that show all of the proposal, where that is one short diff.
+    pub fn short_proposal_height(&mut self, width: u16) -> Option<u16> {
+        self.proposal.short_height(width, self.form)
+    }
+
+    pub fn select_first_file(&mut self) {
+        self.shown().select(0);
+    }
+
+    pub fn scroll(&mut self, rows: isize) {
+        self.shown().scroll(rows);
+    }
+
+    pub fn copy(&mut self) -> Option<String> {
+        self.shown().hunk_text()
+    }
+
+    /// `has_keys` says that its keys apply, and so are hinted at.
+    pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, is_preview: bool, has_keys: bool, context: &DrawContext) {
+        use Action::*;
+        if area.is_empty() {
+            return;
+        }
+        let source = match &self.scope {
+            _ if self.has_proposal() && is_preview => "previewed".into(),
+            _ if self.has_proposal() => "proposed".into(),
+            Scope::Session => "session".into(),
+            Scope::Task(task) | Scope::Since(task) => format!("task {task}"),
+            Scope::Call(id) => format!("call {}", text::clip(id, 12)),
+        };
+        let actions: &[_] = if !has_keys {
+            &[]
+        } else if self.has_proposal() {
+            &[Down, NextHunk, NextFile, SideBySide, MoreContext, Right]
+        } else {
+            &[
+                NextHunk,
+                NextFile,
+                RevertHunk,
+                RevertFile,
+                UndoRevert,
+                NextScope,
+                SideBySide,
+                MoreContext,
+                OpenFile,
+                Copy,
+            ]
+        };
+        let form = self.form;
+        let viewer = self.shown();
+        let frame = PaneFrame {
+            name: "Diff",
+            detail: source + &viewer.whereabouts(),
+            focused: context.focus == Focus::Diff,
+            hints: context.hints(actions, area),
+        };
+        let inner = frame.draw(buffer, area);
+        if viewer.is_empty() {
+            paint::draw_rows(buffer, inner, [&paint::clip(&[span("No changes.", theme::DIM)], inner.width.into())]);
+        }
+        viewer.draw(buffer, inner, form);
+    }
+}

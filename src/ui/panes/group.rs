@@ -1,0 +1,332 @@
+//! The panes together: which one an action is meant for, and what passes between them.
+
+use std::time::Instant;
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Position, Rect};
+
+use super::calls::CallsPane;
+use super::composer::Composer;
+use super::context::{DrawContext, FRAME_WIDTH};
+use super::conversation::ConversationPane;
+use super::diff::DiffPane;
+use super::layout::{self, Areas, Arrangement, Focus, Needs};
+use super::status;
+use crate::change::Change;
+use crate::config::Theme;
+use crate::protocol::Scope;
+use crate::text;
+use crate::ui::approval::Subject;
+use crate::ui::attention::{self, MOST_COPIED_BYTES};
+use crate::ui::keymap::{Action, Keymap, Place};
+use crate::ui::outbox::{Effect, Outbox};
+use crate::ui::state::SessionState;
+
+/// More rows than any pane has.
+const FAR: isize = isize::MAX / 2;
+
+/// What the modes take from the panes.
+pub trait Cover {
+    /// The rows that they need at the bottom of the calls pane, at this inner width.
+    fn footer_height(&self, width: u16) -> u16;
+    /// Whether typing would go to them, and not to the composer.
+    fn takes_typing(&self) -> bool;
+}
+
+pub struct Panes {
+    conversation: ConversationPane,
+    composer: Composer,
+    calls: CallsPane,
+    diff: DiffPane,
+    arrangement: Arrangement,
+    areas: Areas,
+}
+
+impl Panes {
+    pub fn new(composer: Composer, theme: Theme) -> Self {
+        Self {
+            conversation: ConversationPane::default(),
+            composer,
+            calls: CallsPane::default(),
+            diff: DiffPane::new(theme),
+            arrangement: Arrangement::default(),
+            areas: Areas::default(),
+        }
+    }
+
+    pub fn composer(&mut self) -> &mut Composer {
+        &mut self.composer
+    }
+
+    pub fn calls(&self) -> &CallsPane {
+        &self.calls
+    }
+
+    pub fn diff(&self) -> &DiffPane {
+        &self.diff
+    }
+
+    /// As last drawn.
+    pub fn areas(&self) -> Areas {
+        self.areas
+    }
+
+    pub fn focus(&self) -> Focus {
+        self.arrangement.focus()
+    }
+
+    pub fn set_focus(&mut self, focus: Focus) {
+        self.arrangement.set_focus(focus);
+    }
+
+    pub fn unzoom(&mut self) {
+        self.arrangement.unzoom();
+    }
+
+    /// The question on show.
+    pub fn subject(&self, session: &SessionState) -> Option<Subject> {
+        match self.calls.pending(session.calls()) {
+            Some(asking) => Some(Subject::Call(asking.question.id)),
+            None => session.is_at_budget().then_some(Subject::Budget),
+        }
+    }
+
+    /// Whether the focus is on a pane that shows the question, if there is one.
+    pub fn is_focus_on_question(&self) -> bool {
+        self.focus() == Focus::Calls || (self.focus() == Focus::Diff && self.diff.has_proposal())
+    }
+
+    pub fn start_session(&mut self, session: &SessionState) {
+        self.conversation = ConversationPane::default();
+        self.calls = CallsPane::default();
+        self.diff.start_session(session);
+    }
+
+    pub fn start_task(&mut self, outbox: &Outbox) {
+        self.calls.follow();
+        self.diff.set_scope(Scope::Session, outbox);
+    }
+
+    /// `message` is the one that was taken back.
+    pub fn rewind(&mut self, message: Option<String>) {
+        self.calls.forget_choice();
+        let Some(message) = message else { return };
+        self.conversation.follow();
+        if self.composer.is_empty() {
+            self.composer.replace(&message);
+        }
+    }
+
+    pub fn follow_calls(&mut self) {
+        self.calls.follow();
+    }
+
+    pub fn jump_to_end(&mut self) {
+        self.conversation.jump_to_end();
+    }
+
+    pub fn show_changes(&mut self, scope: &Scope, changes: Vec<Change>) {
+        self.diff.show_changes(scope, changes, self.focus() != Focus::Diff);
+    }
+
+    pub fn browse_session_changes(&mut self, outbox: &Outbox) {
+        self.diff.set_scope(Scope::Session, outbox);
+        self.diff.select_first_file();
+        self.set_focus(Focus::Diff);
+    }
+
+    /// Shows what the keys would now answer: one question's proposal, those of several together, or none.
+    pub fn show_proposal(&mut self, session: &SessionState) {
+        let under_review = self.calls.under_review(session.calls());
+        let changes = under_review.iter().flat_map(|asking| asking.question.proposal.clone()).collect();
+        self.diff.show_proposal(changes, session);
+    }
+
+    pub fn is_searching(&self) -> bool {
+        self.conversation.is_searching()
+    }
+
+    pub fn search(&mut self, text: &str, session: &SessionState) {
+        self.conversation.start_search(text);
+        self.find_next(false, "no match", session);
+    }
+
+    fn find_next(&mut self, is_down: bool, remark_if_none: &str, session: &SessionState) {
+        self.set_focus(Focus::Conversation);
+        if !self.conversation.find_next(session.transcript(), is_down) {
+            self.composer.set_remark(remark_if_none);
+        }
+    }
+
+    pub fn act(&mut self, action: Action, session: &SessionState, outbox: &mut Outbox) {
+        match action {
+            Action::NextPane | Action::PreviousPane => {
+                self.arrangement.act(action);
+                self.calls.follow();
+            }
+            Action::Down => self.step(1, session),
+            Action::Up => self.step(-1, session),
+            Action::Top => self.step(-FAR, session),
+            Action::Bottom => self.step(FAR, session),
+            Action::PageDown => self.page(1, session),
+            Action::PageUp => self.page(-1, session),
+            Action::Copy | Action::CopyInner => self.copy(action == Action::CopyInner, session, outbox),
+            Action::NewLine => self.composer.insert("\n"),
+            Action::FindOlder | Action::FindNewer => {
+                self.find_next(action == Action::FindNewer, "no further match", session);
+            }
+            Action::ReviewAll => {
+                self.calls.toggle_together(session.calls());
+                self.show_proposal(session);
+            }
+            Action::DropHunk | Action::DropFile => self.diff.act(action, session, outbox),
+            Action::ShowDiff => {
+                self.diff.set_scope(self.selected_call_scope(session), outbox);
+                self.set_focus(Focus::Diff);
+            }
+            Action::NextScope => self.diff.set_scope(self.next_scope(session), outbox),
+            _ => match action.place() {
+                Place::Conversation => self.conversation.act(action, session.transcript()),
+                Place::Calls => self.calls.act(action, session.calls(), outbox),
+                Place::Diff => self.diff.act(action, session, outbox),
+                _ => self.arrangement.act(action),
+            },
+        }
+    }
+
+    fn selected_call_scope(&self, session: &SessionState) -> Scope {
+        self.calls.selected(session.calls()).map_or(Scope::Session, |call| Scope::Call(call.view.id.clone()))
+    }
+
+    fn next_scope(&self, session: &SessionState) -> Scope {
+        match self.diff.scope() {
+            Scope::Session => {
+                let selected = self.calls.selected(session.calls());
+                Scope::Task(selected.map_or(session.task(), |call| call.view.task))
+            }
+            Scope::Task(_) => self.selected_call_scope(session),
+            _ => Scope::Session,
+        }
+    }
+
+    fn step(&mut self, rows: isize, session: &SessionState) {
+        match self.focus() {
+            Focus::Calls if self.diff.has_proposal() => self.diff.scroll(rows),
+            Focus::Calls if self.calls.pending(session.calls()).is_some() => self.calls.scroll_details(rows),
+            Focus::Calls => self.calls.select(session.calls(), rows),
+            Focus::Diff => self.diff.scroll(rows),
+            _ if rows == FAR => self.conversation.jump_to_end(),
+            _ if rows == -FAR => self.conversation.jump_to_start(),
+            _ => self.conversation.scroll(session.transcript(), rows),
+        }
+    }
+
+    fn page(&mut self, pages: isize, session: &SessionState) {
+        let rows = |area: Rect| pages * (area.height as isize - 5).max(1);
+        match self.focus() {
+            Focus::Calls if !self.diff.has_proposal() || self.arrangement.is_zoomed() => {
+                self.calls.scroll_details(rows(self.areas.calls));
+            }
+            Focus::Calls | Focus::Diff => self.diff.scroll(rows(self.areas.diff)),
+            _ => self.conversation.scroll(session.transcript(), rows(self.areas.conversation)),
+        }
+    }
+
+    pub fn click(&mut self, point: Position, session: &SessionState) {
+        self.calls.click(session.calls(), point);
+        self.set_focus(self.areas.pane_at(point));
+    }
+
+    pub fn wheel(&mut self, point: Position, rows: isize, session: &SessionState) {
+        let log = session.calls();
+        let is_over_list = point.x < self.areas.calls.x + self.areas.calls.width * 2 / 5;
+        match self.areas.pane_at(point) {
+            Focus::Calls if is_over_list && self.calls.pending(log).is_none() => self.calls.select(log, rows.signum()),
+            Focus::Calls => self.calls.scroll_details(rows),
+            Focus::Diff => self.diff.scroll(rows),
+            Focus::Composer | Focus::Conversation => self.conversation.scroll(session.transcript(), rows),
+        }
+    }
+
+    /// Copies logical lines, never the cells on screen, so no border or neighbouring pane comes along.
+    fn copy(&mut self, inner: bool, session: &SessionState, outbox: &mut Outbox) {
+        let copied = match self.focus() {
+            Focus::Diff => self.diff.copy(),
+            Focus::Calls => self.calls.copy(session.calls(), inner),
+            Focus::Composer | Focus::Conversation => self.conversation.copy(session.transcript(), inner),
+        };
+        let copied = copied.unwrap_or_default();
+        if copied.is_empty() {
+            self.composer.set_remark("nothing to copy");
+        } else if copied.len() > MOST_COPIED_BYTES {
+            self.composer.set_remark("too large for a terminal's clipboard");
+        } else {
+            outbox.push_effect(Effect::Send(attention::copy_sequence(&copied)));
+            self.composer.set_remark(format!("copied {}", text::count(copied.lines().count(), "line")));
+        }
+    }
+
+    /// Gives each pane its area for the next frame.
+    pub fn arrange(&mut self, screen: Rect, session: &SessionState, cover: &impl Cover) {
+        const BORDER_ROWS: u16 = 2;
+        let width = self.arrangement.shared_calls_width(screen).saturating_sub(FRAME_WIDTH);
+        let is_asking = self.subject(session).is_some();
+        let calls = if is_asking {
+            self.calls.details_height(session.calls(), width) + cover.footer_height(width) + BORDER_ROWS
+        } else {
+            session.calls().all().len().min(1) as u16
+        };
+        let mut proposal = None;
+        if self.diff.has_proposal() {
+            let rows = if layout::is_wide(screen) { None } else { self.diff.short_proposal_height(width) };
+            proposal = Some(rows.map_or(u16::MAX, |rows| rows + BORDER_ROWS));
+        }
+        let needs = Needs { is_asking, calls, has_diff: self.diff.has_changes(), proposal };
+        self.areas = self.arrangement.areas(screen, &needs);
+    }
+
+    pub fn draw(
+        &mut self,
+        frame: &mut Frame,
+        session: &SessionState,
+        keymap: &Keymap,
+        cover: &impl Cover,
+        now: Instant,
+    ) {
+        let is_asking = self.subject(session).is_some();
+        let context = DrawContext { session, keymap, focus: self.focus(), is_asking, now };
+        self.draw_conversation(frame, cover, &context);
+
+        let buffer = frame.buffer_mut();
+        let footer_height = cover.footer_height(self.areas.calls.width.saturating_sub(FRAME_WIDTH));
+        self.areas.calls_footer = self.calls.draw(buffer, self.areas.calls, footer_height, &context);
+
+        let pending = self.calls.pending(session.calls());
+        let is_preview = pending.is_some_and(|asking| asking.question.effects.involves_preview());
+        let has_keys = if self.diff.has_proposal() {
+            // Without the calls pane, the diff's bottom border is left to the keys that answer.
+            self.is_focus_on_question() && !self.areas.calls.is_empty()
+        } else {
+            self.focus() == Focus::Diff
+        };
+        self.diff.draw(buffer, self.areas.diff, is_preview, has_keys, &context);
+        status::draw(buffer, self.areas.status, &context);
+    }
+
+    fn draw_conversation(&mut self, frame: &mut Frame, cover: &impl Cover, context: &DrawContext) {
+        let inner = self.conversation.draw_frame(frame.buffer_mut(), self.areas.conversation, context);
+        let composer_height = self.composer.height(inner.width).min((inner.height / 2).max(1));
+        let heights = [Constraint::Fill(1), Constraint::Length(1), Constraint::Length(composer_height)];
+        let [entries, rule, composer] = Layout::vertical(heights).areas(inner);
+        self.areas.composer = composer;
+        self.areas.composer_rule = rule;
+
+        self.conversation.draw(frame.buffer_mut(), entries, context);
+        let is_writing = context.focus == Focus::Composer;
+        if is_writing {
+            self.composer.draw_completions(frame.buffer_mut(), entries);
+        }
+        self.composer.draw_rule(frame.buffer_mut(), rule, self.conversation.is_scrolled(), context);
+        self.composer.draw(frame, composer, is_writing && !cover.takes_typing(), context);
+    }
+}

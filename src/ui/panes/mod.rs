@@ -1,0 +1,17 @@
+//! The regions of the screen. Each owns its state, takes the actions meant for it, and draws itself.
+
+mod calls;
+mod composer;
+mod context;
+mod conversation;
+mod details;
+mod diff;
+mod group;
+mod history;
+mod layout;
+mod status;
+
+pub use composer::Composer;
+pub use context::FRAME_WIDTH;
+pub use group::{Cover, Panes};
+pub use layout::Focus;

@@ -1,0 +1,153 @@
+//! Every call of the session, in the order proposed.
+
+use std::time::Instant;
+
+use crate::protocol::{CallState, CallView, Question, Status, TaskId};
+use crate::text;
+
+/// No reply has more calls, so older ones cannot still be open.
+const MOST_OPEN_CALLS: usize = 256;
+
+pub struct Call {
+    pub view: CallView,
+    /// The newest output, while it runs.
+    pub output: String,
+    /// When its state last changed.
+    pub since: Instant,
+    pub background: Option<Background>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Background {
+    Running,
+    Ended(String),
+}
+
+/// As much of a call as one row shows.
+pub struct CallLabel {
+    pub phase: Phase,
+    pub tool: String,
+    pub summary: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Phase {
+    Queued,
+    Asking,
+    Running,
+    Done(Status),
+}
+
+impl CallLabel {
+    pub fn of(view: &CallView) -> Self {
+        let phase = match &view.state {
+            CallState::Proposed | CallState::WaitsFor(_) => Phase::Queued,
+            CallState::Asking(_) => Phase::Asking,
+            CallState::Running => Phase::Running,
+            CallState::Done(outcome, _) => Phase::Done(outcome.status),
+        };
+        let summary = text::clip(&view.summary, 200).split_whitespace().collect::<Vec<_>>().join(" ");
+        Self { phase, tool: view.tool.clone(), summary }
+    }
+}
+
+/// A call that waits for the user.
+pub struct Asking<'a> {
+    pub index: usize,
+    pub view: &'a CallView,
+    pub question: &'a Question,
+}
+
+#[derive(Default)]
+pub struct CallLog {
+    calls: Vec<Call>,
+    in_background: usize,
+    revision: u64,
+}
+
+impl CallLog {
+    pub fn all(&self) -> &[Call] {
+        &self.calls
+    }
+
+    /// How many commands run in the background.
+    pub fn in_background(&self) -> usize {
+        self.in_background
+    }
+
+    /// Grows whenever a known call changes, so that a pane can tell when its rows are out of date.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn open_range(&self) -> std::ops::Range<usize> {
+        self.calls.len().saturating_sub(MOST_OPEN_CALLS)..self.calls.len()
+    }
+
+    pub fn asking_at(&self, index: usize) -> Option<Asking<'_>> {
+        let view = &self.calls.get(index)?.view;
+        Some(Asking { index, view, question: view.question()? })
+    }
+
+    pub fn asking(&self) -> impl Iterator<Item = Asking<'_>> {
+        self.open_range().filter_map(|index| self.asking_at(index))
+    }
+
+    pub fn is_asking(&self) -> bool {
+        self.asking().next().is_some()
+    }
+
+    pub fn approvable(&self) -> impl Iterator<Item = &Question> {
+        self.asking().map(|asking| asking.question).filter(|question| question.effects.can_be_approved())
+    }
+
+    /// The indices of the calls that are running.
+    pub fn running(&self) -> impl Iterator<Item = usize> {
+        self.open_range().filter(|&index| matches!(self.calls[index].view.state, CallState::Running))
+    }
+
+    fn find_mut(&mut self, id: &str) -> Option<&mut Call> {
+        self.revision += 1;
+        self.calls.iter_mut().rfind(|call| call.view.id == id)
+    }
+
+    pub(super) fn update(&mut self, view: CallView) {
+        let is_new = matches!(view.state, CallState::Proposed);
+        if !is_new && let Some(known) = self.find_mut(&view.id) {
+            if known.background.is_none() {
+                known.output.clear();
+            }
+            known.view = view;
+            known.since = Instant::now();
+        } else {
+            self.calls.push(Call { view, output: String::new(), since: Instant::now(), background: None });
+        }
+    }
+
+    pub(super) fn set_background(&mut self, id: &str, background: Background) {
+        self.in_background = match background {
+            Background::Running => self.in_background + 1,
+            Background::Ended(_) => self.in_background.saturating_sub(1),
+        };
+        if let Some(call) = self.find_mut(id) {
+            call.background = Some(background);
+        }
+    }
+
+    pub(super) fn set_output(&mut self, id: &str, output: String) {
+        if let Some(call) = self.find_mut(id) {
+            call.output = output;
+        }
+    }
+
+    pub(super) fn mark_answered(&mut self, id: &str) {
+        if let Some(call) = self.find_mut(id) {
+            call.view.state = CallState::Proposed;
+        }
+    }
+
+    pub(super) fn rewind(&mut self, task: TaskId) {
+        self.calls.retain(|call| call.view.task < task || call.background == Some(Background::Running));
+        self.revision += 1;
+    }
+}

@@ -1,0 +1,214 @@
+//! The one place that takes the agent's events.
+
+use super::calls::{Background, CallLog};
+use super::transcript::{Transcript, Voice};
+use crate::change::Change;
+use crate::protocol::{Activity, Command, Event, Gauge, Meter, Scope, SessionInfo, Standing, TaskId, Tone};
+
+/// What an event asks of the panes and the modes, beyond drawing the new state.
+pub enum Update {
+    NewSession,
+    TaskStarted,
+    /// A call has put a question.
+    Asked,
+    /// A queued message goes back to the composer.
+    Unsaid(String),
+    /// With the message that was taken back, if the transcript had it.
+    Rewound(Option<String>),
+    Changes(Scope, Vec<Change>),
+    Files(Vec<String>),
+    WholeOutput(String),
+    Choices {
+        title: String,
+        choices: Vec<(String, Command)>,
+    },
+    Page {
+        title: String,
+        rows: Vec<(String, String)>,
+    },
+}
+
+#[derive(Default)]
+pub struct SessionState {
+    info: SessionInfo,
+    activity: Activity,
+    is_streaming: bool,
+    meter: Meter,
+    context: Gauge,
+    standing: Standing,
+    task: TaskId,
+    /// Messages that the model has not had yet, oldest first.
+    queued: Vec<String>,
+    transcript: Transcript,
+    calls: CallLog,
+}
+
+impl SessionState {
+    /// `info` and `meter` are shown until the agent has sent its own.
+    pub fn new(info: SessionInfo, meter: Meter) -> Self {
+        Self { info, meter, ..Self::default() }
+    }
+
+    pub fn apply(&mut self, event: Event) -> Vec<Update> {
+        let mut updates = Vec::new();
+        match event {
+            Event::Session(info) => {
+                if info.id != self.info.id {
+                    self.forget_session();
+                    updates.push(Update::NewSession);
+                }
+                self.info = info;
+            }
+            Event::Past(events) => {
+                for event in events {
+                    updates.extend(self.apply(event));
+                }
+            }
+            Event::TaskStarted { task, text } => {
+                self.task = task;
+                self.activity = Activity::Working;
+                self.queued.clear();
+                self.transcript.push(Voice::User(Some(task)), text);
+                updates.push(Update::TaskStarted);
+            }
+            Event::Steered(text) => {
+                if !self.queued.is_empty() {
+                    self.queued.remove(0);
+                }
+                self.transcript.push(Voice::User(None), text);
+            }
+            Event::Unsaid(text) => {
+                self.queued.pop();
+                updates.push(Update::Unsaid(text));
+            }
+            Event::Activity(activity) => {
+                match &activity {
+                    Activity::AwaitingModel => self.transcript.start_reply(),
+                    Activity::BudgetReached(words) => self.note(Tone::Warning, words),
+                    _ => {}
+                }
+                self.activity = activity;
+                self.is_streaming = false;
+            }
+            Event::Text(text) => {
+                self.is_streaming = true;
+                self.transcript.stream(Voice::Model, &text);
+            }
+            Event::Reasoning(text) => self.transcript.stream(Voice::Reasoning, &text),
+            Event::ReplyDiscarded => self.transcript.discard_reply(),
+            Event::Call(view) => {
+                if view.question().is_some() {
+                    updates.push(Update::Asked);
+                }
+                self.transcript.update_call(&view);
+                self.calls.update(*view);
+            }
+            Event::Output { id, text } => self.calls.set_output(&id, text),
+            Event::Background { id, ended } => {
+                self.calls.set_background(&id, ended.map_or(Background::Running, Background::Ended));
+            }
+            Event::Note(tone, text) => self.note(tone, text),
+            Event::Context(context) => self.context = context,
+            Event::Meter(meter) => self.meter = meter,
+            Event::Standing(standing) => self.standing = standing,
+            Event::Changes(scope, changes) => updates.push(Update::Changes(scope, changes)),
+            Event::Files(files) => updates.push(Update::Files(files)),
+            Event::WholeOutput(text) => updates.push(Update::WholeOutput(text)),
+            Event::Choices(title, choices) => updates.push(Update::Choices { title, choices }),
+            Event::Page(title, rows) => updates.push(Update::Page { title, rows }),
+            Event::Rewound(task) => {
+                self.calls.rewind(task);
+                updates.push(Update::Rewound(self.transcript.rewind(task)));
+                self.note(Tone::Info, "Went back to before that message.");
+            }
+            Event::End(end) => {
+                for (tone, line) in end.lines() {
+                    self.note(tone, line);
+                }
+            }
+        }
+        updates
+    }
+
+    fn forget_session(&mut self) {
+        self.transcript = Transcript::default();
+        self.calls = CallLog::default();
+        self.standing = Standing::default();
+        self.context = Gauge::default();
+        self.task = 0;
+    }
+
+    /// Adds a note in the harness's voice.
+    pub fn note(&mut self, tone: Tone, text: impl Into<String>) {
+        self.transcript.push(Voice::Harness(tone), text.into());
+    }
+
+    /// The message has been sent during a task, and waits for the model's next request.
+    pub fn mark_queued(&mut self, text: &str) {
+        self.queued.push(self.mask(text));
+    }
+
+    /// The question is over as far as the screen goes, even before the agent has said so.
+    pub fn mark_answered(&mut self, call: &str) {
+        self.calls.mark_answered(call);
+    }
+
+    /// The same, for the question about the budget.
+    pub fn mark_budget_extended(&mut self) {
+        self.activity = Activity::Working;
+    }
+
+    /// The user's own words without their secrets, to show or to store.
+    pub fn mask(&self, text: &str) -> String {
+        self.info.redactor.mask(text).into()
+    }
+
+    pub fn info(&self) -> &SessionInfo {
+        &self.info
+    }
+
+    pub fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.activity != Activity::Idle
+    }
+
+    pub fn is_at_budget(&self) -> bool {
+        matches!(self.activity, Activity::BudgetReached(_))
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        self.is_streaming
+    }
+
+    pub fn meter(&self) -> &Meter {
+        &self.meter
+    }
+
+    pub fn context(&self) -> Gauge {
+        self.context
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    /// The newest task; 0 before the first.
+    pub fn task(&self) -> TaskId {
+        self.task
+    }
+
+    pub fn newest_queued(&self) -> Option<&str> {
+        self.queued.last().map(String::as_str)
+    }
+
+    pub fn transcript(&self) -> &Transcript {
+        &self.transcript
+    }
+
+    pub fn calls(&self) -> &CallLog {
+        &self.calls
+    }
+}
