@@ -130,7 +130,8 @@ mod tests {
     const CALL: Subject = Subject::Call(1);
 
     fn guard() -> (Guard, impl Fn(u64) -> Instant) {
-        let (mut guard, start) = (Guard::default(), Instant::now());
+        let mut guard = Guard::default();
+        let start = Instant::now();
         guard.show(Some(CALL), start);
         (guard, move |milliseconds| start + Duration::from_millis(milliseconds))
     }

@@ -69,7 +69,9 @@ impl Editor {
     }
 
     pub fn delete_back(&mut self, letters: usize) {
-        (0..letters).for_each(|_| _ = self.area.delete_char());
+        for _ in 0..letters {
+            self.area.delete_char();
+        }
     }
 
     pub fn replace_word(&mut self, text: &str) {
@@ -91,7 +93,9 @@ impl Editor {
     fn pieces(&self, width: usize) -> Vec<Piece> {
         let mut pieces = Vec::new();
         for (number, line) in self.area.lines().iter().enumerate() {
-            let (mut start, mut used, mut gap) = (0, 0, None);
+            let mut start = 0;
+            let mut used = 0;
+            let mut gap = None;
             for (at, grapheme) in line.grapheme_indices(true) {
                 if used + cell_width(grapheme) > width && at > start {
                     let end = gap.take().unwrap_or(at);
@@ -110,7 +114,8 @@ impl Editor {
 
     /// The cursor's row and column.
     fn cursor(&self, pieces: &[Piece]) -> (usize, usize) {
-        let (number, offset) = (self.area.cursor().0, self.before_cursor().len());
+        let number = self.area.cursor().0;
+        let offset = self.before_cursor().len();
         let line = &self.area.lines()[number];
         let row = pieces.iter().rposition(|(each, range)| *each == number && range.start <= offset).unwrap_or(0);
         (row, line[pieces[row].1.start..offset].graphemes(true).map(cell_width).sum())
@@ -124,7 +129,8 @@ impl Editor {
         else {
             return false;
         };
-        let (line, mut used) = (&self.area.lines()[*number], 0);
+        let line = &self.area.lines()[*number];
+        let mut used = 0;
         let is_past = |(_, grapheme): &(usize, &str)| {
             used += cell_width(grapheme);
             used > column
@@ -151,7 +157,8 @@ impl Editor {
             return;
         }
         self.width = Self::text_width(area.width);
-        let (pieces, height) = (self.pieces(self.width), usize::from(area.height));
+        let pieces = self.pieces(self.width);
+        let height = usize::from(area.height);
         let (row, column) = self.cursor(&pieces);
         self.top = self.top.min(pieces.len().saturating_sub(height)).clamp((row + 1).saturating_sub(height), row);
         let draw = |(at, (number, range)): (usize, &Piece)| {

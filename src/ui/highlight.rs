@@ -87,7 +87,8 @@ fn parse(state: &mut ParseState, stack: &mut ScopeStack, line: &str) -> Colours 
     if line.len() > LONGEST_LINE {
         return Vec::new();
     }
-    let (mut colours, mut from) = (Vec::new(), 0);
+    let mut colours = Vec::new();
+    let mut from = 0;
     let operations = state.parse_line(line, &SYNTAXES).unwrap_or_default();
     for (to, operation) in operations.iter().map(|(at, operation)| (*at, Some(operation))).chain([(line.len(), None)]) {
         let fitting = |scope: &Scope| COLOURS.iter().find(|(wanted, _)| wanted.is_prefix_of(*scope));

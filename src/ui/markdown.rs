@@ -34,7 +34,8 @@ struct Code {
 }
 
 fn block_starts(source: &str) -> Vec<usize> {
-    let (mut starts, mut depth) = (Vec::new(), 0);
+    let mut starts = Vec::new();
+    let mut depth = 0;
     for (event, range) in Parser::new_ext(source, OPTIONS).into_offset_iter() {
         if depth == 0 {
             starts.push(source[..range.start].rfind('\n').map_or(0, |at| at + 1));
@@ -46,7 +47,8 @@ fn block_starts(source: &str) -> Vec<usize> {
 }
 
 pub fn code_blocks(source: &str) -> Vec<String> {
-    let (mut blocks, mut is_inside) = (Vec::<String>::new(), false);
+    let mut blocks = Vec::<String>::new();
+    let mut is_inside = false;
     for event in Parser::new_ext(source, OPTIONS) {
         match (event, blocks.last_mut()) {
             (Event::Start(Tag::CodeBlock(_)), _) => {
@@ -70,7 +72,8 @@ impl Markdown {
             return;
         }
         self.rows.truncate(self.settled_rows);
-        let (offset, open) = (self.settled_bytes, &source[self.settled_bytes..]);
+        let offset = self.settled_bytes;
+        let open = &source[self.settled_bytes..];
         let starts = block_starts(open);
         let mut earlier_code = std::mem::take(&mut self.code);
         for (at, &start) in starts.iter().enumerate() {
@@ -100,7 +103,8 @@ impl Markdown {
             block.end_line();
             // Until the next block's first line is whole, that line may yet turn out to belong to this one.
             if open[end..].contains('\n') {
-                (self.settled_bytes, self.settled_rows) = (offset + end, self.rows.len());
+                self.settled_bytes = offset + end;
+                self.settled_rows = self.rows.len();
             }
         }
     }
@@ -135,7 +139,9 @@ impl Block<'_> {
     fn margins(&mut self) -> [Spans; 2] {
         let margins =
             [0, 1].map(|row| self.state.margins.iter().take(MOST_MARGINS).map(|margin| margin[row].clone()).collect());
-        self.state.margins.iter_mut().for_each(|margin| margin[0] = margin[1].clone());
+        for margin in &mut self.state.margins {
+            margin[0] = margin[1].clone();
+        }
         margins
     }
 
@@ -214,7 +220,9 @@ impl Block<'_> {
             }
             TagEnd::TableCell => {
                 let cell = std::mem::take(&mut self.state.line);
-                self.state.table.last_mut().into_iter().for_each(|row| row.push(cell.clone()));
+                if let Some(row) = self.state.table.last_mut() {
+                    row.push(cell.clone());
+                }
             }
             TagEnd::TableHead | TagEnd::TableRow => {
                 self.state.styles.clear();
@@ -252,7 +260,8 @@ impl Block<'_> {
                 },
             };
         let (whole, partial) = text.split_at(text.rfind('\n').map_or(0, |at| at + 1));
-        let (fresh, first) = (whole[code.text.len()..].lines().collect::<Vec<_>>(), code.lines);
+        let fresh = whole[code.text.len()..].lines().collect::<Vec<_>>();
+        let first = code.lines;
         for (at, line) in fresh.iter().enumerate() {
             let colours =
                 code.highlighter.colours(first + at, |number| fresh.get(number.wrapping_sub(first)).unwrap_or(&""));
@@ -275,7 +284,8 @@ impl Block<'_> {
     fn table(&mut self) {
         let mut table = std::mem::take(&mut self.state.table);
         table.pop();
-        let ([_, margin], columns) = (self.margins(), table.first().map_or(0, Vec::len));
+        let [_, margin] = self.margins();
+        let columns = table.first().map_or(0, Vec::len);
         let widest =
             |column: usize| table.iter().filter_map(|row| row.get(column)).map(|cell| paint::width_of(cell)).max();
         let mut widths: Vec<_> =
@@ -331,10 +341,12 @@ mod tests {
 
     #[test]
     fn chunking_makes_no_difference() {
-        let (mut whole, mut random) = (Markdown::default(), fastrand::Rng::with_seed(2));
+        let mut whole = Markdown::default();
+        let mut random = fastrand::Rng::with_seed(2);
         whole.update(SAMPLE, 30);
         for most in 1..30 {
-            let (mut streamed, mut end) = (Markdown::default(), 0);
+            let mut streamed = Markdown::default();
+            let mut end = 0;
             while end < SAMPLE.len() {
                 end = (end + random.usize(1..=most)).min(SAMPLE.len());
                 streamed.update(&SAMPLE[..end], 30);

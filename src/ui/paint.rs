@@ -74,7 +74,9 @@ pub fn wrap_exactly(spans: &[Span], width: usize, first: &[Span<'static>], rest:
 
 fn fold(spans: &[Span], width: usize, margins: [&[Span<'static>]; 2], between_words: bool) -> Vec<Row> {
     let room = width.saturating_sub(width_of(margins[0])).max(1);
-    let (mut rows, mut row, mut used) = (Vec::<Row>::new(), Vec::<Cell>::new(), 0);
+    let mut rows = Vec::<Row>::new();
+    let mut row = Vec::<Cell>::new();
+    let mut used = 0;
     for cell in cells(spans) {
         if used + cell.width > room && !row.is_empty() {
             let is_gap = between_words && cell.text == " ";
@@ -110,7 +112,8 @@ pub fn hang(symbol: Span<'static>, text: &str, style: Style, width: usize) -> Ve
 
 /// One row of at most `width` columns, ending in an ellipsis where something is cut.
 pub fn clip(spans: &[Span], width: usize) -> Row {
-    let (mut row, mut used) = (Vec::<Cell>::new(), 0);
+    let mut row = Vec::<Cell>::new();
+    let mut used = 0;
     for cell in cells(spans) {
         if used + cell.width > width {
             while used >= width
@@ -146,7 +149,9 @@ pub fn draw_rows<'a>(buffer: &mut Buffer, area: Rect, rows: impl IntoIterator<It
 /// Marks wherever `sought`, which is in lower case, stands in a row of the area.
 pub fn light_up(buffer: &mut Buffer, area: Rect, sought: &str) {
     for row in area.intersection(buffer.area).rows().filter(|_| !sought.is_empty()) {
-        let (mut text, mut starts, mut x) = (String::new(), Vec::new(), row.x);
+        let mut text = String::new();
+        let mut starts = Vec::new();
+        let mut x = row.x;
         while x < row.right() {
             let symbol = buffer[(x, row.y)].symbol();
             starts.push((text.len(), x));
@@ -155,7 +160,9 @@ pub fn light_up(buffer: &mut Buffer, area: Rect, sought: &str) {
         }
         for (at, _) in text.match_indices(sought) {
             let cells = starts.iter().filter(|(start, _)| (at..at + sought.len()).contains(start));
-            cells.for_each(|&(_, x)| _ = buffer[(x, row.y)].set_style(theme::WARNING.patch(theme::SELECTED)));
+            for &(_, x) in cells {
+                buffer[(x, row.y)].set_style(theme::WARNING.patch(theme::SELECTED));
+            }
         }
     }
 }

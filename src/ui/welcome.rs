@@ -12,8 +12,10 @@ use crate::signals::Signals;
 
 /// Returns whether the user wants the demo.
 pub async fn offer_demo() -> Result<bool> {
-    let (mut signals, mut screen) = (Signals::listen()?, Screen::enter()?);
-    let (mut input, mut page) = (EventStream::new(), Markdown::default());
+    let mut signals = Signals::listen()?;
+    let mut screen = Screen::enter()?;
+    let mut input = EventStream::new();
+    let mut page = Markdown::default();
     loop {
         screen.draw(|frame| {
             let hints =

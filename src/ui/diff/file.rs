@@ -28,7 +28,8 @@ impl Side {
     }
 
     pub fn colours(&mut self, at: usize) -> crate::ui::highlight::Colours {
-        let (text, ranges) = (&self.text, &self.lines);
+        let text = &self.text;
+        let ranges = &self.lines;
         self.highlighter
             .colours(at, |at| lines::part(ranges.get(at).map_or("", |range| &text[range.clone()])).0)
             .to_vec()
@@ -85,7 +86,8 @@ fn describe(node: &Node) -> String {
 impl FileDiff {
     /// A hunk as the lines of a patch.
     pub fn hunk_text(&self, hunk: usize) -> Option<String> {
-        let (edits, mut text) = (self.hunks.get(hunk)?, String::new());
+        let edits = self.hunks.get(hunk)?;
+        let mut text = String::new();
         let mut add = |sign: char, side: &Side, lines: Range<usize>| {
             text.extend(lines.map(|at| format!("{sign}{}\n", side.line(at).0)))
         };
@@ -197,7 +199,8 @@ impl FileDiff {
                 done = edit.old.end;
             }
             let limit = self.hunks.get(at + 1).map_or(self.old.len(), |next| next[0].old.start - hunks::CONTEXT);
-            let (start, new_start) = (done, hunk.last().map_or(0, |edit| edit.new.end));
+            let start = done;
+            let new_start = hunk.last().map_or(0, |edit| edit.new.end);
             done = limit.min(start.saturating_add(context)).max(start);
             self.items.extend((start..done).map(|old| Item::Same { old, new: new_start + old - start }));
         }

@@ -114,7 +114,8 @@ fn line(
     let (side, mut colours) =
         (theme::of_side(look.theme, is_new), if is_plain { Colours::new() } else { own.colours(at) });
     let (whole, ending) = own.line(at);
-    let (mut words, mut ending_mark) = (Colours::new(), "");
+    let mut words = Colours::new();
+    let mut ending_mark = "";
     let (sign, base, most_rows) = match role {
         Role::Context => (span("  ", theme::PLAIN), theme::PLAIN, 1),
         Role::Changed { other } => {
@@ -140,7 +141,8 @@ fn line(
         }
     };
     let offset = |letters: usize| whole.char_indices().nth(letters).map_or(whole.len(), |(at, _)| at);
-    let (start, end) = (offset(look.left), offset(look.left + width * (most_rows + 1)));
+    let start = offset(look.left);
+    let end = offset(look.left + width * (most_rows + 1));
     for (range, _) in colours.iter_mut().chain(&mut words) {
         *range = range.start.saturating_sub(start)..range.end.saturating_sub(start);
     }
@@ -160,7 +162,9 @@ fn line(
         *last = paint::clip(&last.spans, width.saturating_sub(1));
         last.push_span(span("›", theme::KEY));
     }
-    rows.iter_mut().for_each(|row| row.push_span(span(" ".repeat(width.saturating_sub(row.width())), base)));
+    for row in &mut rows {
+        row.push_span(span(" ".repeat(width.saturating_sub(row.width())), base));
+    }
     rows
 }
 

@@ -100,7 +100,8 @@ fn style_of_notes(status: Status) -> ratatui::style::Style {
 
 /// Short items share a row.
 fn flow(items: impl Iterator<Item = Vec<Row>>, width: usize) -> Vec<Row> {
-    let (mut rows, mut is_open) = (Vec::<Row>::new(), false);
+    let mut rows = Vec::<Row>::new();
+    let mut is_open = false;
     for item in items {
         let is_short = item.len() == 1;
         match rows.last_mut().filter(|last| is_open && is_short && last.width() + 3 + item[0].width() <= width) {
@@ -132,7 +133,8 @@ fn argument(name: &str, value: &Value, width: usize) -> Vec<Row> {
     if !text.contains('\n') && paint::width_of(&one_line) <= width {
         return vec![paint::clip(&one_line, width)];
     }
-    let (first, rest) = ([Span::raw("  ")], [span("↪ ", theme::DIM)]);
+    let first = [Span::raw("  ")];
+    let rest = [span("↪ ", theme::DIM)];
     let lines = text
         .split('\n')
         .flat_map(|line| paint::wrap_exactly(&[Span::styled(line, theme::ACCENT)], width, &first, &rest));
