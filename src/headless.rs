@@ -6,7 +6,10 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use crate::protocol::{Activity, CallState, CallView, Command, Decision, Effects, End, Event, Link, Reason, Tone};
+use crate::protocol::{
+    Activity, AgentId, CallState, CallView, Command, Decision, Effects, End, Event, Link, Origin, Question, Reason,
+    Status, Tone,
+};
 use crate::signals::Signals;
 use crate::text::visible::visible;
 use crate::text::{self, clip};
@@ -20,27 +23,30 @@ pub async fn run(mut link: Link, task: String, json: bool) -> anyhow::Result<Exi
     let mut lost_output = None;
     send(Command::Say(task));
     loop {
-        let event = tokio::select! {
-            event = link.events.recv() => event.ok_or_else(|| anyhow::anyhow!("the agent ended without a result"))?,
+        let envelope = tokio::select! {
+            event = link.events.recv() => event.ok_or_else(|| anyhow::anyhow!("the session ended without a result"))?,
             () = signals.next() => {
                 send(Command::Cancel);
                 continue;
             }
         };
+        // Another agent's end is not the task's.
+        let is_main = envelope.agent() == AgentId::MAIN;
+        let event = envelope.into_event();
         match &event {
             Event::Activity(Activity::BudgetReached(_)) => send(Command::Cancel),
-            Event::Call(view) => view
-                .question()
-                .filter(|question| !matches!(question.effects, Effects::Previewing))
-                .into_iter()
-                .for_each(|question| send(Command::Decide(question.id, Decision::Unattended))),
+            Event::Call(view) => {
+                if let Some(question) = waiting_question(view) {
+                    send(Command::Decide(question.id, Decision::Unattended));
+                }
+            }
             _ => {}
         }
         if let Err(error) = printer.print(&event) {
             send(Command::Cancel);
             lost_output = Some(error);
         }
-        if let Event::End(end) = event {
+        if is_main && let Event::End(end) = event {
             return match lost_output {
                 // A reader that has had enough, such as `head`, does not make a finished task a failure.
                 Some(error) if error.kind() != io::ErrorKind::BrokenPipe || end.reason == Reason::Cancelled => {
@@ -50,6 +56,11 @@ pub async fn run(mut link: Link, task: String, json: bool) -> anyhow::Result<Exi
             };
         }
     }
+}
+
+/// A preview that is still running may yet make the question needless.
+fn waiting_question(view: &CallView) -> Option<&Question> {
+    view.question().filter(|question| !matches!(question.effects, Effects::Previewing))
 }
 
 fn exit_code(end: &End) -> u8 {
@@ -93,10 +104,11 @@ impl Printer {
             Event::Session(session) if !std::mem::replace(&mut self.introduced, true) => self.event(&json!({
                 "type": "session", "version": EVENTS_VERSION, "id": session.id, "model": session.model, "sandbox": session.sandbox,
             })),
-            Event::Call(view) if !view.by_harness => self.call(view),
-            Event::Note(tone, text) => {
-                tell_note(*tone, text);
-                self.event(&json!({"type": "note", "tone": tone, "text": text}))
+            Event::Call(view) if view.origin == Origin::Model => self.call(view),
+            Event::Notice(notice) => {
+                let text = notice.to_string();
+                tell_note(notice.tone(), &text);
+                self.event(&json!({"type": "note", "tone": notice.tone(), "text": text}))
             }
             Event::End(end) => self.end(end),
             _ => Ok(()),
@@ -104,7 +116,7 @@ impl Printer {
     }
 
     fn call(&mut self, view: &CallView) -> io::Result<()> {
-        if let Some(question) = view.question().filter(|question| !matches!(question.effects, Effects::Previewing)) {
+        if let Some(question) = waiting_question(view) {
             let name = format!("{} {}", view.tool, clip(&view.summary, 200));
             tell_note(
                 Tone::Warning,
@@ -127,7 +139,7 @@ impl Printer {
             self.event(&json!({"type": "result", "id": id, "tool": tool, "status": outcome.status, "duration_ms": took.as_millis() as u64}))?;
             if !self.json {
                 let summary = clip(&view.summary.replace('\n', " "), 100);
-                let problem = outcome.notes.first().filter(|_| outcome.status != crate::protocol::Status::Ok);
+                let problem = outcome.notes.first().filter(|_| outcome.status != Status::Ok);
                 let ending =
                     problem.map_or(text::duration(*took), |note| clip(note.lines().next().unwrap_or_default(), 200));
                 tell(&format!("{} {tool} {summary} · {ending}", outcome.status.symbol()));

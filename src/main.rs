@@ -3,47 +3,39 @@
 mod agent;
 mod budget;
 mod change;
-mod checkpoint;
+
 mod cli;
 mod config;
 #[cfg(test)]
 mod fuzz;
 mod headless;
 mod journal;
+mod mcp;
+mod pipeline;
 mod policy;
 mod process;
 mod protocol;
 mod provider;
 mod redact;
 mod sandbox;
+mod session;
 mod shell;
 mod signals;
 mod text;
 mod tools;
 mod ui;
+mod view;
 mod workspace;
 
 use sandbox::spawner::{self, Errand, Forked};
 
 fn main() -> std::process::ExitCode {
-    if cfg!(panic = "abort") {
-        exit_on_panic();
-    }
     if std::env::args_os().nth(1).is_some_and(|first| first == spawner::ARGUMENT) {
         be_the_spawner();
     }
     let code = cli::main();
     spawner::stop();
     code
-}
-
-/// A release build does not unwind. If it aborted, it could leave a core dump with keys in it.
-fn exit_on_panic() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::exit(1);
-    }));
 }
 
 fn be_the_spawner() -> ! {

@@ -15,6 +15,7 @@ mod preview;
 mod providers;
 mod reading;
 mod rules;
+mod safeguards;
 mod sandbox;
 mod screen;
 mod secrets;

@@ -13,16 +13,6 @@ fn script(world: &World, text: &str) -> Reply {
     command(&format!("bash {name}"))
 }
 
-fn at_each_level(test: impl Fn(World, &str)) {
-    for level in ["full", "partial"] {
-        let world = World::new();
-        world.configure(format!("sandbox = '{level}'"));
-        if has_sandbox(level) {
-            test(world, level);
-        }
-    }
-}
-
 #[test]
 fn belay_finds_the_level_that_the_machine_has_and_keeps_to_a_lower_setting() {
     let highest = machine::sandbox_level();

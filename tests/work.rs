@@ -10,7 +10,7 @@ fn output(arguments: serde_json::Value) -> Reply {
 fn a_background_server_is_reachable_readable_recorded_and_stoppable() {
     let world = World::new();
     world.put("server.pl", "use IO::Socket::INET; $| = 1; $s = IO::Socket::INET->new(LocalAddr => '127.0.0.1:7000', Listen => 1); while ($c = $s->accept) { print qq(a visit\\n); open F, '>visited'; close F; print $c qq(hello\\n); close $c }");
-    let start = call("run_command", json!({"command": "perl server.pl", "background": true}));
+    let start = background("perl server.pl");
     if has_sandbox("full") {
         let (run, told) = world.run(
             [
@@ -29,7 +29,7 @@ fn a_background_server_is_reachable_readable_recorded_and_stoppable() {
 #[test]
 fn a_background_command_is_listed_and_ends_on_its_key_or_with_the_session() {
     let (world, first, second) = (World::new(), Sleep::new(), Sleep::new());
-    let start = |sleep: &Sleep| call("run_command", json!({"command": format!("{sleep}"), "background": true}));
+    let start = |sleep: &Sleep| background(&sleep.to_string());
     let mut screen = world.screen(&Model::playing([start(&first).and(start(&second))]), &SHELL);
     screen.see(&["Finished.", "2 in the background", "ready"]);
     first.wait(true);

@@ -1,15 +1,18 @@
 //! What a message brings with it: the files that it names with `@`, and images by their paths.
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{Agent, gate};
-use crate::policy::{Subject, Verdict};
-use crate::protocol::{Image, Tone, UserTurn};
-use crate::tools::Action;
+use super::task::Services;
+use crate::pipeline::{Caller, Finished};
+use crate::protocol::{Image, Notice, Origin, UserTurn};
+use crate::provider::Endpoint;
+use crate::view::{Tree, blocking};
 
 const MOST_FILES: usize = 20;
 /// In base 64, this is the 5 MB that every provider takes.
@@ -17,7 +20,8 @@ const MOST_IMAGE_BYTES: u64 = 3_750_000;
 
 /// The words that have an `@` or name an image. Quotes or backslashes keep spaces in them.
 fn mentions(text: &str) -> Vec<String> {
-    let (mut rest, mut found) = (text.trim_start(), Vec::new());
+    let mut rest = text.trim_start();
+    let mut found = Vec::new();
     while !rest.is_empty() {
         let (is_marked, word) = rest.strip_prefix('@').map_or((false, rest), |word| (true, word));
         let quoted = ['"', '\'']
@@ -27,14 +31,13 @@ fn mentions(text: &str) -> Vec<String> {
         let is_gap = |&(at, letter): &(usize, char)| letter.is_whitespace() && !word[..at].ends_with('\\');
         let (word, after) =
             quoted.unwrap_or_else(|| word.split_at(word.char_indices().find(is_gap).map_or(word.len(), |(at, _)| at)));
-        found.push((word.trim_end_matches([',', '.', ';', ':', '?', '!', ')']).replace("\\ ", " "), is_marked));
+        let word = word.trim_end_matches([',', '.', ';', ':', '?', '!', ')']).replace("\\ ", " ");
+        if !word.is_empty() && (is_marked || is_image(&word)) {
+            found.push(word);
+        }
         rest = after.trim_start();
     }
     found
-        .into_iter()
-        .filter(|(word, is_marked)| !word.is_empty() && (*is_marked || is_image(word)))
-        .map(|(word, _)| word)
-        .collect()
 }
 
 fn is_image(name: &str) -> bool {
@@ -43,11 +46,12 @@ fn is_image(name: &str) -> bool {
     })
 }
 
-fn read_image(path: &Path) -> Result<Image, String> {
-    if path.metadata().is_ok_and(|found| found.len() > MOST_IMAGE_BYTES || !found.is_file()) {
+fn read_image(tree: &Tree, name: &Path) -> Result<Image, String> {
+    if tree.metadata(name).is_ok_and(|found| found.len() > MOST_IMAGE_BYTES || !found.is_file()) {
         return Err("it is not a file of at most 3.75 MB".into());
     }
-    let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
+    let mut bytes = Vec::new();
+    tree.open(name).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(|error| error.to_string())?;
     let signs: [(&[u8], _); 4] = [(b"\x89PNG", "png"), (b"\xff\xd8\xff", "jpeg"), (b"GIF8", "gif"), (b"RIFF", "webp")];
     let (_, kind) = signs
         .into_iter()
@@ -56,59 +60,79 @@ fn read_image(path: &Path) -> Result<Image, String> {
     Ok(Image { media_type: format!("image/{kind}"), base64: base64::engine::general_purpose::STANDARD.encode(bytes) })
 }
 
-impl Agent {
-    pub(super) fn with_attachments(&self, mut turn: UserTurn) -> UserTurn {
-        let (config, mut seen) = (&self.harness.config, std::collections::HashSet::new());
-        let located =
-            mentions(&turn.text).into_iter().map(|name| (config.root.join(config.dirs.expand(name.as_ref())), name));
-        for (path, name) in located.filter(|(path, _)| path.exists() && seen.insert(path.clone())).take(MOST_FILES) {
-            self.harness.context.secrets.refresh();
-            let attached = if is_image(&name) {
-                self.image(&path).map(|image| turn.images.push(image))
+pub struct Attacher<'a> {
+    services: &'a Services,
+    caller: Caller,
+    /// Why the model cannot be given an image, if it cannot.
+    no_images: Option<String>,
+    cancel: &'a CancellationToken,
+}
+
+impl<'a> Attacher<'a> {
+    pub fn new(
+        services: &'a Services,
+        caller: Caller,
+        endpoint: Option<&Endpoint>,
+        cancel: &'a CancellationToken,
+    ) -> Self {
+        let takes_images = endpoint.is_some_and(|endpoint| endpoint.facts().images == Some(true));
+        let model = endpoint.map_or("NAME", |endpoint| &endpoint.model);
+        let no_images = (!takes_images).then(|| {
+            format!("the model is not known to take images. If it does, set models.\"{model}\".images = true")
+        });
+        Self { services, caller, no_images, cancel }
+    }
+
+    /// Returns the names that were read.
+    pub async fn attach(&self, turn: &mut UserTurn) -> Vec<PathBuf> {
+        let tree = self.caller.view().tree();
+        let locate =
+            |written: String| Some((tree.follow(self.services.config.dirs.expand(written.as_ref()))?, written));
+        let mut seen = HashSet::new();
+        let located = mentions(&turn.text).into_iter().filter_map(locate).filter(|(name, _)| seen.insert(name.clone()));
+        let mut reached = Vec::new();
+        for (name, written) in located.take(MOST_FILES).collect::<Vec<_>>() {
+            let attached = if is_image(&written) {
+                self.image(name, &written).await.map(|image| turn.images.push(image))
             } else {
-                self.file(&name, path.is_dir()).map(|note| turn.notes.push(note))
+                self.read(&name, &written).await.map(|mut read| {
+                    turn.notes.push(format!("The user attached {written}:\n{}", read.outcome.for_model()));
+                    reached.append(&mut read.reached);
+                })
             };
-            match attached {
-                Ok(()) => self.harness.tell(Tone::Info, format!("Attached {name}")),
-                Err(why) => self.harness.tell(Tone::Warning, format!("{name} is not attached: {why}")),
-            }
+            self.caller.events.notify(match attached {
+                Ok(()) => Notice::Attached(written),
+                Err(why) => Notice::NotAttached { name: written, why },
+            });
         }
-        turn
+        reached
+    }
+
+    /// It is a call like the model's own, with the same limits and rules.
+    async fn read(&self, name: &Path, written: &str) -> Result<Finished, String> {
+        let is_folder = self.caller.view().tree().metadata(name).is_ok_and(|found| found.is_dir());
+        let tool = if is_folder { "list_files" } else { "read_file" };
+        let arguments = json!({ "path": written });
+        let finished =
+            self.services.pipeline.run_tool(&self.caller, Origin::Attachment, tool, &arguments, self.cancel).await;
+        finished.problem().map_or(Ok(finished), Err)
     }
 
     /// An image may lie anywhere, as a screenshot does, but not where it is hidden.
-    fn image(&self, path: &Path) -> Result<Image, String> {
-        let workspace = &self.harness.context.workspace;
-        match self.model.endpoint() {
-            _ if path.canonicalize().is_ok_and(|real| workspace.is_hidden(workspace.name(&real))) => {
-                Err("it is hidden from the model".into())
-            }
-            Some(endpoint) if endpoint.facts().images == Some(true) => read_image(path),
-            endpoint => Err(format!(
-                "the model is not known to take images. If it does, set models.\"{}\".images = true",
-                endpoint.map_or("NAME", |endpoint| &endpoint.model)
-            )),
+    async fn image(&self, name: PathBuf, written: &str) -> Result<Image, String> {
+        let tree = self.caller.view().tree().clone();
+        let workspace = tree.workspace();
+        if workspace.is_hidden(&name) {
+            return Err("it is hidden from the model".into());
         }
-    }
-
-    /// Read as the model's own call would read it, with the same limits and rules.
-    fn file(&self, name: &str, is_folder: bool) -> Result<String, String> {
-        let tool = if is_folder { "list_files" } else { "read_file" };
-        let plan = gate::prepare(&self.harness, tool, &json!({ "path": name }).to_string())
-            .map_err(|rejection| rejection.message)?
-            .plan;
-        let verdict = self
-            .harness
-            .context
-            .policy
-            .lock()
-            .judge(&Subject { tool, risk: plan.risk, paths: &plan.paths, command: None })
-            .verdict;
-        let (Verdict::Allow { .. }, Action::Read(read)) = (verdict, plan.action) else {
-            return Err("a rule denies it".into());
-        };
-        self.harness.reached.lock().extend(plan.paths);
-        Ok(format!("The user attached {name}:\n{}", read(&CancellationToken::new()).for_model()))
+        if let Some(why) = &self.no_images {
+            return Err(why.clone());
+        }
+        if workspace.contains(&workspace.absolute(&name)) {
+            // The read shows nothing of an image, but it is what the rules judge.
+            self.read(&name, written).await?;
+        }
+        blocking(move || read_image(&tree, &name)).await
     }
 }
 

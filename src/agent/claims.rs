@@ -1,7 +1,7 @@
 //! Finds the successes that an answer claims, so that they can be held against the record.
 
 use crate::policy::checks::Kind;
-use crate::policy::programs::is_in;
+use crate::policy::is_in;
 
 const TEST_WORDS: &str = "test tests suite specs pytest jest checks ci";
 const SUCCESSES: &str =

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::journal::Compaction;
-use crate::journal::replay::Step;
+use crate::journal::replay::{HistoryEdit, Replay};
 use crate::protocol::{CallId, HARNESS_MARK, Message, Part, Reply};
 
 /// What a message costs besides its text, and what an image costs, in bytes' worth of tokens.
@@ -16,8 +16,27 @@ const SHORT: usize = 300;
 pub struct History {
     messages: Vec<Message>,
     revision: u64,
-    bytes: usize,
-    pub call_ids: HashSet<CallId>,
+    sizes: Sizes,
+    call_ids: HashSet<CallId>,
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Sizes {
+    pub messages: usize,
+    pub replies: usize,
+    pub results: usize,
+}
+
+impl Sizes {
+    fn add(&mut self, message: &Message) {
+        let sum = match message {
+            Message::User(_) => &mut self.messages,
+            Message::Assistant(_) => &mut self.replies,
+            Message::Results(_) => &mut self.results,
+        };
+        *sum += size_of(message);
+    }
 }
 
 pub fn size_of_reply(reply: &Reply) -> usize {
@@ -46,10 +65,8 @@ pub fn trimmed(text: &str, most: usize) -> Option<String> {
     if output.len() <= most + SHORT || text.starts_with(HARNESS_MARK) {
         return None;
     }
-    let (start, end) = (
-        &output[..output.floor_char_boundary(most / 2)],
-        &output[output.ceil_char_boundary(output.len() - most / 2)..],
-    );
+    let start = &output[..output.floor_char_boundary(most / 2)];
+    let end = &output[output.ceil_char_boundary(output.len() - most / 2)..];
     let gap = format!(
         "{HARNESS_MARK} Output was dropped here to fit the window. If you need it, call again for a smaller part."
     );
@@ -57,13 +74,14 @@ pub fn trimmed(text: &str, most: usize) -> Option<String> {
 }
 
 impl History {
-    pub fn of(steps: Vec<Step>, call_ids: impl IntoIterator<Item = CallId>) -> Self {
-        let mut history =
-            Self { call_ids: call_ids.into_iter().collect(), revision: fastrand::u64(..), ..Self::default() };
-        for step in steps {
-            match step {
-                Step::Add(message) => history.push(message),
-                Step::Compact(compaction) => history.compact(compaction),
+    /// Takes its part of the replay.
+    pub fn of(replay: &mut Replay) -> Self {
+        let call_ids = replay.call_ids.drain(..).collect();
+        let mut history = Self { call_ids, revision: fastrand::u64(..), ..Self::default() };
+        for edit in replay.history.drain(..) {
+            match edit {
+                HistoryEdit::Add(message) => history.push(message),
+                HistoryEdit::Compact(compaction) => history.compact(compaction),
             }
         }
         history
@@ -78,11 +96,15 @@ impl History {
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.sizes.messages + self.sizes.replies + self.sizes.results
+    }
+
+    pub fn sizes(&self) -> Sizes {
+        self.sizes
     }
 
     pub fn push(&mut self, message: Message) {
-        self.bytes += size_of(&message);
+        self.sizes.add(&message);
         self.messages.push(message);
     }
 
@@ -99,11 +121,14 @@ impl History {
     pub fn compact(&mut self, compaction: Compaction) {
         match compaction {
             Compaction::Trim { before, most } => {
-                let results =
-                    self.messages.iter_mut().take(before).filter_map(|message| {
-                        if let Message::Results(results) = message { Some(results) } else { None }
-                    });
-                results.flatten().for_each(|result| _ = trimmed(&result.text, most).map(|text| result.text = text));
+                for message in self.messages.iter_mut().take(before) {
+                    let Message::Results(results) = message else { continue };
+                    for result in results {
+                        if let Some(text) = trimmed(&result.text, most) {
+                            result.text = text;
+                        }
+                    }
+                }
             }
             Compaction::Summary { before, turn } => {
                 // Results never outlive their calls.
@@ -119,6 +144,7 @@ impl History {
     /// Returns whether there was any.
     pub fn prefix_changed(&mut self) -> bool {
         self.revision = fastrand::u64(..);
+        self.sizes = Sizes::default();
         let mut had_any = false;
         for message in &mut self.messages {
             if let Message::Assistant(reply) = message {
@@ -127,8 +153,8 @@ impl History {
                 had_any |= !std::mem::take(&mut reply.origin).is_empty() && is_signed;
                 reply.parts.retain(|part| !matches!(part, Part::Opaque(_)));
             }
+            self.sizes.add(message);
         }
-        self.bytes = self.messages.iter().map(size_of).sum();
         had_any
     }
 }

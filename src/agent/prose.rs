@@ -6,14 +6,20 @@ pub const NUDGE: &str = "Nothing ran: you wrote the call as plain text. Make a r
     your tool instructions give, with no code fence and no other tags.";
 pub const ADVICE: &str = " The server is not turning its output into tool calls. Give llama.cpp --jinja and a template with \
     tools, or vLLM --enable-auto-tool-choice and a --tool-call-parser; or set tool_calls = \"structured\". `belay help troubleshooting` has more.";
+pub const WARNING: &str =
+    "The answer holds a call written as text, and no call ran. `belay help troubleshooting` has the cure.";
 /// A sentence may lead up to the call. More than that is an answer that happens to show one.
 const MOST_PROSE: usize = 200;
 
 /// Whether an answer shows a call anywhere, as a model does that believes it has made one.
 pub fn holds_a_call(text: &str, tools: &[ToolSpec]) -> bool {
     let packed = text.replace([' ', '\n'], "");
+    // A package or a field can have a tool's name too, but no arguments.
+    let has_arguments =
+        ["\"arguments\"", "\"parameters\"", "\"args\"", "\"input\""].iter().any(|key| packed.contains(key));
     tools.iter().any(|tool| {
-        packed.contains(&format!("{{\"name\":\"{}\"", tool.name)) || packed.contains(&format!("[{}]{{", tool.name))
+        let is_named = packed.contains(&format!("{{\"name\":\"{}\"", tool.name));
+        (is_named && has_arguments) || packed.contains(&format!("[{}]{{", tool.name))
     })
 }
 
@@ -68,17 +74,18 @@ mod tests {
         ] {
             assert!(is_only_a_call(&text, &tools), "{text}");
         }
+        let explained = format!("A call looks like {call}, and then it runs.");
+        assert!(holds_a_call(&explained, &tools) && !is_only_a_call(&explained, &tools));
         for text in [
-            format!("A call looks like {call}, and then it runs."),
-            r#"{"name": "cart"}"#.into(),
-            "I used read_file.".into(),
-            r#"It is now `<input name="read_file">`"#.into(),
-            r#"The package has {"name": "read_file", "version": "1"}"#.into(),
-            "`read_file(name)` now returns nothing (it used to raise)".into(),
-            "Renamed the route to /read_file [done]".into(),
+            r#"{"name": "cart"}"#,
+            "I used read_file.",
+            r#"It is now `<input name="read_file">`"#,
+            r#"The package has {"name": "read_file", "version": "1"}"#,
+            "`read_file(name)` now returns nothing (it used to raise)",
+            "Renamed the route to /read_file [done]",
         ] {
-            assert!(!is_only_a_call(&text, &tools), "{text}");
-            assert!(holds_a_call(&text, &tools) || !text.contains(call));
+            assert!(!is_only_a_call(text, &tools), "{text}");
+            assert!(!holds_a_call(text, &tools), "{text}");
         }
     }
 }

@@ -62,7 +62,13 @@ mod tests {
 
     fn verdicts(names: &str) -> Vec<Looping> {
         let mut repeats = Repeats::default();
-        let result = ToolResult { id: String::new(), tool: String::new(), text: "same".into(), status: Status::Ok };
+        let result = ToolResult {
+            id: String::new(),
+            tool: String::new(),
+            text: "same".into(),
+            status: Status::Ok,
+            user_said: None,
+        };
         let call = |name: char| ToolCall { name: name.into(), ..ToolCall::default() };
         names.chars().map(|name| repeats.observe([(&call(name), &result)].into_iter(), 0)).collect()
     }

@@ -1,254 +1,232 @@
-//! Runs the calls of one reply: side by side where they are independent, and in the listed order
-//! where they conflict. Every call gets exactly one result.
+//! The order of one reply's calls: side by side where they are independent, and as listed where they conflict.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::collections::BTreeMap;
 
-use tokio::task::{JoinSet, block_in_place};
-use tokio_util::sync::CancellationToken;
-
-use super::repeats::Looping;
-use super::turn::Progress;
-use super::{Agent, Stop, execute, gate};
-use crate::config::Config;
-use crate::protocol::{
-    Activity, CallState, CallView, Event, Message, Outcome, Reply, Risk, Status, ToolCall, ToolResult,
-};
-use crate::text;
+use crate::config::ToolSettings;
+use crate::policy::Target;
+use crate::protocol::Risk;
 use crate::tools::{Prepared, Rejection};
 
-const MOST_AT_ONCE: usize = 8;
-
-/// What a call touches. The empty path is the whole project.
-struct Footprint {
-    paths: Vec<PathBuf>,
+/// What a call touches.
+pub struct Footprint {
+    target: Target,
     writes: bool,
 }
 
 impl Footprint {
-    fn of(prepared: &Result<Prepared, Rejection>) -> Self {
+    pub fn of(prepared: &Result<Prepared, Rejection>) -> Self {
         match prepared {
-            Ok(Prepared { plan, .. }) => Self { paths: plan.paths.clone(), writes: plan.risk > Risk::Read },
+            Ok(Prepared { plan, .. }) => Self { target: plan.target.clone(), writes: plan.risk > Risk::Read },
             // An earlier call may yet make it valid, so nothing is assumed.
-            Err(_) => Self { paths: Vec::new(), writes: true },
+            Err(_) => Self { target: Target::Unknown, writes: true },
         }
+    }
+
+    /// A command can touch more than it names.
+    fn is_anywhere(&self) -> bool {
+        matches!(self.target, Target::Unknown | Target::Command(_))
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {
-        let overlap = |path: &PathBuf| other.paths.iter().any(|each| each.starts_with(path) || path.starts_with(each));
-        (self.writes || other.writes)
-            && (self.paths.is_empty() || other.paths.is_empty() || self.paths.iter().any(overlap))
+        let overlaps = match (&self.target, &other.target) {
+            (Target::Paths(own), Target::Paths(others)) => {
+                own.iter().any(|path| others.iter().any(|each| each.starts_with(path) || path.starts_with(each)))
+            }
+            (Target::Host(own), Target::Host(other)) => own == other,
+            _ => self.is_anywhere() || other.is_anywhere(),
+        };
+        overlaps && (self.writes || other.writes)
     }
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Stage {
     Queued,
     Started,
-    Ended,
+    Succeeded,
+    Failed,
 }
 
 struct Slot {
-    view: CallView,
+    /// The tools that it has to come after.
+    after: Vec<String>,
+    tool: String,
     stage: Stage,
     /// Known once the call has been prepared.
     footprint: Option<Footprint>,
-    /// Its place in the reply.
-    listed: usize,
 }
 
-fn needs(config: &Config, call: &CallView, other: &CallView) -> bool {
-    config.settings.tools.get(&call.tool).is_some_and(|settings| settings.after.contains(&other.tool))
+impl Slot {
+    fn needs(&self, other: &Self) -> bool {
+        self.after.contains(&other.tool)
+    }
+}
+
+/// Calls go by their place in the reply.
+pub struct Schedule {
+    slots: Vec<Slot>,
+    order: Vec<usize>,
+}
+
+impl Schedule {
+    pub fn new<'a>(tools: impl Iterator<Item = &'a str>, tables: &BTreeMap<String, ToolSettings>) -> Self {
+        let slot = |tool: &str| Slot {
+            after: tables.get(tool).map(|table| table.after.clone()).unwrap_or_default(),
+            tool: tool.into(),
+            stage: Stage::Queued,
+            footprint: None,
+        };
+        let slots: Vec<_> = tools.map(slot).collect();
+        Self { order: running_order(&slots), slots }
+    }
+
+    /// Those that have not started, in the order in which they should.
+    pub fn queued(&self) -> Vec<usize> {
+        self.order.iter().copied().filter(|&call| self.slots[call].stage == Stage::Queued).collect()
+    }
+
+    fn earlier(&self, call: usize) -> impl Iterator<Item = (usize, &Slot)> {
+        self.order.iter().take_while(move |&&each| each != call).map(|&each| (each, &self.slots[each]))
+    }
+
+    /// How many earlier calls have yet to start. The budget goes to them first.
+    pub fn queued_before(&self, call: usize) -> usize {
+        self.earlier(call).filter(|(_, slot)| slot.stage == Stage::Queued).count()
+    }
+
+    pub fn failed_prerequisite(&self, call: usize) -> Option<usize> {
+        let own = &self.slots[call];
+        self.earlier(call).find(|(_, slot)| slot.stage == Stage::Failed && own.needs(slot)).map(|(each, _)| each)
+    }
+
+    /// The last of the earlier calls that this one has to wait for.
+    pub fn blocker(&self, call: usize) -> Option<usize> {
+        let own = &self.slots[call];
+        let blocks = |slot: &Slot| match (&slot.footprint, &own.footprint) {
+            _ if own.needs(slot) => true,
+            (Some(theirs), Some(own)) => theirs.conflicts_with(own),
+            (Some(theirs), None) => theirs.writes && theirs.is_anywhere(),
+            (None, _) => true,
+        };
+        let unfinished = self.earlier(call).filter(|(_, slot)| matches!(slot.stage, Stage::Queued | Stage::Started));
+        unfinished.filter(|(_, slot)| blocks(slot)).last().map(|(each, _)| each)
+    }
+
+    /// Whether it waits for a prerequisite, with nothing known of it. Until that is, it holds up every later call.
+    pub fn needs_footprint(&self, call: usize) -> bool {
+        let own = &self.slots[call];
+        own.footprint.is_none() && !own.after.is_empty() && self.blocker(call).is_some()
+    }
+
+    pub fn set_footprint(&mut self, call: usize, footprint: Footprint) {
+        self.slots[call].footprint = Some(footprint);
+    }
+
+    pub fn start(&mut self, call: usize) {
+        self.slots[call].stage = Stage::Started;
+    }
+
+    pub fn end(&mut self, call: usize, has_succeeded: bool) {
+        self.slots[call].stage = if has_succeeded { Stage::Succeeded } else { Stage::Failed };
+    }
 }
 
 /// The listed order, but with prerequisites brought forward: holding their dependant back would let later writes pass it.
-fn in_running_order(mut slots: Vec<Slot>, config: &Config) -> Vec<Slot> {
-    let mut ordered = Vec::new();
-    while !slots.is_empty() {
-        let prerequisite = |&at: &usize| slots.iter().position(|other| needs(config, &slots[at].view, &other.view));
-        let first = std::iter::successors(Some(0), prerequisite).take(slots.len()).last().unwrap_or(0);
-        ordered.push(slots.remove(first));
+fn running_order(slots: &[Slot]) -> Vec<usize> {
+    let mut left: Vec<_> = (0..slots.len()).collect();
+    let mut order = Vec::new();
+    while !left.is_empty() {
+        let mut first = 0;
+        // The settings hold no cycle, so this ends before the count does.
+        for _ in 0..left.len() {
+            match left.iter().position(|&other| slots[left[first]].needs(&slots[other])) {
+                Some(prerequisite) => first = prerequisite,
+                None => break,
+            }
+        }
+        order.push(left.remove(first));
     }
-    ordered
+    order
 }
 
-impl Agent {
-    pub(super) async fn run_calls(&mut self, reply: &Reply, progress: &mut Progress) -> Result<(), Stop> {
-        self.emit(Event::Activity(Activity::Working));
-        if !self.harness.config.root.is_dir() {
-            self.refuse_calls(reply, "Not run: the project folder is gone.", progress)?;
-            let root = self.harness.config.root.display();
-            return Err(Stop::Error(format!(
-                "The project folder {root} is gone. Put it back, and `belay --continue` goes on."
-            )));
-        }
-        block_in_place(|| self.harness.context.secrets.refresh());
-        let mut slots = in_running_order(self.propose(reply), &self.harness.config);
-        let (mut running, mut cancel) = (JoinSet::new(), CancellationToken::new());
-        let stop = loop {
-            self.start_ready(&mut slots, &mut running, &cancel);
-            if running.is_empty() {
-                let Some(limit) =
-                    self.budget.bars_call().filter(|_| slots.iter().any(|slot| slot.stage == Stage::Queued))
-                else {
-                    break None;
-                };
-                match self.pause_at(limit).await {
-                    Ok(()) => continue,
-                    Err(stop) => break Some(stop),
-                }
-            }
-            match self.attend(running.join_next()).await {
-                Ok(ended) => ended.into_iter().for_each(|ended| self.collect(&mut slots, ended)),
-                Err(stop) => {
-                    // A call is never dropped: it ends by itself, so that its output and changes are kept.
-                    std::mem::take(&mut cancel).cancel();
-                    while let Some(ended) = running.join_next().await {
-                        self.collect(&mut slots, ended);
-                    }
-                    if !matches!(stop, Stop::Budget(_)) {
-                        break Some(stop);
-                    }
-                }
-            }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn schedule(tools: &[&str]) -> Schedule {
+        let table = |after: &str| ToolSettings { after: vec![after.into()], ..ToolSettings::default() };
+        let tables = BTreeMap::from([("refund".into(), table("order")), ("order".into(), table("login"))]);
+        Schedule::new(tools.iter().copied(), &tables)
+    }
+
+    fn on(path: &str, writes: bool) -> Footprint {
+        Footprint { target: Target::Paths(vec![path.into()]), writes }
+    }
+
+    fn anywhere(writes: bool) -> Footprint {
+        Footprint { target: Target::Unknown, writes }
+    }
+
+    /// What the second call waits for, with the first one running.
+    fn second_waits(first: Footprint, second: Footprint) -> bool {
+        let mut schedule = schedule(&["a", "b"]);
+        schedule.set_footprint(0, first);
+        schedule.start(0);
+        schedule.set_footprint(1, second);
+        let waits = schedule.blocker(1) == Some(0);
+        schedule.end(0, true);
+        assert_eq!(schedule.blocker(1), None);
+        waits
+    }
+
+    #[test]
+    fn reads_and_writes_to_different_files_run_side_by_side() {
+        assert!(!second_waits(on("a", false), on("a", false)));
+        assert!(!second_waits(anywhere(false), anywhere(false)));
+        assert!(!second_waits(on("src/a", true), on("src/ab", true)));
+    }
+
+    #[test]
+    fn a_write_is_ordered_against_all_that_it_may_touch() {
+        assert!(second_waits(on("a", true), on("a", false)));
+        assert!(second_waits(on("src", false), on("src/a", true)));
+        assert!(second_waits(on("", false), on("a", true)));
+        assert!(second_waits(anywhere(true), on("a", false)));
+        assert!(second_waits(on("a", true), anywhere(false)));
+    }
+
+    #[test]
+    fn a_host_conflicts_with_no_file_of_the_same_name() {
+        let host = || Footprint {
+            target: Target::Host(crate::policy::Host::of(&"http://a.md".parse().unwrap())),
+            writes: true,
         };
-        let why = match &stop {
-            Some(Stop::Budget(limit)) => format!("Not run. {}", self.budget.describe(*limit)),
-            _ => "Not run: the user stopped the task.".into(),
-        };
-        let results = self.close(slots, &Outcome::noted(Status::Cancelled, why), progress);
-        let looping = progress.repeats.observe(reply.calls().zip(&results), self.harness.record.lock().version());
-        self.remember(Message::Results(results))?;
-        match (stop, looping) {
-            (Some(stop), _) => return Err(stop),
-            (_, Looping::Stop) => {
-                return Err(Stop::Loop("Stopped: the model kept making the same call and getting the same result.".into()));
-            }
-            (_, Looping::Tell) => self.notes.push(
-                "You are in a loop: the same call keeps giving the same result. Do something else or answer, or the task will be stopped."
-                    .into(),
-            ),
-            (_, Looping::No) => {}
-        }
-        Ok(())
+        assert!(!second_waits(host(), on("a.md", true)));
+        assert!(second_waits(host(), host()));
     }
 
-    /// Answers the calls of a reply without running any.
-    pub(super) fn refuse_calls(&mut self, reply: &Reply, why: &str, progress: &mut Progress) -> Result<(), Stop> {
-        let outcome = Outcome::noted(Status::Invalid, why);
-        let results = self.close(self.propose(reply), &outcome, progress);
-        if results.is_empty() { Ok(()) } else { self.remember(Message::Results(results)) }
+    #[test]
+    fn nothing_passes_a_call_of_which_nothing_is_known() {
+        let mut schedule = schedule(&["a", "b"]);
+        schedule.set_footprint(1, on("b", false));
+        assert_eq!((schedule.blocker(1), schedule.queued_before(1)), (Some(0), 1));
     }
 
-    fn propose(&self, reply: &Reply) -> Vec<Slot> {
-        let slot = |(listed, call): (usize, &ToolCall)| {
-            let mut view = CallView {
-                id: call.id.clone(),
-                task: self.task,
-                tool: call.name.clone(),
-                summary: text::clip(&self.harness.redactor().mask(&gate::rough_summary(call)), 200),
-                sent: call.arguments.clone(),
-                ..CallView::default()
-            };
-            self.harness.show(&mut view, CallState::Proposed);
-            Slot { view, stage: Stage::Queued, footprint: None, listed }
-        };
-        reply.calls().enumerate().map(slot).collect()
+    #[test]
+    fn prerequisites_come_forward_and_the_rest_keep_their_order() {
+        assert_eq!(schedule(&["x", "refund", "y", "order", "login"]).queued(), [0, 4, 3, 1, 2]);
     }
 
-    fn start_ready(
-        &mut self,
-        slots: &mut [Slot],
-        running: &mut JoinSet<(usize, CallView)>,
-        cancel: &CancellationToken,
-    ) {
-        for at in 0..slots.len() {
-            let (earlier, [slot, ..]) = slots.split_at_mut(at) else { break };
-            if slot.stage != Stage::Queued {
-                continue;
-            }
-            let (config, called) =
-                (self.harness.config.clone(), CallView { tool: slot.view.tool.clone(), ..CallView::default() });
-            let has_failed = |each: &&Slot| each.view.outcome().is_some_and(|outcome| outcome.status != Status::Ok);
-            if let Some(failed) = earlier.iter().filter(has_failed).find(|each| needs(&config, &called, &each.view)) {
-                let why = format!(
-                    "Skipped: it comes after {} {}, which did not succeed.",
-                    failed.view.tool,
-                    text::clip(&failed.view.summary, 60)
-                );
-                (slot.stage, slot.view.decided_by) = (Stage::Ended, Some("prerequisite".into()));
-                execute::conclude(
-                    &self.harness,
-                    &mut slot.view,
-                    Outcome::noted(Status::Cancelled, why),
-                    Duration::ZERO,
-                );
-                continue;
-            }
-            let unfinished = || earlier.iter().filter(|each| each.stage != Stage::Ended);
-            let blocker = |own: Option<&Footprint>| {
-                unfinished().rfind(|each| match (&each.footprint, own) {
-                    _ if needs(&config, &called, &each.view) => true,
-                    (Some(theirs), Some(own)) => theirs.conflicts_with(own),
-                    (Some(theirs), None) => theirs.writes && theirs.paths.is_empty(),
-                    (None, _) => true,
-                })
-            };
-            // The budget goes to the calls in their listed order.
-            let calls = self.budget.meter().calls;
-            let ahead = unfinished().filter(|each| each.stage == Stage::Queued).count() as u64;
-            if self.budget.bars_call().is_some()
-                || calls.limit.is_some_and(|limit| calls.used + ahead >= limit)
-                || running.len() >= MOST_AT_ONCE
-            {
-                break;
-            }
-            // Knowing what a waiting call touches lets the independent ones behind it go ahead.
-            if slot.footprint.is_none() && config.settings.tools.contains_key(&called.tool) && blocker(None).is_some() {
-                slot.footprint = Some(Footprint::of(&block_in_place(|| {
-                    gate::prepare(&self.harness, &called.tool, &slot.view.sent)
-                })));
-            }
-            if blocker(slot.footprint.as_ref()).is_none() {
-                // Prepared afresh, so that its diff is made after the earlier calls have landed.
-                let prepared = block_in_place(|| gate::prepare(&self.harness, &slot.view.tool, &slot.view.sent));
-                if blocker(Some(slot.footprint.insert(Footprint::of(&prepared)))).is_none() {
-                    slot.stage = Stage::Started;
-                    self.budget.count_call();
-                    self.in_flight += 1;
-                    self.emit(Event::Meter(self.budget.meter()));
-                    let call = execute::see_through(self.harness.clone(), slot.view.clone(), prepared, cancel.clone());
-                    running.spawn(async move { (at, call.await) });
-                    continue;
-                }
-            }
-            if let (Some(blocker), CallState::Proposed) = (blocker(slot.footprint.as_ref()), &slot.view.state) {
-                let name = format!("{} {}", blocker.view.tool, text::clip(&blocker.view.summary, 40));
-                self.harness.show(&mut slot.view, CallState::WaitsFor(name));
-            }
-        }
-    }
-
-    fn collect(&mut self, slots: &mut [Slot], ended: Result<(usize, CallView), tokio::task::JoinError>) {
-        let (at, view) = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-        self.in_flight -= 1;
-        if view.validated.as_ref().is_some_and(|validated| validated.risk > Risk::Read) {
-            self.show_changes();
-        }
-        (slots[at].view, slots[at].stage) = (view, Stage::Ended);
-    }
-
-    /// The results in the listed order, with `unstarted` for the calls that never ran.
-    fn close(&self, mut slots: Vec<Slot>, unstarted: &Outcome, progress: &mut Progress) -> Vec<ToolResult> {
-        slots.sort_by_key(|slot| slot.listed);
-        let result = |Slot { mut view, stage, .. }| {
-            if stage == Stage::Queued {
-                execute::conclude(&self.harness, &mut view, unstarted.clone(), Duration::ZERO);
-            }
-            progress.evidence.note_call(&view, &self.harness);
-            let outcome = view.outcome().unwrap_or(unstarted);
-            ToolResult { text: outcome.for_model(), status: outcome.status, id: view.id, tool: view.tool }
-        };
-        slots.into_iter().map(result).collect()
+    #[test]
+    fn a_call_waits_for_its_prerequisite_and_falls_with_it() {
+        let mut schedule = schedule(&["refund", "order", "x"]);
+        schedule.set_footprint(1, on("a", false));
+        schedule.start(1);
+        assert!(schedule.needs_footprint(0));
+        schedule.set_footprint(0, on("b", false));
+        schedule.set_footprint(2, on("c", true));
+        assert_eq!((schedule.blocker(0), schedule.blocker(2)), (Some(1), None));
+        schedule.end(1, false);
+        assert_eq!((schedule.failed_prerequisite(0), schedule.failed_prerequisite(2)), (Some(1), None));
     }
 }

@@ -1,101 +1,203 @@
 //! The loop: ask the model, run what it proposes, hand back the results, and stop.
 
-use tokio::task::block_in_place;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::evidence::Evidence;
-use super::repeats::Repeats;
-use super::{Agent, Stop, guides, prose};
+use tokio_util::sync::CancellationToken;
+
+use super::batch::Batch;
+use super::compaction::{Compactor, Trigger};
+use super::conversation::Conversation;
+use super::inbox::Inbox;
+use super::repeats::{Looping, Repeats};
+use super::report::{self, Evidence};
+use super::task::{Services, Stop, Task};
+use super::{attach, guides, prose, request};
 use crate::journal::Entry;
-use crate::protocol::{Activity, End, Event, Message, Reason, Reply, Scope, Tone, UserTurn};
-use crate::provider::{Completion, Finish};
+use crate::pipeline::{Caller, Finished};
+use crate::protocol::{
+    Activity, End, Event, Events, Gauge, Message, Notice, Origin, Outcome, Reason, Reply, ReplyProblem, Status,
+    ToolResult, UserTurn,
+};
+use crate::provider::{Completion, Finish, Model};
+use crate::tools::{Audience, Context};
+use crate::view::{View, blocking};
 
 /// How often in a row the model is asked again after a reply that cannot be used.
 const MOST_NUDGES: usize = 2;
+const MOST_HAND_BACKS: usize = 3;
+const LOOP_WARNING: &str = "You are in a loop: the same call keeps giving the same result. \
+    Do something else or answer, or the task will be stopped.";
+
+/// A value that owns all it needs, so a session can move it into a task of its own.
+pub struct Agent {
+    pub(super) services: Arc<Services>,
+    pub(super) model: Model,
+    pub(super) conversation: Conversation,
+    pub(super) view: View,
+    pub(super) inbox: Arc<Inbox>,
+    pub(super) events: Events,
+    /// The names that calls have worked on since the last request.
+    pub(super) reached: Vec<PathBuf>,
+    /// How many of the view's late take-backs the model has heard of, and how many a report has held.
+    pub(super) told_take_backs: usize,
+    pub(super) reported_take_backs: usize,
+}
 
 /// The state of one task.
 #[derive(Default)]
-pub struct Progress {
-    pub evidence: Evidence,
-    pub repeats: Repeats,
-    pub hand_backs: usize,
+struct Progress {
+    evidence: Evidence,
+    repeats: Repeats,
+    hand_backs: usize,
     nudges: usize,
     /// The start of an answer that the output limit cut short.
     answer: String,
 }
 
 impl Agent {
-    pub(super) async fn run_task(&mut self, text: String) {
-        self.task += 1;
-        self.model.update_facts().await;
-        self.start_budget();
-        self.harness.checks.lock().start_task();
-        let text = self.masked_words(text);
-        self.run_clock(true);
-        self.emit(Event::TaskStarted { task: self.task, text: text.clone() });
+    /// `text` is masked already.
+    pub async fn run_task(&mut self, task: &Task, text: String) -> End {
+        self.view.start_task();
+        task.budget.start_clock();
         let mut progress = Progress::default();
-        let (reason, text) = match self.converse(text, &mut progress).await {
+        let (reason, text) = match self.converse(task, text, &mut progress).await {
             Ok(answer) => (Reason::Answer, answer),
             Err(Stop::Cancelled) => (Reason::Cancelled, "Stopped.".into()),
-            Err(Stop::Budget(limit)) => (Reason::Budget, self.budget.describe(limit)),
-            Err(Stop::Loop(why)) => (Reason::Loop, why),
+            Err(Stop::Budget(limit)) => (Reason::Budget, task.budget.exhausted(limit).to_string()),
+            Err(Stop::Loop) => {
+                (Reason::Loop, "Stopped: the model kept making the same call and getting the same result.".into())
+            }
             Err(Stop::Error(why)) => (Reason::Error, why),
         };
         // What the user typed is never lost, even when the task ended before it could be sent.
-        if !self.typed.is_empty() {
-            let _ = self.deliver_messages(&mut progress);
+        if self.inbox.has_messages() {
+            let _ = self.deliver_messages(task, &mut progress).await;
         }
-        self.run_clock(false);
-        let answer = if reason == Reason::Answer { text.as_str() } else { "" };
-        let report = block_in_place(|| self.report(&Scope::Task(self.task), &progress.evidence, answer));
-        let end = Box::new(End { report, reason, text: self.harness.redactor().mask(&text).into() });
-        self.show_changes();
-        let _ = self.write(&Entry::End(end.clone()));
-        self.emit(Event::Activity(Activity::Idle));
-        self.emit(Event::End(end));
+        task.budget.stop_clock();
+        let answer = if reason == Reason::Answer { text.clone() } else { String::new() };
+        let mut end = End { report: self.report(task, progress.evidence, answer).await, reason, text };
+        end.mask(self.events.redactor());
+        self.show_changes().await;
+        let _ = self.conversation.write(&Entry::End(Box::new(end.clone())));
+        end
     }
 
-    async fn converse(&mut self, text: String, progress: &mut Progress) -> Result<String, Stop> {
-        self.write(&Entry::Task { task: self.task, text: text.clone() })?;
-        if !std::mem::replace(&mut self.is_system_kept, true) {
-            self.write(&Entry::System(self.system.clone()))?;
-        }
-        self.tell_model(text)?;
+    async fn converse(&mut self, task: &Task, text: String, progress: &mut Progress) -> Result<String, Stop> {
+        self.conversation.write(&Entry::Task { task: task.id, text: text.clone() })?;
+        self.conversation.keep_instructions()?;
+        self.tell_model(task, text).await?;
         loop {
-            self.deliver_messages(progress)?;
-            match self.get_ready().await {
-                Ok(()) | Err(Stop::Budget(_)) => {}
-                Err(stop) => return Err(stop),
-            }
-
-            while let Some(limit) = self.budget.bars_request() {
-                self.pause_at(limit).await?;
-            }
-            self.deliver_messages(progress)?;
-            let Completion { mut reply, finish, .. } = match self.request().await {
-                // The check above pauses, and may be given more time.
-                Err(Stop::Budget(_)) => continue,
+            let Completion { reply, finish, .. } = match self.next_reply(task, progress).await {
+                // The next round pauses at the limit, and may be given more.
+                Err(Stop::Budget(_)) if !task.cancel.is_cancelled() => continue,
                 completion => completion?,
             };
             if let Finish::Refused(why) = finish {
                 return Err(Stop::Error(format!("The provider refused to answer: {why}")));
             }
-            self.history.name_calls(&mut reply);
-            self.remember(Message::Assistant(reply.clone()))?;
+            let reply = self.conversation.add_reply(reply)?;
             self.show_context();
             if finish == Finish::CutOff {
-                self.refuse_calls(&reply, "Not run: the reply was cut off by the output limit.", progress)?;
+                self.refuse_calls(task, &reply, "Not run: the reply was cut off by the output limit.", progress)?;
             } else if reply.calls().next().is_some() {
-                (progress.nudges, progress.answer) = (0, String::new());
-                self.run_calls(&reply, progress).await?;
+                progress.nudges = 0;
+                progress.answer.clear();
+                self.run_calls(task, &reply, progress).await?;
                 continue;
             }
             let Some(answer) = self.take_as_answer(&reply, &finish, progress)? else { continue };
-            match self.passes_check(progress).await {
+            match self.passes_check(task, progress).await {
                 Ok(true) => return Ok(answer),
                 Ok(false) | Err(Stop::Budget(_)) => {}
                 Err(stop) => return Err(stop),
             }
         }
+    }
+
+    async fn next_reply(&mut self, task: &Task, progress: &mut Progress) -> Result<Completion, Stop> {
+        self.deliver_messages(task, progress).await?;
+        match self.get_ready(task).await {
+            Ok(()) | Err(Stop::Budget(_)) => {}
+            Err(stop) => return Err(stop),
+        }
+        while let Some(limit) = task.budget.bars_request() {
+            task.pause_at(limit).await?;
+        }
+        self.deliver_messages(task, progress).await?;
+        let compactor = Compactor { services: &self.services, view: &self.view, task, events: &self.events };
+        request::reply(&mut self.model, &mut self.conversation, &compactor).await
+    }
+
+    /// Waits for what the next request depends on.
+    async fn get_ready(&mut self, task: &Task) -> Result<(), Stop> {
+        if let Some(connecting) = self.services.servers.connecting() {
+            self.events.emit(Event::Activity(Activity::AwaitingServers));
+            task.wait_for(connecting).await?;
+        }
+        self.conversation.offer_late_tools(&self.services.toolbox, self.services.policy.mode());
+        self.make_room(task, Trigger::IfFull).await.map(drop)
+    }
+
+    pub(super) async fn make_room(&mut self, task: &Task, trigger: Trigger<'_>) -> Result<bool, Stop> {
+        let compactor = Compactor { services: &self.services, view: &self.view, task, events: &self.events };
+        let has_compacted = compactor.make_room(&mut self.model, &mut self.conversation, trigger).await?;
+        if has_compacted {
+            self.show_context();
+        }
+        Ok(has_compacted)
+    }
+
+    async fn run_calls(&mut self, task: &Task, reply: &Reply, progress: &mut Progress) -> Result<(), Stop> {
+        self.events.emit(Event::Activity(Activity::Working));
+        let project = self.view.workspace().project();
+        if !project.is_dir() {
+            let why = format!(
+                "The project folder {} is gone. Put it back, and `belay --continue` goes on.",
+                project.display()
+            );
+            self.refuse_calls(task, reply, "Not run: the project folder is gone.", progress)?;
+            return Err(Stop::Error(why));
+        }
+        let mut batch = Batch::new(self.services.clone(), self.caller(task), reply);
+        let ended = batch.run(task, &self.inbox).await;
+        let why = match &ended {
+            Err(Stop::Budget(limit)) => format!("Not run. {}", task.budget.exhausted(*limit)),
+            _ => "Not run: the user stopped the task.".into(),
+        };
+        let results = self.results(batch.close(&Outcome::noted(Status::Cancelled, why)), progress);
+        let looping = progress.repeats.observe(reply.calls().zip(&results), self.view.version());
+        self.conversation.add(Message::Results(results))?;
+        ended?;
+        match looping {
+            Looping::Stop => return Err(Stop::Loop),
+            Looping::Tell => self.inbox.add_note(LOOP_WARNING),
+            Looping::No => {}
+        }
+        Ok(())
+    }
+
+    /// Answers the calls of a reply without running any.
+    fn refuse_calls(&mut self, task: &Task, reply: &Reply, why: &str, progress: &mut Progress) -> Result<(), Stop> {
+        let batch = Batch::new(self.services.clone(), self.caller(task), reply);
+        let results = self.results(batch.close(&Outcome::noted(Status::Invalid, why)), progress);
+        if results.is_empty() { Ok(()) } else { self.conversation.add(Message::Results(results)) }
+    }
+
+    fn results(&mut self, calls: Vec<Finished>, progress: &mut Progress) -> Vec<ToolResult> {
+        let mut results = Vec::new();
+        for mut finished in calls {
+            progress.evidence.note_call(&finished, self.events.redactor());
+            self.reached.append(&mut finished.reached);
+            results.push(ToolResult {
+                user_said: finished.user_said().map(String::from),
+                text: finished.outcome.for_model(),
+                status: finished.outcome.status,
+                id: finished.call.id,
+                tool: finished.call.tool,
+            });
+        }
+        results
     }
 
     /// `None` when the model has been told why it has to go on.
@@ -106,50 +208,116 @@ impl Agent {
         progress: &mut Progress,
     ) -> Result<Option<String>, Stop> {
         let text = reply.text();
-        let (nudge, problem) = match finish {
+        let (problem, nudge) = match finish {
             Finish::Paused => return Ok(None),
             Finish::CutOff => {
                 progress.answer.push_str(&text);
-                (
-                    "Your reply hit the output limit. Go on from there, in smaller steps.",
-                    "The model's reply was cut off by its output limit",
-                )
+                (ReplyProblem::CutOff, "Your reply hit the output limit. Go on from there, in smaller steps.")
             }
-            _ if !self.typed.is_empty() => return Ok(None),
+            _ if self.inbox.has_messages() => return Ok(None),
             _ if text.trim().is_empty() => {
-                ("Your reply was empty. Call a tool, or give your answer.", "The model's reply was empty")
+                (ReplyProblem::Empty, "Your reply was empty. Call a tool, or give your answer.")
             }
-            _ if prose::is_only_a_call(&text, &self.offered) => (prose::NUDGE, "The model wrote its call as text"),
+            _ if prose::is_only_a_call(&text, self.conversation.offered()) => (ReplyProblem::CallAsText, prose::NUDGE),
             _ => return Ok(Some(std::mem::take(&mut progress.answer) + &text)),
         };
         progress.nudges += 1;
         if progress.nudges > MOST_NUDGES {
-            let advice = if nudge == prose::NUDGE { prose::ADVICE } else { "" };
+            let advice = if problem == ReplyProblem::CallAsText { prose::ADVICE } else { "" };
             return Err(Stop::Error(format!("{problem}, three times in a row.{advice}")));
         }
-        self.emit(Event::Note(Tone::Warning, format!("{problem}; asking again.")));
-        self.notes.push(nudge.into());
+        self.events.notify(Notice::AskingAgain(problem));
+        self.inbox.add_note(nudge);
         Ok(None)
     }
 
-    /// Adds what the user typed and what the harness has to say to the conversation.
-    fn deliver_messages(&mut self, progress: &mut Progress) -> Result<(), Stop> {
-        let typed = std::mem::take(&mut self.typed);
-        if !typed.is_empty() {
-            progress.repeats = Repeats::default();
+    /// Returns whether the answer may stand. If not, the model has been told why.
+    async fn passes_check(&mut self, task: &Task, progress: &mut Progress) -> Result<bool, Stop> {
+        let Some(line) = self.services.config.settings.check.clone() else { return Ok(true) };
+        let outcome = self.run_own_command(task, Origin::Check, &line).await?;
+        progress.evidence.check_failed = outcome.status != Status::Ok;
+        if !progress.evidence.check_failed || progress.hand_backs == MOST_HAND_BACKS {
+            return Ok(true);
         }
-        typed.iter().for_each(|text| self.emit(Event::Steered(text.clone())));
-        self.tell_model(typed.join("\n\n"))
+        progress.hand_backs += 1;
+        self.events.notify(Notice::CheckHandedBack { times: progress.hand_backs, most: MOST_HAND_BACKS });
+        self.inbox.add_note(format!(
+            "You are not done: the user's check `{line}` failed. Fix the cause, then answer again. Its output:\n{}",
+            outcome.for_model()
+        ));
+        Ok(false)
     }
 
-    fn tell_model(&mut self, text: String) -> Result<(), Stop> {
-        let mut turn = UserTurn { notes: std::mem::take(&mut self.notes), text, images: Vec::new() };
+    pub(super) async fn run_own_command(&mut self, task: &Task, origin: Origin, line: &str) -> Result<Outcome, Stop> {
+        self.events.emit(Event::Activity(Activity::Working));
+        let caller = self.caller(task);
+        let cancel = CancellationToken::new();
+        let ended = task.see_through(&cancel, self.services.pipeline.run_command(&caller, origin, line, &cancel)).await;
+        self.show_changes().await;
+        let mut finished = ended?;
+        self.reached.append(&mut finished.reached);
+        Ok(finished.outcome)
+    }
+
+    /// Adds what the user typed and what the harness has to say to the conversation.
+    async fn deliver_messages(&mut self, task: &Task, progress: &mut Progress) -> Result<(), Stop> {
+        let typed = self.inbox.take_messages();
+        for text in &typed {
+            progress.repeats = Repeats::default();
+            self.events.emit(Event::Steered(text.clone()));
+        }
+        self.tell_model(task, typed.join("\n\n")).await
+    }
+
+    async fn tell_model(&mut self, task: &Task, text: String) -> Result<(), Stop> {
+        let mut turn = UserTurn { notes: self.inbox.take_notes(), text, images: Vec::new() };
+        let taken_back = self.view.taken_back_in_background();
+        turn.notes.extend(taken_back[self.told_take_backs..].iter().map(|each| format!("In the background: {each}")));
+        self.told_take_backs = taken_back.len();
         if !turn.text.is_empty() {
-            turn = block_in_place(|| self.with_attachments(turn));
+            let attacher =
+                attach::Attacher::new(&self.services, self.caller(task), self.model.endpoint(), &task.cancel);
+            self.reached.extend(attacher.attach(&mut turn).await);
         }
-        for name in std::mem::take(&mut *self.harness.reached.lock()) {
-            turn.notes.extend(guides::on_reaching(&self.harness.context.workspace, &name, &mut self.guided));
+        let folders = self.conversation.reach(&std::mem::take(&mut self.reached));
+        turn.notes.extend(folders.iter().filter_map(|folder| guides::in_folder(self.view.tree(), folder)));
+        if turn.notes.is_empty() && turn.text.is_empty() { Ok(()) } else { self.conversation.add(Message::User(turn)) }
+    }
+
+    async fn report(&mut self, task: &Task, mut evidence: Evidence, answer: String) -> crate::protocol::Report {
+        let used = task.budget.meter();
+        if used.calls.used == 0 && prose::holds_a_call(&answer, self.conversation.offered()) {
+            evidence.warnings.push(prose::WARNING.into());
         }
-        if turn.notes.is_empty() && turn.text.is_empty() { Ok(()) } else { self.remember(Message::User(turn)) }
+        self.view.catch_up_background().await;
+        let taken_back = self.view.taken_back_in_background();
+        evidence
+            .warnings
+            .extend(taken_back[self.reported_take_backs..].iter().map(|each| format!("In the background: {each}")));
+        self.reported_take_backs = taken_back.len();
+        let view = self.view.clone();
+        let id = task.id;
+        blocking(move || report::write(&view, id, evidence, &answer, used)).await
+    }
+
+    fn caller(&self, task: &Task) -> Caller {
+        let context = Context {
+            view: self.view.clone(),
+            seen: self.conversation.seen().clone(),
+            policy: self.services.policy.clone(),
+            test_command: self.services.config.settings.test_command.clone(),
+            audience: Audience::Model,
+        };
+        Caller { context, events: self.events.clone(), budget: task.budget.clone(), task: task.id }
+    }
+
+    pub(super) fn show_context(&self) {
+        let context_use = self.conversation.context_use();
+        self.inbox.set_context_use(context_use);
+        self.events.emit(Event::Context(Gauge { used: context_use.total, limit: Some(context_use.window) }));
+    }
+
+    pub(super) async fn show_changes(&self) {
+        report::show_changes(&self.view, self.inbox.shown_scope(), &self.events).await;
     }
 }

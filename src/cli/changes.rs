@@ -9,12 +9,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{Misuse, Which, say, warn};
 use crate::change::{Change, patch};
-use crate::checkpoint::{Record, quota};
 use crate::config::Config;
-use crate::journal::{Entry, Journal, Session};
+use crate::journal::{Entry, Journal, SessionFolder};
 use crate::protocol::{Extent, Revert, Scope, Tone};
-use crate::workspace::repository::Repository;
-use crate::workspace::{self, Workspace};
+use crate::view::{self, Record, Tree, quota};
+use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct RevertArguments {
@@ -34,7 +33,7 @@ pub struct RevertArguments {
     which: Which,
 }
 
-fn find(config: &Config, which: &Which) -> Result<Session> {
+fn find(config: &Config, which: &Which) -> Result<SessionFolder> {
     let session = which.find(config)?;
     let was_removed = session.folder.join(quota::REMOVED).exists();
     ensure!(!was_removed, "the changes of session {} were removed to stay within store_quota_mb", session.id);
@@ -42,16 +41,17 @@ fn find(config: &Config, which: &Which) -> Result<Session> {
 }
 
 pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
-    let (session, workspace) = (find(config, which)?, Arc::new(Workspace::new(config)));
+    let session = find(config, which)?;
+    let workspace = Arc::new(Workspace::new(config));
     let record = match session.lock_soon() {
-        Ok(Some(_lock)) => Record::open(workspace, &session.folder, config.store_quota()),
-        _ => Record::peek(workspace, &session.folder),
+        Ok(Some(_lock)) => view::open_record(&Tree::new(workspace.clone()), &session.folder, config.store_quota()),
+        _ => Record::peek(&session.folder),
     };
     let changes = record.with_context(|| format!("cannot read session {}", session.id))?.changes(&Scope::Session);
     let mut out = BufWriter::new(io::stdout().lock());
     // Wherever it runs, git takes a patch's paths from the top of the work tree.
-    let top = Repository::around(&config.root).map(|repository| repository.top);
-    let place = top.and_then(|top| config.root.strip_prefix(top).ok()).unwrap_or(Path::new(""));
+    let top = workspace.repository().map(|repository| repository.top);
+    let place = top.and_then(|top| workspace.project().strip_prefix(top).ok()).unwrap_or(Path::new(""));
     for change in changes {
         let change = &Change { path: place.join(&change.path), ..change };
         if !change.is_revertible() || change.path.is_absolute() {
@@ -70,11 +70,13 @@ pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
 }
 
 pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> {
-    let (session, workspace) = (find(config, &arguments.which)?, Arc::new(Workspace::new(config)));
+    let session = find(config, &arguments.which)?;
+    let workspace = Arc::new(Workspace::new(config));
+    let tree = Tree::new(workspace.clone());
     let Some(lock) = session.lock_soon()? else {
         bail!("session {} is open in another Belay. Revert there, with /diff, or quit it first.", session.id);
     };
-    let opened = Record::open(workspace.clone(), &session.folder, config.store_quota());
+    let opened = view::open_record(&tree, &session.folder, config.store_quota());
     let mut record = opened.with_context(|| format!("cannot read session {}", session.id))?;
     let scope = match (&arguments.call, arguments.task) {
         (Some(id), _) if !record.has_call(id) => {
@@ -88,24 +90,25 @@ pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> 
         (None, task) => task.map_or(Scope::Session, Scope::Task),
     };
     let name = |path: &PathBuf| {
-        let absolute = config.root.join(path);
-        workspace.name(&workspace::follow(&absolute, false).unwrap_or(absolute)).to_owned()
+        let absolute = workspace.absolute(path);
+        workspace.name(&workspace.follow(&absolute, false).unwrap_or(absolute)).to_owned()
     };
     let extent = if arguments.paths.is_empty() {
         Extent::Everything
     } else {
         Extent::Paths(arguments.paths.iter().map(name).collect())
     };
-    let (reverted, verb) = if arguments.undo {
-        (record.undo_revert(), "Brought back the changes to")
+    let reverted = if arguments.undo {
+        view::undo_revert(&mut record, &tree)
     } else {
-        (record.revert(&Revert { scope, extent }), "Reverted")
+        view::revert(&mut record, &tree, &Revert { scope, extent })
     };
     if let Some(note) = reverted.for_model() {
-        let _ = Journal::reopen(session.clone(), lock).and_then(|mut journal| journal.append(&Entry::Note(note)));
+        let _ = Journal::reopen(session.clone(), lock).and_then(|journal| journal.append(&Entry::Note(note)));
     }
-    for (tone, line) in reverted.lines(verb) {
-        match tone {
+    for notice in reverted.notices() {
+        let line = notice.to_string();
+        match notice.tone() {
             Tone::Good => say(line)?,
             Tone::Info => say(format!("{line} in session {}. `belay sessions` lists the others.", session.id))?,
             _ => warn(line),

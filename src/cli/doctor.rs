@@ -10,20 +10,21 @@ use crate::config::{Config, Dirs};
 use crate::protocol::{SandboxLevel, Tone};
 use crate::provider::{Endpoint, Model};
 use crate::sandbox::Sandbox;
+use crate::tools::Toolbox;
+use crate::view::Tree;
 use crate::workspace::Workspace;
-use crate::{process, text, tools, ui};
+use crate::{process, text, ui};
 
 type Finding = (Tone, String);
 
 fn settings(config: &Config) -> Finding {
-    match tools::declared::all(config, &crate::workspace::Workspace::new(config))
-        .and_then(|tools| ui::Keymap::new(&config.settings.keys).map(|_| tools))
-    {
+    let toolbox = Toolbox::new(config, &Tree::new(Workspace::new(config).into()));
+    match toolbox.and_then(|tools| ui::Keymap::new(&config.settings.keys).map(|_| tools)) {
         Err(error) => (Tone::Error, format!("{error:#}")),
         Ok(_) if !config.notices.is_empty() => (Tone::Warning, config.notices.join(" ")),
         Ok(tools) => {
             let (tools, servers) =
-                (text::count(tools.len(), "tool"), text::count(config.settings.mcp.len(), "MCP server"));
+                (text::count(tools.count(), "tool"), text::count(config.settings.mcp.len(), "MCP server"));
             (
                 Tone::Good,
                 format!(
@@ -77,7 +78,7 @@ fn model(config: &Config) -> Result<Finding> {
 }
 
 fn sandbox(config: &Config) -> Finding {
-    let sandbox = Sandbox::probe(config, &Workspace::new(config));
+    let sandbox = Sandbox::probe(config);
     let why = sandbox.shortfall().unwrap_or("the settings say so");
     match sandbox.level() {
         SandboxLevel::Full => (Tone::Good, "full: namespaces, Landlock and seccomp".into()),

@@ -8,15 +8,16 @@ use serde_json::json;
 
 use super::say;
 use crate::config::Config;
-use crate::policy::{Assessment, Policy, Subject, Verdict};
+use crate::policy::{Assessment, Policy, Subject, Target, Verdict};
 use crate::protocol::SandboxLevel;
 use crate::sandbox::Sandbox;
 use crate::workspace::Workspace;
 
 pub fn run(config: &Config, line: &str, as_json: bool) -> Result<ExitCode> {
     let workspace = Arc::new(Workspace::new(config));
-    let (level, command) = (Sandbox::probe(config, &workspace).level(), Assessment::of(line, false, &workspace));
-    let subject = Subject { tool: "run_command", risk: command.risk(), paths: &[], command: Some(&command) };
+    let level = Sandbox::probe(config).level();
+    let command = Assessment::of(line, false, &workspace);
+    let subject = Subject { tool: "run_command", risk: command.risk(), target: &Target::Command(command.into()) };
     let judgement = Policy::new(config, workspace, level > SandboxLevel::None).judge(&subject);
     let (decision, why, flags) = match &judgement.verdict {
         Verdict::Allow { by } => ("allow", format!("allowed by {by}"), None),

@@ -8,19 +8,19 @@ use serde_json::{Value, json};
 
 use super::{Which, emit, say, warn};
 use crate::config::Config;
-use crate::journal::{Session, replay};
-use crate::protocol::CallState;
+use crate::journal::{SessionFolder, replay};
+use crate::protocol::{CallState, CallView};
 use crate::text;
 
 pub fn list(config: &Config, as_json: bool) -> Result<ExitCode> {
-    let sessions = Session::all(&config.project_state());
+    let sessions = SessionFolder::all(&config.project_state());
     if sessions.is_empty() && !as_json {
         warn("This project has no session yet.");
     }
-    for session in sessions {
-        let used = session.last_used().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    for session in sessions.iter().map(SessionFolder::summary) {
+        let used = session.last_used.duration_since(UNIX_EPOCH).unwrap_or_default();
         if as_json {
-            emit(&json!({"id": session.id, "title": session.title(), "last_used": used.as_secs()}))?
+            emit(&json!({"id": session.id, "title": session.title, "last_used": used.as_secs()}))?
         } else {
             say(session.line())?
         }
@@ -31,13 +31,15 @@ pub fn list(config: &Config, as_json: bool) -> Result<ExitCode> {
 pub fn log(config: &Config, which: &Which, as_json: bool) -> Result<ExitCode> {
     let session = which.find(config)?;
     let entries = session.entries().with_context(|| format!("cannot read session {}", session.id))?;
-    for view in replay::calls(&entries) {
+    for record in replay::calls(&entries) {
+        let view = record.clone().into_view();
         let (status, took) = if let CallState::Done(outcome, took) = &view.state {
             (outcome.status.name(), *took)
         } else {
             ("unknown", Default::default())
         };
-        let (id, tool, by) = (&view.id, &view.tool, view.decided_by.as_deref().unwrap_or("nobody"));
+        let CallView { id, tool, .. } = &view;
+        let by = view.decided_by.as_ref().map_or("nobody".into(), ToString::to_string);
         if as_json {
             let sent = || serde_json::from_str(&view.sent).unwrap_or_else(|_| Value::from(view.sent.as_str()));
             let arguments = view.validated.as_ref().map_or_else(sent, |validated| validated.arguments.clone());

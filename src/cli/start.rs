@@ -1,4 +1,4 @@
-//! Starts the agent with a front end.
+//! Starts a session with a front end.
 
 use std::io::{self, IsTerminal, Read};
 use std::process::ExitCode;
@@ -11,15 +11,15 @@ use super::Misuse;
 use crate::config::Config;
 use crate::protocol::{Link, Opening};
 use crate::provider::{Client, Endpoint, Model};
-use crate::{agent, headless, ui};
+use crate::{headless, session, ui};
 
 const MOST_TASK_BYTES: u64 = 4 << 20;
-/// For the agent to stop its commands and record what they did.
+/// For the session to stop its commands and record what they did.
 const SHUTDOWN: Duration = Duration::from_secs(20);
 pub const NO_MODEL: &str = "no model found. Set a provider's key, such as ANTHROPIC_API_KEY; start Ollama, llama.cpp or \
                         LM Studio; or name one with --model and --base-url. `belay help models` has more.";
 
-/// The front end has the main thread and the agent a worker, so neither holds up the other.
+/// The front end has the main thread and the session a worker, so neither holds up the other.
 pub fn runtime() -> Result<Runtime> {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().context("cannot start")
 }
@@ -31,7 +31,7 @@ pub fn find_model(runtime: &Runtime, config: &Config) -> Result<Option<Model>> {
     Ok(client.map(|client| Model::Remote(Box::new(client))))
 }
 
-fn with_agent(
+fn with_session(
     runtime: Runtime,
     config: Config,
     model: Model,
@@ -39,9 +39,9 @@ fn with_agent(
     front_end: impl AsyncFnOnce(Link) -> Result<ExitCode>,
 ) -> Result<ExitCode> {
     let result = runtime.block_on(async {
-        let (link, agent) = agent::spawn(config, model, opening).map_err(Misuse)?;
+        let (link, session) = session::spawn(config, model, opening).map_err(Misuse)?;
         let result = front_end(link).await;
-        let _ = tokio::time::timeout(SHUTDOWN, agent).await;
+        let _ = tokio::time::timeout(SHUTDOWN, session).await;
         result
     });
     runtime.shutdown_background();
@@ -63,7 +63,7 @@ pub fn headless(config: Config, opening: &Opening, mut task: String, json: bool)
     }
     let runtime = runtime()?;
     let model = find_model(&runtime, &config)?.ok_or_else(|| Misuse(anyhow!(NO_MODEL)))?;
-    let code = with_agent(runtime, config, model, opening, async |link| headless::run(link, task, json).await);
+    let code = with_session(runtime, config, model, opening, async |link| headless::run(link, task, json).await);
     // Waiting for a pipe that nobody closes would hang a script, so it is read only on request.
     if !io::stdin().is_terminal() && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0) {
         super::warn(
@@ -82,5 +82,5 @@ pub fn require_terminal() -> Result<(), Misuse> {
 
 pub fn show(runtime: Runtime, config: Config, model: Model, opening: &Opening, start: ui::Start) -> Result<ExitCode> {
     let (for_screen, keymap) = (config.clone(), ui::Keymap::new(&config.settings.keys).map_err(Misuse)?);
-    with_agent(runtime, config, model, opening, async |link| ui::run(link, &for_screen, keymap, start).await)
+    with_session(runtime, config, model, opening, async |link| ui::run(link, &for_screen, keymap, start).await)
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Misuse;
 use crate::config::Config;
-use crate::journal::Session;
+use crate::journal::SessionFolder;
 
 #[derive(clap::Args)]
 pub struct Which {
@@ -14,8 +14,8 @@ pub struct Which {
 }
 
 impl Which {
-    pub fn find(&self, config: &Config) -> Result<Session> {
-        match Session::find(&config.project_state(), self.session.as_deref()) {
+    pub fn find(&self, config: &Config) -> Result<SessionFolder> {
+        match SessionFolder::find(&config.project_state(), self.session.as_deref()) {
             Err(error) if self.session.is_some() => Err(Misuse(error).into()),
             found => found,
         }

@@ -105,6 +105,11 @@ impl Config {
         self.settings.store_quota_mb.map_or(2000, u64::from).saturating_mul(1_000_000)
     }
 
+    /// What the user has typed in this project, a JSON string a line.
+    pub fn typed_history(&self) -> PathBuf {
+        self.project_state().join("history")
+    }
+
     /// Where this project's sessions are kept.
     pub fn project_state(&self) -> PathBuf {
         self.dirs.project_state(&self.root)

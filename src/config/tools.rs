@@ -116,8 +116,9 @@ impl ToolSettings {
     }
 
     /// Every tool that the table `own` speaks of.
-    pub fn names<'a>(&'a self, own: &'a String) -> impl Iterator<Item = &'a String> {
-        std::iter::once(own).chain(&self.after).chain(self.facts.values().map(|fact| &fact.tool))
+    pub fn names<'a>(&'a self, own: &'a str) -> impl Iterator<Item = &'a str> {
+        let others = self.after.iter().chain(self.facts.values().map(|fact| &fact.tool));
+        std::iter::once(own).chain(others.map(String::as_str))
     }
 
     fn fault(&self, name: &str) -> Option<&'static str> {

@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::{Compaction, Entry};
+use super::call::{CallRecord, OnceKey};
+use super::entry::{Compaction, Entry};
 use crate::protocol::{
-    Activity, CallId, CallState, CallView, Event, Message, Outcome, Status, TaskId, Tone, ToolCall, ToolResult,
-    UserTurn,
+    Activity, CallId, CallState, CallView, Event, Message, Notice, Origin, Outcome, Status, TaskId, ToolCall,
+    ToolResult, UserTurn,
 };
 
-const UNKNOWN: &str = "Interrupted, outcome unknown: Belay ended before this call's result was kept. Check what it did before you repeat it.";
+const INTERRUPTED: &str = "Interrupted, outcome unknown: Belay ended before this call's result was kept. \
+    Check what it did before you repeat it.";
 
-pub enum Step {
+pub enum HistoryEdit {
     Add(Message),
     Compact(Compaction),
 }
@@ -19,73 +21,88 @@ pub enum Step {
 #[derive(Default)]
 pub struct Replay {
     /// What makes the model's history.
-    pub steps: Vec<Step>,
+    pub history: Vec<HistoryEdit>,
     /// What the user saw.
     pub events: Vec<Event>,
-    pub system: Option<String>,
+    pub instructions: Option<String>,
     /// What the model has yet to hear.
     pub notes: Vec<String>,
     /// These three outlast a rewind.
     pub last_task: TaskId,
     pub call_ids: Vec<CallId>,
-    pub spent: Vec<(String, String)>,
-    task: TaskId,
-    /// The words of a task, until its first message has come.
-    unsent: Option<String>,
-    open_calls: Vec<ToolCall>,
-    views: HashMap<CallId, CallView>,
+    pub spent: Vec<OnceKey>,
 }
 
 /// Each call's last known state, in the order in which they first appear.
-pub fn calls(entries: &[Entry]) -> Vec<&CallView> {
-    let (mut views, mut places) = (Vec::new(), HashMap::new());
+pub fn calls(entries: &[Entry]) -> Vec<&CallRecord> {
+    let mut records = Vec::new();
+    let mut places = HashMap::new();
     for entry in entries {
-        if let Entry::Call(view) = entry {
-            let at = *places.entry(&view.id).or_insert(views.len());
-            if at == views.len() { views.push(&**view) } else { views[at] = view }
+        let Entry::Call(record) = entry else { continue };
+        let at = *places.entry(record.id()).or_insert(records.len());
+        if at == records.len() {
+            records.push(&**record);
+        } else {
+            records[at] = record;
         }
     }
-    views
+    records
 }
 
 impl Replay {
     pub fn of(entries: Vec<Entry>) -> Self {
-        let (mut replay, mut kept) = (Self::default(), Vec::new());
-        for view in calls(&entries) {
-            replay.spent.extend(view.once.clone().map(|key| (view.tool.clone(), key)));
-            replay.call_ids.push(view.id.clone());
+        let mut replay = Self::default();
+        for record in calls(&entries) {
+            replay.spent.extend(record.once());
+            replay.call_ids.push(record.id().clone());
         }
+        let mut kept = Vec::new();
         for entry in entries {
             match entry {
-                Entry::System(system) => replay.system = Some(system),
-                Entry::Rewind(task) => kept.truncate(
-                    kept.iter()
-                        .position(|each| matches!(each, Entry::Task { task: own, .. } if *own == task))
-                        .unwrap_or(kept.len()),
-                ),
-                other => {
-                    if let Entry::Task { task, .. } = other {
-                        replay.last_task = replay.last_task.max(task);
-                    }
-                    kept.push(other);
+                Entry::System(instructions) => replay.instructions = Some(instructions),
+                Entry::Rewind(to) => {
+                    let start = kept.iter().position(|each| matches!(each, Entry::Task { task, .. } if *task == to));
+                    kept.truncate(start.unwrap_or(kept.len()));
                 }
+                Entry::Task { task, .. } => {
+                    replay.last_task = replay.last_task.max(task);
+                    kept.push(entry);
+                }
+                _ => kept.push(entry),
             }
         }
-        kept.into_iter().for_each(|entry| replay.take(entry));
-        replay.close_calls(&[]);
-        replay.send_unsent();
-        replay.events.push(Event::Activity(Activity::Idle));
-        replay
+        let mut reader = Reader { replay, ..Reader::default() };
+        for entry in kept {
+            reader.take(entry);
+        }
+        reader.finish()
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    replay: Replay,
+    task: TaskId,
+    /// The words of a task, until its first message has come.
+    unsent: Option<String>,
+    /// The calls of the last reply, until their results have come, and what is known of each.
+    open_calls: Vec<ToolCall>,
+    views: HashMap<CallId, CallView>,
+}
+
+impl Reader {
+    fn finish(mut self) -> Replay {
+        self.close_calls(&[]);
+        self.send_unsent();
+        self.replay.events.push(Event::Activity(Activity::Idle));
+        self.replay
     }
 
     fn take(&mut self, entry: Entry) {
         match entry {
-            Entry::Call(view) if view.by_harness => {
-                self.events.extend(view.outcome().is_some().then_some(Event::Call(view)))
-            }
-            Entry::Call(view) => _ = self.views.insert(view.id.clone(), *view),
+            Entry::Call(record) => self.take_call(record.into_view()),
             Entry::Message(Message::Results(results)) => self.close_calls(&results),
-            Entry::Note(note) => self.notes.push(note),
+            Entry::Note(note) => self.replay.notes.push(note),
             other => {
                 self.close_calls(&[]);
                 self.take_between_calls(other);
@@ -93,78 +110,112 @@ impl Replay {
         }
     }
 
+    fn take_call(&mut self, view: CallView) {
+        if view.origin == Origin::Model {
+            self.views.insert(view.id.clone(), view);
+        } else if view.outcome().is_some() {
+            self.replay.events.push(Event::Call(Box::new(view)));
+        }
+    }
+
     fn send_unsent(&mut self) {
-        self.steps
-            .extend(self.unsent.take().map(|text| Step::Add(Message::User(UserTurn { text, ..UserTurn::default() }))));
+        if let Some(text) = self.unsent.take() {
+            self.replay.history.push(HistoryEdit::Add(Message::User(UserTurn { text, ..UserTurn::default() })));
+        }
     }
 
     fn take_between_calls(&mut self, entry: Entry) {
         match entry {
             Entry::Task { task, text } => {
                 self.send_unsent();
-                (self.task, self.unsent) = (task, Some(text.clone()));
-                self.events.push(Event::TaskStarted { task, text });
+                self.task = task;
+                self.unsent = Some(text.clone());
+                self.replay.events.push(Event::TaskStarted { task, text });
             }
-            Entry::Message(message) => {
-                match &message {
-                    Message::User(turn) => {
-                        self.notes.clear();
-                        self.events.extend(
-                            (self.unsent.take().is_none() && !turn.text.is_empty())
-                                .then(|| Event::Steered(turn.text.clone())),
-                        );
-                    }
-                    // A history cannot open with a reply.
-                    Message::Assistant(_) if self.steps.is_empty() => return,
-                    Message::Assistant(reply) => {
-                        self.open_calls = reply.calls().cloned().collect();
-                        self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
-                        self.events.extend([Event::Activity(Activity::AwaitingModel), Event::Text(reply.text())]);
-                    }
-                    Message::Results(_) => {}
-                }
-                self.steps.push(Step::Add(message));
-            }
+            Entry::Message(message) => self.take_message(message),
             Entry::Compacted(compaction) => {
-                self.events.push(Event::Note(Tone::Info, "The context was compacted here.".into()));
-                self.steps.push(Step::Compact(compaction));
+                self.replay.events.push(Event::Notice(Notice::CompactedEarlier));
+                self.replay.history.push(HistoryEdit::Compact(compaction));
             }
-            Entry::End(end) => self.events.push(Event::End(end)),
+            Entry::End(end) => self.replay.events.push(Event::End(end)),
             _ => {}
         }
+    }
+
+    fn take_message(&mut self, message: Message) {
+        let replay = &mut self.replay;
+        match &message {
+            Message::User(turn) => {
+                replay.notes.clear();
+                let opens_task = self.unsent.take().is_some();
+                if !opens_task && !turn.text.is_empty() {
+                    replay.events.push(Event::Steered(turn.text.clone()));
+                }
+            }
+            // A history cannot open with a reply.
+            Message::Assistant(_) if replay.history.is_empty() => return,
+            Message::Assistant(reply) => {
+                self.open_calls = reply.calls().cloned().collect();
+                replay.call_ids.extend(reply.calls().map(|call| call.id.clone()));
+                replay.events.extend([Event::Activity(Activity::AwaitingModel), Event::Text(reply.text())]);
+            }
+            Message::Results(_) => {}
+        }
+        replay.history.push(HistoryEdit::Add(message));
     }
 
     fn close_calls(&mut self, kept: &[ToolResult]) {
         let mut results = Vec::new();
         for ToolCall { id, name, arguments, .. } in std::mem::take(&mut self.open_calls) {
-            let unseen = || CallView {
+            let mut view = self.views.remove(&id).unwrap_or_else(|| CallView {
                 id: id.clone(),
                 task: self.task,
                 tool: name.clone(),
                 summary: arguments.clone(),
-                sent: arguments.clone(),
+                sent: arguments,
                 ..CallView::default()
-            };
-            let mut view = self.views.remove(&id).unwrap_or_else(unseen);
-            let outcome = view.outcome().cloned().unwrap_or_else(|| Outcome::noted(Status::Cancelled, UNKNOWN));
-            results.push(kept.iter().find(|result| result.id == id).cloned().unwrap_or_else(|| ToolResult {
-                id,
+            });
+            let outcome = view.outcome().cloned().unwrap_or_else(|| {
+                let outcome = Outcome::noted(Status::Cancelled, INTERRUPTED).with_unknown_effect();
+                view.state = CallState::Done(outcome.clone(), Duration::ZERO);
+                outcome
+            });
+            let rebuilt = || ToolResult {
+                id: id.clone(),
                 tool: name,
                 text: outcome.for_model(),
                 status: outcome.status,
-            }));
-            if view.outcome().is_none() {
-                view.state = CallState::Done(outcome, Duration::ZERO);
-            }
-            self.events.push(Event::Call(Box::new(view)));
+                user_said: None,
+            };
+            results.push(match kept.iter().find(|result| result.id == id) {
+                Some(result) => migrated(result),
+                None => migrated(&rebuilt()),
+            });
+            self.replay.events.push(Event::Call(Box::new(view)));
         }
-        self.steps.extend((!results.is_empty()).then_some(Step::Add(Message::Results(results))));
+        if !results.is_empty() {
+            self.replay.history.push(HistoryEdit::Add(Message::Results(results)));
+        }
     }
+}
+
+/// Belay 0.1.0 kept the user's reason for a denial only inside the result's words.
+fn migrated(result: &ToolResult) -> ToolResult {
+    let in_words = || result.text.strip_prefix("[belay] Denied, not run. The user said: ").map(String::from);
+    ToolResult { user_said: result.user_said.clone().or_else(in_words), ..result.clone() }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_users_reason_is_recovered_from_a_result_that_has_only_its_words() {
+        let text = "[belay] Denied, not run. The user said: use tabs".to_owned();
+        let kept =
+            ToolResult { id: "a".into(), tool: "edit_file".into(), text, status: Status::Denied, user_said: None };
+        assert_eq!(migrated(&kept).user_said.as_deref(), Some("use tabs"));
+    }
 
     #[test]
     fn fuzz_any_journal_pairs_every_call_with_its_result() {
@@ -173,7 +224,7 @@ mod tests {
             &[include_str!("../../tests/fixtures/format-1/journal.jsonl"), compacted],
             |bytes, random| {
                 let mut entries = Vec::new();
-                let _ = crate::journal::parse(bytes, |entry| {
+                let _ = crate::journal::lines::read(bytes, |entry| {
                     entries.insert(
                         if random.u8(..20) == 0 { random.usize(..=entries.len()) } else { entries.len() },
                         entry,
@@ -181,12 +232,12 @@ mod tests {
                     true
                 });
                 let mut open: Vec<CallId> = Vec::new();
-                for step in Replay::of(entries).steps {
+                for step in Replay::of(entries).history {
                     let (calls, results) = match step {
-                        Step::Add(Message::Assistant(reply)) => {
+                        HistoryEdit::Add(Message::Assistant(reply)) => {
                             (reply.calls().map(|call| call.id.clone()).collect(), Vec::new())
                         }
-                        Step::Add(Message::Results(results)) => {
+                        HistoryEdit::Add(Message::Results(results)) => {
                             (Vec::new(), results.into_iter().map(|result| result.id).collect())
                         }
                         _ => Default::default(),

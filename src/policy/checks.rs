@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::programs::{self, Class, is_in};
-use super::{Assessment, Step};
+use super::class::Class;
+use super::command::{Assessment, Step};
+use super::programs;
+use super::words::{self, is_in};
 use crate::shell::{Part, Simple};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,13 +76,13 @@ fn kind_of_task(word: &str) -> Option<Kind> {
 }
 
 fn kind_of(name: &str, arguments: &[&str]) -> Option<Kind> {
-    let (operands, has) = (programs::operands(arguments), |list| arguments.iter().any(|word| is_in(list, word)));
+    let (operands, has) = (words::operands(arguments), |list| arguments.iter().any(|word| is_in(list, word)));
     let is_test_script =
         |path: &str| path.rsplit('/').next().and_then(kind_of_task) == Some(Kind::Test) && path != "test";
     match name {
         _ if has(IDLE_OPTIONS)
             || (name == "make"
-                && programs::has_option(arguments, "nitq", &["ignore-errors", "touch", "question", "recon"])) =>
+                && words::has_option(arguments, "nitq", &["ignore-errors", "touch", "question", "recon"])) =>
         {
             None
         }
@@ -196,9 +198,9 @@ pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
 
 impl Found {
     /// A whole line that is known to be a check, whatever it is made of.
-    pub fn whole(command: &Assessment, kind: Kind, root: &Path) -> Self {
+    pub fn whole(command: &Assessment, kind: Kind) -> Self {
         let (scope, is_wide, folder) = find(command, false).pop().map_or_else(
-            || ([command.line.clone()].into(), false, root.into()),
+            || ([command.line.clone()].into(), false, command.folder.clone()),
             |last| (last.scope, last.is_wide, last.folder),
         );
         Self {

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::git;
-use super::programs::{self, Class};
+use super::class::Class;
+use super::words::is_in;
+use super::{git, programs};
 use crate::protocol::Risk;
 use crate::sandbox::{Grants, NetworkGrant};
 use crate::shell::{self, Part, Simple, Word};
+use crate::workspace::Workspace;
 use crate::workspace::repository::Repository;
-use crate::workspace::{self, Workspace};
 
 /// Reading these is not leaving the project.
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib64", "/proc"];
@@ -32,6 +33,8 @@ pub struct Step {
 pub struct Assessment {
     pub line: String,
     pub steps: Vec<Step>,
+    /// Where it starts.
+    pub folder: PathBuf,
     /// The call asks for the network.
     pub network: bool,
 }
@@ -67,12 +70,10 @@ impl Step {
 
 impl Assessment {
     pub fn of(line: &str, network: bool, workspace: &Workspace) -> Self {
-        let mut reader = Reader { workspace, folder: workspace.root.clone(), previous: workspace.root.clone() };
-        Self {
-            line: line.into(),
-            steps: shell::parse(line).into_iter().map(|part| reader.step(part)).collect(),
-            network,
-        }
+        let folder = workspace.project().to_owned();
+        let mut reader = Reader { workspace, folder: folder.clone(), previous: folder.clone() };
+        let steps = shell::parse(line).into_iter().map(|part| reader.step(part)).collect();
+        Self { line: line.into(), steps, folder, network }
     }
 
     /// While a background command runs, a client of localhost means that one. Granting it the
@@ -104,13 +105,23 @@ impl Assessment {
         self.steps.iter().any(|step| matches!(&step.part, Part::Command(simple) if simple.base_name() == "git"))
     }
 
+    /// The names inside the project that it mentions.
+    pub fn names(&self) -> impl Iterator<Item = &PathBuf> {
+        self.steps.iter().flat_map(|step| &step.inside)
+    }
+
+    /// Those of them that an `mv` takes away.
+    pub fn moved_names(&self) -> impl Iterator<Item = &PathBuf> {
+        let is_move = |step: &&Step| matches!(&step.part, Part::Command(simple) if simple.base_name() == "mv");
+        self.steps.iter().filter(is_move).flat_map(|step| step.inside.iter().rev().skip(1))
+    }
+
     /// What a key press opens for it.
     pub fn wanted(&self) -> Grants {
         let has = |classes: &[Class]| self.steps.iter().any(|step| classes.contains(&step.class));
+        let wants_network = self.network || has(&[Class::UsesNetwork, Class::SyncsGit, Class::Installs]);
         let mut grants = Grants {
-            network: NetworkGrant::open_if(
-                self.network || has(&[Class::UsesNetwork, Class::SyncsGit, Class::Installs]),
-            ),
+            network: if wants_network { NetworkGrant::Open } else { NetworkGrant::Closed },
             git: has(&[Class::WritesGit, Class::SyncsGit]),
             ..Grants::default()
         };
@@ -162,7 +173,8 @@ impl Reader<'_> {
             }
             Part::Command(simple) => {
                 let has_local_tool = |tool: &str| {
-                    self.folder.ancestors().any(|folder| folder.join("node_modules/.bin").join(tool).is_file())
+                    let mut places = self.folder.ancestors().map(|folder| folder.join("node_modules/.bin").join(tool));
+                    places.any(|place| self.workspace.locate(&place).path().is_file())
                 };
                 step.class = programs::classify(simple, &has_local_tool);
                 if !simple.assignments.iter().all(|each| programs::is_harmless_variable(&each.text)) {
@@ -198,13 +210,13 @@ impl Reader<'_> {
 
     fn git(&self, simple: &Simple, step: &mut Step) {
         let arguments = simple.arguments();
-        let in_history = arguments.iter().filter_map(|word| Some(self.workspace.root.join(word.split_once(':')?.1)));
+        let in_history = arguments.iter().filter_map(|word| Some(self.workspace.absolute(word.split_once(':')?.1)));
         step.hidden = step.hidden.take().or(in_history
             .map(|path| self.workspace.name(&path).to_owned())
             .find(|name| self.workspace.is_hidden(name)));
         // In a subfolder, such a command would stop halfway through the rest of the work tree.
         let moves_all = step.class > Class::Runs
-            && git::subcommand(&arguments).first().is_some_and(|verb| programs::is_in(git::WHOLE_TREE, verb));
+            && git::subcommand(&arguments).first().is_some_and(|verb| is_in(git::WHOLE_TREE, verb));
         if let Some(top) = moves_all
             .then(|| Repository::around(&self.folder))
             .flatten()
@@ -239,7 +251,7 @@ impl Reader<'_> {
         if !is_path || HARMLESS_DEVICES.iter().chain(&["/proc"]).any(|special| written.starts_with(special)) {
             return None;
         }
-        workspace::follow(&written, true)
+        self.workspace.follow(&written, true)
     }
 
     fn reach(&self, word: &Word, writes: bool, step: &mut Step) {
@@ -247,7 +259,7 @@ impl Reader<'_> {
         let is_plausible = |path: &PathBuf| {
             writes
                 || step.class == Class::Reads
-                || path.ancestors().any(|each| each.parent().is_some() && each.exists())
+                || path.ancestors().any(|each| each.parent().is_some() && self.workspace.has_entry(each))
                 || path.parent().is_none()
         };
         if let Some(path) = self.locate(word).filter(is_plausible) {
@@ -261,7 +273,7 @@ impl Reader<'_> {
         let is_open = path.starts_with("/tmp") && !path.exists()
             || path == Path::new("/tmp")
             || (!writes && SYSTEM.iter().any(|folder| path.starts_with(folder)));
-        if self.workspace.is_hidden(name) && path.symlink_metadata().is_ok() {
+        if self.workspace.is_hidden(name) && self.workspace.has_entry(name) {
             step.hidden = Some(name.into());
         } else if self.workspace.contains(&path) {
             step.inside.push(name.into());

@@ -1,6 +1,7 @@
 //! What git's subcommands do.
 
-use super::programs::{Class, has_option, is_in, operands};
+use super::class::Class;
+use super::words::{has_option, is_in, operands};
 
 const READS: &str = "status diff log show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file merge-base \
     name-rev show-ref for-each-ref diff-tree diff-files diff-index check-ignore check-attr count-objects whatchanged cherry version";

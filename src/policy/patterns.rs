@@ -1,7 +1,9 @@
 //! Matches rules against commands word by word, and suggests narrow rules.
 
-use super::programs::{self, Class, is_in};
-use super::{Step, git};
+use super::class::Class;
+use super::command::Step;
+use super::words::is_in;
+use super::{git, programs};
 use crate::shell::{self, Part, Simple, Word};
 
 const INTERPRETERS: &str =
@@ -53,7 +55,7 @@ pub fn allows(pattern: &str, simple: &Simple) -> bool {
     forms.iter().any(|words| sequence_matches(&pattern, words, &fits))
 }
 
-#[derive(PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Denies {
     No,
     /// It depends on a value that is known only when the command runs.

@@ -1,41 +1,10 @@
 //! What well-known programs do. A wrong answer here costs a prompt or a failed command, and no
 //! more: the sandbox is the boundary.
 
+use super::class::Class;
 use super::git;
+use super::words::{has_option, is_in, operands};
 use crate::shell::Simple;
-
-/// In order of reach.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Class {
-    Reads,
-    Writes,
-    Runs,
-    Deletes,
-    WritesGit,
-    UsesNetwork,
-    /// Git, with the network.
-    SyncsGit,
-    Installs,
-    ActsOutside,
-    Unclear,
-}
-
-impl Class {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Reads => "only reads",
-            Self::Writes => "writes files",
-            Self::Runs => "runs a program",
-            Self::Deletes => "deletes",
-            Self::WritesGit => "writes to the git repository",
-            Self::UsesNetwork => "uses the network",
-            Self::SyncsGit => "uses a git remote",
-            Self::Installs => "installs packages",
-            Self::ActsOutside => "acts outside the project",
-            Self::Unclear => "cannot be understood",
-        }
-    }
-}
 
 /// No argument makes these write.
 const READERS: &str = "basename cat cd cksum cmp column comm cut df diff dirname du echo egrep expand expr false fgrep fold \
@@ -63,26 +32,6 @@ const INSTALLS: &[(&str, &str)] = &[
     ("dpkg rpm", "-i --install -r -P -U -e"),
     ("make", "install uninstall"),
 ];
-
-pub fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|each| each == word)
-}
-
-/// Whether an argument is this long option, or a cluster of short ones that holds one of `letters`.
-pub fn has_option(arguments: &[&str], letters: &str, long: &[&str]) -> bool {
-    arguments.iter().any(|word| match (word.strip_prefix("--"), word.strip_prefix('-')) {
-        // Programs take any unambiguous start of a long option.
-        (Some(name), _) => {
-            long.iter().any(|each| !name.is_empty() && each.starts_with(name.split('=').next().unwrap_or(name)))
-        }
-        (None, Some(cluster)) => cluster.contains(|letter| letters.contains(letter)),
-        (None, None) => false,
-    })
-}
-
-pub fn operands<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
-    arguments.iter().copied().filter(|word| !word.starts_with(['-', '+'])).collect()
-}
 
 /// `python3.12` is `python`, and `python -m pip` is `pip`.
 pub fn effective(simple: &Simple) -> (&str, Vec<&str>) {

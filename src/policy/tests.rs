@@ -1,20 +1,24 @@
+use std::sync::Arc;
+
 use super::*;
+use crate::config::Rule;
+use crate::protocol::{Mode, RuleOrigin};
+use crate::workspace::Workspace;
+
+const SHELL_TOOL: &str = "run_command";
 
 fn policy(mode: Mode, allow: &[&str], deny: &[&str]) -> Policy {
     let rule = |pattern: &&str| Rule { tool: SHELL_TOOL.into(), pattern: Some(pattern.to_string()) };
-    Policy {
-        mode,
-        is_sandboxed: true,
-        has_network: false,
-        allow: allow.iter().map(|each| (rule(each), RuleOrigin::Settings)).collect(),
-        deny: deny.iter().map(rule).collect(),
-        saved: Saved::at("/nowhere".as_ref()),
-        workspace: Arc::new(Workspace::at("/var/project".as_ref())),
-    }
+    Policy::for_test(mode, allow.iter().map(rule).collect(), deny.iter().map(rule).collect(), workspace())
+}
+
+fn workspace() -> Arc<Workspace> {
+    Arc::new(Workspace::at("/var/project".as_ref()))
 }
 
 fn judged(policy: &Policy, line: &str) -> Judgement {
-    policy.judge_command(SHELL_TOOL, &Assessment::of(line, false, &policy.workspace))
+    let command = Assessment::of(line, false, &workspace());
+    policy.judge(&Subject { tool: SHELL_TOOL, risk: command.risk(), target: &Target::Command(command.into()) })
 }
 
 #[track_caller]
@@ -170,7 +174,7 @@ fn a_rule_for_git_opens_it_to_no_other_program() {
 
 #[test]
 fn without_a_sandbox_only_a_rule_lets_a_command_run() {
-    let bare = Policy { is_sandboxed: false, ..policy(Mode::Auto, &["make *"], &[]) };
+    let bare = policy(Mode::Auto, &["make *"], &[]).without_sandbox();
     expect(&bare, "Ask", &["ls", "touch a"]);
     expect(&bare, "Allow", &["make | tail"]);
 }
@@ -212,11 +216,12 @@ fn fuzz_a_deny_rule_never_loses_and_a_suggested_rule_always_covers() {
         let denying = policy(Mode::Auto, &["*"], &[line.trim(), &pattern]);
         assert!(matches!(judged(&denying, &line).verdict, Verdict::Deny { .. }));
         judged(&policy(Mode::Ask, &[&pattern], &[&pattern]), examples[0]);
-        let mut asking = policy(Mode::Ask, &[], &[]);
-        let command = Assessment::of(&line, false, &asking.workspace);
+        let asking = policy(Mode::Ask, &[], &[]);
+        let command = Assessment::of(&line, false, &workspace());
         checks::instrumented(&line, &checks::find(&command, true), 97);
         let rules: Vec<_> = judged(&asking, &line).suggestions.iter().map(Rule::to_string).collect();
-        let subject = Subject { tool: SHELL_TOOL, risk: command.risk(), paths: &[], command: Some(&command) };
+        let subject =
+            Subject { tool: SHELL_TOOL, risk: command.risk(), target: &Target::Command(command.clone().into()) };
         assert!(
             rules.is_empty() || asking.remember(&rules.join("\n"), RuleOrigin::Session, &subject).is_ok(),
             "{rules:?}"

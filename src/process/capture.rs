@@ -59,13 +59,16 @@ impl Capture {
         self.total.saturating_sub((HEAD + TAIL) as u64)
     }
 
-    /// The head and the tail.
-    pub fn text(&self, redactor: &Redactor, is_growing: bool) -> String {
-        let text = match self.omitted() {
+    pub fn is_all_kept(&self) -> bool {
+        self.omitted() == 0 || self.spilled as u64 == self.total
+    }
+
+    /// The head and the tail, with nothing masked.
+    pub fn text(&self, redactor: &Redactor) -> String {
+        match self.omitted() {
             0 => cleaned(&[&self.head[..], &self.tail].concat()),
             _ => self.joined(&self.head, redactor),
-        };
-        redactor.mask(&text[..if is_growing { redactor.settled_length(&text) } else { text.len() }]).into()
+        }
     }
 
     /// All that is kept, with nothing masked.
@@ -104,7 +107,7 @@ mod tests {
         let (mut capture, redactor) = (Capture::default(), Redactor::default());
         let all: String = (0..20_000).map(|number| format!("line {number}\n")).collect();
         all.as_bytes().chunks(777).for_each(|chunk| capture.push(chunk));
-        let text = capture.text(&redactor, false);
+        let text = capture.text(&redactor);
         assert!(text.starts_with("line 0\n") && text.ends_with("line 19999\n") && text.len() < 29_000);
         assert!(capture.tail.len() <= 2 * TAIL && capture.whole(&redactor) == all);
     }
@@ -115,7 +118,7 @@ mod tests {
         let mut capture = Capture::default();
         capture.push(format!("{}{token}\n", "a\n".repeat(HEAD / 2 - 10)).as_bytes());
         capture.push(format!("{token}\n{}", "b\n".repeat(TAIL / 2 - 10)).as_bytes());
-        assert!(!capture.text(&Redactor::default(), false).contains("Zq9"));
+        assert!(!capture.text(&Redactor::default()).contains("Zq9"));
     }
 
     #[test]

@@ -13,5 +13,5 @@ mod wardens;
 
 pub use launch::{Input, Launch, SIDE_DESCRIPTOR, Side, bash};
 pub use outputs::{Output, Outputs};
-pub use started::{Ending, Exit, Finished};
+pub use started::{Exit, ExitChannel, Finished, Started};
 pub use wardens::Wardens;

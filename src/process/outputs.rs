@@ -6,25 +6,89 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::capture::Capture;
-use crate::protocol::CallId;
+use crate::protocol::{CallId, Ending};
+use crate::redact::Redactor;
 
 const MOST_KEPT: usize = 20;
 
+/// What one command has printed, and how it ended.
 #[derive(Default)]
 pub struct Output {
-    pub capture: Mutex<Capture>,
-    /// Ends a background command.
-    pub stop: CancellationToken,
-    /// Says how it ended.
-    pub ending: OnceLock<String>,
-    /// Cancelled once it has.
-    pub ended: CancellationToken,
+    capture: Mutex<Capture>,
+    stop: CancellationToken,
+    ending: OnceLock<Ending>,
+    has_ended: CancellationToken,
 }
 
 impl Output {
-    pub fn end(&self, how: &str) {
-        self.ending.get_or_init(|| how.into());
-        self.ended.cancel();
+    pub fn push(&self, bytes: &[u8]) {
+        self.capture.lock().push(bytes);
+    }
+
+    /// The head and the tail, masked.
+    pub fn excerpt(&self, redactor: &Redactor) -> String {
+        redactor.mask(&self.settle(redactor, Self::unmasked_excerpt)).into()
+    }
+
+    pub fn unmasked_excerpt(&self, redactor: &Redactor) -> String {
+        self.capture.lock().text(redactor)
+    }
+
+    /// Whether the excerpt leaves something out.
+    pub fn is_long(&self) -> bool {
+        self.capture.lock().omitted() > 0
+    }
+
+    /// All that is kept, with nothing masked.
+    pub fn raw(&self, redactor: &Redactor) -> String {
+        self.capture.lock().whole(redactor)
+    }
+
+    /// Like `raw`, but fit to be masked and shown while the command runs.
+    pub fn settled(&self, redactor: &Redactor) -> String {
+        self.settle(redactor, Self::raw)
+    }
+
+    /// The last word of a running command may be the start of a secret, so that is held back.
+    fn settle(&self, redactor: &Redactor, read: fn(&Self, &Redactor) -> String) -> String {
+        let is_running = self.is_running();
+        let mut text = read(self, redactor);
+        if is_running {
+            text.truncate(redactor.settled_length(&text));
+        }
+        text
+    }
+
+    /// Whether nothing had to be dropped for good.
+    pub fn is_all_kept(&self) -> bool {
+        self.capture.lock().is_all_kept()
+    }
+
+    /// Ends a background command.
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    pub fn stop_token(&self) -> &CancellationToken {
+        &self.stop
+    }
+
+    /// Call it once what the command changed is committed.
+    pub fn end(&self, ending: Ending) {
+        self.ending.get_or_init(|| ending);
+        self.has_ended.cancel();
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ending.get()
+    }
+
+    pub async fn ended(&self) {
+        self.has_ended.cancelled().await;
+    }
+
+    fn is_running(&self) -> bool {
+        self.ending().is_none()
     }
 }
 
@@ -35,8 +99,8 @@ impl Outputs {
     pub fn keep(&self, id: &str, output: Arc<Output>) {
         let mut kept = self.0.lock();
         kept.retain(|(each, _)| each != id);
-        if let Some(oldest) =
-            kept.iter().position(|(_, each)| each.ended.is_cancelled()).filter(|_| kept.len() >= MOST_KEPT)
+        if kept.len() >= MOST_KEPT
+            && let Some(oldest) = kept.iter().position(|(_, each)| !each.is_running())
         {
             kept.remove(oldest);
         }
@@ -52,6 +116,6 @@ impl Outputs {
     }
 
     pub fn running(&self) -> Vec<(CallId, Arc<Output>)> {
-        self.0.lock().iter().filter(|(_, output)| !output.ended.is_cancelled()).cloned().collect()
+        self.0.lock().iter().filter(|(_, output)| output.is_running()).cloned().collect()
     }
 }

@@ -31,12 +31,12 @@ pub struct Started {
     /// The warden ends everything when this closes, which it does even if Belay is killed.
     pub lifeline: Sender,
     pub output: Receiver,
-    pub ending: Ending,
+    pub exit: ExitChannel,
 }
 
-pub struct Ending(Receiver);
+pub struct ExitChannel(Receiver);
 
-impl Ending {
+impl ExitChannel {
     pub(super) fn new(errors: Receiver) -> Self {
         Self(errors)
     }
@@ -74,7 +74,7 @@ impl Started {
                 read = reader.read(&mut buffer) => match read? {
                     0 => break,
                     length => {
-                        kept.capture.lock().push(&buffer[..length]);
+                        kept.push(&buffer[..length]);
                         progress_due.get_or_insert_with(|| Instant::now() + PROGRESS_EVERY);
                         continue;
                     }
@@ -95,7 +95,7 @@ impl Started {
             deadline = Instant::now() + PATIENCE;
         }
         drop(lifeline);
-        let Ok(account) = timeout(PATIENCE, self.ending.wait()).await else {
+        let Ok(account) = timeout(PATIENCE, self.exit.wait()).await else {
             return Ok(Finished { exit: stopped.unwrap_or(Exit::TimedOut), side: String::new() });
         };
         account.map(|(code, side)| Finished { exit: stopped.unwrap_or(Exit::Code(code)), side })

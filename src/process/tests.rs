@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::launch::{Input, Launch};
-use super::started::Ending;
+use super::started::ExitChannel;
 use super::wardens::Wardens;
 use crate::config::Settings;
 use crate::protocol::SandboxLevel;
@@ -26,7 +26,7 @@ struct Fixture {
 struct Running {
     input: Sender,
     output: BufReader<Receiver>,
-    ending: Ending,
+    ending: ExitChannel,
     _contained: Contained,
 }
 
@@ -55,14 +55,14 @@ impl Fixture {
         let scratch = tempfile::tempdir().unwrap();
         let config = testing::config(scratch.path(), Settings { sandbox: Some(level), ..Settings::default() });
         let workspace = Workspace::new(&config);
-        let sandbox = Sandbox::probe(&config, &workspace);
+        let sandbox = Sandbox::probe(&config);
         assert_eq!(sandbox.level(), level, "{:?}", sandbox.shortfall());
         let direct = Compartment::new(Arc::new(sandbox));
         Some(Self { workspace, direct, wardens: Wardens::default(), _scratch: scratch })
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.workspace.root.join(name)
+        self.workspace.absolute(name)
     }
 
     fn make_cache(&self) -> PathBuf {
@@ -79,10 +79,10 @@ impl Fixture {
 
     async fn start(&self, contained: Contained, line: &str) -> Running {
         let launch = Launch { input: Input::Stream, ..Launch::shell(&format!("set -e; {line}")) };
-        let started = self.wardens.start(launch, &self.workspace.root, &contained).await.unwrap();
+        let started = self.wardens.start(launch, self.workspace.project(), &contained).await.unwrap();
         self.wardens.expect_another(&contained);
         let output = BufReader::new(started.output);
-        Running { input: started.lifeline, output, ending: started.ending, _contained: contained }
+        Running { input: started.lifeline, output, ending: started.exit, _contained: contained }
     }
 
     async fn run(&self, compartment: &Compartment, line: &str) -> String {
@@ -147,8 +147,9 @@ async fn a_cache_that_cannot_be_layered_warns_once_and_is_moved() {
 #[tokio::test]
 async fn a_project_inside_a_cache_is_really_written() {
     let Some(mut fixture) = Fixture::at(SandboxLevel::Full) else { return };
-    fixture.workspace.root = fixture.make_cache().join("project");
-    fs::create_dir(&fixture.workspace.root).unwrap();
+    let project = fixture.make_cache().join("project");
+    fs::create_dir(&project).unwrap();
+    fixture.workspace = fixture.workspace.moved_to(project);
     fixture.run(&fixture.direct, "touch inside ../beside").await;
     assert!(fixture.path("inside").exists());
     assert!(!fixture.path("../beside").exists());
@@ -159,7 +160,7 @@ async fn belay_and_a_forks_commands_see_the_same_files_and_the_project_does_not(
     let Some(fixture) = Fixture::at(SandboxLevel::Full) else { return };
     let fork = fixture.direct.fork(&fixture.workspace).unwrap();
     let layer = &fork.project_layers()[0];
-    assert_eq!(layer.target(), fixture.workspace.root);
+    assert_eq!(layer.target(), fixture.workspace.project());
     fs::write(layer.access().join("by-belay"), "words\n").unwrap();
 
     assert_eq!(fixture.run(&fork, "cat by-belay; echo more > by-command").await, "words\n");

@@ -10,7 +10,7 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::launch::Launch;
 use super::order::{Approach, Order};
-use super::started::{Ending, Started};
+use super::started::{ExitChannel, Started};
 use crate::sandbox::Contained;
 use crate::sandbox::handles::{Handles, KernelObject};
 use crate::sandbox::spawner::{self, Errand, Streams, as_line};
@@ -39,7 +39,7 @@ impl Warden {
     async fn start(self, order: &[u8], handles: Option<&Handles>) -> io::Result<Started> {
         let Streams { input, output, errors, socket } = self.streams;
         let mut lifeline = Sender::from_owned_fd(input.into())?;
-        let ending = Ending::new(Receiver::from_owned_fd(errors.into())?);
+        let exit = ExitChannel::new(Receiver::from_owned_fd(errors.into())?);
         let mut sent = handles.unwrap_or(&Handles::default()).send(&socket);
         if sent.is_ok() {
             sent = lifeline.write_all(order).await;
@@ -49,11 +49,11 @@ impl Warden {
             drop(socket);
             drop(lifeline);
             if error.kind() == io::ErrorKind::BrokenPipe {
-                ending.wait().await?;
+                exit.wait().await?;
             }
             return Err(error);
         }
-        Ok(Started { lifeline, output: Receiver::from_owned_fd(output.into())?, ending })
+        Ok(Started { lifeline, output: Receiver::from_owned_fd(output.into())?, exit })
     }
 }
 

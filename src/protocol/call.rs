@@ -1,40 +1,33 @@
-//! A tool call as the user sees it, and the user's answer to it.
+//! A tool call as the user sees it.
 
-use std::path::PathBuf;
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::TaskId;
-use crate::change::Change;
-use crate::change::hunks::Edit;
+use super::diff::Diff;
+use super::ids::{CallId, QuestionId, TaskId};
+use super::modes::Mode;
+use super::outcome::Outcome;
+use crate::redact::Redactor;
 
-/// Unique within a session.
-pub type CallId = String;
-pub type QuestionId = u64;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct CallView {
     pub id: CallId,
     pub task: TaskId,
+    pub origin: Origin,
     pub tool: String,
     /// The main argument, for lists.
     pub summary: String,
-    /// The arguments as the model sent them, until they have been validated.
+    /// The arguments as they were sent, until they have been validated.
     pub sent: String,
     pub validated: Option<Validated>,
     pub checks: Vec<Check>,
-    pub decided_by: Option<String>,
+    pub decided_by: Option<Decider>,
     /// Lines added and removed.
     pub line_counts: Option<(usize, usize)>,
     pub state: CallState,
-    /// The value for which this call may succeed only once.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub once: Option<String>,
-    /// The harness made this call, as it does for `--check`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub by_harness: bool,
 }
 
 impl CallView {
@@ -44,6 +37,81 @@ impl CallView {
 
     pub fn question(&self) -> Option<&Question> {
         if let CallState::Asking(question) = &self.state { Some(question) } else { None }
+    }
+
+    pub fn mask(&mut self, redactor: &Redactor) {
+        redactor.mask_in_place(&mut self.summary);
+        redactor.mask_in_place(&mut self.sent);
+        for check in &mut self.checks {
+            redactor.mask_in_place(&mut check.text);
+        }
+        if let Some(validated) = &mut self.validated {
+            redactor.mask_json(&mut validated.arguments);
+        }
+        if let Some(Decider::Rule(rule)) = &mut self.decided_by {
+            redactor.mask_in_place(rule);
+        }
+        match &mut self.state {
+            CallState::Proposed | CallState::Running => {}
+            CallState::WaitsFor(other) => redactor.mask_in_place(other),
+            CallState::Asking(question) => question.mask(redactor),
+            CallState::Done(outcome, _) => outcome.mask(redactor),
+        }
+    }
+}
+
+/// Who wants a call made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    Model,
+    /// The user's own command, after `!`.
+    UserCommand,
+    /// A file that the user named with `@`.
+    Attachment,
+    /// The `check` setting.
+    Check,
+    /// The `after_edit` setting.
+    AfterEdit,
+    /// A business rule that needs a fact.
+    Fact,
+}
+
+/// Who let a call run, or stopped it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decider {
+    Mode(Mode),
+    /// An allow or deny rule, as it is written.
+    Rule(String),
+    User,
+    /// Its preview showed no real effect.
+    Preview,
+    /// The schema or a boundary.
+    Gate,
+    BusinessRule,
+    /// A call that it had to come after did not succeed.
+    Prerequisite,
+    NobodyToAsk,
+    /// The setting of this name calls for it.
+    Setting(&'static str),
+    /// The journal's words for one of the others.
+    Recorded(String),
+}
+
+impl fmt::Display for Decider {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mode(mode) => write!(out, "{} mode", mode.name()),
+            Self::Rule(rule) => write!(out, "rule {rule}"),
+            Self::User => write!(out, "user"),
+            Self::Preview => write!(out, "preview"),
+            Self::Gate => write!(out, "gate"),
+            Self::BusinessRule => write!(out, "business rule"),
+            Self::Prerequisite => write!(out, "prerequisite"),
+            Self::NobodyToAsk => write!(out, "nobody to ask"),
+            Self::Setting(name) => write!(out, "the {name} setting"),
+            Self::Recorded(words) => write!(out, "{words}"),
+        }
     }
 }
 
@@ -104,13 +172,11 @@ impl Mark {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, Default)]
 pub enum CallState {
     #[default]
     Proposed,
     WaitsFor(String),
-    #[serde(skip)]
     Asking(Box<Question>),
     Running,
     Done(Outcome, Duration),
@@ -122,14 +188,29 @@ pub struct Question {
     pub why: String,
     /// The flags that would let it run unasked.
     pub flags: String,
-    pub proposal: Vec<Change>,
+    pub proposal: Vec<Diff>,
     pub effects: Effects,
-    /// The name and the text of the argument that the user may edit.
-    pub editable: (String, String),
+    /// The argument that the user may edit, and its text.
+    pub editable_name: &'static str,
+    pub editable_text: String,
     /// Rules that would let such calls run from now on, one a line.
     pub rules: String,
     /// Why the last edit or rule was not accepted.
     pub complaint: Option<String>,
+}
+
+impl Question {
+    fn mask(&mut self, redactor: &Redactor) {
+        let texts = [&mut self.why, &mut self.flags, &mut self.rules, &mut self.editable_text];
+        for text in texts.into_iter().chain(&mut self.complaint) {
+            redactor.mask_in_place(text);
+        }
+        match &mut self.effects {
+            Effects::Previewed { outcome, .. } => outcome.mask(redactor),
+            Effects::Unknown(why) | Effects::Stale(why) => redactor.mask_in_place(why),
+            Effects::Evident | Effects::Unseen | Effects::Previewing => {}
+        }
+    }
 }
 
 /// What is known of a call's effects before it runs.
@@ -170,103 +251,4 @@ pub enum RuleOrigin {
     /// Saved by the user for this project.
     Project,
     Session,
-}
-
-#[derive(Clone, Debug)]
-pub enum Decision {
-    Approve(Vec<Dropped>),
-    Deny(String),
-    /// New text for the editable argument.
-    Edit(String),
-    /// Adds rules, and approves.
-    Always(String, RuleOrigin, Vec<Dropped>),
-    Preview,
-    /// Sets a preview aside.
-    RunForReal,
-    /// There is nobody to ask.
-    Unattended,
-}
-
-/// Part of a proposal that the user left out: some lines of a file, or all of it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Dropped {
-    pub path: PathBuf,
-    pub lines: Option<Edit>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Ok,
-    Failed,
-    Invalid,
-    Denied,
-    Timeout,
-    Cancelled,
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Failed => "failed",
-            Self::Invalid => "invalid",
-            Self::Denied => "denied",
-            Self::Timeout => "timeout",
-            Self::Cancelled => "cancelled",
-        }
-    }
-
-    pub fn symbol(self) -> &'static str {
-        match self {
-            Self::Ok => "✓",
-            Self::Failed | Self::Timeout => "✗",
-            Self::Invalid => "!",
-            Self::Denied => "⊘",
-            Self::Cancelled => "■",
-        }
-    }
-}
-
-/// How a call ended. The tool's output and the harness's own words are never mixed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outcome {
-    pub status: Status,
-    pub output: String,
-    pub notes: Vec<String>,
-    pub exit_code: Option<i32>,
-}
-
-/// Opens every line that the harness itself addresses to the model.
-pub const HARNESS_MARK: &str = "[belay]";
-
-/// In the note of a call that may or may not have had its effect.
-pub const OUTCOME_UNKNOWN: &str = "outcome unknown";
-
-impl Outcome {
-    pub fn output(output: impl Into<String>) -> Self {
-        Self { status: Status::Ok, output: output.into(), notes: Vec::new(), exit_code: None }
-    }
-
-    pub fn noted(status: Status, note: impl Into<String>) -> Self {
-        Self { status, ..Self::output("").note(note) }
-    }
-
-    pub fn note(mut self, note: impl Into<String>) -> Self {
-        self.notes.push(note.into());
-        self
-    }
-
-    pub fn for_model(&self) -> String {
-        // Output must not be able to speak in the harness's voice.
-        let quoted = |line: &str| if line.trim_start().starts_with(HARNESS_MARK) { "\\" } else { "" };
-        let mut text: String = self.output.split_inclusive('\n').flat_map(|line| [quoted(line), line]).collect();
-        for note in &self.notes {
-            if !text.is_empty() && !text.ends_with('\n') {
-                text.push('\n');
-            }
-            text.extend([HARNESS_MARK, " ", note]);
-        }
-        if text.trim().is_empty() { format!("{HARNESS_MARK} No output.") } else { text }
-    }
 }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{CallId, HARNESS_MARK, Status};
+use super::ids::CallId;
+use super::outcome::{HARNESS_MARK, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,6 +77,9 @@ pub struct ToolResult {
     pub tool: String,
     pub text: String,
     pub status: Status,
+    /// The reason that the user gave for denying the call. Like all their words, it outlasts a summary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user_said: Option<String>,
 }
 
 #[derive(Clone, Debug)]

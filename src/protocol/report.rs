@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Meter, Tone};
+use super::meter::Meter;
+use super::notice::Tone;
 use crate::change;
+use crate::redact::Redactor;
 use crate::text::{self, count};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -87,6 +89,14 @@ impl CheckRun {
 }
 
 impl End {
+    pub fn mask(&mut self, redactor: &Redactor) {
+        let Report { checks, warnings, undone, .. } = &mut self.report;
+        let commands = checks.iter_mut().map(|check| &mut check.command);
+        for text in commands.chain(warnings).chain(undone).chain([&mut self.text]) {
+            redactor.mask_in_place(text);
+        }
+    }
+
     /// The report in words, for every front end.
     pub fn lines(&self) -> Vec<(Tone, String)> {
         let Report { changed, checks, verified, warnings, undone, used, .. } = &self.report;

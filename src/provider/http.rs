@@ -15,6 +15,7 @@ const MOST_ERROR_BYTES: usize = 64 << 10;
 
 pub fn http_builder(url: &reqwest::Url) -> reqwest::ClientBuilder {
     // reqwest's own choice, aws-lc, takes minutes longer to build. An error says that it is installed already.
+    #[expect(deprecated, reason = "it has no post-quantum key exchange, which the manual says")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // A redirect would carry the key to a host that the user never named.
     let mut builder = (reqwest::Client::builder())

@@ -19,7 +19,6 @@ use super::scratch::Scratch;
 use super::spec::{Network, Spec, Tmp};
 use crate::config::Dirs;
 use crate::workspace::Workspace;
-use crate::workspace::repository::Repository;
 
 pub struct Compartment {
     sandbox: Arc<Sandbox>,
@@ -88,7 +87,6 @@ impl Compartment {
     }
 
     /// A private folder that goes away with the compartment. `tmp` and names that are numbers are taken.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn scratch(&self) -> Option<&Path> {
         Some(self.usable_scratch().ok()??.path())
     }
@@ -190,9 +188,9 @@ fn moved_caches(workspace: &Workspace, cache_layers: &[Layer], tmp: &Path) -> Ve
 
 /// The part of a spec that says which paths can be read and written.
 fn file_rules(workspace: &Workspace, reach: Reach, grants: &Grants, cache_layers: &[Layer]) -> Spec {
-    let repository = Repository::around(&workspace.root);
+    let repository = workspace.repository();
     let repository = repository.as_ref();
-    let is_owned_by_root = || workspace.root.metadata().is_ok_and(|found| found.uid() == 0);
+    let is_owned_by_root = || workspace.project().metadata().is_ok_and(|found| found.uid() == 0);
     let mut spec = Spec {
         readable: match reach {
             Reach::ReadOnly => paths::for_reading(workspace, repository, grants),

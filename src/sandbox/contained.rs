@@ -67,7 +67,6 @@ impl Contained {
     }
 
     /// The protected and hidden paths that exist, and in which the command can change nothing.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn guarded(&self) -> Vec<PathBuf> {
         let Some(confinement) = &self.confinement else { return Vec::new() };
         let spec = &confinement.spec;

@@ -24,7 +24,6 @@ pub use compartment::Compartment;
 pub use contained::Contained;
 pub use grants::{Grants, NetworkGrant, Reach};
 pub use host::require_platform;
-pub use layer::Layer;
 pub use paths::git_controls;
 pub use probe::Sandbox;
 pub use spec::Spec;

@@ -40,7 +40,7 @@ pub fn for_reading(workspace: &Workspace, repository: Option<&Repository>, grant
     // Above a subfolder, git needs its own files, but the rest of the work tree is not the project.
     paths.extend(git_folders(repository));
     if let Some(repository) = repository {
-        for folder in workspace.root.ancestors().take_while(|folder| folder.starts_with(&repository.top)) {
+        for folder in workspace.project().ancestors().take_while(|folder| folder.starts_with(&repository.top)) {
             paths.extend([".git", ".gitignore", ".gitattributes"].map(|name| folder.join(name)));
         }
     }
@@ -83,19 +83,21 @@ pub fn protected(workspace: &Workspace, repository: Option<&Repository>, may_wri
 /// The private paths, and every path that a deny rule hides right now.
 pub fn hidden(workspace: &Workspace) -> Vec<PathBuf> {
     let mut found = workspace.private.clone();
-    let mut pending: Vec<_> =
-        workspace.hidden.iter().map(|pattern| workspace.root.join(pattern.fixed_part())).collect();
+    let mut pending: Vec<_> = workspace.hidden.iter().map(|pattern| workspace.absolute(pattern.fixed_part())).collect();
     pending.sort();
     pending.dedup_by(|later, earlier| later.starts_with(earlier));
     while let Some(path) = pending.pop() {
+        let in_view = workspace.locate(&path).path();
         if workspace.is_hidden(workspace.name(&path)) {
             found.push(path);
-        } else if !path.ends_with(".git") && !path.is_symlink() {
-            pending.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+        } else if !path.ends_with(".git") && !in_view.is_symlink() {
+            pending
+                .extend(in_view.read_dir().into_iter().flatten().flatten().map(|entry| path.join(entry.file_name())));
         }
     }
     // Most do not exist, and one system call says so.
-    found.iter().filter(|path| path.exists()).filter_map(|path| path.canonicalize().ok()).collect()
+    let existing = found.iter().filter(|path| workspace.has_entry(path));
+    existing.filter_map(|path| workspace.follow(path, true)).filter(|real| workspace.has_entry(real)).collect()
 }
 
 /// Most do not exist, and one system call says so.

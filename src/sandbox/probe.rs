@@ -13,7 +13,6 @@ use super::host::require_platform;
 use super::scratch::Scratch;
 use crate::config::Config;
 use crate::protocol::SandboxLevel;
-use crate::workspace::Workspace;
 
 pub struct Sandbox {
     /// From the partial level up.
@@ -29,7 +28,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// Finds the level by trying.
-    pub fn probe(config: &Config, _workspace: &Workspace) -> Self {
+    pub fn probe(config: &Config) -> Self {
         let settings = &config.settings;
         let mut sandbox = Self {
             scratch: None,

@@ -3,9 +3,12 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::window::Window;
-use super::{Action, BuiltIn, Context, Plan, Rejection};
-use crate::protocol::{Outcome, Risk};
+use super::context::Context;
+use super::plan::{Action, Plan, Remote};
+use super::rejection::Rejection;
+use super::tool::BuiltIn;
+use super::window::{USUAL_LINES, Window};
+use crate::protocol::Risk;
 use crate::text::{self, lines};
 
 const LAST_LINES: usize = 100;
@@ -22,44 +25,36 @@ pub struct CommandOutput {
 
 impl BuiltIn for CommandOutput {
     const NAME: &str = "command_output";
+    const MAIN_ARGUMENT: Option<&str> = None;
     const WRITES: bool = false;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
-        let output = context.outputs.find(&self.id).ok_or_else(|| {
-            let known = text::list_some(context.outputs.ids(), 20);
+        let view = context.view.clone();
+        let output = view.outputs().find(&self.id).ok_or_else(|| {
+            let known = text::list_some(view.outputs().ids(), 20);
             Rejection::invalid(format!("`id`: no output is kept for `{}`. Kept: [{known}].", text::clip(&self.id, 60)))
         })?;
-        let (offset, stops, context) = (self.offset, self.stop == Some(true), context.clone());
+        let offset = self.offset;
+        let stops = self.stop == Some(true);
         let read = async move {
             if stops {
-                output.stop.cancel();
-                output.ended.cancelled().await;
+                output.stop();
+                output.ended().await;
             }
-            let whole = output.capture.lock().whole(context.redactor());
-            let masked = context.redactor().mask(&whole);
+            let ending = output.ending().cloned();
+            let raw = output.settled(view.redactor());
+            // After the output is taken, because the command may have written a secret just before printing it.
+            view.catch_up().await;
+            let masked = view.redactor().mask(&raw);
             let all = lines::split(&masked);
-            let mut window = Window::new(offset.unwrap_or((all.len() + 1).saturating_sub(LAST_LINES)).max(1), 2000);
-            let has_more = !all.iter().skip(window.first - 1).all(|line| window.add(line));
-            let outcome = if all.is_empty() {
-                Outcome::output("")
-            } else {
-                window.finish(has_more, &text::count(all.len(), "line"))
-            };
-            outcome.note(
-                output
-                    .ending
-                    .get()
-                    .map_or("The command is still running.".into(), |how| format!("The command has ended: {how}")),
-            )
+            let first = offset.unwrap_or((all.len() + 1).saturating_sub(LAST_LINES));
+            Window::new(first, USUAL_LINES).over(&all).note(match ending {
+                Some(ending) => format!("The command has ended: {ending}"),
+                None => "The command is still running.".into(),
+            })
         };
-        let action =
-            Action::Remote { start: Box::new(|_| Box::pin(read)), timeout: Duration::from_secs(30), may_write: false };
-        Ok(Plan {
-            summary: format!("{}{}", if stops { "stop " } else { "" }, self.id),
-            risk: Risk::Read,
-            paths: Vec::new(),
-            checks: Vec::new(),
-            action,
-        })
+        let remote = Remote { start: Box::new(|| Box::pin(read)), timeout: Duration::from_secs(30), may_write: false };
+        let summary = format!("{}{}", if stops { "stop " } else { "" }, self.id);
+        Ok(Plan::new(summary, Risk::Read, Action::Remote(remote)))
     }
 }

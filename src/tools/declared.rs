@@ -1,12 +1,15 @@
 //! Tools that the settings declare: a schema, and a program that takes the arguments on stdin.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::{Action, Context, Plan, Prepared, Tool, mcp, summary_of};
+use super::context::Context;
+use super::plan::{Action, Plan, Program, summary_of};
+use super::tool::Tool;
 use crate::config::{Config, ToolSettings};
 use crate::process::{Input, Launch, Side};
 use crate::protocol::{Mark, Risk, ToolSpec};
@@ -18,79 +21,109 @@ pub fn timeout_of(settings: &ToolSettings) -> Duration {
     Duration::from_secs_f64(settings.timeout_s.map_or(120.0, |seconds| seconds.0))
 }
 
-fn declare(name: &str, settings: &ToolSettings, config: &Config) -> Option<Tool> {
-    let (argv, risk, timeout) =
-        (settings.command.clone()?, settings.risk.unwrap_or(Risk::Consequential), timeout_of(settings));
-    let folders =
-        settings.add_dirs.iter().filter_map(|folder| config.root.join(config.dirs.expand(folder)).canonicalize().ok());
-    let mut grants = Grants {
-        network: NetworkGrant::open_if(settings.network),
-        variables: settings.pass_env.clone(),
-        ..Grants::default()
-    };
-    if risk == Risk::Read { &mut grants.read } else { &mut grants.write }.extend(folders);
-    let reach = if risk == Risk::Read { Reach::NoWrites } else { Reach::Project };
-    let prepare = move |arguments: Value, context: &Context| {
-        context.unmask("arguments", &arguments.to_string(), "")?;
-        let launch =
-            Launch { argv: argv.clone(), input: Input::Text(format!("{arguments}\n")), side: Side::StandardError };
-        let checks = grants.names().iter().map(|grant| Mark::Caution.says(format!("has {grant}"))).collect();
-        let action = Action::Program { launch, timeout, reach, grants: grants.clone() };
-        Ok(Prepared {
-            plan: Plan { summary: summary_of(&arguments), risk, paths: Vec::new(), checks, action },
-            arguments,
-        })
-    };
-    let schema =
-        settings.parameters.clone().map_or_else(|| json!({"type": "object", "properties": {}}), |schema| schema.0);
-    Some(Tool::new(
-        ToolSpec { name: name.into(), description: settings.description.clone()?, schema },
-        risk > Risk::Read,
-        Box::new(prepare),
-    ))
+/// What the name of each of a server's tools starts with.
+pub fn server_prefix(server: &str) -> String {
+    let lead = if server.starts_with(|first: char| first.is_ascii_alphabetic()) { "" } else { "mcp_" };
+    format!("{lead}{:.30}__", plain_name(server))
 }
 
-/// The built-in and the declared tools, once the declarations are known to fit together.
-pub fn all(config: &Config, workspace: &Workspace) -> Result<Vec<Tool>> {
-    let (tables, mut tools) = (&config.settings.tools, super::built_in());
-    tools.extend(super::skills::tool(config, workspace));
-    let built_in = tools.len();
-    tools.extend(tables.iter().filter_map(|(name, settings)| declare(name, settings, config)));
-    let find = |name: &str| tools.iter().position(|tool| tool.spec.name == name);
-    let is_served = |name: &str| config.settings.mcp.keys().any(|server| name.starts_with(&mcp::prefix(server)));
-    let only_reads = |name: &str| {
-        find(name)
-            .map_or_else(|| tables.get(name).is_some_and(|own| own.risk == Some(Risk::Read)), |at| tools[at].only_reads)
-    };
-    for (name, settings) in tables {
-        let is_built_in = find(name).is_some_and(|at| at < built_in);
-        // Rules for a tool that another user lacks, such as one of a server, do no harm.
-        let may_be_absent = |each: &str| each == name && settings.only_restricts() && name.contains("__");
-        let fault = if let Some(unknown) =
-            settings.names(name).find(|each| find(each).is_none() && !is_served(each) && !may_be_absent(each))
-        {
-            let meant = text::closest(unknown, tools.iter().map(|tool| tool.spec.name.as_str()));
-            format!(
-                "there is no tool `{unknown}`; {}",
-                meant.map_or("a new one needs a `command`".into(), |meant| format!("did you mean `{meant}`?"))
-            )
-        } else if is_built_in && (settings.command.is_some() || settings.risk.is_some() || settings.timeout_s.is_some())
-        {
-            "it is built in, so it takes only rules, facts, after and once".into()
-        } else if let Some(fact) = settings.facts.values().find(|fact| !only_reads(&fact.tool)) {
-            format!("a fact needs a tool with risk = \"read\", and `{}` is not one", fact.tool)
-        } else if let Some(folder) =
-            settings.add_dirs.iter().find(|folder| !config.root.join(config.dirs.expand(folder)).is_dir())
-        {
-            format!("add_dirs: {} is not a folder", folder.display())
-        } else if let Some(cycle) = cycle_from(tables, &mut vec![name]) {
-            format!("`after` forms a cycle: {cycle}")
-        } else {
-            continue;
-        };
-        bail!("{}: [tools.{name}]: {fault}", settings.place);
+/// With only the characters that every provider takes.
+pub fn plain_name(name: &str) -> String {
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
+}
+
+/// An error says which table is wrong, and how.
+pub fn tools(config: &Config, workspace: &Workspace, built_in: &[Tool]) -> Result<Vec<Tool>> {
+    let mut tables = Tables { config, workspace, built_in, declared: Vec::new() };
+    tables.declared = config.settings.tools.iter().filter_map(|(name, table)| tables.declare(name, table)).collect();
+    for (name, table) in &config.settings.tools {
+        if let Some(fault) = tables.fault(name, table) {
+            bail!("{}: [tools.{name}]: {fault}", table.place);
+        }
     }
-    Ok(tools)
+    Ok(tables.declared)
+}
+
+struct Tables<'a> {
+    config: &'a Config,
+    workspace: &'a Workspace,
+    built_in: &'a [Tool],
+    declared: Vec<Tool>,
+}
+
+impl Tables<'_> {
+    fn folder(&self, written: &Path) -> Option<PathBuf> {
+        self.workspace.absolute(self.config.dirs.expand(written)).canonicalize().ok().filter(|folder| folder.is_dir())
+    }
+
+    fn declare(&self, name: &str, table: &ToolSettings) -> Option<Tool> {
+        let argv = table.command.clone()?;
+        let risk = table.risk.unwrap_or(Risk::Consequential);
+        let timeout = timeout_of(table);
+        let folders = table.add_dirs.iter().filter_map(|folder| self.folder(folder)).collect();
+        let mut grants = Grants {
+            network: NetworkGrant::open_if(table.network),
+            variables: table.pass_env.clone(),
+            ..Grants::default()
+        };
+        let reach = if risk == Risk::Read {
+            grants.read = folders;
+            Reach::NoWrites
+        } else {
+            grants.write = folders;
+            Reach::Project
+        };
+        let plan = move |arguments: &Value, context: &Context| {
+            context.unmask("arguments", &arguments.to_string(), "")?;
+            let input = Input::Text(format!("{arguments}\n"));
+            let launch = Launch { argv: argv.clone(), input, side: Side::StandardError };
+            let action = Action::Program(Program { launch, timeout, reach, grants: grants.clone() });
+            let checks = grants.names().iter().map(|grant| Mark::Caution.says(format!("has {grant}"))).collect();
+            Ok(Plan { checks, ..Plan::new(summary_of(arguments), risk, action) })
+        };
+        let schema =
+            table.parameters.clone().map_or_else(|| json!({"type": "object", "properties": {}}), |schema| schema.0);
+        let spec = ToolSpec { name: name.into(), description: table.description.clone()?, schema };
+        Some(Tool::new(spec, risk > Risk::Read, plan))
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Tool> {
+        self.built_in.iter().chain(&self.declared)
+    }
+
+    fn find(&self, name: &str) -> Option<&Tool> {
+        self.all().find(|tool| tool.name() == name)
+    }
+
+    fn fault(&self, name: &str, table: &ToolSettings) -> Option<String> {
+        let settings = &self.config.settings;
+        let is_served = |tool: &str| settings.mcp.keys().any(|server| tool.starts_with(&server_prefix(server)));
+        // Rules for a server that this user has not set up do no harm. Only such a tool's name has two underscores.
+        let may_be_absent = |tool: &str| tool == name && table.only_restricts() && name.contains("__");
+        let is_unknown = |tool: &&str| self.find(tool).is_none() && !is_served(tool) && !may_be_absent(tool);
+        if let Some(unknown) = table.names(name).find(is_unknown) {
+            let advice = match text::closest(unknown, self.all().map(Tool::name)) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => "a new one needs a `command`".into(),
+            };
+            return Some(format!("there is no tool `{unknown}`; {advice}"));
+        }
+        let is_built_in = self.built_in.iter().any(|tool| tool.name() == name);
+        if is_built_in && (table.command.is_some() || table.risk.is_some() || table.timeout_s.is_some()) {
+            return Some("it is built in, so it takes only rules, facts, after and once".into());
+        }
+        let only_reads = |tool: &str| match self.find(tool) {
+            Some(found) => found.only_reads(),
+            None => settings.tools.get(tool).is_some_and(|own| own.risk == Some(Risk::Read)),
+        };
+        if let Some(fact) = table.facts.values().find(|fact| !only_reads(&fact.tool)) {
+            return Some(format!("a fact needs a tool with risk = \"read\", and `{}` is not one", fact.tool));
+        }
+        if let Some(folder) = table.add_dirs.iter().find(|folder| self.folder(folder).is_none()) {
+            return Some(format!("add_dirs: {} is not a folder", folder.display()));
+        }
+        cycle_from(&settings.tools, &mut vec![name]).map(|cycle| format!("`after` forms a cycle: {cycle}"))
+    }
 }
 
 fn cycle_from<'a>(tables: &'a BTreeMap<String, ToolSettings>, path: &mut Vec<&'a str>) -> Option<String> {

@@ -1,10 +1,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, BuiltIn, Context, Plan, Rejection, walk};
+use super::context::Context;
+use super::plan::{Action, Plan};
+use super::rejection::Rejection;
+use super::tool::BuiltIn;
+use super::walk;
 use crate::change::{Change, Node};
 use crate::protocol::Risk;
-use crate::workspace::{Access, disk};
+use crate::workspace::Access;
 
 /// Delete a file, link or empty folder.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -15,26 +19,28 @@ pub struct DeleteFile {
 
 impl BuiltIn for DeleteFile {
     const NAME: &str = "delete_file";
+    const MAIN_ARGUMENT: Option<&str> = Some("path");
     const WRITES: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
         let name = context.resolve("path", &mut self.path, Access::Unlink)?;
-        let absolute = context.absolute(&name);
+        let workspace = context.workspace();
         let reject = |why: String| Rejection::invalid(format!("`path`: {why}"));
-        let node = disk::read(&absolute).map_err(|error| reject(format!("{} cannot be read: {error}.", self.path)))?;
+        let node =
+            context.tree().read(&name).map_err(|error| reject(format!("{} cannot be read: {error}.", self.path)))?;
         if node.is_absent() {
             return Err(reject(walk::missing(&name, context)));
         }
-        if context.workspace.tops().any(|top| top == absolute) {
+        if workspace.tops().any(|top| workspace.name(top) == name) {
             return Err(reject("it is the project itself.".into()));
         }
-        if node.is_folder() && absolute.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        if node.is_folder() && context.tree().entries(&name).is_ok_and(|mut entries| entries.next().is_some()) {
             return Err(reject(format!(
                 "{} is a folder with files in it. Delete those, or use run_command.",
                 self.path
             )));
         }
-        let (changes, says) = (vec![Change::new(&name, node, Node::Absent)], format!("Deleted {}.", self.path));
-        Ok(Plan::on(&name, Risk::Consequential, Action::Apply { changes, says, whole: false }))
+        let action = Action::edit(vec![Change::new(&name, node, Node::Absent)], format!("Deleted {}.", self.path));
+        Ok(Plan::on(&name, Risk::Consequential, action))
     }
 }

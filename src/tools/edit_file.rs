@@ -1,8 +1,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::context::Context;
+use super::plan::{Action, Plan};
+use super::rejection::Rejection;
 use super::text_file::TextFile;
-use super::{Action, BuiltIn, Context, Plan, Rejection, walk};
+use super::tool::BuiltIn;
+use super::walk;
 use crate::protocol::{Mark, Risk};
 use crate::text::replace::{Mismatch, replace};
 use crate::text::{clip, count, lines, list_some};
@@ -22,6 +26,7 @@ pub struct EditFile {
 
 impl BuiltIn for EditFile {
     const NAME: &str = "edit_file";
+    const MAIN_ARGUMENT: Option<&str> = Some("new_text");
     const WRITES: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
@@ -35,8 +40,8 @@ impl BuiltIn for EditFile {
             ));
         }
         let text = &file.document.text;
-        let (old, new) =
-            (context.unmask("old_text", &self.old_text, text)?, context.unmask("new_text", &self.new_text, text)?);
+        let old = context.unmask("old_text", &self.old_text, text)?;
+        let new = context.unmask("new_text", &self.new_text, text)?;
         let replaced = replace(text, &old, &new, self.replace_all)
             .map_err(|mismatch| Rejection::invalid(explain(mismatch, &self.path, &context.redactor().mask(text))))?;
         let change = file.change_to(&name, &replaced.text, "new_text")?;
@@ -52,7 +57,7 @@ impl BuiltIn for EditFile {
             says.push_str(" The match was inexact (indentation, trailing space or quotes); the file's own were kept.");
             Mark::Caution.says(format!("inexact match at {places}"))
         };
-        Ok(Plan::on(&name, Risk::Write, Action::Apply { changes: vec![change], says, whole: false }).checked(check))
+        Ok(Plan::on(&name, Risk::Write, Action::edit(vec![change], says)).checked(check))
     }
 }
 

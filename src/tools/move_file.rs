@@ -1,11 +1,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, BuiltIn, Context, Plan, Rejection, walk};
+use super::context::Context;
+use super::plan::{Action, Plan};
+use super::rejection::Rejection;
+use super::tool::BuiltIn;
+use super::walk;
 use crate::change::{Change, Node};
-use crate::checkpoint::with_parents;
+use crate::policy::Target;
 use crate::protocol::{Mark, Risk};
-use crate::workspace::{Access, disk};
+use crate::view::Edit;
+use crate::workspace::Access;
 
 const MOST_ENTRIES: usize = 2000;
 const MOST_BYTES: usize = 128 << 20;
@@ -20,25 +25,28 @@ pub struct MoveFile {
 
 impl BuiltIn for MoveFile {
     const NAME: &str = "move_file";
+    const MAIN_ARGUMENT: Option<&str> = Some("to");
     const WRITES: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
         let from = context.resolve("from", &mut self.from, Access::Unlink)?;
         let to = context.resolve("to", &mut self.to, Access::Unlink)?;
-        let workspace = &context.workspace;
-        if context.absolute(&from).symlink_metadata().is_err() {
+        let workspace = context.workspace();
+        if !workspace.has_entry(&from) {
             return Err(Rejection::invalid(format!("`from`: {}", walk::missing(&from, context))));
         }
-        if context.absolute(&to).symlink_metadata().is_ok() {
+        if workspace.has_entry(&to) {
             return Err(Rejection::invalid(format!(
                 "`to`: {} exists. Give the full new name, or delete that first.",
                 self.to
             )));
         }
-        if context.absolute(&to).starts_with(context.absolute(&from)) {
+        if workspace.absolute(&to).starts_with(workspace.absolute(&from)) {
             return Err(Rejection::invalid("`to` lies inside `from`."));
         }
-        let (mut changes, mut pending, mut bytes) = (Vec::new(), vec![(from.clone(), to.clone())], 0);
+        let mut changes = Vec::new();
+        let mut pending = vec![(from.clone(), to.clone())];
+        let mut bytes = 0;
         while let Some((old, new)) = pending.pop() {
             // Moving a folder must not carry a protected path out from under its rule.
             if let Some(name) = [&old, &new]
@@ -51,10 +59,10 @@ impl BuiltIn for MoveFile {
                 )));
             }
             let unreadable = |error| Rejection::invalid(format!("`from`: {} cannot be read: {error}.", old.display()));
-            let node = disk::read(&context.absolute(&old)).map_err(unreadable)?;
+            let node = context.tree().read(&old).map_err(unreadable)?;
             if node.is_folder() {
-                let entries = context.absolute(&old).read_dir().map_err(unreadable)?.flatten();
-                pending.extend(entries.map(|entry| (old.join(entry.file_name()), new.join(entry.file_name()))));
+                let entries = context.tree().entries(&old).map_err(unreadable)?;
+                pending.extend(entries.map(|entry| (old.join(&entry.name), new.join(&entry.name))));
             }
             bytes += node.content().map_or(0, |content| content.size());
             changes.extend([Change::new(old, node.clone(), Node::Absent), Change::new(new, Node::Absent, node)]);
@@ -62,9 +70,11 @@ impl BuiltIn for MoveFile {
                 return Err(Rejection::invalid("`from` holds over 2,000 files or 128 MB. Use run_command with mv."));
             }
         }
-        let changes = with_parents(&workspace.root, changes);
-        let plan = Plan::on(&from.clone(), Risk::Write, Action::Rename { from: from.clone(), to: to.clone(), changes });
-        let plan = Plan { summary: format!("{} → {}", self.from, self.to), paths: vec![from, to], ..plan };
+        let edit = Edit { changes: context.tree().with_parents(changes), rename: Some((from.clone(), to.clone())) };
+        let says = format!("Moved {} to {}.", self.from, self.to);
+        let plan = Plan::on(&from, Risk::Write, Action::Edit { edit, says, is_whole_file: false });
+        let plan =
+            Plan { summary: format!("{} → {}", self.from, self.to), target: Target::Paths(vec![from, to]), ..plan };
         Ok(plan.checked(Mark::Passed.says("overwrites nothing")))
     }
 }

@@ -1,10 +1,14 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, BuiltIn, Context, Plan, Rejection, Role, Shell};
-use crate::policy::Assessment;
+use super::context::Context;
+use super::plan::{Action, Plan, Prepared, Role, Shell};
+use super::rejection::Rejection;
+use super::tool::BuiltIn;
+use crate::policy::{Assessment, Target};
 use crate::protocol::Risk;
 
 /// Linux takes no longer argument.
@@ -27,6 +31,7 @@ pub struct RunCommand {
 
 impl BuiltIn for RunCommand {
     const NAME: &str = "run_command";
+    const MAIN_ARGUMENT: Option<&str> = Some("command");
     const WRITES: bool = false;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
@@ -38,12 +43,12 @@ impl BuiltIn for RunCommand {
         }
         context.unmask("command", &self.command, "")?;
         let (role, seconds) = match self.background {
-            Some(true) if context.workspace.limits_writes() => {
+            Some(true) if context.workspace().limits_writes() => {
                 return Err(Rejection::denied(
                     "`background`: its changes could not be held to --writable. Run it in the foreground.",
                 ));
             }
-            Some(true) if context.outputs.running().len() >= MOST_IN_BACKGROUND => {
+            Some(true) if context.view.outputs().running().len() >= MOST_IN_BACKGROUND => {
                 return Err(Rejection::invalid(
                     "`background`: eight commands are running. Stop one with command_output.",
                 ));
@@ -51,25 +56,29 @@ impl BuiltIn for RunCommand {
             Some(true) => (Role::Background, 86_400.0),
             _ => (Role::Plain, 120.0),
         };
-        let mut command = Assessment::of(&self.command, self.network == Some(true), &context.workspace);
-        if !context.outputs.running().is_empty() && context.policy.lock().is_sandboxed {
+        let mut command = Assessment::of(&self.command, self.network == Some(true), context.workspace());
+        if !context.view.outputs().running().is_empty() && context.is_sandboxed() {
             command.keep_to_loopback();
         }
-        Ok(Shell { command, timeout: Duration::from_secs_f64(*self.timeout_s.get_or_insert(seconds)), role }
-            .into_plan(context))
+        let timeout = Duration::from_secs_f64(*self.timeout_s.get_or_insert(seconds));
+        Ok(plan_command(command, timeout, role, context))
     }
 }
 
-impl Shell {
-    pub fn into_plan(self, context: &Context) -> Plan {
-        self.command
-            .steps
-            .iter()
-            .flat_map(|step| &step.inside)
-            .for_each(|name| context.secrets.consider(&context.absolute(name)));
-        // Only a sandbox makes it safe to believe that a command just reads.
-        let least = if context.policy.lock().is_sandboxed { Risk::Read } else { Risk::Execute };
-        let (summary, risk) = (self.command.line.clone(), self.command.risk().max(least));
-        Plan { summary, risk, paths: Vec::new(), checks: Vec::new(), action: Action::Shell(self) }
+/// A command that the user typed or set up.
+pub fn own_command(line: &str, timeout: Duration, role: Role, context: &Context) -> Prepared {
+    let plan = plan_command(Assessment::of(line, false, context.workspace()), timeout, role, context);
+    Prepared { arguments: serde_json::json!({ "command": line }), main_argument: Some("command"), plan }
+}
+
+pub(super) fn plan_command(command: Assessment, timeout: Duration, role: Role, context: &Context) -> Plan {
+    for name in command.names() {
+        context.view.consider_secrets(name);
     }
+    // Only a sandbox makes it safe to believe that a command just reads.
+    let least = if context.is_sandboxed() { Risk::Read } else { Risk::Execute };
+    let command = Arc::new(command);
+    let action = Action::Shell(Shell { command: command.clone(), timeout, role });
+    let plan = Plan::new(command.line.clone(), command.risk().max(least), action);
+    Plan { target: Target::Command(command), ..plan }
 }

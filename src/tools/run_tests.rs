@@ -5,9 +5,14 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BuiltIn, Context, Plan, Rejection, Role, Shell};
+use super::context::Context;
+use super::plan::{Plan, Role};
+use super::rejection::Rejection;
+use super::run_command::plan_command;
+use super::tool::BuiltIn;
 use crate::policy::Assessment;
 use crate::protocol::Mark;
+use crate::view::Tree;
 use crate::{shell, text};
 
 pub const TIMEOUT: Duration = Duration::from_secs(900);
@@ -41,9 +46,9 @@ pub struct RunTests {
 /// A command, and what joins a filter to it if it takes one.
 type Runner = (String, Option<&'static str>);
 
-fn detect(root: &Path) -> Option<Runner> {
-    let has = |name: &str| root.join(name).exists();
-    let read = |name: &str| crate::config::read_text(&root.join(name)).ok().flatten().unwrap_or_default();
+fn detect(tree: &Tree) -> Option<Runner> {
+    let has = |name: &str| tree.exists(name);
+    let read = |name: &str| tree.text(name).unwrap_or_default();
     let own_or = |script: &str, usual: &str| if has(script) { format!("./{script}") } else { usual.into() };
     let has_script = || {
         serde_json::from_str::<serde_json::Value>(&read("package.json")).is_ok_and(|package| {
@@ -53,10 +58,9 @@ fn detect(root: &Path) -> Option<Runner> {
     let has_python_tests = || {
         let mut names = [".", "tests", "test"]
             .iter()
-            .flat_map(|folder| root.join(folder).read_dir())
+            .flat_map(|folder| tree.entries(Path::new(folder)))
             .flatten()
-            .flatten()
-            .map(|entry| entry.file_name());
+            .map(|entry| entry.name);
         names.any(|name| {
             name.to_str()
                 .is_some_and(|name| name.ends_with("_test.py") || (name.starts_with("test_") && name.ends_with(".py")))
@@ -96,11 +100,12 @@ fn detect(root: &Path) -> Option<Runner> {
 
 impl BuiltIn for RunTests {
     const NAME: &str = "run_tests";
+    const MAIN_ARGUMENT: Option<&str> = Some("filter");
     const WRITES: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
         let set = context.test_command.as_ref().map(|command| (command.trim().to_owned(), Some(" ")));
-        let (mut line, joint) = set.or_else(|| detect(&context.workspace.root)).ok_or_else(|| {
+        let (mut line, joint) = set.or_else(|| detect(context.tree())).ok_or_else(|| {
             Rejection::invalid(
                 "No test command is known for this project. Use run_command; the user can set test_command.",
             )
@@ -119,8 +124,8 @@ impl BuiltIn for RunTests {
             }
             (Some(filter), Some(joint)) => line += &format!("{joint}{}", shell::quote(filter)),
         }
-        let command = Assessment::of(&line, false, &context.workspace);
-        Ok(Plan { checks, ..Shell { command, timeout: TIMEOUT, role: Role::Tests }.into_plan(context) })
+        let command = Assessment::of(&line, false, context.workspace());
+        Ok(Plan { checks, ..plan_command(command, TIMEOUT, Role::Tests, context) })
     }
 }
 
@@ -169,7 +174,8 @@ mod tests {
         ] {
             let root = tempfile::tempdir().unwrap();
             files.iter().for_each(|(name, text)| std::fs::write(root.path().join(name), text).unwrap());
-            assert_eq!(detect(root.path()).unwrap_or_default().0, wanted);
+            let tree = Tree::new(crate::workspace::Workspace::at(root.path()).into());
+            assert_eq!(detect(&tree).unwrap_or_default().0, wanted);
         }
     }
 }

@@ -10,8 +10,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::context::{Audience, Context};
+use super::plan::{Action, Plan};
+use super::rejection::Rejection;
+use super::tool::BuiltIn;
 use super::walk::Selection;
-use super::{Action, BuiltIn, Context, MOST_READ_CHARS, Plan, Rejection};
+use super::window::MOST_READ_CHARS;
 use crate::protocol::{Outcome, Risk, Status};
 use crate::text;
 
@@ -32,6 +36,7 @@ pub struct Search {
 
 impl BuiltIn for Search {
     const NAME: &str = "search";
+    const MAIN_ARGUMENT: Option<&str> = Some("pattern");
     const WRITES: bool = false;
     const ONLY_READS: bool = true;
 
@@ -44,22 +49,55 @@ impl BuiltIn for Search {
             ))
         })?;
         let selection = Selection::new(&mut self.path, self.glob.as_deref(), context)?;
-        let start = selection.start.clone();
+        let start = selection.start().to_owned();
         let action = Action::Read(Box::new(move |cancel| search(&selection, &matcher, cancel)));
         Ok(Plan { summary: self.pattern.clone(), ..Plan::on(&start, Risk::Read, action) })
     }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Match {
+    name: PathBuf,
+    number: u64,
+    text: String,
+    is_clipped: bool,
 }
 
 fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationToken) -> Outcome {
     if let Some(problem) = selection.problem() {
         return Outcome::noted(Status::Failed, problem);
     }
-    let (count, (sender, receiver)) = (&AtomicUsize::new(0), mpsc::channel::<(PathBuf, u64, String)>());
+    let mut found = find(selection, matcher, cancel);
+    found.sort();
+    let mut outcome = Outcome::output("");
+    let mut shown = 0;
+    for Match { name, number, text, is_clipped } in found.iter().take(MOST_SHOWN) {
+        if outcome.output.len() < MOST_READ_CHARS - 2000 {
+            outcome.output.push_str(&format!("{}:{number}:{text}\n", name.display()));
+            outcome.truncated |= is_clipped;
+            shown += 1;
+        }
+    }
+    match found.len() {
+        0 => Outcome::noted(Status::Ok, "No match."),
+        total if total == shown => outcome,
+        total => outcome.cut_short(format!(
+            "{shown} of {}{total} matches are shown. Narrow it with `pattern`, `path` or `glob`.",
+            if total >= MOST_FOUND { "over " } else { "" }
+        )),
+    }
+}
+
+fn find(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationToken) -> Vec<Match> {
+    let context = selection.context();
+    let count = &AtomicUsize::new(0);
+    let (sender, receiver) = mpsc::channel();
     let goes_on = || count.load(Ordering::Relaxed) < MOST_FOUND && !cancel.is_cancelled();
     selection.walker().build_parallel().run(|| {
         let mut searcher =
             SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(64 << 20)).build();
-        let (sender, matcher) = (sender.clone(), matcher.clone());
+        let sender = sender.clone();
+        let matcher = matcher.clone();
         Box::new(move |entry| {
             if let Ok(entry) = entry
                 && entry.file_type().is_some_and(|kind| kind.is_file())
@@ -68,11 +106,14 @@ fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationTo
                 let mut is_first = true;
                 let sink = Lossy(|number, line| {
                     if std::mem::take(&mut is_first) {
-                        selection.context.secrets.consider(entry.path());
+                        context.view.consider_secrets(&name);
                     }
                     count.fetch_add(1, Ordering::Relaxed);
-                    Ok(sender.send((name.into(), number, excerpt(&masked(line, selection), &matcher))).is_ok()
-                        && goes_on())
+                    // A line that will be cut is masked first, or half a secret would be left.
+                    let is_clipped = line.trim_end().len() > MOST_LINE_CHARS;
+                    let masks = is_clipped && context.audience == Audience::Model;
+                    let text = excerpt(&if masks { context.redactor().mask(line) } else { line.into() }, &matcher);
+                    Ok(sender.send(Match { name: name.clone(), number, text, is_clipped }).is_ok() && goes_on())
                 });
                 // A file that cannot be read has no match to show.
                 let _ = searcher.search_path(&matcher, entry.path(), sink);
@@ -80,28 +121,7 @@ fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationTo
             if goes_on() { WalkState::Continue } else { WalkState::Quit }
         })
     });
-    let mut found: Vec<_> = receiver.try_iter().collect();
-    found.sort();
-    let (mut output, mut shown) = (String::new(), 0);
-    for (name, number, line) in found.iter().take(MOST_SHOWN) {
-        if output.len() < MOST_READ_CHARS - 2000 {
-            output.push_str(&format!("{}:{number}:{line}\n", name.display()));
-            shown += 1;
-        }
-    }
-    match found.len() {
-        0 => Outcome::noted(Status::Ok, "No match."),
-        total if total == shown => Outcome::output(output),
-        total => Outcome::output(output).note(format!(
-            "{shown} of {}{total} matches are shown. Narrow it with `pattern`, `path` or `glob`.",
-            if total >= MOST_FOUND { "over " } else { "" }
-        )),
-    }
-}
-
-/// A line that will be cut is masked first, or half a secret would be left. The others are masked with the result.
-fn masked<'a>(line: &'a str, selection: &Selection) -> std::borrow::Cow<'a, str> {
-    if line.len() > MOST_LINE_CHARS { selection.context.redactor().mask(line) } else { line.into() }
+    receiver.try_iter().collect()
 }
 
 /// Of a long line, the part around the match.

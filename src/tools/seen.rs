@@ -50,7 +50,9 @@ impl Seen {
 
     pub fn moved(&self, from: &Path, to: &Path) {
         let mut files = self.0.lock();
-        files.remove(from).map(|sight| files.insert(to.into(), sight));
+        if let Some(sight) = files.remove(from) {
+            files.insert(to.into(), sight);
+        }
     }
 
     /// For when the reads have left the conversation.

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Context, Rejection};
+use super::context::{Context, display};
+use super::rejection::Rejection;
 use crate::change::{Change, Content, Node};
 use crate::text::encoding::Document;
-use crate::workspace::disk;
 
 pub struct TextFile {
     pub document: Document,
@@ -16,9 +16,9 @@ pub struct TextFile {
 impl TextFile {
     /// `None` where there is no such file.
     pub fn read(name: &Path, context: &Context) -> Result<Option<Self>, Rejection> {
-        let reject = |why: &str| Rejection::invalid(format!("`path`: {} {why}.", super::display(name)));
+        let reject = |why: &str| Rejection::invalid(format!("`path`: {} {why}.", display(name)));
         let unreadable = |error| reject(&format!("cannot be read: {error}"));
-        match disk::read(&context.absolute(name)).map_err(unreadable)? {
+        match context.tree().read(name).map_err(unreadable)? {
             Node::Absent => Ok(None),
             Node::File { mode, content } => {
                 let document = Document::decode(&content.bytes().map_err(unreadable)?);

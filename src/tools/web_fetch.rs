@@ -5,13 +5,16 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::window::Window;
-use super::{Action, BuiltIn, Context, Plan, Rejection};
-use crate::policy::{Subject, Verdict};
+use super::context::Context;
+use super::plan::{Action, Pending, Plan, Remote};
+use super::rejection::Rejection;
+use super::tool::BuiltIn;
+use super::window::{USUAL_LINES, Window};
+use crate::policy::{Host, Subject, Target, Verdict};
 use crate::protocol::{Outcome, Risk, Status};
 use crate::provider::{self, endpoint::is_loopback};
 use crate::text::encoding::Document;
-use crate::text::{self, lines};
+use crate::text::lines;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_BYTES: usize = 2 << 20;
@@ -43,14 +46,10 @@ fn is_private(address: IpAddr) -> bool {
     }
 }
 
-fn host_of(url: &Url) -> &str {
-    url.host_str().unwrap_or_default().trim_matches(['[', ']']).trim_end_matches('.')
-}
-
 /// A key press or a wildcard is not enough for such a host: a page could have talked the model into it.
 fn guard_private(url: &Url, is_private: bool, context: &Context) -> Result<(), String> {
-    let host = host_of(url);
-    if is_private && !context.policy.lock().has_exact_rule(WebFetch::NAME, host) {
+    let host = Host::of(url);
+    if is_private && !context.policy.names_host(WebFetch::NAME, &host) {
         return Err(format!(
             "{host} is a private or link-local address. Only the user can open it, with --allow 'web_fetch({host})'."
         ));
@@ -62,11 +61,12 @@ fn guard(url: &Url, context: &Context) -> Result<(), String> {
     if !matches!(url.scheme(), "http" | "https") || !url.username().is_empty() || url.password().is_some() {
         return Err("only http and https addresses without a password can be fetched.".into());
     }
-    guard_private(url, is_loopback(url) || host_of(url).parse().is_ok_and(is_private), context)
+    guard_private(url, is_loopback(url) || Host::of(url).as_str().parse().is_ok_and(is_private), context)
 }
 
 impl BuiltIn for WebFetch {
     const NAME: &str = "web_fetch";
+    const MAIN_ARGUMENT: Option<&str> = Some("url");
     const WRITES: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
@@ -74,13 +74,14 @@ impl BuiltIn for WebFetch {
             .map_err(|error| Rejection::invalid(format!("`url`: {error}. Write it like https://example.com/page.")))?;
         guard(&url, context).map_err(|why| Rejection::denied(format!("`url`: {why}")))?;
         self.url = url.to_string();
-        let (paths, window, context) =
-            (vec![host_of(&url).into()], Window::new(self.offset.unwrap_or(1).max(1), 2000), context.clone());
-        let fetched = async move { fetch(url, window, &context).await.unwrap_or_else(|refusal| refusal) };
-        let fetched = parking_lot::Mutex::new(fetched);
-        let action =
-            Action::Remote { start: Box::new(|_| Box::pin(fetched.into_inner())), timeout: TIMEOUT, may_write: false };
-        Ok(Plan { summary: self.url.clone(), risk: Risk::Consequential, paths, checks: Vec::new(), action })
+        let target = Target::Host(Host::of(&url));
+        let window = Window::new(self.offset.unwrap_or(1), USUAL_LINES);
+        let context = context.clone();
+        let start = move || -> Pending {
+            Box::pin(async move { fetch(url, window, &context).await.unwrap_or_else(|refusal| refusal) })
+        };
+        let action = Action::Remote(Remote { start: Box::new(start), timeout: TIMEOUT, may_write: false });
+        Ok(Plan { target, ..Plan::new(self.url.clone(), Risk::Consequential, action) })
     }
 }
 
@@ -89,7 +90,8 @@ fn failed(why: impl std::fmt::Display) -> Outcome {
 }
 
 async fn get(url: &Url, context: &Context) -> Result<reqwest::Response, Outcome> {
-    let found = tokio::net::lookup_host((host_of(url), url.port_or_known_default().unwrap_or(80))).await;
+    let host = Host::of(url);
+    let found = tokio::net::lookup_host((host.as_str(), url.port_or_known_default().unwrap_or(80))).await;
     let has_proxy = [format!("{}_proxy", url.scheme()), "all_proxy".into()]
         .iter()
         .flat_map(|name| [name.to_uppercase(), name.clone()])
@@ -111,7 +113,7 @@ async fn get(url: &Url, context: &Context) -> Result<reqwest::Response, Outcome>
 }
 
 async fn fetch(mut url: Url, window: Window, context: &Context) -> Result<Outcome, Outcome> {
-    let approved = host_of(&url).to_owned();
+    let approved = Host::of(&url);
     for _ in 0..=MOST_REDIRECTS {
         let response = get(&url, context).await?;
         let location = response.headers().get("location").and_then(|value| value.to_str().ok());
@@ -122,11 +124,11 @@ async fn fetch(mut url: Url, window: Window, context: &Context) -> Result<Outcom
         let refuse =
             |why: &str| Outcome::noted(Status::Denied, format!("It redirects to {url}, which was not fetched: {why}"));
         guard(&url, context).map_err(|why| refuse(&why))?;
-        let subject =
-            Subject { tool: WebFetch::NAME, risk: Risk::Consequential, paths: &[host_of(&url).into()], command: None };
-        match context.policy.lock().judge(&subject).verdict {
+        let target = &Target::Host(Host::of(&url));
+        let subject = Subject { tool: WebFetch::NAME, risk: Risk::Consequential, target };
+        match context.policy.judge(&subject).verdict {
             Verdict::Deny { why, .. } => return Err(refuse(&format!("{why}."))),
-            Verdict::Ask { .. } if host_of(&url) != approved => {
+            Verdict::Ask { .. } if Host::of(&url) != approved => {
                 return Err(refuse("that host needs approval. To ask, call web_fetch with that address."));
             }
             _ => {}
@@ -135,7 +137,7 @@ async fn fetch(mut url: Url, window: Window, context: &Context) -> Result<Outcom
     Err(failed("it redirects more than five times"))
 }
 
-async fn read(mut response: reqwest::Response, mut window: Window) -> Result<Outcome, Outcome> {
+async fn read(mut response: reqwest::Response, window: Window) -> Result<Outcome, Outcome> {
     let is_html = response
         .headers()
         .get("content-type")
@@ -159,11 +161,10 @@ async fn read(mut response: reqwest::Response, mut window: Window) -> Result<Out
         };
         page = tokio::task::spawn_blocking(convert).await.map_err(failed)?.map_err(failed)?;
     }
-    let all = lines::split(&page);
-    let has_more = !all.iter().skip(window.first - 1).all(|line| window.add(line));
-    let mut outcome =
-        if all.is_empty() { Outcome::output("") } else { window.finish(has_more, &text::count(all.len(), "line")) };
-    outcome.notes.extend(is_cut.then(|| "Only the first 2 MB were fetched.".into()));
+    let mut outcome = window.over(&lines::split(&page));
+    if is_cut {
+        outcome = outcome.cut_short("Only the first 2 MB were fetched.");
+    }
     if !response.status().is_success() {
         outcome =
             Outcome { status: Status::Failed, ..outcome.note(format!("The server answered {}.", response.status())) };

@@ -3,14 +3,17 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::context::Context;
+use super::plan::{Action, Plan};
+use super::rejection::Rejection;
 use super::seen::Knowledge;
 use super::text_file::TextFile;
-use super::{Action, BuiltIn, Context, Plan, Rejection};
+use super::tool::BuiltIn;
 use crate::change::{Change, Node};
-use crate::checkpoint::with_parents;
 use crate::protocol::{Mark, Risk};
 use crate::text::lines;
-use crate::workspace::{Access, disk};
+use crate::view::{Edit, new_file_mode};
+use crate::workspace::Access;
 
 /// Create a file, or overwrite one that you have read. Prefer edit_file for changes.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -22,6 +25,7 @@ pub struct WriteFile {
 
 impl BuiltIn for WriteFile {
     const NAME: &str = "write_file";
+    const MAIN_ARGUMENT: Option<&str> = Some("content");
     const WRITES: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
@@ -38,12 +42,13 @@ impl BuiltIn for WriteFile {
                 let created = Change::new(
                     &name,
                     Node::Absent,
-                    Node::file(disk::new_file_mode(), context.unmask("content", &self.content, "")?),
+                    Node::file(new_file_mode(), context.unmask("content", &self.content, "")?),
                 );
-                (with_parents(&context.workspace.root, vec![created]), format!("Created {}.", self.path), "a new file")
+                (context.tree().with_parents(vec![created]), format!("Created {}.", self.path), "a new file")
             }
         };
-        Ok(Plan::on(&name, Risk::Write, Action::Apply { changes, says, whole: true }).checked(Mark::Passed.says(check)))
+        let action = Action::Edit { edit: Edit { changes, rename: None }, says, is_whole_file: true };
+        Ok(Plan::on(&name, Risk::Write, action).checked(Mark::Passed.says(check)))
     }
 }
 

@@ -17,7 +17,6 @@ use super::slash::{self, Request};
 use super::state::{SessionState, Update};
 use super::theme;
 use super::typing::Burst;
-use crate::budget::Budget;
 use crate::config::Config;
 use crate::config::prompts::{self, Page};
 use crate::protocol::{self, Command, Event, SessionInfo, Tone};
@@ -65,9 +64,9 @@ impl App {
         let prompts = prompts::all(config);
         let info = SessionInfo { root: config.root.clone(), mode: config.mode(), ..SessionInfo::default() };
         let draft = start.draft.unwrap_or_default();
-        let composer = Composer::new(&draft, config.project_state().join("history"), slash::all(&prompts));
+        let composer = Composer::new(&draft, config.typed_history(), slash::all(&prompts));
         Self {
-            session: SessionState::new(info, Budget::new(config.limits()).meter()),
+            session: SessionState::new(info, config.limits().unused()),
             panes: Panes::new(composer, theme::usable(config.settings.theme.unwrap_or_default())),
             modes: Modes::default(),
             outbox,
@@ -117,7 +116,7 @@ impl App {
     pub fn apply(&mut self, event: Event) {
         for update in self.session.apply(event) {
             match update {
-                Update::NewSession => self.panes.start_session(&self.session),
+                Update::NewSession => self.panes.start_session(),
                 Update::TaskStarted => self.panes.start_task(&self.outbox),
                 Update::Asked => self.panes.follow_calls(),
                 Update::Unsaid(text) => self.panes.composer().insert(&text),
@@ -125,8 +124,8 @@ impl App {
                 Update::Changes(scope, changes) => self.panes.show_changes(&scope, changes),
                 Update::Files(files) => self.panes.composer().set_files(files),
                 Update::WholeOutput(text) => self.open_overlay(Overlay::text("Output", text)),
-                Update::Choices { title, choices } => self.open_overlay(menus::commands(&title, choices)),
-                Update::Page { title, rows } => self.open_overlay(Overlay::page(&title, rows)),
+                Update::Choices(listed) => self.open_overlay(menus::commands(listed.title, listed.choices)),
+                Update::Page(page) => self.open_overlay(Overlay::page(page.title, page.rows)),
             }
         }
         self.sync_review();
@@ -379,7 +378,7 @@ impl App {
         } else if self.panes.composer().is_empty() {
             self.outbox.push_effect(Effect::Quit);
         } else {
-            self.panes.composer().move_to_history(&self.session);
+            self.panes.composer().move_to_history(&self.outbox);
         }
     }
 
@@ -412,7 +411,7 @@ impl App {
         match slash::interpret(&text, self.session.is_busy(), &self.prompts) {
             Ok(Some(request)) => {
                 self.carry_out(request, now);
-                self.panes.composer().move_to_history(&self.session);
+                self.panes.composer().move_to_history(&self.outbox);
             }
             Ok(None) => {}
             Err(refusal) => self.session.note(Tone::Warning, refusal),
@@ -421,12 +420,7 @@ impl App {
 
     fn carry_out(&mut self, request: Request, now: Instant) {
         match request {
-            Request::Say(text) => {
-                if self.session.is_busy() {
-                    self.session.mark_queued(&text);
-                }
-                self.outbox.send(Command::Say(text));
-            }
+            Request::Say(text) => self.outbox.send(Command::Say(text)),
             Request::Send(command) => self.outbox.send(command),
             Request::Act(action) => self.act(action, now),
             Request::Search(text) => self.panes.search(&text, &self.session),

@@ -92,10 +92,10 @@ pub async fn run(
                 _ => break 130,
             },
             event = events.recv() => {
-                app.apply(event.ok_or_else(|| anyhow::anyhow!("the agent has stopped"))?);
+                app.apply(event.ok_or_else(|| anyhow::anyhow!("the session has stopped"))?.into_event());
                 for _ in 0..MOST_EVENTS_AT_ONCE {
                     let Ok(event) = events.try_recv() else { break };
-                    app.apply(event);
+                    app.apply(event.into_event());
                 }
             }
             () = tokio::time::sleep_until(wake.unwrap_or(now).into()), if wake.is_some() => {}

@@ -1,7 +1,7 @@
 //! `cargo bench`: the screen's frames, its wake-ups when idle, and `search` beside ripgrep.
 
 #[path = "../support/mod.rs"]
-#[expect(dead_code, unused_imports, reason = "shared with the tests")]
+#[allow(dead_code, unused_imports, reason = "shared with the tests")]
 mod support;
 
 use std::fs;

@@ -12,7 +12,7 @@ const ROWS: [&[&str]; 11] = [
     &["protocol", "signals"],
     &["config", "budget"],
     &["provider", "policy", "journal", "sandbox", "process", "workspace"],
-    &["view", "checkpoint"],
+    &["view"],
     &["tools", "mcp"],
     &["pipeline"],
     &["agent"],
@@ -24,9 +24,6 @@ const ROWS: [&[&str]; 11] = [
 const FRONT_ENDS: &[&str] = &["ui", "headless", "acp"];
 const ROWS_FOR_FRONT_ENDS: usize = 3;
 const MOST_IMPL_FILES: usize = 2;
-/// Parts that may still hold circles, and types that are spread over many files.
-const EXEMPT: [&str; 10] =
-    ["agent", "checkpoint", "workspace", "tools", "journal", "protocol", "policy", "sandbox", "process", "ui"];
 
 /// For each file, the files whose items it uses, and the paths by which it names them.
 type Imports<'a> = BTreeMap<&'a Path, BTreeMap<&'a Path, BTreeSet<String>>>;
@@ -90,9 +87,6 @@ pub fn circles(modules: &[Module]) -> Vec<String> {
 fn imports(modules: &[Module]) -> Imports<'_> {
     let mut imports = Imports::new();
     for (id, module) in modules.iter().enumerate() {
-        if EXEMPT.contains(&part_of(&module.file)) {
-            continue;
-        }
         for path in &module.mentions {
             for target in resolve(modules, id, path) {
                 let Target::Item { module: other, .. } = target else { continue };
@@ -131,7 +125,7 @@ pub fn scattered_types(modules: &[Module]) -> Vec<String> {
     for (target, files) in files_by_type {
         let Target::Item { module, name } = target else { continue };
         let home = &modules[module].file;
-        if files.len() > MOST_IMPL_FILES && !EXEMPT.contains(&part_of(home)) {
+        if files.len() > MOST_IMPL_FILES {
             let files = Vec::from_iter(files).join(", ");
             offenders.push(format!("{name} of {} has impl blocks in {files}", home.display()));
         }

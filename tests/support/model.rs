@@ -73,6 +73,10 @@ pub fn command(line: &str) -> Reply {
     call("run_command", json!({ "command": line }))
 }
 
+pub fn background(line: &str) -> Reply {
+    call("run_command", json!({"command": line, "background": true}))
+}
+
 #[derive(Clone)]
 pub struct Request {
     pub head: String,
@@ -137,6 +141,11 @@ impl Model {
     /// The newest request, whole.
     pub fn last(&self) -> String {
         self.state.lock().unwrap().requests.last().unwrap().body.to_string()
+    }
+
+    /// Every request so far, whole.
+    pub fn everything(&self) -> String {
+        self.requests().iter().map(|request| request.body.to_string()).collect()
     }
 
     /// The tool results in the newest request.

@@ -11,7 +11,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::Value;
 
-use super::{Model, Reply, wait_until};
+use super::{Model, Reply, has_sandbox, wait_until};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_belay");
 pub const SHELL: [&str; 2] = ["--allow", "run_command"];
@@ -201,6 +201,18 @@ impl World {
         // SAFETY: this is one system call, which takes no lock and allocates nothing.
         unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Cpu, limit)?)) };
         command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    }
+}
+
+/// Runs `test` in a new world at each sandbox level that contains commands.
+pub fn at_each_level(test: impl Fn(World, &str)) {
+    for level in ["full", "partial"] {
+        if has_sandbox(level) {
+            println!("at {level}");
+            let world = World::new();
+            world.configure(format!("sandbox = '{level}'"));
+            test(world, level);
+        }
     }
 }
 

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
+use crate::change::Node;
 use crate::change::hunks::{self, Edit};
-use crate::change::{Change, Node};
-use crate::redact::Redactor;
-use crate::text::encoding::Document;
+use crate::protocol::{Blob, Diff, DiffSide, DiffText};
 use crate::text::{self, lines};
 use crate::ui::highlight::Highlighter;
 
@@ -60,7 +59,7 @@ pub enum Item {
 }
 
 pub struct FileDiff {
-    pub change: Change,
+    pub change: Diff,
     pub old: Side,
     pub new: Side,
     /// What lines cannot show: a mode, a link, an encoding, a binary file.
@@ -73,11 +72,11 @@ pub struct FileDiff {
     arranged_for: Option<(usize, bool)>,
 }
 
-fn describe(node: &Node) -> String {
+fn describe(node: &Node<Blob>, change: &Diff) -> String {
     match node {
         Node::Absent => "nothing".into(),
-        Node::File { content, .. } => format!("a file of {}", text::byte_size(content.size() as u64)),
-        Node::Link { target } => format!("a link to {}", String::from_utf8_lossy(&target.bytes().unwrap_or_default())),
+        Node::File { content, .. } => format!("a file of {}", text::byte_size(content.size as u64)),
+        Node::Link { target } => format!("a link to {}", change.link_target(*target)),
         Node::Folder { .. } => "a folder".into(),
         Node::NotCaptured => "not captured".into(),
     }
@@ -99,29 +98,26 @@ impl FileDiff {
         Some(text)
     }
 
-    pub fn new(change: &Change, redactor: &Redactor) -> Self {
-        let read = |node: &Node| {
-            let bytes = if let Node::File { content, .. } = node { content.bytes().ok()? } else { Default::default() };
-            let Document { mut text, encoding } = Document::decode(&bytes).filter(|_| node.is_captured())?;
-            redactor.mask_in_place(&mut text);
-            let highlighter = Highlighter::for_file(&change.path, text.lines().next().unwrap_or_default());
-            Some((
-                bytes,
-                Side { lines: lines::ranges(text.as_bytes(), 1, false), text, encoding: encoding.name(), highlighter },
-            ))
+    pub fn new(change: &Diff) -> Self {
+        let side = |DiffSide { text, encoding }| {
+            let highlighter = Highlighter::for_file(change.path(), text.lines().next().unwrap_or_default());
+            Side { lines: lines::ranges(text.as_bytes(), 1, false), text, encoding, highlighter }
         };
-        let texts = read(&change.before).zip(read(&change.after));
-        let is_text = texts.is_some();
-        let ((old_bytes, old), (new_bytes, new)) = texts.unwrap_or_default();
-        let edits = hunks::edits(&hunks::split(&old_bytes), &hunks::split(&new_bytes));
+        let text = change.text();
+        let is_text = text.is_some();
+        let DiffText { old, new, edits } = text.unwrap_or_default();
+        let old = side(old);
+        let new = side(new);
+        let before = change.before();
+        let after = change.after();
         let mut facts = Vec::new();
         if !change.is_revertible() {
             facts.push("cannot be reverted: no copy of it is held".into());
         }
-        if change.uncertain {
+        if change.is_uncertain() {
             facts.push("uncertain: you may have made this change yourself".into());
         }
-        match (&change.before, &change.after) {
+        match (&before, &after) {
             (Node::File { mode: from, .. }, Node::File { mode: to, .. })
             | (Node::Folder { mode: from }, Node::Folder { mode: to })
                 if from != to =>
@@ -131,13 +127,13 @@ impl FileDiff {
             (Node::Absent, Node::File { mode, .. }) if mode & 0o111 != 0 => facts.push(format!("mode {mode:o}")),
             _ => {}
         }
-        let is_plain = |node: &Node| matches!(node, Node::Absent | Node::File { .. });
-        if !is_text || !is_plain(&change.before) || !is_plain(&change.after) || (edits.is_empty() && facts.is_empty()) {
+        let is_plain = |node: &Node<Blob>| matches!(node, Node::Absent | Node::File { .. });
+        if !is_text || !is_plain(&before) || !is_plain(&after) || (edits.is_empty() && facts.is_empty()) {
             let kind = if is_text || !change.is_revertible() { "" } else { "binary: " };
-            facts.push(match (&change.before, &change.after) {
-                (Node::Absent, new) => format!("{kind}new: {}", describe(new)),
-                (old, Node::Absent) => format!("{kind}deleted: {}", describe(old)),
-                (old, new) => format!("{kind}{} → {}", describe(old), describe(new)),
+            facts.push(match (&before, &after) {
+                (Node::Absent, new) => format!("{kind}new: {}", describe(new, change)),
+                (old, Node::Absent) => format!("{kind}deleted: {}", describe(old, change)),
+                (old, new) => format!("{kind}{} → {}", describe(old, change), describe(new, change)),
             });
         } else if old.encoding != new.encoding && old.len() > 0 && new.len() > 0 {
             facts.push(format!("encoding {} → {}", old.encoding, new.encoding));
@@ -157,7 +153,7 @@ impl FileDiff {
 
     /// A hunk that can go by itself. `None` where only the whole file can.
     pub fn separable(&self, hunk: usize) -> Option<Edit> {
-        let is_edit = [&self.change.before, &self.change.after].iter().all(|node| matches!(node, Node::File { .. }));
+        let is_edit = [self.change.before(), self.change.after()].iter().all(|node| matches!(node, Node::File { .. }));
         hunks::span(self.hunks.get(hunk).filter(|_| is_edit && self.old.encoding == self.new.encoding)?)
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -10,10 +9,9 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::file::{self, FileDiff};
 use super::rows;
 use crate::change::hunks::CONTEXT;
-use crate::change::{Change, ContentId, Status};
+use crate::change::{ContentId, Status};
 use crate::config::Theme;
-use crate::protocol::{Dropped, Extent};
-use crate::redact::Redactor;
+use crate::protocol::{Diff, Dropped, Extent};
 use crate::ui::paint::{self, Row, span};
 use crate::ui::{labels, theme};
 
@@ -40,7 +38,7 @@ impl Form {
 
 #[derive(Default)]
 pub struct Viewer {
-    files: Vec<Change>,
+    files: Vec<Diff>,
     selected: usize,
     open: Option<FileDiff>,
     hunk: usize,
@@ -51,20 +49,15 @@ pub struct Viewer {
     left: usize,
     counts: HashMap<[Option<ContentId>; 2], Option<(usize, usize)>>,
     dropped: Vec<Dropped>,
-    redactor: Arc<Redactor>,
 }
 
-fn ids(change: &Change) -> [Option<ContentId>; 2] {
-    [&change.before, &change.after].map(|node| node.content().map(|content| content.id()))
+fn ids(change: &Diff) -> [Option<ContentId>; 2] {
+    [change.before(), change.after()].map(|node| node.content().map(|content| content.id))
 }
 
 impl Viewer {
-    pub fn new(redactor: Arc<Redactor>) -> Self {
-        Self { redactor, ..Self::default() }
-    }
-
     pub fn names(&self) -> impl ExactSizeIterator<Item = String> {
-        self.files.iter().map(Change::name)
+        self.files.iter().map(Diff::name)
     }
 
     pub fn hunk_text(&mut self) -> Option<String> {
@@ -77,12 +70,12 @@ impl Viewer {
     }
 
     /// With `follow`, it turns to the file that has just changed; otherwise it stays where it is.
-    pub fn show(&mut self, mut files: Vec<Change>, follow: bool) {
+    pub fn show(&mut self, mut files: Vec<Diff>, follow: bool) {
         // Deletions come first, where no limit on the list's height can hide them.
-        files.sort_by(|a, b| (a.status() != Status::Deleted, &a.path).cmp(&(b.status() != Status::Deleted, &b.path)));
-        let earlier: HashMap<_, _> = self.files.iter().map(|change| (&change.path, change)).collect();
-        let fresh = files.iter().position(|change| follow && earlier.get(&change.path) != Some(&change));
-        let same = self.file().and_then(|shown| files.iter().position(|change| change.path == shown.path));
+        files.sort_by(|a, b| (a.status() != Status::Deleted, a.path()).cmp(&(b.status() != Status::Deleted, b.path())));
+        let earlier: HashMap<_, _> = self.files.iter().map(|change| (change.path(), change)).collect();
+        let fresh = files.iter().position(|change| follow && earlier.get(change.path()) != Some(&change));
+        let same = self.file().and_then(|shown| files.iter().position(|change| change.path() == shown.path()));
         let selected = fresh.or(same).unwrap_or(self.selected).min(files.len().saturating_sub(1));
         self.files = files;
         if same != Some(selected) {
@@ -113,13 +106,13 @@ impl Viewer {
         self.left = 0;
     }
 
-    pub fn file(&self) -> Option<&Change> {
+    pub fn file(&self) -> Option<&Diff> {
         self.files.get(self.selected)
     }
 
     fn diff(&mut self) -> Option<&mut FileDiff> {
         let change = self.files.get(self.selected)?;
-        Some(self.open.get_or_insert_with(|| FileDiff::new(change, &self.redactor)))
+        Some(self.open.get_or_insert_with(|| FileDiff::new(change)))
     }
 
     fn hunks(&mut self) -> usize {
@@ -165,8 +158,8 @@ impl Viewer {
         let hunk = self.hunk;
         let diff = self.diff()?;
         Some(match diff.separable(hunk) {
-            Some(lines) => Extent::Hunk { change: Box::new(diff.change.clone()), lines },
-            None => Extent::Paths(vec![diff.change.path.clone()]),
+            Some(lines) => Extent::Hunk(diff.change.hunk(lines)),
+            None => Extent::Paths(vec![diff.change.path().into()]),
         })
     }
 
@@ -177,7 +170,7 @@ impl Viewer {
     pub fn toggle_dropped(&mut self, whole_file: bool) {
         let hunk = self.hunk;
         let Some(diff) = self.diff() else { return };
-        let part = Dropped { path: diff.change.path.clone(), lines: diff.separable(hunk).filter(|_| !whole_file) };
+        let part = Dropped { path: diff.change.path().into(), lines: diff.separable(hunk).filter(|_| !whole_file) };
         let covers = |each: &mut Dropped| *each == part || (each.path == part.path && each.lines.is_none());
         if self.dropped.extract_if(.., covers).count() == 0 {
             self.dropped.push(part);
@@ -188,7 +181,7 @@ impl Viewer {
     pub fn place(&mut self) -> Option<(&Path, usize)> {
         let hunk = self.hunk;
         let diff = self.diff()?;
-        Some((&diff.change.path, diff.hunks.get(hunk).map_or(1, |edits| edits[0].new.start + 1)))
+        Some((diff.change.path(), diff.hunks.get(hunk).map_or(1, |edits| edits[0].new.start + 1)))
     }
 
     /// For the pane's title.
@@ -259,25 +252,25 @@ impl Viewer {
 
     fn list_row(&mut self, at: usize, width: usize) -> Row {
         let change = &self.files[at];
-        let size: usize = [&change.before, &change.after]
+        let size: usize = [change.before(), change.after()]
             .iter()
             .filter_map(|node| node.content())
-            .map(|content| content.size())
+            .map(|content| content.size)
             .sum();
-        let comes_or_goes = |change: &Change| change.before.is_absent() || change.after.is_absent();
-        let twin = |other: &&Change| {
+        let comes_or_goes = |change: &Diff| change.before().is_absent() || change.after().is_absent();
+        let twin = |other: &&Diff| {
             let [old, new] = ids(other);
             size > 0 && comes_or_goes(change) && comes_or_goes(other) && [new, old] == ids(change)
         };
-        let aside = if self.dropped.iter().any(|each| each.path == change.path && each.lines.is_none()) {
+        let aside = if self.dropped.iter().any(|each| each.path == change.path() && each.lines.is_none()) {
             vec![span("dropped", theme::WARNING)]
         } else if !change.is_revertible() {
             vec![span("cannot be reverted", theme::ERROR)]
-        } else if change.before.content() == change.after.content() {
+        } else if change.before().content() == change.after().content() {
             vec![span(if change.status() == Status::Modified { "mode" } else { "" }, theme::DIM)]
         } else if let Some(twin) = self.files.iter().take(2000).find(twin) {
             vec![span(
-                format!("{} {}", if change.after.is_absent() { "moved to" } else { "from" }, twin.name()),
+                format!("{} {}", if change.after().is_absent() { "moved to" } else { "from" }, twin.name()),
                 theme::DIM,
             )]
         } else {
@@ -290,7 +283,7 @@ impl Viewer {
         let label = [
             span(format!("{} ", change.status().letter()), theme::of_change(change.status())),
             span(change.name(), if at == self.selected { theme::SELECTED } else { theme::PLAIN }),
-            span(if change.uncertain { " uncertain" } else { "" }, theme::WARNING),
+            span(if change.is_uncertain() { " uncertain" } else { "" }, theme::WARNING),
         ];
         paint::spread(&label, &aside, width)
     }
@@ -321,7 +314,7 @@ impl Viewer {
             let is_dropped = self
                 .dropped
                 .iter()
-                .any(|each| each.path == diff.change.path && (each.lines.is_none() || each.lines == lines));
+                .any(|each| each.path == diff.change.path() && (each.lines.is_none() || each.lines == lines));
             let Form { theme, side_by_side, .. } = form;
             let look = rows::Look {
                 theme,

@@ -45,7 +45,7 @@ impl Context<'_> {
             let mut decision = decision.clone();
             if let Decision::Approve(dropped) | Decision::Always(_, _, dropped) = &mut decision {
                 *dropped = self.panes.diff().dropped().to_vec();
-                dropped.retain(|part| asking.question.proposal.iter().any(|change| change.path == part.path));
+                dropped.retain(|part| asking.question.proposal.iter().any(|change| change.path() == part.path));
             }
             self.outbox.send(Command::Decide(asking.question.id, decision));
             answered.push(asking.view.id.clone());

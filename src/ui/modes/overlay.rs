@@ -68,7 +68,7 @@ impl Overlay {
             Choice::Send(command) => context.outbox.send(command),
             Choice::Draft(text) => {
                 let composer = context.panes.composer();
-                composer.move_to_history(context.session);
+                composer.move_to_history(context.outbox);
                 composer.replace(&text);
             }
         }

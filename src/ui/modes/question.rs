@@ -59,7 +59,8 @@ fn prompt_for(action: Action, context: &mut Context) -> Option<Prompt> {
     context.panes.set_focus(Focus::Calls);
     Some(match action {
         Action::Edit => {
-            let (name, text) = question.editable.clone();
+            let name = question.editable_name.to_owned();
+            let text = question.editable_text.clone();
             Prompt::new(Purpose::Argument(name), text, key)
         }
         Action::Always => Prompt::new(Purpose::Rule, question.rules.clone(), key),

@@ -14,9 +14,9 @@ use super::context::DrawContext;
 use super::history::History;
 use crate::text::{self, lines};
 use crate::ui::editor::Editor;
+use crate::ui::outbox::Outbox;
 use crate::ui::paint::{self, span};
 use crate::ui::slash::CommandHelp;
-use crate::ui::state::SessionState;
 use crate::ui::theme;
 
 const MOST_FILE_COMPLETIONS: usize = 8;
@@ -93,12 +93,12 @@ impl Composer {
         self.recalled = None;
     }
 
-    /// Empties the box. What it held can be had back from the history, with its secrets masked.
-    pub fn move_to_history(&mut self, session: &SessionState) {
+    /// Empties the box. What it held can be had back from the history.
+    pub fn move_to_history(&mut self, outbox: &Outbox) {
         if self.is_empty() {
             return;
         }
-        self.history.remember(&session.mask(&self.text()));
+        self.history.remember(&self.text(), outbox);
         self.editor = Editor::default();
         self.pastes.clear();
         self.completions.clear();

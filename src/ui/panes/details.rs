@@ -67,21 +67,24 @@ pub fn rows(Call { view, output, background, .. }: &Call, width: usize) -> Vec<R
             rows.extend(output_rows(output, width));
         }
         CallState::Done(..) if background.is_some() => {
-            let state = if let Some(Background::Ended(how)) = background { how } else { "Running in the background." };
+            let state = if let Some(Background::Ended(how)) = background {
+                &how.to_string()
+            } else {
+                "Running in the background."
+            };
             rows.extend(note("▪", state, theme::HARNESS));
             rows.extend(output_rows(output, width));
         }
         CallState::WaitsFor(other) => rows.extend(note("·", &format!("waits for {other}"), theme::DIM)),
         CallState::Proposed => {}
         CallState::Running => rows.extend(output_rows(output, width)),
-        CallState::Done(Outcome { status, output, notes, .. }, _) => {
+        CallState::Done(Outcome { status, output, notes, kept_as, .. }, _) => {
             rows.extend(check_rows(&|mark| mark == Mark::Failed));
             // The model is pointed to its tool, and the user to their key.
-            let for_user = |text: &str| {
-                text.split_once(" command_output reads")
-                    .map_or(text.into(), |(why, _)| format!("{why} The key for all output shows it."))
-            };
-            rows.extend(notes.iter().flat_map(|text| note("▪", &for_user(text), style_of_notes(*status))));
+            rows.extend(notes.iter().flat_map(|text| note("▪", text, style_of_notes(*status))));
+            if kept_as.is_some() {
+                rows.extend(note("▪", "The key for all output shows it.", style_of_notes(*status)));
+            }
             rows.extend(output_rows(output, width));
             rows.extend(check_rows(&|mark| matches!(mark, Mark::Passed | Mark::Caution)));
             rows.extend(

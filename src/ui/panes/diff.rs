@@ -5,9 +5,8 @@ use ratatui::layout::Rect;
 
 use super::context::DrawContext;
 use super::layout::Focus;
-use crate::change::Change;
 use crate::config::Theme;
-use crate::protocol::{Command, Dropped, Extent, Revert, Scope};
+use crate::protocol::{Command, Diff, Dropped, Extent, Revert, Scope};
 use crate::text;
 use crate::ui::diff::{Form, Viewer};
 use crate::ui::keymap::Action;
@@ -27,18 +26,14 @@ pub struct DiffPane {
     form: Form,
 }
 
-fn empty_viewer(session: &SessionState) -> Viewer {
-    Viewer::new(session.info().redactor.clone())
-}
-
 impl DiffPane {
     pub fn new(theme: Theme) -> Self {
         Self { scope: Scope::Session, changes: Viewer::default(), proposal: Viewer::default(), form: Form::new(theme) }
     }
 
-    pub fn start_session(&mut self, session: &SessionState) {
+    pub fn start_session(&mut self) {
         self.scope = Scope::Session;
-        self.changes = empty_viewer(session);
+        self.changes = Viewer::default();
     }
 
     pub fn act(&mut self, action: Action, session: &SessionState, outbox: &mut Outbox) {
@@ -61,7 +56,7 @@ impl DiffPane {
             }
             Action::RevertFile => {
                 if let Some(change) = self.changes.file() {
-                    self.revert(Extent::Paths(vec![change.path.clone()]), outbox);
+                    self.revert(Extent::Paths(vec![change.path().into()]), outbox);
                 }
             }
             Action::RevertAll => self.revert(Extent::Everything, outbox),
@@ -96,7 +91,7 @@ impl DiffPane {
     }
 
     /// With `follow`, it turns to the file that has just changed.
-    pub fn show_changes(&mut self, scope: &Scope, changes: Vec<Change>, follow: bool) {
+    pub fn show_changes(&mut self, scope: &Scope, changes: Vec<Diff>, follow: bool) {
         if *scope == self.scope {
             self.changes.show(changes, follow);
         }
@@ -111,8 +106,8 @@ impl DiffPane {
         (self.scope == Scope::Session).then(|| self.changes.names().collect())
     }
 
-    pub fn show_proposal(&mut self, changes: Vec<Change>, session: &SessionState) {
-        self.proposal = empty_viewer(session);
+    pub fn show_proposal(&mut self, changes: Vec<Diff>) {
+        self.proposal = Viewer::default();
         self.proposal.show(changes, false);
     }
 

@@ -12,9 +12,8 @@ use super::conversation::ConversationPane;
 use super::diff::DiffPane;
 use super::layout::{self, Areas, Arrangement, Focus, Needs};
 use super::status;
-use crate::change::Change;
 use crate::config::Theme;
-use crate::protocol::Scope;
+use crate::protocol::{Diff, Scope};
 use crate::text;
 use crate::ui::approval::Subject;
 use crate::ui::attention::{self, MOST_COPIED_BYTES};
@@ -96,10 +95,10 @@ impl Panes {
         self.focus() == Focus::Calls || (self.focus() == Focus::Diff && self.diff.has_proposal())
     }
 
-    pub fn start_session(&mut self, session: &SessionState) {
+    pub fn start_session(&mut self) {
         self.conversation = ConversationPane::default();
         self.calls = CallsPane::default();
-        self.diff.start_session(session);
+        self.diff.start_session();
     }
 
     pub fn start_task(&mut self, outbox: &Outbox) {
@@ -125,7 +124,7 @@ impl Panes {
         self.conversation.jump_to_end();
     }
 
-    pub fn show_changes(&mut self, scope: &Scope, changes: Vec<Change>) {
+    pub fn show_changes(&mut self, scope: &Scope, changes: Vec<Diff>) {
         self.diff.show_changes(scope, changes, self.focus() != Focus::Diff);
     }
 
@@ -139,7 +138,7 @@ impl Panes {
     pub fn show_proposal(&mut self, session: &SessionState) {
         let under_review = self.calls.under_review(session.calls());
         let changes = under_review.iter().flat_map(|asking| asking.question.proposal.clone()).collect();
-        self.diff.show_proposal(changes, session);
+        self.diff.show_proposal(changes);
     }
 
     pub fn is_searching(&self) -> bool {

@@ -1,11 +1,9 @@
-//! The messages that the user has sent in this project, kept in a file.
+//! The messages that the user has typed in this project. The session keeps them in a file, masked.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use crate::config::Dirs;
+use crate::protocol::Command;
+use crate::ui::outbox::Outbox;
 
 const MOST_REMEMBERED: usize = 1000;
 const MOST_REMEMBERED_BYTES: usize = 20_000;
@@ -33,20 +31,11 @@ impl History {
         })
     }
 
-    pub fn remember(&mut self, message: &str) {
+    pub fn remember(&mut self, message: &str, outbox: &Outbox) {
         if message.len() > MOST_REMEMBERED_BYTES || self.messages().last().is_some_and(|last| last == message) {
             return;
         }
         self.messages().push(message.into());
-        // The history is a convenience: a state folder that cannot be written is reported by the task.
-        let _ = self.append_to_file(message);
-    }
-
-    fn append_to_file(&self, message: &str) -> io::Result<()> {
-        if let Some(folder) = self.file.parent() {
-            let _ = Dirs::create_private(folder);
-        }
-        let mut file = File::options().append(true).create(true).mode(0o600).open(&self.file)?;
-        file.write_all(format!("{}\n", serde_json::json!(message)).as_bytes())
+        outbox.send(Command::KeepTyped(message.into()));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::protocol::{CallState, CallView, Question, Status, TaskId};
+use crate::protocol::{CallState, CallView, Ending, Question, Status, TaskId};
 use crate::text;
 
 /// No reply has more calls, so older ones cannot still be open.
@@ -20,7 +20,7 @@ pub struct Call {
 #[derive(Clone, PartialEq)]
 pub enum Background {
     Running,
-    Ended(String),
+    Ended(Ending),
 }
 
 /// As much of a call as one row shows.

@@ -1,6 +1,7 @@
 //! The session as its events tell it. Nothing here knows of keys, focus or drawing.
 
 mod calls;
+mod listings;
 mod session;
 mod transcript;
 

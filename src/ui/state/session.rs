@@ -1,9 +1,9 @@
 //! The one place that takes the agent's events.
 
 use super::calls::{Background, CallLog};
+use super::listings::{self, Choices, Page};
 use super::transcript::{Transcript, Voice};
-use crate::change::Change;
-use crate::protocol::{Activity, Command, Event, Gauge, Meter, Scope, SessionInfo, Standing, TaskId, Tone};
+use crate::protocol::{Activity, Diff, Event, Gauge, Meter, Scope, SessionInfo, Standing, TaskId, Tone};
 
 /// What an event asks of the panes and the modes, beyond drawing the new state.
 pub enum Update {
@@ -15,17 +15,11 @@ pub enum Update {
     Unsaid(String),
     /// With the message that was taken back, if the transcript had it.
     Rewound(Option<String>),
-    Changes(Scope, Vec<Change>),
+    Changes(Scope, Vec<Diff>),
     Files(Vec<String>),
     WholeOutput(String),
-    Choices {
-        title: String,
-        choices: Vec<(String, Command)>,
-    },
-    Page {
-        title: String,
-        rows: Vec<(String, String)>,
-    },
+    Choices(Choices),
+    Page(Page),
 }
 
 #[derive(Default)]
@@ -71,6 +65,7 @@ impl SessionState {
                 self.transcript.push(Voice::User(Some(task)), text);
                 updates.push(Update::TaskStarted);
             }
+            Event::Queued(text) => self.queued.push(text),
             Event::Steered(text) => {
                 if !self.queued.is_empty() {
                     self.queued.remove(0);
@@ -84,7 +79,7 @@ impl SessionState {
             Event::Activity(activity) => {
                 match &activity {
                     Activity::AwaitingModel => self.transcript.start_reply(),
-                    Activity::BudgetReached(words) => self.note(Tone::Warning, words),
+                    Activity::BudgetReached(limit) => self.note(Tone::Warning, limit.to_string()),
                     _ => {}
                 }
                 self.activity = activity;
@@ -107,15 +102,18 @@ impl SessionState {
             Event::Background { id, ended } => {
                 self.calls.set_background(&id, ended.map_or(Background::Running, Background::Ended));
             }
-            Event::Note(tone, text) => self.note(tone, text),
+            Event::Notice(notice) => self.note(notice.tone(), notice.to_string()),
             Event::Context(context) => self.context = context,
             Event::Meter(meter) => self.meter = meter,
             Event::Standing(standing) => self.standing = standing,
             Event::Changes(scope, changes) => updates.push(Update::Changes(scope, changes)),
             Event::Files(files) => updates.push(Update::Files(files)),
             Event::WholeOutput(text) => updates.push(Update::WholeOutput(text)),
-            Event::Choices(title, choices) => updates.push(Update::Choices { title, choices }),
-            Event::Page(title, rows) => updates.push(Update::Page { title, rows }),
+            Event::Rules(rules) => updates.extend(self.offer(listings::rules(rules))),
+            Event::Models(names) => updates.extend(self.offer(listings::models(names))),
+            Event::Sessions(sessions) => updates.extend(self.offer(listings::sessions(sessions))),
+            Event::Servers(servers) => updates.push(Update::Page(listings::servers(servers))),
+            Event::ContextUse(used) => updates.push(Update::Page(listings::context(used))),
             Event::Rewound(task) => {
                 self.calls.rewind(task);
                 updates.push(Update::Rewound(self.transcript.rewind(task)));
@@ -128,6 +126,14 @@ impl SessionState {
             }
         }
         updates
+    }
+
+    fn offer(&mut self, choices: Choices) -> Option<Update> {
+        if choices.choices.is_empty() {
+            self.note(Tone::Info, choices.when_empty);
+            return None;
+        }
+        Some(Update::Choices(choices))
     }
 
     fn forget_session(&mut self) {
@@ -143,11 +149,6 @@ impl SessionState {
         self.transcript.push(Voice::Harness(tone), text.into());
     }
 
-    /// The message has been sent during a task, and waits for the model's next request.
-    pub fn mark_queued(&mut self, text: &str) {
-        self.queued.push(self.mask(text));
-    }
-
     /// The question is over as far as the screen goes, even before the agent has said so.
     pub fn mark_answered(&mut self, call: &str) {
         self.calls.mark_answered(call);
@@ -156,11 +157,6 @@ impl SessionState {
     /// The same, for the question about the budget.
     pub fn mark_budget_extended(&mut self) {
         self.activity = Activity::Working;
-    }
-
-    /// The user's own words without their secrets, to show or to store.
-    pub fn mask(&self, text: &str) -> String {
-        self.info.redactor.mask(text).into()
     }
 
     pub fn info(&self) -> &SessionInfo {

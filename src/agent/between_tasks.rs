@@ -1,0 +1,127 @@
+//! How an agent is made, and what a session asks of one that has no task.
+
+use std::sync::Arc;
+
+use super::compaction::Trigger;
+use super::conversation::Conversation;
+use super::inbox::Inbox;
+use super::instructions;
+use super::task::{Services, Stop, Task};
+use super::turn::Agent;
+use super::window::Window;
+use crate::journal::Entry;
+use crate::journal::replay::Replay;
+use crate::protocol::{Event, Events, Notice, Origin, Scope, TaskId};
+use crate::provider::Model;
+use crate::provider::endpoint::USUAL_WINDOW;
+use crate::view::{View, blocking};
+
+fn listed_window(model: &Model) -> u64 {
+    model.endpoint().map_or(USUAL_WINDOW, |endpoint| endpoint.window())
+}
+
+impl Agent {
+    /// Goes on from where `replay` ends. It blocks, to read the project's guidance.
+    pub fn new(services: Arc<Services>, model: Model, view: View, events: Events, replay: &mut Replay) -> Self {
+        let config = &services.config;
+        let mode = services.policy.mode();
+        let instructions = instructions::at_start(config, &view, mode, replay.instructions.as_deref());
+        let window = Window::new(listed_window(&model));
+        let mut conversation =
+            Conversation::new(services.journal.clone(), events.redactor().clone(), instructions, window, replay);
+        conversation.offer_new_tools(&services.toolbox, mode);
+        let inbox = Arc::<Inbox>::default();
+        if replay.instructions.is_some() {
+            // The earlier instructions may name another mode or budget.
+            inbox.add_note(instructions::limits(config, mode));
+        }
+        for note in replay.notes.drain(..) {
+            inbox.add_note(note);
+        }
+        inbox.set_context_use(conversation.context_use());
+        Self {
+            services,
+            model,
+            conversation,
+            view,
+            inbox,
+            events,
+            reached: Vec::new(),
+            told_take_backs: 0,
+            reported_take_backs: 0,
+        }
+    }
+
+    pub fn inbox(&self) -> &Arc<Inbox> {
+        &self.inbox
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    pub fn into_model(self) -> Model {
+        self.model
+    }
+
+    pub fn set_model(&mut self, model: Model) {
+        *self.conversation.window_mut() = Window::new(listed_window(&model));
+        self.model = model;
+        self.inbox.set_context_use(self.conversation.context_use());
+    }
+
+    /// Takes in what the server has said of the model, such as its window.
+    pub async fn update_model_facts(&mut self) {
+        self.model.update_facts().await;
+        self.conversation.window_mut().set_listed_limit(listed_window(&self.model));
+    }
+
+    /// The model sees its output with the next message.
+    pub async fn run_users_command(&mut self, task: &Task, line: &str) {
+        let journal = &self.services.journal;
+        // What it changes is recorded in the session's folder.
+        if let Err(error) = journal.open() {
+            return self.events.notify(Notice::Failed(journal.explain(&error)));
+        }
+        task.budget.start_clock();
+        if let Ok(outcome) = self.run_own_command(task, Origin::UserCommand, line).await {
+            self.inbox.add_note(format!("The user ran `{line}` themselves. Its output:\n{}", outcome.for_model()));
+        }
+        task.budget.stop_clock();
+    }
+
+    /// `focus` is what the summary should dwell on.
+    pub async fn compact(&mut self, task: &Task, focus: &str) {
+        task.budget.start_clock();
+        match self.make_room(task, Trigger::Asked(focus)).await {
+            Ok(false) => self.events.notify(Notice::NothingToCompact),
+            Err(Stop::Error(why)) => self.events.notify(Notice::Failed(why)),
+            _ => {}
+        }
+        task.budget.stop_clock();
+    }
+
+    /// Makes the conversation end before this task. Returns whether it could.
+    pub async fn rewind(&mut self, task: TaskId) -> bool {
+        let journal = self.services.journal.clone();
+        let view = self.view.clone();
+        let reread = blocking(move || {
+            journal.append(&Entry::Rewind(task))?;
+            let replay = Replay::of(journal.session().entries()?);
+            std::io::Result::Ok((replay, view.changes(&Scope::Since(task))))
+        });
+        let Ok((mut replay, changed_since)) = reread.await else {
+            let why = "The conversation cannot go back: its journal cannot be written or read.";
+            self.events.notify(Notice::Failed(why.into()));
+            return false;
+        };
+        self.conversation.rewind(&mut replay);
+        self.show_context();
+        self.inbox.add_note(instructions::limits(&self.services.config, self.services.policy.mode()));
+        if !changed_since.is_empty() {
+            self.inbox.add_note("The user went back in the conversation. Files may differ from what you last saw.");
+        }
+        self.events.emit(Event::Rewound(task));
+        true
+    }
+}

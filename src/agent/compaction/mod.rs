@@ -1,0 +1,6 @@
+//! Keeps the conversation inside the model's window: old output goes first, then a summary takes the place of the rest.
+
+mod compactor;
+mod plan;
+
+pub use compactor::{Compactor, Trigger, charge};

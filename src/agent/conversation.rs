@@ -1,0 +1,226 @@
+//! All that the model is sent: instructions, tools and history. It is kept in the journal, masked, as it grows.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::history::History;
+use super::task::Stop;
+use super::window::{Size, Window};
+use crate::journal::replay::Replay;
+use crate::journal::{Compaction, Entry, Journal};
+use crate::protocol::{ContextUse, Message, Mode, Part, Reply, ToolSpec};
+use crate::provider::Request;
+use crate::redact::Redactor;
+use crate::tools::{Seen, Toolbox};
+
+/// The share of the window at which it is compacted.
+pub const FULL: f64 = 0.8;
+/// What a tool's definition costs besides its description and schema, in bytes.
+const TOOL_OVERHEAD: usize = 70;
+
+pub struct Conversation {
+    journal: Arc<Journal>,
+    redactor: Arc<Redactor>,
+    instructions: String,
+    are_instructions_kept: bool,
+    offered: Vec<ToolSpec>,
+    offered_bytes: usize,
+    history: History,
+    window: Window,
+    /// Which files the model has read.
+    seen: Arc<Seen>,
+    /// The folders whose guidance it has.
+    guided: HashSet<PathBuf>,
+}
+
+impl Conversation {
+    /// Goes on from where the journal ends.
+    pub fn new(
+        journal: Arc<Journal>,
+        redactor: Arc<Redactor>,
+        instructions: String,
+        window: Window,
+        replay: &mut Replay,
+    ) -> Self {
+        let are_instructions_kept = replay.instructions.as_ref() == Some(&instructions);
+        let mut history = History::of(replay);
+        if !are_instructions_kept {
+            history.prefix_changed();
+        }
+        Self {
+            journal,
+            redactor,
+            instructions,
+            are_instructions_kept,
+            offered: Vec::new(),
+            offered_bytes: 0,
+            history,
+            window,
+            seen: Arc::default(),
+            guided: HashSet::new(),
+        }
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub fn offered(&self) -> &[ToolSpec] {
+        &self.offered
+    }
+
+    pub fn seen(&self) -> &Arc<Seen> {
+        &self.seen
+    }
+
+    pub fn window(&self) -> &Window {
+        &self.window
+    }
+
+    pub fn window_mut(&mut self) -> &mut Window {
+        &mut self.window
+    }
+
+    pub fn request(&self) -> Request<'_> {
+        Request {
+            session: &self.journal.session().id,
+            system: &self.instructions,
+            tools: &self.offered,
+            history: self.history.messages(),
+            revision: self.history.revision(),
+        }
+    }
+
+    pub fn size(&self) -> Size {
+        Size {
+            bytes: self.instructions.len() + self.offered_bytes + self.history.bytes(),
+            revision: self.history.revision(),
+        }
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.window.tokens(self.size())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.tokens() as f64 >= self.window.limit() as f64 * FULL
+    }
+
+    pub fn context_use(&self) -> ContextUse {
+        let tokens = |bytes| self.window.tokens_in(bytes);
+        let sizes = self.history.sizes();
+        ContextUse {
+            instructions: tokens(self.instructions.len()),
+            tool_definitions: tokens(self.offered_bytes),
+            messages: tokens(sizes.messages),
+            replies: tokens(sizes.replies),
+            tool_output: tokens(sizes.results),
+            total: self.tokens(),
+            compacts_at: (self.window.limit() as f64 * FULL) as u64,
+            window: self.window.limit(),
+        }
+    }
+
+    pub fn write(&self, entry: &Entry) -> Result<(), Stop> {
+        self.journal.append(entry).map_err(|error| Stop::Error(self.journal.explain(&error)))
+    }
+
+    /// A resumed session has to send the same ones.
+    pub fn keep_instructions(&mut self) -> Result<(), Stop> {
+        if !self.are_instructions_kept {
+            self.write(&Entry::System(self.instructions.clone()))?;
+            self.are_instructions_kept = true;
+        }
+        Ok(())
+    }
+
+    /// The list only ever grows, because any change to it loses the provider's cache.
+    pub fn offer_new_tools(&mut self, toolbox: &Toolbox, mode: Mode) {
+        for mut spec in toolbox.offered(mode, &self.offered) {
+            self.redactor.mask_in_place(&mut spec.description);
+            self.offered_bytes += TOOL_OVERHEAD + spec.description.len() + spec.schema.to_string().len();
+            self.offered.push(spec);
+        }
+    }
+
+    /// Like `offer_new_tools`, for when requests may have been sent with the shorter list.
+    pub fn offer_late_tools(&mut self, toolbox: &Toolbox, mode: Mode) {
+        let count = self.offered.len();
+        self.offer_new_tools(toolbox, mode);
+        if self.offered.len() > count {
+            self.history.prefix_changed();
+        }
+    }
+
+    /// Returns the reply with an id for each call.
+    pub fn add_reply(&mut self, mut reply: Reply) -> Result<Reply, Stop> {
+        self.history.name_calls(&mut reply);
+        self.add(Message::Assistant(reply.clone()))?;
+        Ok(reply)
+    }
+
+    pub fn add(&mut self, mut message: Message) -> Result<(), Stop> {
+        self.mask(&mut message);
+        let written = self.write(&Entry::Message(message.clone()));
+        // Calls that are not kept will not run, and must not be left without results.
+        if written.is_ok() || !matches!(message, Message::Assistant(_)) {
+            self.history.push(message);
+        }
+        written
+    }
+
+    fn mask(&self, message: &mut Message) {
+        let mask = |text: &mut String| self.redactor.mask_in_place(text);
+        match message {
+            Message::User(turn) => turn.notes.iter_mut().for_each(mask),
+            Message::Assistant(reply) => {
+                for part in &mut reply.parts {
+                    match part {
+                        Part::Text(text) => mask(text),
+                        Part::Call(call) => mask(&mut call.arguments),
+                        Part::Opaque(opaque) => self.redactor.mask_json(opaque),
+                    }
+                }
+            }
+            // The pipeline has masked the results themselves.
+            Message::Results(results) => results.iter_mut().flat_map(|result| &mut result.user_said).for_each(mask),
+        }
+    }
+
+    pub fn compact(&mut self, mut compaction: Compaction) -> Result<(), Stop> {
+        if let Compaction::Summary { turn, .. } = &mut compaction {
+            for note in &mut turn.notes {
+                self.redactor.mask_in_place(note);
+            }
+            self.guided.clear();
+        }
+        self.write(&Entry::Compacted(compaction.clone()))?;
+        self.history.compact(compaction);
+        self.seen.forget();
+        Ok(())
+    }
+
+    /// `replay` is made anew from the journal, which still has what compaction took out.
+    pub fn rewind(&mut self, replay: &mut Replay) {
+        self.history = History::of(replay);
+        self.guided.clear();
+        self.seen.forget();
+    }
+
+    /// Returns whether there was any.
+    pub fn drop_signed_reasoning(&mut self) -> bool {
+        self.history.prefix_changed()
+    }
+
+    /// The folders on the way to these names that work has not reached before, outermost first.
+    pub fn reach(&mut self, names: &[PathBuf]) -> Vec<PathBuf> {
+        let mut reached = Vec::new();
+        for name in names.iter().filter(|name| name.is_relative()) {
+            let folders: Vec<_> = name.ancestors().filter(|folder| folder.parent().is_some()).collect();
+            let is_new = |folder: &PathBuf| self.guided.insert(folder.clone());
+            reached.extend(folders.into_iter().rev().map(PathBuf::from).filter(is_new));
+        }
+        reached
+    }
+}

@@ -1,0 +1,106 @@
+//! The report, written from what really ran.
+
+use std::path::Path;
+
+use super::claims;
+use crate::change::{self, Change};
+use crate::pipeline::Finished;
+use crate::policy::checks::Kind;
+use crate::policy::is_in;
+use crate::protocol::{Changed, Diff, Event, Events, Meter, Report, Scope, Standing, Status, TaskId};
+use crate::redact::Redactor;
+use crate::text;
+use crate::view::{Checks, View, blocking};
+
+/// What a task has to add to what its view knows.
+#[derive(Default)]
+pub struct Evidence {
+    /// Calls that were denied or cut short.
+    undone: Vec<String>,
+    pub check_failed: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Evidence {
+    pub fn note_call(&mut self, Finished { call, outcome, .. }: &Finished, redactor: &Redactor) {
+        if !matches!(outcome.status, Status::Denied | Status::Cancelled | Status::Timeout) {
+            return;
+        }
+        let summary = text::clip(&redactor.mask(&call.summary), 80);
+        let words = format!("{} {summary} ({})", call.tool, outcome.status.name());
+        if !self.undone.contains(&words) {
+            self.undone.push(words);
+        }
+    }
+}
+
+/// Sends the diff pane its changes, and the status bar the checks' standing.
+pub async fn show_changes(view: &View, scope: Scope, events: &Events) {
+    let view = view.clone();
+    let events = events.clone();
+    blocking(move || {
+        // First, because it takes in what background commands have done.
+        view.checks();
+        let diffs = Diff::listed(&view.changes(&scope), events.redactor());
+        events.emit(Event::Changes(scope, diffs));
+    })
+    .await;
+}
+
+/// It blocks. `answer` is the model's, if it gave one.
+pub fn write(view: &View, task: TaskId, evidence: Evidence, answer: &str, used: Meter) -> Report {
+    let checks = view.checks();
+    let changes = change::listed(&view.changes(&Scope::Task(task)));
+    let mut warnings = unbacked_claims(answer, &checks);
+    warnings.extend(evidence.warnings);
+    warnings.extend(warnings_about(&changes));
+    if view.is_too_big() {
+        warnings.push("The folder is too big to cover, so what commands changed is not listed.".into());
+    }
+    Report {
+        changed: changes.iter().map(|change| Changed { path: change.name(), status: change.status() }).collect(),
+        checks: checks.of_task(),
+        verified: checks.standing() == Standing::Verified,
+        check_failed: evidence.check_failed,
+        warnings,
+        undone: evidence.undone,
+        used,
+    }
+}
+
+fn unbacked_claims(answer: &str, checks: &Checks) -> Vec<String> {
+    let objection = |kind| {
+        let claim = match kind {
+            Kind::Build => "it builds",
+            Kind::Lint => "the lints pass",
+            _ => "the tests pass",
+        };
+        checks.objection(kind).map(|why| format!("The answer says that {claim}, but {why}."))
+    };
+    claims::claims(answer).into_iter().filter_map(objection).collect()
+}
+
+fn warnings_about(changes: &[Change]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut point_out = |what: &str, is_meant: fn(&Change) -> bool| {
+        let names: Vec<_> = changes.iter().filter(|change| is_meant(change)).map(Change::name).collect();
+        if !names.is_empty() {
+            warnings.push(format!("{what}: {}", text::list_some(names, 12)));
+        }
+    };
+    point_out("Test files were changed", |change| {
+        change.status() == change::Status::Modified && is_test_file(&change.path)
+    });
+    point_out("Test files were deleted", |change| {
+        change.status() == change::Status::Deleted && is_test_file(&change.path)
+    });
+    point_out("Cannot be reverted", |change| !change.is_revertible());
+    warnings
+}
+
+fn is_test_file(path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let in_camel_case = stem.ends_with("Test") || stem.ends_with("Tests");
+    in_camel_case
+        || path.to_string_lossy().split(['/', '_', '.', '-']).any(|word| is_in("test tests spec specs conftest", word))
+}

@@ -1,0 +1,69 @@
+//! What an agent is given: the session's services for good, and a budget and a way to stop for each task.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::budget::Budget;
+use crate::config::Config;
+use crate::journal::Journal;
+use crate::mcp::Servers;
+use crate::pipeline::Pipeline;
+use crate::policy::Policy;
+use crate::protocol::{Limit, TaskId};
+use crate::tools::Toolbox;
+
+/// What all of a session's agents share.
+pub struct Services {
+    pub config: Arc<Config>,
+    pub journal: Arc<Journal>,
+    pub policy: Arc<Policy>,
+    pub toolbox: Arc<Toolbox>,
+    pub pipeline: Pipeline,
+    pub servers: Servers,
+}
+
+/// Why a task ends without an answer.
+#[derive(Debug)]
+pub enum Stop {
+    Cancelled,
+    Budget(Limit),
+    Loop,
+    Error(String),
+}
+
+#[derive(Clone)]
+pub struct Task {
+    pub id: TaskId,
+    pub budget: Arc<Budget>,
+    pub cancel: CancellationToken,
+}
+
+impl Task {
+    /// Waits for work that can simply be dropped, unless the user or the clock stops it first.
+    pub async fn wait_for<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        tokio::select! {
+            biased;
+            () = self.cancel.cancelled() => Err(Stop::Cancelled),
+            () = self.budget.time_runs_out() => Err(Stop::Budget(Limit::Time)),
+            done = work => Ok(done),
+        }
+    }
+
+    /// Waits for a call. That is never dropped: it is told to stop through `cancel` and ends by
+    /// itself, so that its output and its changes are kept.
+    pub async fn see_through<T>(&self, cancel: &CancellationToken, call: impl Future<Output = T>) -> Result<T, Stop> {
+        let mut call = std::pin::pin!(call);
+        let ended = self.wait_for(&mut call).await;
+        if ended.is_err() {
+            cancel.cancel();
+            call.await;
+        }
+        ended
+    }
+
+    /// Waits at a reached limit until the user extends it or stops.
+    pub async fn pause_at(&self, limit: Limit) -> Result<(), Stop> {
+        if self.budget.pause_at(limit, &self.cancel).await { Ok(()) } else { Err(Stop::Budget(limit)) }
+    }
+}

@@ -1,0 +1,7 @@
+//! The limits of a task.
+
+mod ledger;
+mod shared;
+
+pub use ledger::Limits;
+pub use shared::{Budget, Spending};

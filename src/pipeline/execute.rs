@@ -1,0 +1,137 @@
+//! Carries out a call that the gate has cleared.
+
+use std::path::PathBuf;
+
+use tokio_util::sync::CancellationToken;
+
+use super::caller::Caller;
+use super::case::Case;
+use super::command::Command;
+use super::gate::Cleared;
+use super::job::{self, Job, MIDDLE_IS_CUT};
+use crate::protocol::{CallId, Ending, Outcome, Status};
+use crate::sandbox::{Grants, Reach};
+use crate::text;
+use crate::tools::{Action, Audience, Program, Remote, Role, Shell};
+use crate::view::{Cause, CheckResults, CommitError, Edit, ProcessRequest, blocking};
+
+pub struct Executed {
+    pub outcome: Outcome,
+    /// The files whose content a file tool has written.
+    pub edited: Vec<PathBuf>,
+}
+
+pub async fn execute(cleared: Cleared, caller: &Caller, cancel: &CancellationToken) -> Executed {
+    let Case { view: call, plan, grants, preview, .. } = cleared.into_case();
+    let mut work = Work { caller, id: call.id, cancel, edited: Vec::new() };
+    let done = match (preview, plan.action) {
+        (Some(preview), _) => preview.commit(caller.view(), work.cause()).await.map_err(not_committed),
+        (None, Action::Read(read)) => work.read(read).await,
+        (None, Action::Edit { edit, says, is_whole_file }) => work.edit(edit, says, is_whole_file).await,
+        (None, Action::Shell(shell)) => work.shell(shell, grants).await,
+        (None, Action::Program(program)) => work.program(program).await,
+        (None, Action::Remote(remote)) => work.remote(remote).await,
+    };
+    Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited: work.edited }
+}
+
+fn not_committed(error: CommitError) -> Outcome {
+    let status = if matches!(error, CommitError::Forbidden { .. }) { Status::Denied } else { Status::Failed };
+    if error.still_changed().is_empty() {
+        let advice = if error.is_stale() { " Read it again." } else { "" };
+        return Outcome::noted(status, format!("Nothing was written: {error}.{advice}"));
+    }
+    let names = text::list_some(error.still_changed().iter().map(|name| name.display()), 12);
+    let words = format!("Only part of it was written: {error}. These could not be put back: {names}.");
+    Outcome::noted(status, words).with_unknown_effect()
+}
+
+/// One call at work. In each method, an error is the outcome of a call that did not get to its end.
+struct Work<'a> {
+    caller: &'a Caller,
+    id: CallId,
+    cancel: &'a CancellationToken,
+    edited: Vec<PathBuf>,
+}
+
+impl Work<'_> {
+    fn cause(&self) -> Cause {
+        Cause::Call { task: self.caller.task, id: self.id.clone() }
+    }
+
+    async fn read(
+        &self,
+        read: Box<dyn FnOnce(&CancellationToken) -> Outcome + Send + Sync>,
+    ) -> Result<Outcome, Outcome> {
+        let cancel = self.cancel.clone();
+        let outcome = blocking(move || read(&cancel)).await;
+        if self.cancel.is_cancelled() {
+            return Err(Outcome::noted(Status::Cancelled, Ending::Stopped.to_string()));
+        }
+        Ok(outcome)
+    }
+
+    async fn edit(&mut self, edit: Edit, says: String, is_whole_file: bool) -> Result<Outcome, Outcome> {
+        let rename = edit.rename.clone();
+        let committed = self.caller.view().commit_edit(self.cause(), edit).await.map_err(not_committed)?;
+        let seen = &self.caller.context.seen;
+        match rename {
+            Some((from, to)) => seen.moved(&from, &to),
+            None => {
+                for change in committed.changes.iter().filter(|change| change.after.content().is_some()) {
+                    seen.wrote(change, is_whole_file);
+                    self.edited.push(change.path.clone());
+                }
+            }
+        }
+        Ok(Outcome::noted(Status::Ok, says))
+    }
+
+    async fn shell(&self, shell: Shell, grants: Grants) -> Result<Outcome, Outcome> {
+        let Caller { events, .. } = self.caller;
+        let is_background = shell.role == Role::Background;
+        let command =
+            Command::prepare(self.caller.view(), events, self.cause(), &self.id, shell, grants, self.cancel).await?;
+        Ok(if is_background { command.run_in_background().await } else { command.run(self.cancel).await.outcome })
+    }
+
+    async fn program(&self, Program { launch, timeout, reach, grants }: Program) -> Result<Outcome, Outcome> {
+        let is_for_rule = self.caller.context.audience == Audience::Rule;
+        let request = ProcessRequest { reach: Some(reach), grants, ..self.request(reach == Reach::Project) };
+        let id = (!is_for_rule).then(|| self.id.clone());
+        let job = Job::prepare(self.caller.view(), &self.caller.events, id, request, self.cancel).await?;
+        let exited = job.run(launch, timeout, self.cancel).await;
+        let mut done = job.finish(&exited, CheckResults::default(), self.cancel).await;
+        if is_for_rule {
+            done.give_raw_output();
+        }
+        if exited.ending != Ending::Exited(0) {
+            done.outcome.notes.insert(0, exited.ending.to_string());
+            done.outcome.output.push_str(&exited.side);
+        }
+        Ok(done.into_outcome(MIDDLE_IS_CUT))
+    }
+
+    async fn remote(&self, Remote { start, timeout, may_write }: Remote) -> Result<Outcome, Outcome> {
+        let view = self.caller.view();
+        let process = if may_write { Some(job::prepare(view, self.request(true), self.cancel).await?) } else { None };
+        let mut outcome = match self.cancel.run_until_cancelled(tokio::time::timeout(timeout, start())).await {
+            Some(Ok(outcome)) => outcome,
+            Some(Err(_)) => {
+                let words = format!("No answer came within {}.", text::duration(timeout));
+                Outcome::noted(Status::Timeout, words).with_unknown_effect()
+            }
+            None => Outcome::noted(Status::Cancelled, "Stopped before it had answered.").with_unknown_effect(),
+        };
+        if let Some(process) = process {
+            job::note_commit(&mut outcome, &view.commit_process(process, CheckResults::default(), self.cancel).await);
+        }
+        Ok(outcome)
+    }
+
+    /// For what is no shell command.
+    fn request(&self, may_write: bool) -> ProcessRequest {
+        let cause = self.cause();
+        ProcessRequest { cause, command: None, reach: None, grants: Grants::default(), may_write, is_background: false }
+    }
+}

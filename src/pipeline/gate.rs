@@ -1,0 +1,198 @@
+//! From a prepared call to one that may run: business rules, policy and approval.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::approvals::Approvals;
+use super::asking::{Asking, Next};
+use super::caller::Caller;
+use super::case::{Case, Refusal, describe_changes};
+use super::once::Spent;
+use super::rules::{self, FactSource};
+use crate::config::Config;
+use crate::journal::OnceKey;
+use crate::policy::{Judgement, Target, Verdict};
+use crate::protocol::{CallView, Decider, Mark, Origin, Validated};
+use crate::sandbox::Grants;
+use crate::tools::{Action, Prepared, Rejection, Toolbox};
+use crate::view::blocking;
+
+/// A case that has been allowed too. Only `Gate::clear` can make one, and nothing runs without one.
+pub struct Cleared(Case);
+
+impl Cleared {
+    pub fn case(&self) -> &Case {
+        &self.0
+    }
+
+    pub fn into_case(self) -> Case {
+        self.0
+    }
+}
+
+/// One call's way through the gate.
+pub struct Gate<'a> {
+    pub config: &'a Config,
+    pub toolbox: &'a Arc<Toolbox>,
+    pub approvals: &'a Approvals,
+    pub spent: &'a Spent,
+    pub facts: &'a dyn FactSource,
+    pub caller: &'a Caller,
+    pub cancel: &'a CancellationToken,
+}
+
+/// The schema, the boundaries and the tool's own planning. It has no side effects of its own.
+pub async fn prepare(toolbox: &Arc<Toolbox>, caller: &Caller, tool: &str, sent: &str) -> Result<Prepared, Rejection> {
+    let toolbox = toolbox.clone();
+    let context = caller.context.clone();
+    let tool = tool.to_owned();
+    let sent = sent.to_owned();
+    blocking(move || {
+        context.view.catch_up_now();
+        toolbox.prepare(&tool, &sent, &context)
+    })
+    .await
+}
+
+impl Gate<'_> {
+    /// `shown` follows the call as the user sees it, so that on a refusal it shows why.
+    pub async fn clear(&self, shown: &mut CallView, prepared: Result<Prepared, Rejection>) -> Result<Cleared, Refusal> {
+        let mut case = self.admit(shown, prepared).await?;
+        let mut asking = Asking::new(self.config, self.approvals, self.caller, self.cancel);
+        let decider = loop {
+            let judgement = self.judge(&case);
+            *shown = case.view.clone();
+            shown.checks.extend(judgement.parts.iter().cloned());
+            shown
+                .checks
+                .extend(judgement.grants.names().iter().map(|grant| Mark::Caution.says(format!("opens {grant}"))));
+            case.grants = judgement.grants.clone();
+            match &judgement.verdict {
+                Verdict::Deny { by, why } => return Err(Refusal::denied(by.clone(), format!("Reason: {why}."))),
+                Verdict::Allow { by } if !asking.needs_key() => break by.clone(),
+                _ => {}
+            }
+            match asking.ask(&mut case, shown, &judgement).await? {
+                Next::Approved(decider) => break decider,
+                Next::JudgeAgain => {}
+                Next::Edit(text) => match self.edited(&case, &text).await {
+                    Ok(edited) => {
+                        case = edited;
+                        asking.accept_edit();
+                    }
+                    Err(why) => asking.reject_edit(text, &why),
+                },
+            }
+        };
+        if asking.has_waited() {
+            // The world may have moved while the user was thinking.
+            case.once = self.enforce_rules(shown, &case.arguments).await?;
+        }
+        if let Some(key) = case.once.as_ref().filter(|key| !self.spent.take(key)) {
+            return Err(rules::refusal(&rules::already_spent(key)));
+        }
+        shown.decided_by = Some(decider);
+        case.view = shown.clone();
+        Ok(Cleared(case))
+    }
+
+    async fn admit(&self, shown: &mut CallView, prepared: Result<Prepared, Rejection>) -> Result<Case, Refusal> {
+        let Prepared { arguments, main_argument, plan } = prepared
+            .map_err(|Rejection { status, message }| Refusal::By { decider: Decider::Gate, status, reason: message })?;
+        shown.summary = plan.summary.clone();
+        shown.checks = plan.checks.clone();
+        let once = self.enforce_rules(shown, &arguments).await?;
+        shown.validated = Some(Validated { arguments: arguments.clone(), risk: plan.risk });
+        shown.sent.clear();
+        if !plan.changes().is_empty() {
+            describe_changes(shown, plan.changes()).await;
+        }
+        let view = shown.clone();
+        Ok(Case {
+            view,
+            arguments,
+            main_argument,
+            plan,
+            grants: Grants::default(),
+            once,
+            preview: None,
+            notes: Vec::new(),
+        })
+    }
+
+    /// Adds each business rule's verdict to the call's checks, and returns its `once` value.
+    async fn enforce_rules(
+        &self,
+        shown: &mut CallView,
+        arguments: &serde_json::Value,
+    ) -> Result<Option<OnceKey>, Refusal> {
+        let table = self.config.settings.tools.get(&shown.tool).filter(|_| standing_approval(shown.origin).is_none());
+        let Some(table) = table else { return Ok(None) };
+        let mut scope = rules::Scope::new(arguments, &self.config.settings.vars, self.caller.events.redactor());
+        let fetched = scope.fetch_facts(table, self.facts, self.caller, self.cancel).await;
+        if self.cancel.is_cancelled() {
+            return Err(Refusal::Cancelled);
+        }
+        let mut checks = fetched.map_or_else(|why| vec![Mark::Failed.says(why)], |()| scope.verdicts(table));
+        let mut once = None;
+        if let Some(expression) = &table.once {
+            checks.push(match scope.once_key(&shown.tool, expression) {
+                Ok(key) if self.spent.contains(&key) => Mark::Failed.says(rules::already_spent(&key)),
+                Ok(key) => Mark::Passed.says(format!("once: the first for {}", once.insert(key).value)),
+                Err(why) => Mark::Failed.says(why),
+            });
+        }
+        let broken: Vec<_> =
+            checks.iter().filter(|check| check.mark == Mark::Failed).map(|check| &*check.text).collect();
+        let broken = broken.join("; ");
+        checks.retain(|check| !shown.checks.contains(check));
+        shown.checks.extend(checks);
+        if broken.is_empty() { Ok(once) } else { Err(rules::refusal(&broken)) }
+    }
+
+    fn judge(&self, case: &Case) -> Judgement {
+        let policy = &self.caller.context.policy;
+        let origin = case.view.origin;
+        match (standing_approval(origin), &case.plan.target) {
+            (None, _) => policy.judge(&case.subject()),
+            // The model's edit sets it off, and nobody sees it first, so nothing is opened for it.
+            (Some(by), Target::Command(command)) if origin == Origin::AfterEdit => {
+                Judgement { grants: Grants::default(), ..policy.judge_own(command, by) }
+            }
+            (Some(by), Target::Command(command)) => policy.judge_own(command, by),
+            (Some(by), _) => Judgement::plain(Verdict::Allow { by }),
+        }
+    }
+
+    /// The edited arguments pass the whole gate again.
+    async fn edited(&self, case: &Case, typed: &str) -> Result<Case, String> {
+        let (name, original) = case.editable();
+        let text = self.caller.events.redactor().unmask(typed, &original).unwrap_or_else(|_| typed.into());
+        let prepared = prepare(self.toolbox, self.caller, &case.view.tool, &case.edited(&text)).await;
+        let admitted = self.admit(&mut case.view.clone(), prepared).await;
+        let mut edited = admitted.map_err(|refusal| refusal.outcome().notes.join(" "))?;
+        if let Verdict::Deny { why, .. } = self.judge(&edited).verdict {
+            return Err(why);
+        }
+        edited.notes.push(format!("The user edited the call first. What really ran had `{name}`: {text}"));
+        if let Action::Edit { is_whole_file, .. } = &mut edited.plan.action {
+            *is_whole_file = false;
+        }
+        Ok(edited)
+    }
+}
+
+/// Who has approved a call already, by typing it or by setting it up. Such a call asks nobody, and
+/// the rules that bind the model's own use of a tool do not bind it. Everything else does.
+///
+/// An attachment has none: it is a read that the model gets to see.
+fn standing_approval(origin: Origin) -> Option<Decider> {
+    match origin {
+        Origin::Model | Origin::Attachment => None,
+        Origin::UserCommand => Some(Decider::User),
+        Origin::Check => Some(Decider::Setting("check")),
+        Origin::AfterEdit => Some(Decider::Setting("after_edit")),
+        Origin::Fact => Some(Decider::Setting("facts")),
+    }
+}

@@ -1,0 +1,184 @@
+//! One process in a view, from its containment to the commit of what it changed.
+//!
+//! A command in the foreground, the background or a fork, and a declared tool's program, are all jobs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::change::{self, Change};
+use crate::process::{Exit, Finished, Launch, Output};
+use crate::protocol::{CallId, Ending, Event, Events, Outcome, Status};
+use crate::text;
+use crate::view::{CheckResults, Committed, Process, ProcessRequest, View};
+
+/// How soon a hook that a background command plants is taken back.
+const GUARD_EVERY: Duration = Duration::from_millis(500);
+
+pub struct Job {
+    view: View,
+    events: Events,
+    /// `None` where nobody watches its output, or can ask for more of it.
+    id: Option<CallId>,
+    process: Process,
+    is_background: bool,
+    output: Arc<Output>,
+}
+
+/// How a job's process went, before anything is committed.
+pub struct Exited {
+    pub ending: Ending,
+    /// What came on its side channel.
+    pub side: String,
+}
+
+/// An error is the outcome of a call that did not come to run.
+pub async fn prepare(view: &View, request: ProcessRequest, cancel: &CancellationToken) -> Result<Process, Outcome> {
+    view.prepare(request, cancel).await.map_err(|error| {
+        if cancel.is_cancelled() { Outcome::not_run() } else { Outcome::noted(Status::Failed, error.to_string()) }
+    })
+}
+
+impl Job {
+    pub async fn prepare(
+        view: &View,
+        events: &Events,
+        id: Option<CallId>,
+        request: ProcessRequest,
+        cancel: &CancellationToken,
+    ) -> Result<Self, Outcome> {
+        let is_background = request.is_background;
+        let process = prepare(view, request, cancel).await?;
+        if cancel.is_cancelled() {
+            view.commit_process(process, CheckResults::default(), cancel).await;
+            return Err(Outcome::not_run());
+        }
+        Ok(Self { view: view.clone(), events: events.clone(), id, process, is_background, output: Arc::default() })
+    }
+
+    pub fn output(&self) -> &Arc<Output> {
+        &self.output
+    }
+
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    pub async fn run(&self, launch: Launch, timeout: Duration, cancel: &CancellationToken) -> Exited {
+        let has_more = Notify::new();
+        let finished = async {
+            let started = self.view.start(&self.process, launch).await?;
+            started.finish(timeout, &self.output, cancel, || has_more.notify_one()).await
+        };
+        let finished = tokio::select! {
+            finished = finished => finished,
+            never = self.show_progress(&has_more) => match never {},
+            never = self.guard(), if self.is_background => match never {},
+        };
+        let (ending, side) = match finished {
+            Ok(Finished { exit: Exit::Code(code), side }) => (Ending::Exited(code), side),
+            Ok(Finished { exit: Exit::TimedOut, side }) => (Ending::TimedOut(timeout), side),
+            Ok(Finished { exit: Exit::Cancelled, side }) => (Ending::Stopped, side),
+            Err(error) => (Ending::NotStarted(error.to_string()), String::new()),
+        };
+        Exited { ending, side }
+    }
+
+    async fn show_progress(&self, has_more: &Notify) -> std::convert::Infallible {
+        loop {
+            has_more.notified().await;
+            let Some(id) = self.id.clone() else { continue };
+            self.view.refresh_secrets().await;
+            self.events.emit(Event::Output { id, text: self.output.excerpt(self.view.redactor()) });
+        }
+    }
+
+    async fn guard(&self) -> std::convert::Infallible {
+        loop {
+            sleep(GUARD_EVERY).await;
+            self.view.guard_controls().await;
+        }
+    }
+
+    /// Commits what the process changed. Only then is its output put into words, because the
+    /// process may have written the very secret that it printed.
+    pub async fn finish(self, exited: &Exited, checks: CheckResults, cancel: &CancellationToken) -> Done {
+        let Exited { ending, side } = exited;
+        let redactor = self.view.redactor();
+        let printed = self.output.unmasked_excerpt(redactor) + side;
+        let blame = self.process.blame(&printed, ending.status() == Status::Failed);
+        let committed = self.view.commit_process(self.process, checks, cancel).await;
+        self.output.end(ending.clone());
+        let outcome = Outcome {
+            status: ending.status(),
+            exit_code: ending.exit_code(),
+            truncated: self.output.is_long(),
+            kept_as: None,
+            effect: ending.effect(),
+            notes: blame.into_iter().collect(),
+            output: self.output.excerpt(redactor),
+        };
+        Done { outcome, committed, view: self.view, id: self.id, output: self.output }
+    }
+}
+
+/// A job that is over. The outcome does not yet say how it ended, what is left out or what changed.
+pub struct Done {
+    pub outcome: Outcome,
+    committed: Committed,
+    view: View,
+    id: Option<CallId>,
+    output: Arc<Output>,
+}
+
+impl Done {
+    /// All that it printed and that is kept, with nothing masked.
+    pub fn raw_output(&self) -> String {
+        self.output.raw(self.view.redactor())
+    }
+
+    /// For a rule, which needs all of it.
+    pub fn give_raw_output(&mut self) {
+        self.outcome.output = self.raw_output();
+        self.outcome.truncated = !self.output.is_all_kept();
+    }
+
+    /// `what_is_cut` says what the output lacks, if it lacks anything.
+    pub fn into_outcome(mut self, what_is_cut: &str) -> Outcome {
+        if let Some(id) = self.id.filter(|_| self.outcome.truncated) {
+            self.view.outputs().keep(&id, self.output);
+            self.outcome.notes.push(what_is_cut.into());
+            self.outcome.kept_as = Some(id);
+        }
+        note_commit(&mut self.outcome, &self.committed);
+        self.outcome
+    }
+}
+
+pub const MIDDLE_IS_CUT: &str = "The middle of the output is left out.";
+
+/// Tells the model what came of a commit.
+pub fn note_commit(outcome: &mut Outcome, committed: &Committed) {
+    if let Some(error) = &committed.unrecorded {
+        outcome.notes.push(format!("What it changed could not be recorded: {error}."));
+    }
+    if let Some(error) = &committed.tmp_failure {
+        outcome.notes.push(format!("What it wrote to /tmp could not be kept: {error}."));
+    }
+    if let Some(taken_back) = &committed.taken_back {
+        outcome.notes.push(taken_back.to_string());
+        outcome.status = Status::Denied;
+    }
+    let listed = change::listed(&committed.changes);
+    if !listed.is_empty() {
+        let all = listed.iter().map(|change| format!("{} {}", change.status().letter(), change.name()));
+        outcome.notes.push(format!("Changed: {}.", text::list_some(all, 12)));
+    }
+    let lost: Vec<_> = listed.iter().filter(|change| !change.is_revertible()).map(Change::name).collect();
+    if !lost.is_empty() {
+        outcome.notes.push(format!("Cannot be reverted: {}.", text::list_some(lost, 12)));
+    }
+}

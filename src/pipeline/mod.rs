@@ -1,0 +1,26 @@
+//! The only way from a call to its result, whoever asked for it. Start at `run`.
+//!
+//! ```text
+//! origin → schema → prepare → rules → policy → approval → execute → commit → mask
+//! ```
+
+mod after_edit;
+mod approvals;
+mod asking;
+mod call_log;
+mod caller;
+mod case;
+mod command;
+mod execute;
+mod gate;
+mod job;
+mod once;
+mod partial;
+mod preview;
+mod rules;
+mod run;
+#[cfg(test)]
+mod tests;
+
+pub use caller::Caller;
+pub use run::{Finished, Pipeline};

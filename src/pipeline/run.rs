@@ -1,0 +1,250 @@
+//! Takes a call through every step. Each call gets exactly one result, whatever happens to it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::approvals::Approvals;
+use super::caller::Caller;
+use super::case::Refusal;
+use super::execute::{Executed, execute};
+use super::gate::{self, Cleared, Gate};
+use super::once::Spent;
+use super::rules::FactSource;
+use super::{after_edit, call_log};
+use crate::config::Config;
+use crate::journal::{Journal, OnceKey};
+use crate::protocol::{CallState, CallView, Decision, Notice, Origin, Outcome, QuestionId, Risk, Status};
+use crate::tools::{self, Audience, Prepared, Rejection, Role, Toolbox, run_tests};
+use crate::view::blocking;
+
+/// One serves all of a session's agents.
+pub struct Pipeline {
+    config: Arc<Config>,
+    toolbox: Arc<Toolbox>,
+    journal: Arc<Journal>,
+    approvals: Approvals,
+    spent: Spent,
+}
+
+/// A call that has its result, which is masked.
+pub struct Finished {
+    pub call: CallView,
+    pub outcome: Outcome,
+    /// The names in the project that it has worked on.
+    pub reached: Vec<PathBuf>,
+    refusal: Option<Refusal>,
+}
+
+impl Finished {
+    /// The reason that the user gave for denying it.
+    pub fn user_said(&self) -> Option<&str> {
+        if let Some(Refusal::User(said)) = &self.refusal { said.as_deref() } else { None }
+    }
+
+    /// Why it did not succeed, or `None` if it did.
+    pub fn problem(&self) -> Option<String> {
+        let in_outcome =
+            || format!("{} {}", self.outcome.output.trim(), self.outcome.notes.join(" ")).trim().to_owned();
+        (self.outcome.status != Status::Ok).then(|| self.refusal.as_ref().map_or_else(in_outcome, Refusal::reason))
+    }
+}
+
+impl Pipeline {
+    pub fn new(config: Arc<Config>, toolbox: Arc<Toolbox>, journal: Arc<Journal>, spent: Vec<OnceKey>) -> Self {
+        Self { config, toolbox, journal, approvals: Approvals::default(), spent: Spent::new(spent) }
+    }
+
+    pub fn answer(&self, question: QuestionId, decision: Decision) {
+        self.approvals.answer(question, decision);
+    }
+
+    /// Has every waiting call judged again, as after a change of mode.
+    pub fn reconsider(&self) {
+        self.approvals.reconsider();
+    }
+
+    /// For a call that has not started.
+    pub fn show(&self, caller: &Caller, call: &mut CallView, state: CallState) {
+        call_log::show(&caller.events, call, state);
+    }
+
+    /// The first step, apart from the rest because the order of a reply's calls depends on it.
+    pub async fn prepare(&self, caller: &Caller, call: &CallView) -> Result<Prepared, Rejection> {
+        gate::prepare(&self.toolbox, caller, &call.tool, &call.sent).await
+    }
+
+    pub async fn run(
+        &self,
+        caller: &Caller,
+        mut call: CallView,
+        prepared: Result<Prepared, Rejection>,
+        cancel: &CancellationToken,
+    ) -> Finished {
+        let Self { config, toolbox, approvals, spent, .. } = self;
+        let gate = Gate { config, toolbox, approvals, spent, facts: self, caller, cancel };
+        match gate.clear(&mut call, prepared).await {
+            Ok(cleared) => self.carry_out(caller, cleared, cancel).await,
+            Err(refusal) => {
+                call.decided_by = refusal.decider();
+                let finished = self.skip(caller, call, refusal.outcome());
+                Finished { refusal: Some(refusal), ..finished }
+            }
+        }
+    }
+
+    /// Gives a call its result without running it.
+    pub fn skip(&self, caller: &Caller, call: CallView, outcome: Outcome) -> Finished {
+        self.conclude(caller, call, outcome, Duration::ZERO, None)
+    }
+
+    /// A call to a tool that does not come from the model.
+    pub async fn run_tool(
+        &self,
+        caller: &Caller,
+        origin: Origin,
+        tool: &str,
+        arguments: &Value,
+        cancel: &CancellationToken,
+    ) -> Finished {
+        let call = CallView {
+            task: caller.task,
+            origin,
+            tool: tool.into(),
+            sent: arguments.to_string(),
+            ..CallView::default()
+        };
+        let prepared = self.prepare(caller, &call).await;
+        self.run(caller, call, prepared, cancel).await
+    }
+
+    /// The user's own command, or their check.
+    pub async fn run_command(
+        &self,
+        caller: &Caller,
+        origin: Origin,
+        line: &str,
+        cancel: &CancellationToken,
+    ) -> Finished {
+        let (tool, role) = if origin == Origin::Check { ("check", Role::Check) } else { ("shell", Role::Plain) };
+        let id = format!("{tool}-{:06x}", fastrand::u32(..1 << 24));
+        let mut call =
+            CallView { id, task: caller.task, origin, tool: tool.into(), summary: line.into(), ..CallView::default() };
+        let prepared = prepare_command(caller, line, run_tests::TIMEOUT, role).await;
+        self.show(caller, &mut call, CallState::Proposed);
+        self.run(caller, call, Ok(prepared), cancel).await
+    }
+
+    async fn carry_out(&self, caller: &Caller, cleared: Cleared, cancel: &CancellationToken) -> Finished {
+        let started = Instant::now();
+        let case = cleared.case();
+        let mut call = case.view.clone();
+        let mut once = case.once.clone();
+        let notes = case.notes.clone();
+        let reached = case.plan.target.names();
+        self.show(caller, &mut call, CallState::Running);
+        let mut kept = Ok(());
+        if case.plan.risk > Risk::Read || once.is_some() {
+            kept = call_log::keep_start(&self.journal, &caller.events, &call, once.as_ref()).await;
+        }
+        let mut outcome = match kept {
+            Ok(()) => {
+                let Executed { mut outcome, edited } = execute(cleared, caller, cancel).await;
+                self.after_edit(caller, &call, &edited, &mut outcome, cancel).await;
+                outcome
+            }
+            Err(error) => {
+                Outcome::noted(Status::Failed, format!("Not run, because the session cannot be recorded: {error}."))
+            }
+        };
+        outcome.notes.extend(notes);
+        self.spent.settle(&mut once, &outcome);
+        Finished { reached, ..self.conclude(caller, call, outcome, started.elapsed(), once.as_ref()) }
+    }
+
+    /// What these commands change is part of the edit's own call, so they run under its id.
+    async fn after_edit(
+        &self,
+        caller: &Caller,
+        edit: &CallView,
+        edited: &[PathBuf],
+        outcome: &mut Outcome,
+        cancel: &CancellationToken,
+    ) {
+        for line in after_edit::lines(&self.config, caller.view().workspace(), edited) {
+            let call =
+                CallView { id: edit.id.clone(), task: edit.task, origin: Origin::AfterEdit, ..CallView::default() };
+            let prepared = prepare_command(caller, &line, after_edit::TIMEOUT, Role::Plain).await;
+            let version = caller.view().version();
+            let said = self.run_nested(caller, call, prepared, cancel).await.outcome;
+            if said.status != Status::Ok {
+                caller.events.notify(Notice::AfterEditFailed { command: line.clone() });
+            }
+            if said.status != Status::Ok || !said.output.trim().is_empty() || caller.view().version() != version {
+                outcome.output.push_str(&said.output);
+                outcome.truncated |= said.truncated;
+                outcome.kept_as = said.kept_as;
+                outcome.notes.push(format!("after_edit then ran `{line}`. {}", said.notes.join(" ")));
+            }
+        }
+    }
+
+    fn run_nested<'a>(
+        &'a self,
+        caller: &'a Caller,
+        call: CallView,
+        prepared: Prepared,
+        cancel: &'a CancellationToken,
+    ) -> BoxFuture<'a, Finished> {
+        Box::pin(self.run(caller, call, Ok(prepared), cancel))
+    }
+
+    fn conclude(
+        &self,
+        caller: &Caller,
+        mut call: CallView,
+        mut outcome: Outcome,
+        took: Duration,
+        once: Option<&OnceKey>,
+    ) -> Finished {
+        // A rule's fact never leaves the gate, and a mask would change what the rule makes of it.
+        if call.origin != Origin::Fact {
+            outcome.mask(caller.events.redactor());
+        }
+        self.show(caller, &mut call, CallState::Done(outcome.clone(), took));
+        // If the journal cannot be written, the task stops when it comes to keep the results.
+        let _ = call_log::keep(&self.journal, &caller.events, &call, once);
+        Finished { call, outcome, reached: Vec::new(), refusal: None }
+    }
+}
+
+async fn prepare_command(caller: &Caller, line: &str, timeout: Duration, role: Role) -> Prepared {
+    let context = caller.context.clone();
+    let line = line.to_owned();
+    blocking(move || {
+        context.view.catch_up_now();
+        tools::own_command(&line, timeout, role, &context)
+    })
+    .await
+}
+
+impl FactSource for Pipeline {
+    fn fetch<'a>(
+        &'a self,
+        caller: &'a Caller,
+        tool: &'a str,
+        arguments: Value,
+        cancel: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<Outcome, String>> {
+        Box::pin(async move {
+            let mut caller = caller.clone();
+            caller.context.audience = Audience::Rule;
+            let finished = self.run_tool(&caller, Origin::Fact, tool, &arguments, cancel).await;
+            finished.problem().map_or(Ok(finished.outcome), Err)
+        })
+    }
+}

@@ -1,0 +1,225 @@
+//! Judges a shell command, part by part.
+
+use super::class::Class;
+use super::command::{Assessment, Step};
+use super::judgement::{Judgement, Verdict};
+use super::patterns::{self, Denies};
+use super::rules::{Rules, allow_flags};
+use crate::config::Rule;
+use crate::protocol::{Decider, Mark, Mode, Risk};
+use crate::sandbox::NetworkGrant;
+use crate::shell::{self, Part};
+use crate::text;
+
+/// Its rules hold for every tool that runs a command.
+const SHELL_TOOL: &str = "run_command";
+
+pub fn judge(rules: &Rules, tool: &str, command: &Assessment) -> Judgement {
+    let mut judge = Judge {
+        rules,
+        tool,
+        command,
+        judgement: Judgement::plain(rules.allowed_by_mode()),
+        reasons_to_ask: Vec::new(),
+        worst_asked: Risk::Read,
+        refusal: None,
+        has_rule: false,
+        lacks_suggestion: false,
+        unruled_program: None,
+    };
+    if let Some(rule) = judge.deny_rules().find(|rule| judge.is_for_whole_line(rule)) {
+        return Judgement::plain(Verdict::denied_by(rule));
+    }
+    for step in &command.steps {
+        judge.take(step);
+    }
+    judge.conclude()
+}
+
+/// For a command that the user typed or set up. The rules for the model's tools do not bind it, but hidden paths do.
+pub fn judge_own(rules: &Rules, command: &Assessment, by: Decider) -> Judgement {
+    if let Some(name) = command.steps.iter().find_map(|step| step.hidden.as_ref()) {
+        return Judgement::plain(Verdict::hidden(name));
+    }
+    let mut grants = command.wanted();
+    if rules.network.is_open() {
+        grants.network = NetworkGrant::Open;
+    }
+    Judgement { grants, ..Judgement::plain(Verdict::Allow { by }) }
+}
+
+struct Judge<'a> {
+    rules: &'a Rules,
+    tool: &'a str,
+    command: &'a Assessment,
+    judgement: Judgement,
+    /// The gravest first.
+    reasons_to_ask: Vec<String>,
+    worst_asked: Risk,
+    refusal: Option<Verdict>,
+    has_rule: bool,
+    /// A part asks, and no rule can be suggested for it.
+    lacks_suggestion: bool,
+    /// A program that runs because of the mode alone.
+    unruled_program: Option<&'a Step>,
+}
+
+fn source_of(step: &Step) -> String {
+    text::clip(&step.source(), 48)
+}
+
+fn suggestion_for(step: &Step) -> Option<Rule> {
+    Some(Rule { tool: SHELL_TOOL.into(), pattern: Some(patterns::suggest(step)?) })
+}
+
+impl<'a> Judge<'a> {
+    fn applies(&self, rule: &Rule) -> bool {
+        rule.names(self.tool) || rule.names(SHELL_TOOL)
+    }
+
+    fn is_for_whole_line(&self, rule: &Rule) -> bool {
+        rule.pattern.as_ref().is_none_or(|pattern| pattern == self.command.line.trim() || pattern == "*")
+    }
+
+    fn deny_rules(&self) -> impl Iterator<Item = &'a Rule> {
+        self.rules.deny.iter().filter(|rule| self.applies(rule))
+    }
+
+    fn denying_rule(&self, step: &Step, certainty: Denies) -> Option<&'a Rule> {
+        let denial = |rule: &Rule| match (&step.part, &rule.pattern) {
+            (Part::Command(simple), Some(pattern)) => patterns::denies(pattern, simple),
+            (Part::Opaque(_), _) => Denies::Perhaps,
+            _ => Denies::No,
+        };
+        self.deny_rules().find(|rule| denial(rule) == certainty)
+    }
+
+    /// A rule answers for the program. Only one for the whole line answers for an outside path too.
+    fn allowing_rule(&self, step: &Step) -> Option<&'a Rule> {
+        let names_program = |rule: &Rule| match (&step.part, &rule.pattern) {
+            (Part::Command(simple), Some(pattern)) => step.outside.is_empty() && patterns::allows(pattern, simple),
+            _ => false,
+        };
+        self.rules.allowing().find(|rule| self.applies(rule) && (self.is_for_whole_line(rule) || names_program(rule)))
+    }
+
+    fn runs_by_mode(&self, step: &Step) -> bool {
+        let rules = self.rules;
+        let has_network = step.class == Class::UsesNetwork && rules.network.is_open() && step.outside.is_empty();
+        let is_auto = rules.mode == Mode::Auto && rules.is_sandboxed;
+        step.risk() == Risk::Read || (is_auto && (step.risk() == Risk::Execute || has_network))
+    }
+
+    fn take(&mut self, step: &'a Step) {
+        let (mark, words) = self.weigh(step);
+        if mark == Mark::Asks {
+            let place = if step.risk() > self.worst_asked { 0 } else { self.reasons_to_ask.len() };
+            self.reasons_to_ask.insert(place, format!("`{}` {words}", source_of(step)));
+            self.worst_asked = self.worst_asked.max(step.risk());
+            match suggestion_for(step).filter(|_| step.outside.is_empty()) {
+                Some(rule) if self.judgement.suggestions.contains(&rule) => {}
+                Some(rule) => self.judgement.suggestions.push(rule),
+                None => self.lacks_suggestion = true,
+            }
+        }
+        self.judgement.parts.push(mark.says(format!("{}: {words}", source_of(step))));
+    }
+
+    fn weigh(&mut self, step: &'a Step) -> (Mark, String) {
+        if let Some(rule) = self.denying_rule(step, Denies::Yes) {
+            self.refusal = Some(Verdict::denied_by(rule));
+            return (Mark::Failed, format!("denied by {rule}"));
+        }
+        if let Some(name) = &step.hidden {
+            self.refusal = Some(Verdict::hidden(name));
+            return (Mark::Failed, format!("names {}, which is hidden", name.display()));
+        }
+        if let Some(rule) = self.denying_rule(step, Denies::Perhaps) {
+            self.judgement.is_doubtful = true;
+            return (Mark::Asks, format!("{}, and may match the deny rule {rule}", step.effect()));
+        }
+        let needs_rule = step.risk() > Risk::Read || !self.rules.is_sandboxed;
+        if needs_rule && let Some(rule) = self.allowing_rule(step) {
+            self.has_rule = true;
+            self.judgement.verdict = Verdict::allowed_by(rule);
+            self.judgement.grants.git |= matches!(step.class, Class::WritesGit | Class::SyncsGit);
+            return (Mark::Passed, format!("allowed by {rule}"));
+        }
+        if !self.runs_by_mode(step) {
+            return (Mark::Asks, step.effect());
+        }
+        if step.class == Class::Runs {
+            self.unruled_program.get_or_insert(step);
+        }
+        (Mark::Passed, step.effect())
+    }
+
+    fn conclude(mut self) -> Judgement {
+        // A grant holds for the whole line.
+        if let Some(step) = self.unruled_program.filter(|_| self.judgement.grants.git) {
+            self.reasons_to_ask.push(format!("`{}` would run while .git is open", source_of(step)));
+            self.lacks_suggestion = true;
+        }
+        if !self.rules.is_sandboxed && !self.has_rule && self.reasons_to_ask.is_empty() {
+            self.reasons_to_ask.push("there is no sandbox".into());
+            self.judgement.suggestions.extend(self.command.steps.first().and_then(suggestion_for));
+        }
+        if self.lacks_suggestion || self.judgement.is_doubtful {
+            self.judgement.suggestions.clear();
+        }
+        if self.tool != SHELL_TOOL && !self.judgement.suggestions.is_empty() {
+            self.judgement.suggestions = vec![Rule { tool: self.tool.into(), pattern: None }];
+        }
+        let asks = !self.reasons_to_ask.is_empty();
+        if let Some(refusal) = self.refusal.take() {
+            self.judgement.verdict = refusal;
+        } else if self.rules.mode == Mode::ReadOnly && (asks || self.command.risk() > Risk::Read) {
+            self.judgement.verdict = self.rules.read_only_refusal();
+        } else if asks || self.lacks_network() {
+            self.ask();
+        }
+        if self.rules.network.is_open() && !self.command.only_reads() {
+            self.judgement.grants.network = NetworkGrant::Open;
+        }
+        self.judgement
+    }
+
+    fn lacks_network(&self) -> bool {
+        self.command.network && !self.rules.network.is_open()
+    }
+
+    fn ask(&mut self) {
+        let flags = self.flags();
+        if self.lacks_network() {
+            self.reasons_to_ask.insert(0, "it wants the network".into());
+            self.judgement.suggestions.clear();
+        }
+        let why = match &self.reasons_to_ask[..] {
+            [first, others @ ..] if !others.is_empty() => format!("{first} (and {} more)", others.len()),
+            only => only.concat(),
+        };
+        self.judgement.grants = self.command.wanted();
+        self.judgement.verdict = Verdict::Ask { why, flags };
+    }
+
+    /// The flags that would let it run unasked.
+    fn flags(&self) -> String {
+        let wanted = self.command.wanted();
+        let outside = wanted.read.iter().chain(&wanted.write);
+        let mut flags: Vec<_> = outside
+            .filter_map(|path| path.ancestors().find(|each| each.is_dir()))
+            .map(|folder| format!("--add-dir {}", shell::quote(&folder.to_string_lossy())))
+            .collect();
+        flags.dedup();
+        if wanted.network.is_open() && !self.rules.network.is_open() {
+            flags.push("--network".into());
+        }
+        let needs_rule = !self.reasons_to_ask.is_empty() && !self.command.only_reads();
+        if needs_rule || flags.is_empty() {
+            flags.push(allow_flags(&self.judgement.suggestions, self.tool));
+        }
+        let auto_would_do =
+            self.rules.mode == Mode::Ask && self.rules.is_sandboxed && self.command.risk() == Risk::Execute;
+        format!("{}{}", if auto_would_do { "--mode auto, or " } else { "" }, flags.join(" "))
+    }
+}

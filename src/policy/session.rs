@@ -1,0 +1,123 @@
+//! A session's policy: the settings' rules, and what the user changes while it runs.
+
+use std::io;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::command::Assessment;
+use super::judgement::{Host, Judgement, Subject, Target, Verdict};
+use super::rules::Rules;
+use super::saved::Saved;
+use super::{judge_command, judge_tool};
+use crate::config::{Config, Rule};
+use crate::protocol::{Decider, ListedRule, Mode, RuleOrigin};
+use crate::sandbox::NetworkGrant;
+use crate::workspace::Workspace;
+
+pub struct Policy {
+    rules: RwLock<Rules>,
+    saved: Saved,
+}
+
+fn judge(rules: &Rules, call: &Subject) -> Judgement {
+    match call.target {
+        Target::Command(command) => judge_command::judge(rules, call.tool, command),
+        _ => judge_tool::judge(rules, call),
+    }
+}
+
+impl Policy {
+    pub fn new(config: &Config, workspace: Arc<Workspace>, is_sandboxed: bool) -> Self {
+        let settings = &config.settings;
+        let saved = Saved::at(&config.project_state());
+        let given = settings.allow.iter().map(|rule| (rule.clone(), RuleOrigin::Settings));
+        let remembered = saved.read().into_iter().map(|rule| (rule, RuleOrigin::Project));
+        let rules = Rules {
+            mode: config.mode(),
+            is_sandboxed,
+            network: if settings.network == Some(true) { NetworkGrant::Open } else { NetworkGrant::Closed },
+            allow: given.chain(remembered).collect(),
+            deny: settings.deny.clone(),
+            workspace,
+        };
+        Self { rules: RwLock::new(rules), saved }
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.rules.read().mode
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        self.rules.write().mode = mode;
+    }
+
+    /// For a fork of a session, which goes on with that session's rules.
+    pub fn adopt_rules(&self, other: &Self) {
+        self.rules.write().allow = other.rules.read().allow.clone();
+    }
+
+    pub fn judge(&self, call: &Subject) -> Judgement {
+        judge(&self.rules.read(), call)
+    }
+
+    /// For a command that the user typed or set up, and has thereby approved.
+    pub fn judge_own(&self, command: &Assessment, by: Decider) -> Judgement {
+        judge_command::judge_own(&self.rules.read(), command, by)
+    }
+
+    /// Adds the rules in `text`, one a line, but only if they make `call` run unasked.
+    pub fn remember(&self, text: &str, origin: RuleOrigin, call: &Subject) -> Result<Vec<Rule>, String> {
+        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        let added = lines.map(str::parse).collect::<Result<Vec<Rule>, _>>()?;
+        let mut rules = self.rules.write();
+        let mut widened = rules.clone();
+        widened.allow.extend(added.iter().map(|rule| (rule.clone(), origin)));
+        if added.is_empty() || !matches!(judge(&widened, call).verdict, Verdict::Allow { .. }) {
+            return Err("that rule does not cover this call".into());
+        }
+        if origin == RuleOrigin::Project {
+            let saved = self.saved.update(|saved| saved.extend(added.iter().cloned()));
+            saved.map_err(|error| format!("it cannot be saved: {error}"))?;
+        }
+        *rules = widened;
+        Ok(added)
+    }
+
+    /// Whether an allow rule names exactly this host, with no wildcard.
+    pub fn names_host(&self, tool: &str, host: &Host) -> bool {
+        self.rules.read().allowing().any(|rule| rule.tool == tool && rule.pattern.as_deref() == Some(host.as_str()))
+    }
+
+    pub fn list(&self) -> Vec<ListedRule> {
+        let rules = self.rules.read();
+        let allow =
+            rules.allow.iter().map(|(rule, origin)| ListedRule { text: rule.to_string(), allowed_by: Some(*origin) });
+        let deny = rules.deny.iter().map(|rule| ListedRule { text: rule.to_string(), allowed_by: None });
+        allow.chain(deny).collect()
+    }
+
+    /// Removes the allow rules that `is_meant` picks by their text: for good if they were saved, and
+    /// otherwise for this session.
+    pub fn forget(&self, is_meant: impl Fn(&str) -> bool) -> io::Result<()> {
+        let removed: Vec<_> =
+            self.rules.write().allow.extract_if(.., |(rule, _)| is_meant(&rule.to_string())).collect();
+        if removed.iter().any(|(_, origin)| *origin == RuleOrigin::Project) {
+            self.saved.update(|saved| saved.retain(|rule| !is_meant(&rule.to_string())))?;
+        }
+        Ok(())
+    }
+
+    #[cfg(test)]
+    pub(super) fn for_test(mode: Mode, allow: Vec<Rule>, deny: Vec<Rule>, workspace: Arc<Workspace>) -> Self {
+        let allow = allow.into_iter().map(|rule| (rule, RuleOrigin::Settings)).collect();
+        let rules = Rules { mode, is_sandboxed: true, network: NetworkGrant::Closed, allow, deny, workspace };
+        Self { rules: RwLock::new(rules), saved: Saved::at("/nowhere".as_ref()) }
+    }
+
+    #[cfg(test)]
+    pub(super) fn without_sandbox(mut self) -> Self {
+        self.rules.get_mut().is_sandboxed = false;
+        self
+    }
+}

@@ -1,0 +1,22 @@
+//! Questions about a command's words.
+
+/// `list` has its words apart by spaces.
+pub fn is_in(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|each| each == word)
+}
+
+/// Whether an argument is this long option, or a cluster of short ones that holds one of `letters`.
+pub fn has_option(arguments: &[&str], letters: &str, long: &[&str]) -> bool {
+    arguments.iter().any(|word| match (word.strip_prefix("--"), word.strip_prefix('-')) {
+        // Programs take any unambiguous start of a long option.
+        (Some(name), _) => {
+            long.iter().any(|each| !name.is_empty() && each.starts_with(name.split('=').next().unwrap_or(name)))
+        }
+        (None, Some(cluster)) => cluster.contains(|letter| letters.contains(letter)),
+        (None, None) => false,
+    })
+}
+
+pub fn operands<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+    arguments.iter().copied().filter(|word| !word.starts_with(['-', '+'])).collect()
+}

@@ -1,0 +1,110 @@
+//! What a front end can ask of a session.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::call::RuleOrigin;
+use super::diff::Hunk;
+use super::ids::{CallId, QuestionId, TaskId};
+use super::modes::Mode;
+use crate::change::hunks::Edit;
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// A new task or, while one runs, a message for the model's next request.
+    Say(String),
+    /// Takes back the newest message that the model has not had yet.
+    Unsay,
+    /// Answers the question with this number; an answer to an earlier one is ignored.
+    Decide(QuestionId, Decision),
+    Cancel,
+    ExtendBudget,
+    SetMode(Mode),
+    ShowChanges(Scope),
+    Revert(Revert),
+    UndoRevert,
+    ListRules,
+    ForgetRule(String),
+    ListServers,
+    ListFiles,
+    ListModels,
+    SetModel(String),
+    ListSessions,
+    Open(Opening),
+    /// To this file, or to one named after the session.
+    Export(String),
+    /// With what the summary should dwell on, if anything.
+    Compact(String),
+    ShowContext,
+    /// Keeps what was typed, masked, for the composer's history.
+    KeepTyped(String),
+    /// Asks for all that is kept of a command's output.
+    ShowOutput(CallId),
+    StopBackground(CallId),
+    /// The user's own command, whose output the model is to see.
+    Shell(String),
+    Rewind {
+        task: TaskId,
+        files: bool,
+        conversation: bool,
+    },
+}
+
+/// Which session to work in.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Opening {
+    New,
+    /// The one whose id starts so, or the newest.
+    Resume(Option<String>),
+    /// A copy of the one that is open.
+    Fork,
+}
+
+#[derive(Clone, Debug)]
+pub enum Decision {
+    Approve(Vec<Dropped>),
+    Deny(String),
+    /// New text for the editable argument.
+    Edit(String),
+    /// Adds rules, and approves.
+    Always(String, RuleOrigin, Vec<Dropped>),
+    Preview,
+    /// Sets a preview aside.
+    RunForReal,
+    /// There is nobody to ask.
+    Unattended,
+}
+
+/// Part of a proposal that the user left out: some lines of a file, or all of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dropped {
+    pub path: PathBuf,
+    pub lines: Option<Edit>,
+}
+
+/// Whose changes to show or take back.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    #[default]
+    Session,
+    Task(TaskId),
+    /// This task and every later one.
+    Since(TaskId),
+    Call(CallId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Revert {
+    pub scope: Scope,
+    pub extent: Extent,
+}
+
+#[derive(Clone, Debug)]
+pub enum Extent {
+    Everything,
+    /// These files, and whatever is under these folders.
+    Paths(Vec<PathBuf>),
+    Hunk(Hunk),
+}

@@ -1,0 +1,96 @@
+//! The two channels between a session and its front end.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+use super::command::Command;
+use super::event::Event;
+use super::ids::AgentId;
+use super::notice::Notice;
+use crate::redact::Redactor;
+
+/// A front end's side. Dropping `commands` ends the session.
+pub struct Link {
+    pub commands: mpsc::UnboundedSender<Command>,
+    pub events: mpsc::UnboundedReceiver<Envelope>,
+}
+
+/// An event, and the agent that it is about. Only `Events` can make one, so none leaves unmasked.
+#[derive(Debug)]
+pub struct Envelope {
+    agent: AgentId,
+    event: Event,
+}
+
+impl Envelope {
+    pub fn agent(&self) -> AgentId {
+        self.agent
+    }
+
+    pub fn into_event(self) -> Event {
+        self.event
+    }
+}
+
+/// Where one agent's events go.
+#[derive(Clone)]
+pub struct Events {
+    agent: AgentId,
+    sender: mpsc::UnboundedSender<Envelope>,
+    redactor: Arc<Redactor>,
+}
+
+impl Events {
+    pub fn new(agent: AgentId, sender: mpsc::UnboundedSender<Envelope>, redactor: Arc<Redactor>) -> Self {
+        Self { agent, sender, redactor }
+    }
+
+    pub fn emit(&self, mut event: Event) {
+        event.mask(&self.redactor);
+        // With the front end gone, the session is about to end anyway.
+        let _ = self.sender.send(Envelope { agent: self.agent, event });
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        self.emit(Event::Notice(notice));
+    }
+
+    pub fn redactor(&self) -> &Arc<Redactor> {
+        &self.redactor
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::{Change, Node};
+    use crate::protocol::{CallState, CallView, Diff, Outcome, Scope};
+    use crate::redact::known::Known;
+
+    const SECRET: &str = "pw9449772114007x";
+
+    #[test]
+    fn an_event_leaves_masked_and_says_whose_it_is() {
+        let redactor = Arc::new(Redactor::default());
+        redactor.learn(Known::value("DB_PASSWORD", SECRET));
+        let (sender, mut received) = mpsc::unbounded_channel();
+        let events = Events::new(AgentId(7), sender, redactor.clone());
+        let state = CallState::Done(Outcome::output(SECRET).note(SECRET), Default::default());
+        events.emit(Event::Call(Box::new(CallView { summary: SECRET.into(), state, ..CallView::default() })));
+        events.emit(Event::Output { id: "a".into(), text: SECRET.into() });
+        events.notify(Notice::Failed(SECRET.into()));
+        for _ in 0..3 {
+            let envelope = received.try_recv().unwrap();
+            assert_eq!(envelope.agent(), AgentId(7));
+            let shown = format!("{envelope:?}");
+            assert!(shown.contains("DB_PASSWORD") && !shown.contains(SECRET), "{shown}");
+        }
+
+        let change = Change::new(".env", Node::Absent, Node::file(0o600, format!("KEY={SECRET}\n")));
+        events.emit(Event::Changes(Scope::Session, Diff::listed(&[change], &redactor)));
+        let Event::Changes(_, diffs) = received.try_recv().unwrap().into_event() else { panic!("no changes") };
+        let text = diffs[0].text().unwrap().new.text;
+        assert!(text.starts_with("KEY=") && !text.contains(SECRET), "{text}");
+    }
+}

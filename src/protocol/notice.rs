@@ -1,0 +1,286 @@
+//! What the harness has to tell the user, and the words for it that every front end shares.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::call::RuleOrigin;
+use super::modes::SandboxLevel;
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    Info,
+    Good,
+    Warning,
+    Error,
+}
+
+impl Tone {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Info => "▪",
+            Self::Good => "✓",
+            Self::Warning => "!",
+            Self::Error => "✗",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    /// Something that the user asked for could not be done, with the error's own words.
+    Failed(String),
+    /// A setting that is not used as it is written.
+    Settings(String),
+    SandboxLowered {
+        level: SandboxLevel,
+        why: String,
+    },
+    /// Something that the sandbox could not set up, and runs without.
+    SandboxFault(String),
+    ServerDown {
+        server: String,
+        why: String,
+    },
+
+    Busy,
+    CommandRunning,
+    NoMoreOutput,
+    ModelChanged(String),
+    SessionKept {
+        id: String,
+        was_forked: bool,
+    },
+    Exported(String),
+    NothingToExport,
+    RulesAdded {
+        rules: Vec<String>,
+        origin: RuleOrigin,
+    },
+    RuleRemoved(String),
+
+    SecretInMessage,
+    Attached(String),
+    NotAttached {
+        name: String,
+        why: String,
+    },
+    Retrying {
+        why: String,
+        wait: Duration,
+    },
+    AskingAgain(ReplyProblem),
+    CheckHandedBack {
+        times: usize,
+        most: usize,
+    },
+    AfterEditFailed {
+        command: String,
+    },
+    /// The sizes are in tokens.
+    Compacted {
+        from: u64,
+        to: u64,
+        steps: Vec<CompactionStep>,
+    },
+    CompactedEarlier,
+    NothingToCompact,
+
+    TooBigToCover,
+    BackgroundNotRecorded(String),
+    TakenBack(TakenBack),
+    Reverted {
+        names: Vec<String>,
+        is_undo: bool,
+    },
+    RevertedUncertain(String),
+    LeftAlone {
+        name: String,
+        why: String,
+    },
+    NothingToTakeBack,
+}
+
+/// Why a reply cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReplyProblem {
+    CutOff,
+    Empty,
+    CallAsText,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CompactionStep {
+    DroppedOldOutput,
+    Summarised,
+    Outlined,
+    CutNewestOutput,
+    DroppedReplies,
+}
+
+/// Changes that a process made and was not allowed to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TakenBack {
+    pub names: Vec<String>,
+    pub why: String,
+    pub restored_any: bool,
+    /// Each path that could not be restored, and why.
+    pub failures: Vec<(String, String)>,
+}
+
+impl Notice {
+    pub fn tone(&self) -> Tone {
+        match self {
+            Self::Failed(_) | Self::LeftAlone { .. } => Tone::Error,
+            Self::Exported(_) | Self::Reverted { .. } => Tone::Good,
+            Self::NoMoreOutput
+            | Self::ModelChanged(_)
+            | Self::SessionKept { .. }
+            | Self::NothingToExport
+            | Self::RulesAdded { .. }
+            | Self::RuleRemoved(_)
+            | Self::Attached(_)
+            | Self::Compacted { .. }
+            | Self::CompactedEarlier
+            | Self::NothingToCompact
+            | Self::NothingToTakeBack => Tone::Info,
+            _ => Tone::Warning,
+        }
+    }
+
+    /// Each piece of text that may hold a secret.
+    pub(super) fn texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Failed(text)
+            | Self::Settings(text)
+            | Self::SandboxLowered { why: text, .. }
+            | Self::SandboxFault(text)
+            | Self::ServerDown { why: text, .. }
+            | Self::ModelChanged(text)
+            | Self::Exported(text)
+            | Self::RuleRemoved(text)
+            | Self::Attached(text)
+            | Self::Retrying { why: text, .. }
+            | Self::AfterEditFailed { command: text }
+            | Self::BackgroundNotRecorded(text)
+            | Self::RevertedUncertain(text) => vec![text],
+            Self::NotAttached { name, why } | Self::LeftAlone { name, why } => vec![name, why],
+            Self::RulesAdded { rules: texts, .. }
+            | Self::Reverted { names: texts, .. }
+            | Self::TakenBack(TakenBack { names: texts, .. }) => texts.iter_mut().collect(),
+            Self::Busy
+            | Self::CommandRunning
+            | Self::NoMoreOutput
+            | Self::SessionKept { .. }
+            | Self::NothingToExport
+            | Self::SecretInMessage
+            | Self::AskingAgain(_)
+            | Self::CheckHandedBack { .. }
+            | Self::Compacted { .. }
+            | Self::CompactedEarlier
+            | Self::NothingToCompact
+            | Self::TooBigToCover
+            | Self::NothingToTakeBack => Vec::new(),
+        }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failed(words) | Self::Settings(words) | Self::SandboxFault(words) => write!(out, "{words}"),
+            Self::SandboxLowered { level, why } => {
+                let effect = match level {
+                    SandboxLevel::None => "commands are not contained, and each one asks",
+                    _ => "commands have no loopback and no previews",
+                };
+                write!(out, "Sandbox level {}: {effect} ({why}). `belay doctor` says more.", level.name())
+            }
+            Self::ServerDown { server, why } => write!(out, "The MCP server {server} is not available: {why}"),
+            Self::Busy => write!(out, "Stop the task first, with Esc."),
+            Self::CommandRunning => write!(out, "A command is running. Wait for it, or stop it with Esc."),
+            Self::NoMoreOutput => write!(out, "The pane shows all that is kept of that output."),
+            Self::ModelChanged(model) => write!(out, "The model is now {model}."),
+            Self::SessionKept { id, was_forked: true } => write!(out, "This is a fork. The original is kept as {id}."),
+            Self::SessionKept { id, was_forked: false } => write!(out, "The earlier session is kept as {id}."),
+            Self::Exported(name) => write!(out, "Exported to {name}"),
+            Self::NothingToExport => write!(out, "There is nothing to export yet."),
+            Self::RulesAdded { rules, origin } => {
+                let span = if *origin == RuleOrigin::Project { "in this project" } else { "for this session" };
+                write!(out, "Allowed {span}: {}. /rules removes it.", text::list_some(rules, 5))
+            }
+            Self::RuleRemoved(rule) => write!(out, "Removed {rule}"),
+            Self::SecretInMessage => write!(out, "Your message holds a secret. The model gets a mask in its place."),
+            Self::Attached(name) => write!(out, "Attached {name}"),
+            Self::NotAttached { name, why } => write!(out, "{name} is not attached: {why}"),
+            Self::Retrying { why, wait } => write!(out, "{why} Trying again in {}.", text::duration(*wait)),
+            Self::AskingAgain(problem) => write!(out, "{problem}; asking again."),
+            Self::CheckHandedBack { times, most } => {
+                write!(out, "The check failed; handing it back ({times} of {most}).")
+            }
+            Self::AfterEditFailed { command } => {
+                write!(out, "after_edit: `{command}` failed; the model has its output.")
+            }
+            Self::Compacted { from, to, steps } => {
+                write!(out, "Compacted from about {from} to {to} tokens: {}.", text::list_some(steps, 5))
+            }
+            Self::CompactedEarlier => write!(out, "The context was compacted here."),
+            Self::NothingToCompact => write!(out, "There is nothing to compact."),
+            Self::TooBigToCover => write!(
+                out,
+                "This folder is too big to cover: what commands change in it is not recorded and cannot be \
+                 reverted. Edits by the file tools still are."
+            ),
+            Self::BackgroundNotRecorded(why) => {
+                write!(out, "What a background command changed could not be recorded: {why}.")
+            }
+            Self::TakenBack(taken_back) => taken_back.fmt(out),
+            Self::Reverted { names, is_undo } => {
+                let verb = if *is_undo { "Brought back the changes to" } else { "Reverted" };
+                write!(out, "{verb} {}", text::list_some(names, 20))
+            }
+            Self::RevertedUncertain(name) => write!(
+                out,
+                "Uncertain: {name}: it may hold work of your own. It is kept: undoing the revert brings it back"
+            ),
+            Self::LeftAlone { name, why } => write!(out, "Left alone: {name}: {why}"),
+            Self::NothingToTakeBack => write!(out, "Nothing to take back"),
+        }
+    }
+}
+
+impl fmt::Display for ReplyProblem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::CutOff => "The model's reply was cut off by its output limit",
+            Self::Empty => "The model's reply was empty",
+            Self::CallAsText => "The model wrote its call as text",
+        })
+    }
+}
+
+impl fmt::Display for CompactionStep {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::DroppedOldOutput => "dropped old tool output",
+            Self::Summarised => "summarised the earlier work",
+            Self::Outlined => "no summary could be had, so the earlier work was cut to an outline",
+            Self::CutNewestOutput => "cut the newest output",
+            Self::DroppedReplies => "dropped the replies, which did not fit",
+        })
+    }
+}
+
+impl fmt::Display for TakenBack {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let done = if self.restored_any { "took back" } else { "could not take back" };
+        write!(out, "The sandbox {done} the change to {}: {}.", text::list_some(&self.names, 12), self.why)?;
+        for (name, why) in &self.failures {
+            write!(out, " {name} could not be restored: {why}.")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,9 @@
+//! A session: one task that reads commands from a channel, writes events to another, and runs its agent.
+
+mod export;
+mod open;
+mod requests;
+mod serve;
+mod typed;
+
+pub use serve::spawn;

@@ -1,0 +1,324 @@
+//! The session's own task. It never blocks: the agent works on a task of its own, and so does each request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use super::open::{Opened, open};
+use super::requests::Requests;
+use crate::agent::{self, Agent, Inbox, Services, Task};
+use crate::budget::Budget;
+use crate::config::Config;
+use crate::protocol::{
+    Activity, AgentId, Command, End, Event, Events, Extent, Link, Mode, Notice, Opening, Revert, Scope, SessionInfo,
+    TaskId,
+};
+use crate::provider::{Client, Endpoint, Model};
+use crate::view::{self, View, blocking, quota};
+
+/// A burst of saves is looked at once.
+const SAVES_SETTLE: Duration = Duration::from_millis(200);
+
+/// It blocks while the session is opened. The session ends, after stopping whatever it runs, when
+/// the link's command sender is dropped.
+pub fn spawn(config: Config, model: Model, opening: &Opening) -> anyhow::Result<(Link, JoinHandle<()>)> {
+    let (command_sender, commands) = mpsc::unbounded_channel();
+    let (event_sender, event_receiver) = mpsc::unbounded_channel();
+    let events = Events::new(AgentId::MAIN, event_sender, view::redactor_for(&config));
+    let mut opened = open(&Arc::new(config), opening, None, &events)?;
+    let notices = std::mem::take(&mut opened.notices);
+    let (session, agent) = Session::start(opened, model, events);
+    for notice in notices {
+        session.events.notify(notice);
+    }
+    Ok((Link { commands: command_sender, events: event_receiver }, tokio::spawn(session.serve(agent, commands))))
+}
+
+type Commands = mpsc::UnboundedReceiver<Command>;
+
+struct Session {
+    services: Arc<Services>,
+    view: View,
+    inbox: Arc<Inbox>,
+    requests: Requests,
+    events: Events,
+    /// What is needed of the model while the agent has it.
+    model_label: String,
+    endpoint: Option<Endpoint>,
+    last_task: TaskId,
+}
+
+/// What an agent can be set to work on.
+enum Job {
+    Task(String),
+    UsersCommand(String),
+    Compact(String),
+}
+
+impl Session {
+    /// Goes on from where the journal ends.
+    fn start(Opened { services, view, mut replay, .. }: Opened, model: Model, events: Events) -> (Self, Agent) {
+        let agent = Agent::new(services.clone(), model, view.clone(), events.clone(), &mut replay);
+        let inbox = agent.inbox().clone();
+        let mut session = Self {
+            requests: Requests::new(services.clone(), view.clone(), inbox.clone(), events.clone()),
+            services,
+            view,
+            inbox,
+            events,
+            model_label: String::new(),
+            endpoint: None,
+            last_task: replay.last_task,
+        };
+        session.take_model(agent.model());
+        if session.last_task > 0 {
+            session.events.emit(Event::Past(replay.events));
+            session.requests.show_changes(Scope::Session);
+        }
+        (session, agent)
+    }
+
+    async fn serve(mut self, mut agent: Agent, mut commands: Commands) {
+        while let Some(command) = self.next_when_idle(&mut commands).await {
+            match command {
+                Command::Say(text) => agent = self.run(agent, Job::Task(self.masked(text)), &mut commands).await,
+                Command::Shell(line) => agent = self.run(agent, Job::UsersCommand(line), &mut commands).await,
+                Command::Compact(focus) => agent = self.run(agent, Job::Compact(focus), &mut commands).await,
+                Command::Rewind { task, files, conversation } => {
+                    self.rewind(&mut agent, task, files, conversation).await
+                }
+                Command::SetModel(name) => self.set_model(&mut agent, &name).await,
+                Command::Open(opening) => agent = self.switch(agent, opening).await,
+                other => self.handle(other),
+            }
+            // It was typed while something other than a task ran, or just as one ended.
+            while self.inbox.has_messages() && !commands.is_closed() {
+                let text = self.inbox.take_messages().join("\n\n");
+                agent = self.run(agent, Job::Task(text), &mut commands).await;
+            }
+        }
+        self.close().await;
+    }
+
+    /// While it waits, a file that the user saves makes the checks stale.
+    async fn next_when_idle(&mut self, commands: &mut Commands) -> Option<Command> {
+        loop {
+            tokio::select! {
+                biased;
+                command = commands.recv() => return command,
+                () = next_save(&self.view) => self.requests.show_standing(),
+            }
+        }
+    }
+
+    /// Sets the agent to work, and serves the user until it is done.
+    async fn run(&mut self, mut agent: Agent, job: Job, commands: &mut Commands) -> Agent {
+        if let Job::Task(text) = &job {
+            self.last_task += 1;
+            agent.update_model_facts().await;
+            self.events.emit(Event::TaskStarted { task: self.last_task, text: text.clone() });
+        }
+        let task =
+            Task { id: self.last_task, budget: self.new_budget(agent.model()), cancel: CancellationToken::new() };
+        // A revert that was asked for just before has to be in the files and the notes.
+        let earlier_requests = self.requests.drained();
+        let mut working = tokio::spawn(work(agent, job, task.clone(), earlier_requests));
+        let mut is_open = true;
+        let (agent, end) = loop {
+            tokio::select! {
+                biased;
+                command = commands.recv(), if is_open => match command {
+                    None => {
+                        is_open = false;
+                        task.cancel.cancel();
+                    }
+                    Some(Command::Cancel) => task.cancel.cancel(),
+                    Some(Command::ExtendBudget) => task.budget.extend(),
+                    Some(other) => self.handle(other),
+                },
+                done = &mut working => break done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
+            }
+        };
+        // Only now, so that whatever the front end sends on hearing this finds the session idle.
+        self.events.emit(Event::Activity(Activity::Idle));
+        if let Some(end) = end {
+            self.events.emit(Event::End(Box::new(end)));
+        }
+        agent
+    }
+
+    /// What can be asked at any time.
+    fn handle(&mut self, command: Command) {
+        match command {
+            Command::Say(text) => {
+                let text = self.masked(text);
+                self.events.emit(Event::Queued(text.clone()));
+                self.inbox.add_message(text);
+            }
+            Command::Unsay => {
+                if let Some(text) = self.inbox.take_newest_message() {
+                    self.events.emit(Event::Unsaid(text));
+                }
+            }
+            Command::Decide(question, decision) => self.services.pipeline.answer(question, decision),
+            Command::SetMode(mode) => self.set_mode(mode),
+            Command::ShowChanges(scope) => self.requests.show_changes(scope),
+            Command::Revert(revert) => self.requests.revert(Some(revert), true),
+            Command::UndoRevert => self.requests.revert(None, true),
+            Command::ListRules => self.requests.list_rules(),
+            Command::ForgetRule(rule) => self.requests.forget_rule(rule),
+            Command::ListServers => self.events.emit(Event::Servers(self.services.servers.list())),
+            Command::ListFiles => self.requests.list_files(),
+            Command::ListSessions => self.requests.list_sessions(),
+            Command::ListModels => self.requests.list_models(self.endpoint.clone()),
+            Command::ShowOutput(id) => self.requests.show_output(id),
+            Command::ShowContext => self.events.emit(Event::ContextUse(self.inbox.context_use())),
+            Command::StopBackground(id) => self.requests.stop_background(&id),
+            Command::KeepTyped(text) => self.requests.keep_typed(text),
+            Command::Export(_) if self.last_task == 0 => self.events.notify(Notice::NothingToExport),
+            Command::Export(name) => self.requests.export(name),
+            Command::Cancel | Command::ExtendBudget => {}
+            Command::Shell(_)
+            | Command::Compact(_)
+            | Command::Rewind { .. }
+            | Command::SetModel(_)
+            | Command::Open(_) => {
+                self.events.notify(Notice::Busy);
+            }
+        }
+    }
+
+    fn masked(&self, text: String) -> String {
+        let masked = self.events.redactor().mask(&text);
+        if masked != text {
+            self.events.notify(Notice::SecretInMessage);
+        }
+        masked.into()
+    }
+
+    fn new_budget(&self, model: &Model) -> Arc<Budget> {
+        let has_price = model.endpoint().is_some_and(|endpoint| endpoint.facts().price.is_some());
+        Budget::new(self.services.config.limits(), has_price, self.events.clone())
+    }
+
+    fn announce(&self) {
+        self.events.emit(Event::Session(SessionInfo {
+            id: self.services.journal.session().id.clone(),
+            model: self.model_label.clone(),
+            root: self.view.workspace().project().into(),
+            mode: self.services.policy.mode(),
+            sandbox: self.view.sandbox_level(),
+        }));
+    }
+
+    /// Shows the model, and the budget that a task would have with it.
+    fn take_model(&mut self, model: &Model) {
+        self.model_label = model.label();
+        self.endpoint = model.endpoint().cloned();
+        self.announce();
+        self.new_budget(model);
+    }
+
+    fn set_mode(&self, mode: Mode) {
+        self.services.policy.set_mode(mode);
+        self.inbox.add_note(agent::mode_note(mode));
+        self.services.pipeline.reconsider();
+        self.announce();
+    }
+
+    async fn set_model(&mut self, agent: &mut Agent, name: &str) {
+        let config = &self.services.config;
+        let connected =
+            async { Client::connect(config, Endpoint::switched(config, self.endpoint.as_ref(), name).await?).await };
+        match connected.await {
+            Ok(client) => {
+                agent.set_model(Model::Remote(Box::new(client)));
+                self.take_model(agent.model());
+                self.events.notify(Notice::ModelChanged(self.model_label.clone()));
+            }
+            Err(error) => self.events.notify(Notice::Failed(format!("{error:#}"))),
+        }
+    }
+
+    async fn rewind(&mut self, agent: &mut Agent, task: TaskId, files: bool, conversation: bool) {
+        if files {
+            // A conversation that goes back too never saw those changes.
+            self.requests.revert(Some(Revert { scope: Scope::Since(task), extent: Extent::Everything }), !conversation);
+        }
+        self.requests.drained().await;
+        if conversation && !agent.rewind(task).await && files {
+            self.inbox.add_note("The user reverted your recent changes. Read files again before relying on them.");
+        }
+    }
+
+    async fn switch(&mut self, agent: Agent, opening: Opening) -> Agent {
+        let current = self.services.journal.session().clone();
+        if opening == Opening::Resume(Some(current.id.clone())) {
+            return agent;
+        }
+        let is_fork = opening == Opening::Fork;
+        let kept = current.last_used().map(|_| Notice::SessionKept { id: current.id.clone(), was_forked: is_fork });
+        let config = self.services.config.clone();
+        let events = self.events.clone();
+        self.requests.drained().await;
+        let opened = match blocking(move || open(&config, &opening, Some(&current), &events)).await {
+            Ok(opened) => opened,
+            Err(error) => {
+                self.events.notify(Notice::Failed(format!("{error:#}")));
+                return agent;
+            }
+        };
+        self.close().await;
+        opened.services.policy.set_mode(self.services.policy.mode());
+        // A fork goes on as it was. Elsewhere, the rules for one session end with it.
+        if is_fork {
+            opened.services.policy.adopt_rules(&self.services.policy);
+        }
+        let events = self.events.clone();
+        let (session, agent) = blocking(move || Self::start(opened, agent.into_model(), events)).await;
+        *self = session;
+        if let Some(notice) = kept {
+            self.events.notify(notice);
+        }
+        agent
+    }
+
+    async fn close(&mut self) {
+        self.requests.drained().await;
+        self.view.stop_background().await;
+        if self.view.version() > 0 {
+            let config = self.services.config.clone();
+            blocking(move || quota::enforce(&config.dirs.projects(), config.store_quota())).await;
+        }
+    }
+}
+
+async fn work(
+    mut agent: Agent,
+    job: Job,
+    task: Task,
+    earlier_requests: impl Future<Output = ()>,
+) -> (Agent, Option<End>) {
+    earlier_requests.await;
+    let mut end = None;
+    match job {
+        Job::Task(text) => end = Some(agent.run_task(&task, text).await),
+        Job::UsersCommand(line) => agent.run_users_command(&task, &line).await,
+        Job::Compact(focus) => agent.compact(&task, &focus).await,
+    }
+    (agent, end)
+}
+
+/// Never ends where there is no check for a save to make stale.
+async fn next_save(view: &View) {
+    // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
+    let register = |alarm| unsafe { AsyncFd::register_with_interest(alarm, Interest::READABLE) }.ok();
+    let Some(alarm) = view.alarm().await.and_then(register) else { return std::future::pending().await };
+    let _ = alarm.readable().await;
+    tokio::time::sleep(SAVES_SETTLE).await;
+}

@@ -1,0 +1,120 @@
+//! What a call would do. Making a plan has no side effects.
+
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::context::display;
+use crate::change::Change;
+use crate::policy::{Assessment, Target};
+use crate::process::Launch;
+use crate::protocol::{Check, Mark, Outcome, Risk};
+use crate::sandbox::{Grants, Reach};
+use crate::view::Edit;
+
+pub type Pending = Pin<Box<dyn Future<Output = Outcome> + Send>>;
+
+pub enum Action {
+    /// It blocks.
+    Read(Box<dyn FnOnce(&CancellationToken) -> Outcome + Send + Sync>),
+    Edit {
+        edit: Edit,
+        /// The words for when it has been made.
+        says: String,
+        /// Afterwards the model knows all that the file holds.
+        is_whole_file: bool,
+    },
+    Shell(Shell),
+    Program(Program),
+    Remote(Remote),
+}
+
+impl Action {
+    pub(super) fn edit(changes: Vec<Change>, says: String) -> Self {
+        Self::Edit { edit: Edit { changes, rename: None }, says, is_whole_file: false }
+    }
+}
+
+#[derive(Clone)]
+pub struct Shell {
+    pub command: Arc<Assessment>,
+    pub timeout: Duration,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Plain,
+    Background,
+    Tests,
+    /// The user's `--check`.
+    Check,
+}
+
+/// A declared tool's program.
+pub struct Program {
+    pub launch: Launch,
+    pub timeout: Duration,
+    pub reach: Reach,
+    pub grants: Grants,
+}
+
+/// Work that another process or host does. Dropping it cancels it.
+pub struct Remote {
+    pub start: Box<dyn FnOnce() -> Pending + Send + Sync>,
+    pub timeout: Duration,
+    pub may_write: bool,
+}
+
+pub struct Plan {
+    pub summary: String,
+    pub risk: Risk,
+    pub target: Target,
+    pub checks: Vec<Check>,
+    pub action: Action,
+}
+
+impl Plan {
+    /// For a call that does not say what it acts on.
+    pub fn new(summary: String, risk: Risk, action: Action) -> Self {
+        Self { summary, risk, target: Target::Unknown, checks: Vec::new(), action }
+    }
+
+    pub(super) fn on(name: &Path, risk: Risk, action: Action) -> Self {
+        let place = if name.is_absolute() { "in an added folder" } else { "in the project" };
+        let plan = Self { target: Target::Paths(vec![name.into()]), ..Self::new(display(name), risk, action) };
+        plan.checked(Mark::Passed.says(place))
+    }
+
+    pub(super) fn checked(mut self, check: Check) -> Self {
+        self.checks.push(check);
+        self
+    }
+
+    pub fn shell(&self) -> Option<&Shell> {
+        if let Action::Shell(shell) = &self.action { Some(shell) } else { None }
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        if let Action::Edit { edit, .. } = &self.action { &edit.changes } else { &[] }
+    }
+}
+
+pub struct Prepared {
+    /// With paths resolved and defaults filled in.
+    pub arguments: Value,
+    /// The one that the user may edit. Without it, they edit them all, as JSON.
+    pub main_argument: Option<&'static str>,
+    pub plan: Plan,
+}
+
+/// Lists a call of a tool whose main argument is not known.
+pub fn summary_of(arguments: &Value) -> String {
+    let values = arguments.as_object().into_iter().flat_map(serde_json::Map::values);
+    let words: Vec<_> = values.map(|value| value.as_str().map_or_else(|| value.to_string(), String::from)).collect();
+    words.join(" ")
+}

@@ -1,0 +1,79 @@
+//! All of a session's tools.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::context::Context;
+use super::plan::Prepared;
+use super::rejection::Rejection;
+use super::tool::Tool;
+use super::{
+    command_output, declared, delete_file, edit_file, list_files, move_file, read_file, run_command, run_tests, search,
+    skills, web_fetch, write_file,
+};
+use crate::config::Config;
+use crate::protocol::{Mode, ToolSpec};
+use crate::text;
+use crate::view::Tree;
+
+/// It grows as servers connect.
+pub struct Toolbox {
+    tools: RwLock<Vec<Arc<Tool>>>,
+}
+
+impl Toolbox {
+    /// The built-in and the declared tools, once the declarations are known to fit together.
+    pub fn new(config: &Config, tree: &Tree) -> anyhow::Result<Self> {
+        let mut tools = vec![
+            Tool::built_in::<read_file::ReadFile>(),
+            Tool::built_in::<list_files::ListFiles>(),
+            Tool::built_in::<search::Search>(),
+            Tool::built_in::<edit_file::EditFile>(),
+            Tool::built_in::<write_file::WriteFile>(),
+            Tool::built_in::<move_file::MoveFile>(),
+            Tool::built_in::<delete_file::DeleteFile>(),
+            Tool::built_in::<run_command::RunCommand>(),
+            Tool::built_in::<run_tests::RunTests>(),
+            Tool::built_in::<command_output::CommandOutput>(),
+            Tool::built_in::<web_fetch::WebFetch>(),
+        ];
+        tools.extend(skills::tool(tree));
+        tools.extend(declared::tools(config, tree.workspace(), &tools)?);
+        Ok(Self { tools: RwLock::new(tools.into_iter().map(Arc::new).collect()) })
+    }
+
+    pub fn count(&self) -> usize {
+        self.tools.read().len()
+    }
+
+    /// Returns the names of those that were added: a name that is taken stays with its tool.
+    pub fn add(&self, mut more: Vec<Tool>) -> Vec<String> {
+        let mut tools = self.tools.write();
+        more.retain(|new| tools.iter().all(|tool| tool.name() != new.name()));
+        let names = more.iter().map(|tool| tool.name().into()).collect();
+        tools.extend(more.into_iter().map(Arc::new));
+        names
+    }
+
+    /// Those for this mode that are not among `known`.
+    pub fn offered(&self, mode: Mode, known: &[ToolSpec]) -> Vec<ToolSpec> {
+        let is_offered = |tool: &&Arc<Tool>| mode != Mode::ReadOnly || !tool.always_writes();
+        let is_new = |tool: &&Arc<Tool>| known.iter().all(|spec| spec.name != tool.name());
+        self.tools.read().iter().filter(is_offered).filter(is_new).map(|tool| tool.spec().clone()).collect()
+    }
+
+    /// The tool exists, the arguments fit and the paths are inside the project. It blocks, and has no side effects.
+    pub fn prepare(&self, name: &str, sent: &str, context: &Context) -> Result<Prepared, Rejection> {
+        let mode = context.policy.mode();
+        let Some(tool) = self.tools.read().iter().find(|tool| tool.name() == name).cloned() else {
+            let names = text::list_some(self.offered(mode, &[]).into_iter().map(|spec| spec.name), 60);
+            let name = text::clip(name, 80);
+            return Err(Rejection::invalid(format!("There is no tool `{name}`. The tools are: {names}.")));
+        };
+        if tool.always_writes() && mode == Mode::ReadOnly {
+            return Err(Rejection::denied("Read-only mode allows no change."));
+        }
+        tool.prepare(sent, context)
+    }
+}

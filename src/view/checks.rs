@@ -1,0 +1,194 @@
+//! The checks that have run in a view, and what they say of its files as they are now.
+
+use std::time::Duration;
+
+use super::files::ignored;
+use crate::change::{Change, Status};
+use crate::policy::checks::{Found, Kind};
+use crate::policy::is_in;
+use crate::protocol::{CheckRun, CheckStatus, Standing};
+use crate::text::encoding;
+
+const SOURCE_ENDINGS: &str = "rs py js jsx ts tsx mjs go java kt c h cc cpp hpp cs rb php swift sh ex hs scala zig";
+/// The status of a program that was ended because its reader had had enough.
+const BROKEN_PIPE: i32 = 141;
+
+#[derive(Clone)]
+pub struct CheckResult {
+    pub check: Found,
+    /// Its own, where that is known.
+    pub exit_code: Option<i32>,
+}
+
+impl CheckResult {
+    /// `None` where it is not known how the check went.
+    pub fn has_passed(&self) -> Option<bool> {
+        self.exit_code.filter(|&code| code != BROKEN_PIPE).map(|code| code == 0)
+    }
+}
+
+/// Those of one command.
+#[derive(Clone, Default)]
+pub struct CheckResults {
+    pub results: Vec<CheckResult>,
+    pub took: Duration,
+}
+
+impl CheckResults {
+    /// For checks that may have seen other files than the view has: a failure is still a warning.
+    pub fn forget_passes(&mut self) {
+        for result in &mut self.results {
+            result.exit_code = result.exit_code.filter(|&code| code != 0);
+        }
+    }
+}
+
+/// What else the command that held the checks did.
+pub(super) struct Surroundings<'a> {
+    pub changes: &'a [Change],
+    /// It may have changed files without that being seen.
+    pub is_unwatched: bool,
+    /// Of the files afterwards; `None` where they are not what the checks saw.
+    pub digest: Option<u64>,
+}
+
+#[derive(Clone)]
+struct Run {
+    result: CheckResult,
+    took: Duration,
+    /// Of the files that it checked; `None` where they changed under it.
+    digest: Option<u64>,
+}
+
+impl Run {
+    fn check(&self) -> &Found {
+        &self.result.check
+    }
+
+    fn mends(&self, failure: &Self) -> bool {
+        let outranks =
+            self.check().kind == Kind::Whole && failure.check().kind != Kind::Whole && failure.digest != self.digest;
+        self.result.has_passed() == Some(true)
+            && self.digest.is_some()
+            && (self.check().covers(failure.check()) || outranks)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Checks {
+    runs: Vec<Run>,
+    task_start: usize,
+    /// Of the files as they are now, where that is known.
+    digest: Option<u64>,
+}
+
+impl Checks {
+    pub(super) fn start_task(&mut self) {
+        self.task_start = self.runs.len();
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.runs.is_empty()
+    }
+
+    pub(super) fn set_digest(&mut self, digest: Option<u64>) {
+        self.digest = digest;
+    }
+
+    pub(super) fn add(&mut self, checked: CheckResults, around: &Surroundings) {
+        let may_have_changed = !around.changes.is_empty() || around.is_unwatched;
+        let has_edit = around.changes.iter().any(is_edit);
+        for result in checked.results {
+            let check = &result.check;
+            // With a writer on both sides, as around `git stash`, it may have seen other files although none has changed.
+            let is_followed = check.precedes_writer && (check.follows_writer || may_have_changed);
+            let was_edited_meanwhile = has_edit && !check.follows_writer && check.kind != Kind::Whole;
+            let digest = around.digest.filter(|_| !is_followed && !was_edited_meanwhile);
+            self.runs.push(Run { result, took: checked.took, digest });
+        }
+    }
+
+    fn is_current(&self, run: &Run) -> bool {
+        run.digest.is_some() && run.digest == self.digest
+    }
+
+    fn status(&self, run: &Run) -> CheckStatus {
+        match run.result.has_passed() {
+            None => CheckStatus::Unknown,
+            Some(true) if self.is_current(run) => CheckStatus::Passed,
+            Some(true) => CheckStatus::Stale,
+            Some(false) => CheckStatus::Failed,
+        }
+    }
+
+    /// A failure stands until a check at least as broad has passed. One from an earlier task lapses with its files.
+    fn failing(&self) -> impl Iterator<Item = &Run> {
+        let stands = |(at, run): &(usize, &Run)| {
+            let still_counts = *at >= self.task_start || self.is_current(run);
+            let is_mended = || self.runs[at + 1..].iter().any(|later| later.mends(run));
+            self.status(run) == CheckStatus::Failed && still_counts && !is_mended()
+        };
+        self.runs.iter().enumerate().filter(stands).map(|(_, run)| run)
+    }
+
+    pub fn standing(&self) -> Standing {
+        let has = |status| self.runs.iter().any(|run| self.status(run) == status);
+        if self.failing().next().is_some() {
+            Standing::Failing
+        } else if has(CheckStatus::Passed) {
+            Standing::Verified
+        } else if has(CheckStatus::Stale) {
+            Standing::Stale
+        } else {
+            Standing::Unchecked
+        }
+    }
+
+    /// Why they do not back a claim of this kind.
+    pub fn objection(&self, claimed: Kind) -> Option<String> {
+        let bears_on = |run: &&Run| run.check().kind == claimed || run.check().kind == Kind::Whole;
+        if let Some(run) = self.failing().find(bears_on) {
+            return Some(format!("`{}` failed", run.check().command));
+        }
+        let backs = |run: &&Run| bears_on(run) || (claimed == Kind::Build && run.check().kind == Kind::Test);
+        let newest = |status| self.runs.iter().filter(backs).rfind(|run| self.status(run) == status);
+        if newest(CheckStatus::Passed).is_some() {
+            None
+        } else if let Some(run) = newest(CheckStatus::Stale) {
+            Some(format!("files changed after `{}` ran", run.check().command))
+        } else if let Some(run) = newest(CheckStatus::Unknown) {
+            Some(format!("the result of `{}` is unknown", run.check().command))
+        } else {
+            Some("no such check ran".into())
+        }
+    }
+
+    pub fn of_session(&self) -> Vec<CheckRun> {
+        self.listed(&self.runs)
+    }
+
+    pub fn of_task(&self) -> Vec<CheckRun> {
+        self.listed(&self.runs[self.task_start..])
+    }
+
+    fn listed(&self, runs: &[Run]) -> Vec<CheckRun> {
+        let listed = |run: &Run| CheckRun {
+            command: run.check().command.clone(),
+            status: self.status(run),
+            exit_code: run.result.exit_code,
+            duration_ms: run.took.as_millis() as u64,
+        };
+        runs.iter().map(listed).collect()
+    }
+}
+
+/// What a check rebuilds, logs or locks is no edit.
+fn is_edit(change: &Change) -> bool {
+    let is_source = change.path.extension().is_some_and(|ending| is_in(SOURCE_ENDINGS, &ending.to_string_lossy()));
+    let is_text =
+        || change.after.content().is_none_or(|content| content.bytes().is_ok_and(|bytes| !encoding::is_binary(&bytes)));
+    let may_be_saved = || {
+        change.uncertain && !ignored::has_output_ending(&change.path) && !change.name().contains("lock") && is_text()
+    };
+    change.status() != Status::Added && !change.is_folder_only() && (is_source || may_be_saved())
+}

@@ -1,0 +1,412 @@
+//! The one place where changes enter a view, and so the one place for each safeguard.
+//!
+//! Everything here blocks. Where several locks are held, the order is: observer, record, checks.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::apply::revert::{self, Reverted};
+use super::apply::{self, ApplyError};
+use super::checks::{CheckResults, Checks, Surroundings};
+use super::files::{Tree, ignored};
+use super::fork_diff::{ForkDiff, ForkPoint};
+use super::guard::{self, Authorship};
+use super::secrets::Secrets;
+use super::store::{Cause, Keeping, Record};
+use super::track::{Observed, Observer, Uncovered, Writer, WriterId};
+use super::work::{CommitError, Committed, Edit, Work};
+use crate::change::{self, Change, ContentId, Node};
+use crate::policy::Assessment;
+use crate::protocol::{Activity, Event, Events, Notice, Scope, Standing, TakenBack};
+use crate::sandbox::Contained;
+
+/// How a view learns what its processes write.
+pub enum Base {
+    /// The user's own files, which have to be watched.
+    Direct,
+    /// An overlay catches every write, so nothing is scanned.
+    Fork { parent: Arc<Contents>, point: ForkPoint },
+}
+
+/// A view's files, and all that is known about them.
+pub struct Contents {
+    tree: Tree,
+    base: Base,
+    secrets: Secrets,
+    events: Events,
+    observer: Mutex<Observer>,
+    record: Mutex<Record>,
+    evidence: Mutex<Evidence>,
+}
+
+#[derive(Default)]
+struct Evidence {
+    checks: Checks,
+    record_version: usize,
+    /// What the status bar shows.
+    standing: Standing,
+    /// What each path that Belay itself has written was at first, and is now.
+    written: BTreeMap<PathBuf, (Node<ContentId>, Node<ContentId>)>,
+    /// In a fork, any of these may have changed anything.
+    unwatched_processes: u64,
+    /// What background commands changed and were not allowed to.
+    taken_back: Vec<TakenBack>,
+}
+
+impl Contents {
+    pub fn new(tree: Tree, base: Base, secrets: Secrets, observer: Observer, record: Record, events: Events) -> Self {
+        let evidence = Evidence { record_version: record.version(), ..Evidence::default() };
+        Self {
+            tree,
+            base,
+            secrets,
+            events,
+            observer: Mutex::new(observer),
+            record: Mutex::new(record),
+            evidence: Mutex::new(evidence),
+        }
+    }
+
+    /// `cancel` only stops a first scan, which a check may need. A change is never left half made.
+    pub fn commit(&self, work: Work, cancel: &CancellationToken) -> Result<Committed, CommitError> {
+        let observer = &mut *self.observer.lock();
+        if let Work::Process { writer: Some(writer), .. } = &work {
+            observer.end(*writer);
+        }
+        // What processes have changed so far comes first, so that each change has one author.
+        let observed = self.take_in(observer);
+        let mut checked = None;
+        let committed = match work {
+            Work::Background => Ok(observed),
+            Work::Process { writer, checks } => {
+                checked = Some(checks);
+                Ok(if writer.is_some() { observed } else { Committed::default() })
+            }
+            Work::Edit { cause, edit } => self.land(observer, |record| self.apply_edit(record, cause, edit)),
+            Work::Fork { cause, mut diff, mut checks } => {
+                diff.leave_out_forbidden(self.tree.workspace());
+                if diff.base_digest().is_none() || diff.base_digest() != self.digest(observer, cancel) {
+                    checks.forget_passes();
+                }
+                checked = Some(checks);
+                self.land(observer, |record| self.apply_fork(record, cause, &diff))
+            }
+            Work::Revert(wanted) => {
+                self.land(observer, |record| Ok(revert::revert(record, &self.tree, &wanted).into()))
+            }
+            Work::UndoRevert => self.land(observer, |record| Ok(revert::undo_revert(record, &self.tree).into())),
+        };
+        if let (Ok(committed), Some(checks)) = (&committed, checked) {
+            self.add_checks(observer, checks, committed, cancel);
+        }
+        committed
+    }
+
+    /// Changes that Belay makes itself.
+    fn land(
+        &self,
+        observer: &mut Observer,
+        make: impl FnOnce(&mut Record) -> Result<Committed, CommitError>,
+    ) -> Result<Committed, CommitError> {
+        let mut record = self.record.lock();
+        let version = record.version();
+        let committed = make(&mut record);
+        // From the record, because a failure can leave some of them made.
+        let made = record.changes_since(version);
+        self.secrets.learn_from(&made);
+        observer.note_own_writes(&made);
+        if made.iter().any(|change| self.tree.workspace().why_unwritable(&change.path).is_some()) {
+            observer.accept_controls();
+        }
+        self.resume(observer, &record);
+        let written = &mut self.evidence.lock().written;
+        for change in made {
+            let first = written.remove(&change.path).map_or_else(|| change.before.ids(), |(first, _)| first);
+            written.insert(change.path, (first, change.after.ids()));
+        }
+        committed
+    }
+
+    fn apply_edit(&self, record: &mut Record, cause: Cause, edit: Edit) -> Result<Committed, CommitError> {
+        let Edit { mut changes, rename } = edit;
+        let workspace = self.tree.workspace();
+        if let Some(forbidden) = guard::take_forbidden(workspace, &mut changes, Authorship::Certain).pop() {
+            return Err(CommitError::Forbidden {
+                why: guard::reason(workspace, &forbidden.path),
+                name: forbidden.path,
+            });
+        }
+        match rename {
+            Some((from, to)) => apply::rename(record, &self.tree, cause, &from, &to, &changes)?,
+            None => apply::apply(record, &self.tree, cause, &changes, &[])?,
+        }
+        Ok(Committed { changes, ..Committed::default() })
+    }
+
+    fn apply_fork(&self, record: &mut Record, cause: Cause, diff: &ForkDiff) -> Result<Committed, CommitError> {
+        let stale = diff.stale_names(&self.tree);
+        if !stale.is_empty() {
+            return Err(ApplyError::Moved(stale).into());
+        }
+        let changes = self.tree.with_parents(diff.all_changes());
+        let bulk = diff.bulk();
+        if !changes.is_empty() || !bulk.is_empty() {
+            apply::apply(record, &self.tree, cause, &changes, &bulk)?;
+        }
+        let tmp = diff.compartment().tmp_layer();
+        let tmp_failure = tmp.and_then(|layer| apply::merge_folder(layer.target(), layer.upper()).err());
+        Ok(Committed { changes, tmp_failure, ..Committed::default() })
+    }
+
+    /// Records what processes have changed, and takes back what they were not allowed to.
+    fn take_in(&self, observer: &mut Observer) -> Committed {
+        let Some(Observed { cause, is_doubtful, changes, controls }) = observer.look() else {
+            return Committed::default();
+        };
+        let mut committed = Committed::default();
+        let mut changes = changes.unwrap_or_else(|error| {
+            committed.unrecorded = Some(error);
+            Vec::new()
+        });
+        let unseen: Vec<_> =
+            controls.into_iter().filter(|each| changes.iter().all(|seen| seen.path != each.path)).collect();
+        let all = [&changes[..], &unseen].concat();
+        self.secrets.learn_from(&all);
+        self.secrets.refresh();
+        let authorship = if is_doubtful { Authorship::Doubtful } else { Authorship::Certain };
+        let mut forbidden = guard::take_forbidden(self.tree.workspace(), &mut changes, authorship);
+        forbidden.extend(unseen);
+
+        let mut record = self.record.lock();
+        match record.observe(cause.clone(), &all) {
+            Ok(recorded) => {
+                let forbidden: std::collections::HashSet<_> = forbidden.iter().map(|change| &change.path).collect();
+                committed.changes = recorded.into_iter().filter(|change| !forbidden.contains(&change.path)).collect();
+            }
+            Err(error) => committed.unrecorded = Some(error),
+        }
+        committed.taken_back = self.take_back(observer, &mut record, cause, &forbidden);
+        self.resume(observer, &record);
+        drop(record);
+        self.announce(&committed, authorship);
+        committed
+    }
+
+    fn take_back(
+        &self,
+        observer: &mut Observer,
+        record: &mut Record,
+        cause: Cause,
+        forbidden: &[Change],
+    ) -> Option<TakenBack> {
+        let listed = change::listed(forbidden);
+        let (Some(first), Cause::Call { id, .. }) = (listed.first(), cause) else { return None };
+        let inverses: Vec<_> = forbidden.iter().map(Change::inverse).collect();
+        // A planted hook has to go even when the store has no room to keep it.
+        let reverted =
+            revert::restore(record, &self.tree, Cause::Revert(Scope::Call(id)), &inverses, Keeping::WhatFits);
+        observer.note_own_writes(&reverted.restored);
+        Some(TakenBack {
+            names: listed.iter().map(Change::name).collect(),
+            why: guard::reason(self.tree.workspace(), &first.path),
+            restored_any: !reverted.restored.is_empty(),
+            failures: reverted.refused.into_iter().map(|(name, why)| (name.display().to_string(), why)).collect(),
+        })
+    }
+
+    /// A foreground command's result says all this. A background command has given its result already.
+    fn announce(&self, committed: &Committed, authorship: Authorship) {
+        let is_background = authorship == Authorship::Doubtful;
+        if let Some(error) = committed.unrecorded.as_ref().filter(|_| is_background) {
+            self.events.notify(Notice::BackgroundNotRecorded(error.to_string()));
+        }
+        let Some(taken_back) = &committed.taken_back else { return };
+        if is_background {
+            let earlier = &mut self.evidence.lock().taken_back;
+            // A command that keeps at it is not worth a note each time.
+            if earlier.last() == Some(taken_back) {
+                return;
+            }
+            earlier.push(taken_back.clone());
+        }
+        self.events.notify(Notice::TakenBack(taken_back.clone()));
+    }
+
+    /// Ends every commit.
+    fn resume(&self, observer: &mut Observer, record: &Record) {
+        self.evidence.lock().record_version = record.version();
+        if let Err(error) = observer.resume(record.version()) {
+            self.events.notify(Notice::BackgroundNotRecorded(error.to_string()));
+        }
+    }
+
+    fn add_checks(
+        &self,
+        observer: &mut Observer,
+        checked: CheckResults,
+        committed: &Committed,
+        cancel: &CancellationToken,
+    ) {
+        if checked.results.is_empty() {
+            return;
+        }
+        let around = Surroundings {
+            changes: &committed.changes,
+            digest: self.digest(observer, cancel).filter(|_| committed.taken_back.is_none()),
+            is_unwatched: observer.tracker().is_too_big() || committed.unrecorded.is_some() || self.is_fork(),
+        };
+        self.evidence.lock().checks.add(checked, &around);
+    }
+
+    /// Registers a process that is about to start, and protects what it could destroy for good.
+    /// `None` in a fork, where there is nothing to watch.
+    pub fn start(
+        &self,
+        mut writer: Writer,
+        contained: &mut Contained,
+        cancel: &CancellationToken,
+    ) -> io::Result<Option<WriterId>> {
+        if self.is_fork() {
+            self.evidence.lock().unwatched_processes += 1;
+            return Ok(None);
+        }
+        let observer = &mut *self.observer.lock();
+        self.take_in(observer);
+        self.cover(observer, cancel)?;
+        contained.protect(observer.paths_to_protect(writer.may_write_git));
+        writer.guarded = contained.guarded();
+        let version = self.record.lock().version();
+        observer.start(writer, version).map(Some)
+    }
+
+    /// Brings the baseline up to date, telling the user about the first scan.
+    fn cover(&self, observer: &mut Observer, cancel: &CancellationToken) -> io::Result<()> {
+        if observer.tracker().is_scanned() {
+            // Only a first scan is worth stopping, and stopping a later one would lose the baseline.
+            return observer.catch_up(&CancellationToken::new());
+        }
+        self.events.emit(Event::Activity(Activity::Recording));
+        let scanned = observer.catch_up(cancel);
+        self.events.emit(Event::Activity(Activity::Working));
+        if observer.tracker().is_too_big() {
+            self.events.notify(Notice::TooBigToCover);
+        }
+        scanned
+    }
+
+    /// Equal for equal files. `None` where the files could not be looked at.
+    fn digest(&self, observer: &mut Observer, cancel: &CancellationToken) -> Option<u64> {
+        let mut digest = match &self.base {
+            Base::Direct => self.cover(observer, cancel).ok().map(|()| observer.tracker().digest())?,
+            Base::Fork { parent, .. } => parent.current_digest(cancel)?,
+        };
+        let evidence = self.evidence.lock();
+        // The tracker does not look into build folders, but an edit there counts all the same.
+        for (name, (first, last)) in &evidence.written {
+            if first != last && !observer.tracker().covers(name) && !ignored::has_output_ending(name) {
+                digest ^= BuildHasherDefault::<DefaultHasher>::new().hash_one((name, last));
+            }
+        }
+        Some(digest.wrapping_add(evidence.unwatched_processes))
+    }
+
+    pub fn current_digest(&self, cancel: &CancellationToken) -> Option<u64> {
+        let observer = &mut *self.observer.lock();
+        self.take_in(observer);
+        self.digest(observer, cancel)
+    }
+
+    /// The checks, held against the files as they are now. The status bar hears when their standing changes.
+    pub fn checks(&self) -> Checks {
+        if self.evidence.lock().checks.is_empty() {
+            return Checks::default();
+        }
+        let observer = &mut *self.observer.lock();
+        self.take_in(observer);
+        // Without a scan no check has a digest, so there is nothing to scan for.
+        let has_digests = self.is_fork() || observer.tracker().is_scanned();
+        let digest = has_digests.then(|| self.digest(observer, &CancellationToken::new())).flatten();
+        let mut evidence = self.evidence.lock();
+        evidence.checks.set_digest(digest);
+        let standing = evidence.checks.standing();
+        if std::mem::replace(&mut evidence.standing, standing) != standing {
+            self.events.emit(Event::Standing(standing));
+        }
+        evidence.checks.clone()
+    }
+
+    pub fn start_task(&self) {
+        self.evidence.lock().checks.start_task();
+    }
+
+    pub fn taken_back_in_background(&self) -> Vec<TakenBack> {
+        self.evidence.lock().taken_back.clone()
+    }
+
+    /// Readable when a save may have made a check stale.
+    pub fn alarm(&self) -> Option<OwnedFd> {
+        let has_checks = !self.evidence.lock().checks.is_empty();
+        has_checks.then(|| self.observer.lock().tracker().alarm()).flatten()
+    }
+
+    pub fn have_controls_changed(&self) -> bool {
+        let observer = self.observer.lock();
+        !observer.has_foreground() && observer.have_controls_changed()
+    }
+
+    pub fn is_too_big(&self) -> bool {
+        self.observer.lock().tracker().is_too_big()
+    }
+
+    pub fn uncovered(&self, command: &Assessment, cancel: &CancellationToken) -> Option<Uncovered> {
+        if self.is_fork() {
+            return None;
+        }
+        let observer = &mut *self.observer.lock();
+        self.cover(observer, cancel).ok()?;
+        observer.uncovered(command)
+    }
+
+    /// All that this fork has written.
+    pub fn diff(&self) -> io::Result<ForkDiff> {
+        let Base::Fork { parent, point } = &self.base else { return Err(io::Error::other("it is not a fork")) };
+        let diff = ForkDiff::read(point.clone(), &self.tree, &parent.tree, &parent.observer.lock())?;
+        self.secrets.learn_from(&diff.all_changes());
+        self.secrets.learn_from(diff.left_out());
+        Ok(diff)
+    }
+
+    pub fn changes(&self, scope: &Scope) -> Vec<Change> {
+        self.record.lock().changes(scope)
+    }
+
+    /// It never waits for the disk.
+    pub fn version(&self) -> usize {
+        self.evidence.lock().record_version
+    }
+
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    fn is_fork(&self) -> bool {
+        matches!(self.base, Base::Fork { .. })
+    }
+}
+
+impl From<Reverted> for Committed {
+    fn from(reverted: Reverted) -> Self {
+        Self { changes: reverted.restored, refused: reverted.refused, ..Self::default() }
+    }
+}

@@ -1,0 +1,88 @@
+//! Which paths are ignored, and which folders are build output.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::workspace::Workspace;
+
+/// Nobody keeps their own work in these, ignored or not.
+const CACHES: &[&str] =
+    &["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".gradle", ".venv"];
+/// These are build output when they are ignored.
+const BUILDS: &[&str] = &[
+    "target", "build", "_build", "dist", "out", "obj", ".cache", "coverage", "htmlcov", ".next", ".nuxt", ".turbo",
+    "venv",
+];
+/// These usually are, but may hold somebody's work.
+const OUTPUTS: &[&str] = &["output", "bin", "cache", "tmp", "vendor", "logs"];
+
+const OUTPUT_ENDINGS: &[&str] =
+    &["o", "obj", "a", "so", "d", "out", "exe", "pyc", "class", "map", "log", "tsbuildinfo", "coverage", "swp"];
+
+/// Reads each `.gitignore` once, so make a new one when they may have changed.
+pub struct Ignores {
+    top: PathBuf,
+    exclude_file: Option<PathBuf>,
+    general: Option<[Gitignore; 2]>,
+    by_folder: HashMap<PathBuf, Gitignore>,
+}
+
+fn rules(base: &Path, file: Option<&Path>) -> Gitignore {
+    let mut builder = GitignoreBuilder::new(base);
+    // A broken line is skipped, as git skips it.
+    file.filter(|file| file.is_file()).map(|file| builder.add(file));
+    builder.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+impl Ignores {
+    pub fn new(workspace: &Workspace) -> Self {
+        let repository = workspace.repository();
+        Self {
+            exclude_file: repository.as_ref().map(|repository| repository.common_dir.join("info/exclude")),
+            top: repository.map_or_else(|| workspace.project().into(), |repository| repository.top),
+            general: None,
+            by_folder: HashMap::new(),
+        }
+    }
+
+    /// Whether a rule names this very path; its folders are not looked at.
+    pub fn ignores(&mut self, absolute: &Path, is_folder: bool) -> bool {
+        let is_inside = absolute.starts_with(&self.top);
+        for folder in absolute.ancestors().skip(1).take_while(|folder| !is_inside || folder.starts_with(&self.top)) {
+            let own =
+                self.by_folder.entry(folder.into()).or_insert_with(|| rules(folder, Some(&folder.join(".gitignore"))));
+            let found = own.matched(absolute, is_folder);
+            if !found.is_none() {
+                return found.is_ignore();
+            }
+        }
+        let general = self.general.get_or_insert_with(|| {
+            [rules(&self.top, self.exclude_file.as_deref()), GitignoreBuilder::new(&self.top).build_global().0]
+        });
+        general.iter().any(|rules| rules.matched(absolute, is_folder).is_ignore())
+    }
+}
+
+pub fn is_cache(folder: &Path) -> bool {
+    is_named(folder, CACHES) || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
+}
+
+pub fn has_output_name(folder: &Path) -> bool {
+    is_named(folder, OUTPUTS) || has_build_name(folder)
+}
+
+pub fn has_build_name(folder: &Path) -> bool {
+    is_named(folder, BUILDS)
+}
+
+fn is_named(folder: &Path, names: &[&str]) -> bool {
+    folder.file_name().is_some_and(|name| names.iter().any(|each| name == *each))
+}
+
+/// Of an ignored file: whether tools make it, so that nobody's work is in it.
+pub fn has_output_ending(file: &Path) -> bool {
+    let ending = file.file_name().and_then(|name| name.to_str()?.rsplit_once('.')).map_or("", |(_, ending)| ending);
+    OUTPUT_ENDINGS.contains(&ending)
+}

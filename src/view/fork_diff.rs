@@ -1,0 +1,348 @@
+//! What a fork has written, read from its upper folders as changes to its parent.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::apply::Bulk;
+use super::files::ignored::{self, Ignores};
+use super::files::{Tree, disk, upper};
+use super::guard::{self, Authorship};
+use super::track::Observer;
+use super::track::controls::{self, Controls, changed_at};
+use crate::change::{Change, Content, Node};
+use crate::redact::known;
+use crate::sandbox::Compartment;
+use crate::workspace::{Location, Workspace};
+
+const MOST_CHANGES: usize = 20_000;
+const MOST_BYTES: usize = 256 << 20;
+const MOST_DEPTH: usize = 200;
+
+/// Where a fork came from.
+#[derive(Clone)]
+pub(super) struct ForkPoint {
+    /// Keeps the upper folders on disk.
+    pub compartment: Arc<Compartment>,
+    /// By the file system's clock.
+    pub began: SystemTime,
+    /// Of the parent's files then.
+    pub digest: u64,
+}
+
+#[derive(Clone)]
+pub struct ForkDiff {
+    point: ForkPoint,
+    /// Shown, and recorded as far as they are captured.
+    changes: Vec<Change>,
+    /// New ignored files, and those that tools make. They are recorded, but only summed up.
+    quiet: Vec<Change>,
+    /// Build folders, and what is too large to capture.
+    bulk: Vec<Bulk>,
+    /// The repositories that it has made.
+    repositories: Vec<PathBuf>,
+    /// What may not change, and will not be committed.
+    left_out: Vec<Change>,
+    /// Files that were saved in the parent before the diff was read.
+    saved_meanwhile: Vec<PathBuf>,
+    output: BuildOutput,
+    is_partial: bool,
+}
+
+/// The ignored paths that a fork has touched.
+#[derive(Clone, Default)]
+pub struct BuildOutput {
+    pub written: usize,
+    pub deleted: usize,
+    /// The topmost of them.
+    pub names: Vec<PathBuf>,
+}
+
+impl ForkDiff {
+    /// `observer` is the parent's.
+    pub(super) fn read(point: ForkPoint, fork: &Tree, parent: &Tree, observer: &Observer) -> io::Result<Self> {
+        let diff = Self {
+            point: point.clone(),
+            changes: Vec::new(),
+            quiet: Vec::new(),
+            bulk: Vec::new(),
+            repositories: Vec::new(),
+            left_out: Vec::new(),
+            saved_meanwhile: Vec::new(),
+            output: BuildOutput::default(),
+            is_partial: false,
+        };
+        let workspace = parent.workspace();
+        let mut reader = Reader { parent, observer, ignores: Ignores::new(workspace), bytes: 0, diff };
+        for layer in point.compartment.project_layers() {
+            reader.compare(workspace.name(layer.target()), Some(layer.upper()), Above::default())?;
+        }
+        let mut diff = reader.diff;
+        diff.leave_out_planted_controls(fork, parent, observer);
+        diff.leave_out_forbidden(workspace);
+        diff.output = diff.sum_up();
+        Ok(diff)
+    }
+
+    /// What is carried over in bulk is not looked at file by file, so a hook could hide in it.
+    fn leave_out_planted_controls(&mut self, fork: &Tree, parent: &Tree, observer: &Observer) {
+        for Bulk { name, upper, left_out } in &mut self.bulk {
+            let Some(upper) = upper else { continue };
+            for folder in controls::find(upper, name, None) {
+                let before = Controls::read(parent, &folder);
+                let after = Controls::read(fork, &folder);
+                let planted = if !after.exist() {
+                    Vec::new()
+                } else if before.exist() {
+                    before.changes_to(&after, &folder)
+                } else {
+                    let others: Vec<_> = observer.repositories().map(|other| Controls::read(parent, other)).collect();
+                    self.repositories.extend(folder.ends_with(".git").then(|| folder.clone()));
+                    after.planted(&folder, &others)
+                };
+                let in_upper =
+                    |change: &Change| Some(upper.iter().chain(change.path.strip_prefix(&name).ok()?).collect());
+                left_out.extend(planted.iter().filter_map(in_upper));
+                self.left_out.extend(planted);
+            }
+        }
+    }
+
+    pub(super) fn leave_out_forbidden(&mut self, workspace: &Workspace) {
+        let is_quiet: HashSet<_> = self.quiet.iter().map(|change| change.path.clone()).collect();
+        self.changes.append(&mut self.quiet);
+        let forbidden = guard::take_forbidden(workspace, &mut self.changes, Authorship::Certain);
+        self.quiet = self.changes.extract_if(.., |change| is_quiet.contains(&change.path)).collect();
+        if forbidden.iter().any(|change| workspace.is_hidden(&change.path)) {
+            // A hidden file may have been moved into a build folder.
+            self.bulk.clear();
+        }
+        let names: HashSet<_> = forbidden.iter().map(|change| change.path.as_path()).collect();
+        self.bulk.retain(|bulk| !bulk.name.ancestors().any(|name| names.contains(name)));
+        self.left_out.extend(forbidden);
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    pub fn left_out(&self) -> &[Change] {
+        &self.left_out
+    }
+
+    pub fn new_repositories(&self) -> &[PathBuf] {
+        &self.repositories
+    }
+
+    /// Whether it changes nothing but build output.
+    pub fn is_only_build_output(&self) -> bool {
+        self.changes.is_empty() && self.saved_meanwhile.is_empty() && self.repositories.is_empty()
+    }
+
+    pub fn build_output(&self) -> &BuildOutput {
+        &self.output
+    }
+
+    fn sum_up(&self) -> BuildOutput {
+        let mut output = BuildOutput { written: self.quiet.len(), deleted: 0, names: Vec::new() };
+        for Bulk { name, upper, .. } in &self.bulk {
+            if let Some(upper) = upper {
+                tally(upper, &mut output);
+                output.names.push(name.clone());
+            }
+        }
+        let quiet: HashSet<_> = self.quiet.iter().map(|change| change.path.as_path()).collect();
+        let is_topmost = |name: &&PathBuf| name.parent().is_none_or(|parent| !quiet.contains(parent));
+        output.names.extend(self.quiet.iter().map(|change| &change.path).filter(is_topmost).cloned());
+        output
+    }
+
+    /// The changes, for some to be dropped. What was built from all of them no longer fits.
+    pub fn in_part(&mut self) -> &mut Vec<Change> {
+        self.is_partial = true;
+        self.quiet.retain(|change| !ignored::has_output_ending(&change.path));
+        let uppers: Vec<_> = self.bulk.iter().filter_map(|bulk| Some((&bulk.name, bulk.upper.as_deref()?))).collect();
+        let is_shown =
+            |name: &PathBuf| self.changes.iter().any(|change| change.path == *name && !change.after.is_absent());
+        if uppers.iter().any(|(name, _)| !is_shown(name)) {
+            // With its new copy left out, a build folder that was moved or made anew has to stay.
+            // So has a file that was moved into one.
+            let is_moved_in = |content: &Content| uppers.iter().any(|(_, upper)| holds(upper, content));
+            let has_to_stay =
+                |change: &Change| !change.before.is_captured() || change.before.content().is_some_and(is_moved_in);
+            self.changes.retain(|change| !change.after.is_absent() || !has_to_stay(change));
+        }
+        &mut self.changes
+    }
+
+    /// What has been saved in the parent since the fork was made, of all that it would replace.
+    pub(super) fn stale_names(&self, parent: &Tree) -> Vec<PathBuf> {
+        let mut stale: BTreeSet<_> = self.saved_meanwhile.iter().cloned().collect();
+        for change in self.changes.iter().chain(&self.quiet) {
+            if change.before.is_captured() && !parent.holds(&change.path, &change.before) {
+                stale.insert(change.path.clone());
+            }
+        }
+        for Bulk { name, upper, .. } in &self.bulk {
+            if was_saved(&parent.path(name), upper.as_deref(), self.point.began) {
+                stale.insert(name.clone());
+            }
+        }
+        stale.into_iter().collect()
+    }
+
+    /// Of the files that the fork began with, if all that it wrote is to be committed.
+    pub(super) fn base_digest(&self) -> Option<u64> {
+        (!self.is_partial && self.left_out.is_empty()).then_some(self.point.digest)
+    }
+
+    pub(super) fn compartment(&self) -> &Compartment {
+        &self.point.compartment
+    }
+
+    pub(super) fn all_changes(&self) -> Vec<Change> {
+        self.changes.iter().chain(&self.quiet).cloned().collect()
+    }
+
+    pub(super) fn bulk(&self) -> Vec<Bulk> {
+        let kept: HashSet<_> = self.changes.iter().map(|change| &change.path).collect();
+        self.bulk.iter().filter(|bulk| !self.is_partial || kept.contains(&bulk.name)).cloned().collect()
+    }
+}
+
+/// Whether a file that `upper` would replace has changed since `began`. Without `upper`, all of `lower` goes.
+fn was_saved(lower: &Path, upper: Option<&Path>, began: SystemTime) -> bool {
+    let Ok(found) = lower.symlink_metadata() else { return false };
+    if !found.is_dir() {
+        return changed_at(&found) > began;
+    }
+    let upper = upper.filter(|path| upper::entry(path).is_some_and(|found| found.is_dir()) && !upper::is_opaque(path));
+    let names = upper::names_in(upper.unwrap_or(lower)).unwrap_or_default();
+    names.iter().any(|name| was_saved(&lower.join(name), upper.map(|upper| upper.join(name)).as_deref(), began))
+}
+
+fn read_upper(path: &Path) -> io::Result<Node> {
+    disk::read(&Location::direct(path))
+}
+
+/// Whether a file with these bytes is at or under `path`.
+fn holds(path: &Path, content: &Content) -> bool {
+    match upper::entry(path) {
+        Some(found) if found.is_dir() => {
+            upper::names_in(path).unwrap_or_default().iter().any(|name| holds(&path.join(name), content))
+        }
+        Some(found) if found.len() == content.size() as u64 => {
+            read_upper(path).is_ok_and(|node| node.content() == Some(content))
+        }
+        _ => false,
+    }
+}
+
+fn tally(path: &Path, output: &mut BuildOutput) {
+    match upper::entry(path) {
+        None => output.deleted += 1,
+        Some(found) if found.is_dir() => {
+            for name in upper::names_in(path).unwrap_or_default() {
+                tally(&path.join(name), output);
+            }
+        }
+        Some(_) => output.written += 1,
+    }
+}
+
+struct Reader<'a> {
+    parent: &'a Tree,
+    observer: &'a Observer,
+    ignores: Ignores,
+    bytes: usize,
+    diff: ForkDiff,
+}
+
+/// What the folders above a path mean for it.
+#[derive(Clone, Copy, Default)]
+struct Above {
+    depth: usize,
+    /// Whatever the upper folder does not have is gone.
+    replaces: bool,
+    is_ignored: bool,
+}
+
+impl Reader<'_> {
+    /// Without `upper`, the path is gone.
+    fn compare(&mut self, name: &Path, upper: Option<&Path>, above: Above) -> io::Result<()> {
+        let count = self.diff.changes.len() + self.diff.quiet.len();
+        if count > MOST_CHANGES || self.bytes > MOST_BYTES || above.depth > MOST_DEPTH {
+            return Err(io::Error::other("it changes over 20,000 files or 256 MB"));
+        }
+        let upper = upper.filter(|path| upper::entry(path).is_some());
+        let before = self.parent.read(name)?;
+        let after = upper.map_or(Ok(Node::Absent), read_upper)?;
+        let is_folder = before.is_folder() || after.is_folder();
+        let is_top = above.depth == 0;
+        let is_ignored =
+            above.is_ignored || (!is_top && self.ignores.ignores(&self.parent.workspace().absolute(name), is_folder));
+        let replaces = above.replaces || !after.is_folder() || upper.is_some_and(upper::is_opaque);
+        if is_folder && !is_top && self.is_bulk(name, upper, &before, is_ignored) {
+            if !before.is_absent() && replaces {
+                self.diff.changes.push(Change::new(name, Node::NotCaptured, Node::Absent));
+            }
+            self.add_bulk(name, upper);
+            return Ok(());
+        }
+        if !before.is_folder()
+            && self.parent.metadata(name).is_ok_and(|found| changed_at(&found) > self.diff.point.began)
+        {
+            self.diff.saved_meanwhile.push(name.into());
+        }
+        let upper_folder = upper.filter(|_| after.is_folder());
+        let mut inside = upper_folder.map_or(Ok(BTreeSet::new()), upper::names_in)?;
+        if before.is_folder() && replaces {
+            inside.extend(upper::names_in(&self.parent.path(name))?);
+        }
+        if before.is_folder() && !after.is_captured() {
+            // A folder that became a file too large to capture goes in one piece.
+            self.add_change(Change::new(name, Node::NotCaptured, after), upper, is_ignored);
+            return Ok(());
+        }
+        self.add_change(Change { apart: true, ..Change::new(name, before, after) }, upper, is_ignored);
+        let below = Above { depth: above.depth + 1, replaces, is_ignored };
+        for each in inside {
+            self.compare(&name.join(&each), upper_folder.map(|folder| folder.join(&each)).as_deref(), below)?;
+        }
+        Ok(())
+    }
+
+    /// An ignored folder of data is not recorded for a command, but a fork can show and keep what changes in it.
+    fn is_bulk(&self, name: &Path, upper: Option<&Path>, before: &Node, is_ignored: bool) -> bool {
+        let is_output = (is_ignored && ignored::has_build_name(name))
+            || ignored::is_cache(&self.parent.path(name))
+            || upper.is_some_and(ignored::is_cache)
+            || (before.is_absent() && name.ends_with(".git"));
+        is_output && !self.observer.tracker().covers(name)
+    }
+
+    fn add_bulk(&mut self, name: &Path, upper: Option<&Path>) {
+        self.diff.bulk.push(Bulk { name: name.into(), upper: upper.map(Into::into), left_out: Vec::new() });
+    }
+
+    fn add_change(&mut self, change: Change, upper: Option<&Path>, is_ignored: bool) {
+        if change.is_empty() {
+            return;
+        }
+        self.bytes +=
+            [&change.before, &change.after].iter().filter_map(|node| Some(node.content()?.size())).sum::<usize>();
+        if !change.is_revertible() {
+            // New content that is captured is written as any other, once the old has been set aside.
+            self.add_bulk(&change.path, upper.filter(|_| !change.after.is_captured()));
+        }
+        let is_dotenv = known::is_dotenv(&change.path.file_name().unwrap_or_default().to_string_lossy());
+        let is_output = (change.before.is_absent() && !is_dotenv) || ignored::has_output_ending(&change.path);
+        if is_ignored && is_output && change.is_revertible() && !change.after.is_absent() {
+            self.diff.quiet.push(change);
+        } else {
+            self.diff.changes.push(change);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Which changes may not be made, whoever made or proposes them.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use crate::change::Change;
+use crate::workspace::{Unwritable, Workspace};
+
+/// How sure it is that the changes are the agent's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Authorship {
+    Certain,
+    /// They came while only a background command ran, so they may be the user's own saves.
+    Doubtful,
+}
+
+/// Removes and returns those that touch a protected or hidden path, or lie outside `--writable`.
+pub fn take_forbidden(workspace: &Workspace, changes: &mut Vec<Change>, authorship: Authorship) -> Vec<Change> {
+    let mut forbidden = take_exposing(workspace, changes, authorship);
+    let is_allowed = |change: &Change| workspace.why_unwritable(&change.path).is_none() || is_whole_repository(change);
+    let needed_folders: HashSet<_> = changes
+        .iter()
+        .filter(|change| workspace.why_unwritable(&change.path).is_none())
+        .flat_map(|change| change.path.ancestors().skip(1))
+        .map(Path::to_owned)
+        .collect();
+    let is_needed = |change: &Change| change.is_folder_only() && needed_folders.contains(&change.path);
+    forbidden.extend(changes.extract_if(.., |change| !is_allowed(change) && !is_needed(change)));
+    forbidden
+}
+
+/// A repository may come or go. A `.git` file may not be written, because it leads git to any folder.
+fn is_whole_repository(change: &Change) -> bool {
+    change.path.ends_with(".git") && change.after.content().is_none()
+}
+
+/// A hidden file that was moved would be in plain sight under its new name.
+fn take_exposing(workspace: &Workspace, changes: &mut Vec<Change>, authorship: Authorship) -> Vec<Change> {
+    let hidden: Vec<_> = changes.iter().filter(|change| workspace.is_hidden(&change.path)).collect();
+    if hidden.is_empty() {
+        return Vec::new();
+    }
+    if authorship == Authorship::Certain {
+        return std::mem::take(changes);
+    }
+    // The user may well edit a hidden file themselves, so only the signs of a move count.
+    let mut moved = HashSet::new();
+    let visible: Vec<_> = changes.iter().filter(|change| !workspace.is_hidden(&change.path)).collect();
+    for old in hidden.into_iter().filter(|change| change.before.content().is_some()) {
+        let has_content = |new: &Change| new.after.content() == old.before.content();
+        let has_name = |new: &Change| {
+            old.after.is_absent() && new.before.is_absent() && new.path.file_name() == old.path.file_name()
+        };
+        for new in visible.iter().filter(|new| has_content(new) || has_name(new)) {
+            moved.extend([old.path.clone(), new.path.clone()]);
+        }
+    }
+    changes.extract_if(.., |change| moved.contains(&change.path)).collect()
+}
+
+/// The words for why a forbidden change is.
+pub fn reason(workspace: &Workspace, name: &Path) -> String {
+    match workspace.why_unwritable(name) {
+        Some(Unwritable::Git) => "git's hooks and settings are the user's alone".into(),
+        Some(why) => why.to_string(),
+        None => "it touched a hidden path".into(),
+    }
+}

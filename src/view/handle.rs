@@ -1,0 +1,354 @@
+//! A view, as async code uses it. Whatever may wait for the disk runs off the async worker.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio_util::sync::CancellationToken;
+
+use super::apply::recovery::open_record;
+use super::apply::revert::Reverted;
+use super::checks::{CheckResults, Checks};
+use super::commit::{Base, Contents};
+use super::files::Tree;
+use super::fork_diff::{ForkDiff, ForkPoint};
+use super::secrets::Secrets;
+use super::store::{Cause, Record};
+use super::track::controls::changed_at;
+use super::track::{Observer, Tracker, Uncovered, Writer, WriterId};
+use super::work::{CommitError, Committed, Edit, Work};
+use crate::change::Change;
+use crate::policy::Assessment;
+use crate::process::{Launch, Outputs, Started, Wardens};
+use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
+use crate::redact::Redactor;
+use crate::sandbox::{Compartment, Contained, Grants, Reach, Sandbox};
+use crate::workspace::{Mount, Workspace};
+
+/// Runs `work` on a thread that may wait. A panic there is a panic here.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(done) => done,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and is about to drop this task.
+        Err(_) => std::future::pending().await,
+    }
+}
+
+/// Clones are the same view.
+#[derive(Clone)]
+pub struct View {
+    contents: Arc<Contents>,
+    sandbox: Arc<Sandbox>,
+    compartment: Arc<Compartment>,
+    wardens: Arc<Wardens>,
+    outputs: Arc<Outputs>,
+    /// Held while something writes in the foreground, so that each change has one author.
+    write_lock: Arc<Mutex<()>>,
+    events: Events,
+    quota: u64,
+}
+
+/// What is about to run in a view, or to work on its files from elsewhere.
+pub struct ProcessRequest {
+    pub cause: Cause,
+    pub command: Option<Arc<Assessment>>,
+    /// `None` for a server, which Belay neither starts for the call nor contains.
+    pub reach: Option<Reach>,
+    pub grants: Grants,
+    pub may_write: bool,
+    pub is_background: bool,
+}
+
+/// From just before a process starts until what it changed is committed.
+pub struct Process {
+    contained: Contained,
+    writer: Option<WriterId>,
+    may_write: bool,
+    _write_lock: Option<OwnedMutexGuard<()>>,
+}
+
+impl Process {
+    /// Words for the model, if the sandbox is the likely cause of what the output shows.
+    pub fn blame(&self, output: &str, has_failed: bool) -> Option<String> {
+        self.contained.blame(output, has_failed)
+    }
+}
+
+impl View {
+    /// The user's own files. `folder` is the session's, whose lock the caller holds.
+    pub fn direct(
+        workspace: Arc<Workspace>,
+        sandbox: Arc<Sandbox>,
+        folder: &Path,
+        quota: u64,
+        events: Events,
+    ) -> io::Result<Self> {
+        let tree = Tree::new(workspace);
+        let record = open_record(&tree, folder, quota)?;
+        let observer = Observer::new(tree.clone(), Tracker::new(tree.clone(), folder, quota / 4));
+        let secrets = Secrets::new(events.redactor().clone(), tree.clone());
+        Ok(Self {
+            contents: Arc::new(Contents::new(tree, Base::Direct, secrets, observer, record, events.clone())),
+            compartment: Arc::new(Compartment::new(sandbox.clone())),
+            sandbox,
+            wardens: Arc::default(),
+            outputs: Arc::default(),
+            write_lock: Arc::default(),
+            events,
+            quota,
+        })
+    }
+
+    /// A copy-on-write view of this one, at the same path. It needs the full sandbox.
+    pub async fn fork(&self, cancel: &CancellationToken) -> io::Result<Self> {
+        let parent = self.clone();
+        let cancel = cancel.clone();
+        blocking(move || parent.fork_now(&cancel)).await
+    }
+
+    pub(super) fn fork_now(&self, cancel: &CancellationToken) -> io::Result<Self> {
+        let digest =
+            self.contents.current_digest(cancel).ok_or_else(|| io::Error::other("the files were not scanned"))?;
+        let compartment = Arc::new(self.compartment.fork(self.workspace())?);
+        let scratch = compartment.scratch().ok_or_else(|| io::Error::other("the fork has no folder of its own"))?;
+        let layers = compartment.project_layers().iter();
+        let mounts = layers.map(|layer| Mount { target: layer.target().into(), access: layer.access().into() });
+        let tree = Tree::new(Arc::new(self.workspace().mounted(mounts.collect())));
+        let point = ForkPoint { compartment: compartment.clone(), began: changed_at(&scratch.metadata()?), digest };
+        let contents = Contents::new(
+            tree.clone(),
+            Base::Fork { parent: self.contents.clone(), point },
+            self.contents.secrets().forked(tree.clone()),
+            Observer::new(tree.clone(), Tracker::new(tree, scratch, 0)),
+            Record::new(scratch, self.quota),
+            self.events.clone(),
+        );
+        Ok(Self { contents: Arc::new(contents), compartment, write_lock: Arc::default(), ..self.clone() })
+    }
+
+    /// All that this fork has written, less what may not change.
+    pub async fn diff(&self) -> io::Result<ForkDiff> {
+        self.with_contents(Contents::diff).await
+    }
+
+    pub fn tree(&self) -> &Tree {
+        self.contents.tree()
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        self.tree().workspace()
+    }
+
+    pub fn redactor(&self) -> &Arc<Redactor> {
+        self.events.redactor()
+    }
+
+    pub fn sandbox_level(&self) -> SandboxLevel {
+        self.sandbox.level()
+    }
+
+    pub fn outputs(&self) -> &Outputs {
+        &self.outputs
+    }
+
+    /// Learns a file's secrets, if it is one that holds any. It blocks.
+    pub fn consider_secrets(&self, name: &Path) {
+        self.contents.secrets().consider(name);
+    }
+
+    /// Takes in new secrets, and what background commands have done. It blocks. Call it before
+    /// anything is read, so that nothing is seen which a safeguard would have masked or taken back.
+    pub fn catch_up_now(&self) {
+        self.contents.secrets().refresh();
+        if !self.outputs.running().is_empty() {
+            let _ = self.contents.commit(Work::Background, &CancellationToken::new());
+        }
+    }
+
+    pub async fn catch_up(&self) {
+        let view = self.clone();
+        blocking(move || view.catch_up_now()).await;
+    }
+
+    /// Takes in what background commands have done.
+    pub async fn catch_up_background(&self) {
+        if !self.outputs.running().is_empty() {
+            self.catch_up().await;
+        }
+    }
+
+    /// For output that is still coming. It looks only at the files that are known to hold secrets, and the top folder.
+    pub async fn refresh_secrets(&self) {
+        self.with_contents(|contents| contents.secrets().refresh()).await;
+    }
+
+    /// Takes back at once a hook or a setting that a background command has planted.
+    pub async fn guard_controls(&self) {
+        if self.with_contents(Contents::have_controls_changed).await {
+            self.catch_up().await;
+        }
+    }
+
+    pub async fn commit_edit(&self, cause: Cause, edit: Edit) -> Result<Committed, CommitError> {
+        let _alone = self.write_lock.lock().await;
+        self.commit(Work::Edit { cause, edit }, &CancellationToken::new()).await
+    }
+
+    /// `checks` ran in the fork. Their passes count here only if the files end up as they were there.
+    pub async fn commit_fork(
+        &self,
+        cause: Cause,
+        diff: ForkDiff,
+        checks: CheckResults,
+    ) -> Result<Committed, CommitError> {
+        let _alone = self.write_lock.lock().await;
+        self.commit(Work::Fork { cause, diff: Box::new(diff), checks }, &CancellationToken::new()).await
+    }
+
+    /// What has been saved here since the fork was made, of all that the diff would replace. It blocks.
+    pub fn stale_names(&self, diff: &ForkDiff) -> Vec<PathBuf> {
+        diff.stale_names(self.tree())
+    }
+
+    /// Without `revert`, it undoes the last one. `None` while a command runs, whose doing it would be taken for.
+    pub async fn revert(&self, revert: Option<Revert>) -> Option<Reverted> {
+        let _alone = self.write_lock.try_lock().ok()?;
+        let is_undo = revert.is_none();
+        let work = revert.map_or(Work::UndoRevert, Work::Revert);
+        let committed = self.commit(work, &CancellationToken::new()).await.unwrap_or_default();
+        Some(Reverted { restored: committed.changes, refused: committed.refused, is_undo })
+    }
+
+    /// Contains the process and, if it may write, makes sure that what it changes can be taken back.
+    pub async fn prepare(&self, request: ProcessRequest, cancel: &CancellationToken) -> Result<Process, PrepareError> {
+        let mut write_lock = None;
+        if request.may_write {
+            write_lock = Some(self.write_lock.clone().lock_owned().await);
+        }
+        let is_background = request.is_background;
+        let view = self.clone();
+        let cancel = cancel.clone();
+        let process = blocking(move || view.prepare_now(request, &cancel)).await?;
+        Ok(Process { _write_lock: write_lock.filter(|_| !is_background), ..process })
+    }
+
+    fn prepare_now(&self, request: ProcessRequest, cancel: &CancellationToken) -> Result<Process, PrepareError> {
+        let ProcessRequest { cause, command, reach, mut grants, may_write, is_background } = request;
+        if command.as_ref().is_some_and(|command| command.uses_git()) {
+            // From a subfolder, git still looks at the whole work tree.
+            grants.read.extend(self.workspace().repository().map(|repository| repository.top));
+        }
+        let mut contained = match reach {
+            Some(reach) => self.compartment.contain(self.workspace(), reach, &grants).map_err(PrepareError::Sandbox)?,
+            None => self.sandbox.uncontained(),
+        };
+        for warning in contained.warnings() {
+            self.events.notify(Notice::SandboxFault(warning.clone()));
+        }
+        let mut id = None;
+        if may_write {
+            let is_confined = contained.is_confined();
+            let writer =
+                Writer { cause, command, is_background, is_confined, may_write_git: grants.git, guarded: Vec::new() };
+            id = self.contents.start(writer, &mut contained, cancel).map_err(PrepareError::Record)?;
+        }
+        Ok(Process { contained, writer: id, may_write, _write_lock: None })
+    }
+
+    pub async fn start(&self, process: &Process, launch: Launch) -> io::Result<Started> {
+        self.wardens.start(launch, self.workspace().project(), &process.contained).await
+    }
+
+    /// The process has ended, with these checks in it.
+    pub async fn commit_process(
+        &self,
+        process: Process,
+        checks: CheckResults,
+        cancel: &CancellationToken,
+    ) -> Committed {
+        let mut committed = Committed::default();
+        if process.may_write || !checks.results.is_empty() {
+            committed = self.commit(Work::Process { writer: process.writer, checks }, cancel).await.unwrap_or_default();
+        }
+        if process.contained.is_confined() || self.sandbox_level() == SandboxLevel::None {
+            self.wardens.expect_another(&process.contained);
+        }
+        committed
+    }
+
+    async fn commit(&self, work: Work, cancel: &CancellationToken) -> Result<Committed, CommitError> {
+        let cancel = cancel.clone();
+        self.with_contents(move |contents| contents.commit(work, &cancel)).await
+    }
+
+    pub async fn uncovered(&self, command: Arc<Assessment>, cancel: &CancellationToken) -> Option<Uncovered> {
+        let cancel = cancel.clone();
+        self.with_contents(move |contents| contents.uncovered(&command, &cancel)).await
+    }
+
+    /// What the scope's calls changed and is still changed, without the user's own edits. It blocks.
+    pub fn changes(&self, scope: &Scope) -> Vec<Change> {
+        self.contents.changes(scope)
+    }
+
+    /// The checks, held against the files as they are now. It blocks.
+    pub fn checks(&self) -> Checks {
+        self.contents.checks()
+    }
+
+    /// Grows with every recorded change.
+    pub fn version(&self) -> usize {
+        self.contents.version()
+    }
+
+    /// Whether what commands change goes unrecorded. It blocks.
+    pub fn is_too_big(&self) -> bool {
+        self.contents.is_too_big()
+    }
+
+    pub fn start_task(&self) {
+        self.contents.start_task();
+    }
+
+    /// In order; the list only grows.
+    pub fn taken_back_in_background(&self) -> Vec<TakenBack> {
+        self.contents.taken_back_in_background()
+    }
+
+    /// Readable when a save may have made a check stale.
+    pub async fn alarm(&self) -> Option<OwnedFd> {
+        self.with_contents(Contents::alarm).await
+    }
+
+    /// Ends the background commands, and waits until what they changed is recorded.
+    pub async fn stop_background(&self) {
+        let running = self.outputs.running();
+        for (_, output) in &running {
+            output.stop();
+        }
+        for (_, output) in running {
+            output.ended().await;
+        }
+    }
+
+    async fn with_contents<T: Send + 'static>(&self, work: impl FnOnce(&Contents) -> T + Send + 'static) -> T {
+        let contents = self.contents.clone();
+        blocking(move || work(&contents)).await
+    }
+
+    #[cfg(test)]
+    pub(super) fn contents(&self) -> &Contents {
+        &self.contents
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PrepareError {
+    #[error("It could not be started: {0}.")]
+    Sandbox(io::Error),
+    #[error("Not run, because its changes could not be recorded: {0}.")]
+    Record(io::Error),
+}

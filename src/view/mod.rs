@@ -1,0 +1,31 @@
+//! A view is the project as one agent sees it: its files, its record of changes, its checks, its
+//! `/tmp` and its loopback. Start at `handle`; `commit` is where every change enters.
+
+mod apply;
+mod checks;
+mod commit;
+mod files;
+mod fork_diff;
+mod guard;
+mod handle;
+#[cfg(test)]
+mod properties;
+mod secrets;
+mod store;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+mod track;
+mod work;
+
+pub use apply::recovery::open_record;
+pub use apply::revert::{revert, undo_revert};
+pub use checks::{CheckResult, CheckResults, Checks};
+pub use files::{Tree, new_file_mode};
+pub use fork_diff::ForkDiff;
+pub use handle::{Process, ProcessRequest, View, blocking};
+pub use secrets::redactor_for;
+pub use store::{Cause, Record, quota};
+pub use track::Uncovered;
+pub use work::{CommitError, Committed, Edit};

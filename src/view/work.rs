@@ -1,0 +1,75 @@
+//! What can be committed to a view, and what comes of it.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::apply::ApplyError;
+use super::checks::CheckResults;
+use super::fork_diff::ForkDiff;
+use super::store::Cause;
+use super::track::WriterId;
+use crate::change::Change;
+use crate::protocol::{Revert, TakenBack};
+
+/// Changes that a file tool proposes.
+#[derive(Clone)]
+pub struct Edit {
+    pub changes: Vec<Change>,
+    /// The old name and the new, where the changes describe one rename.
+    pub rename: Option<(PathBuf, PathBuf)>,
+}
+
+pub enum Work {
+    Edit {
+        cause: Cause,
+        edit: Edit,
+    },
+    Fork {
+        cause: Cause,
+        diff: Box<ForkDiff>,
+        checks: CheckResults,
+    },
+    /// A process has ended. It has no `writer` if it could not write.
+    Process {
+        writer: Option<WriterId>,
+        checks: CheckResults,
+    },
+    /// Whatever the background commands have done so far.
+    Background,
+    Revert(Revert),
+    UndoRevert,
+}
+
+#[derive(Debug, Default)]
+pub struct Committed {
+    /// Those that stand.
+    pub changes: Vec<Change>,
+    /// What a process changed, and was not allowed to.
+    pub taken_back: Option<TakenBack>,
+    /// What a revert left alone, and why.
+    pub refused: Vec<(PathBuf, String)>,
+    /// Why a process's changes are not in the record.
+    pub unrecorded: Option<io::Error>,
+    /// Why a fork's `/tmp` was not carried over.
+    pub tmp_failure: Option<io::Error>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CommitError {
+    #[error("{} may not change: {why}", name.display())]
+    Forbidden { name: PathBuf, why: String },
+    #[error(transparent)]
+    Apply(#[from] ApplyError),
+}
+
+impl CommitError {
+    /// Whether a file is no longer as the change expected it.
+    pub fn is_stale(&self) -> bool {
+        matches!(self, Self::Apply(ApplyError::Moved(_)))
+    }
+
+    /// What is not as it was, in spite of the error.
+    pub fn still_changed(&self) -> &[PathBuf] {
+        if let Self::Apply(ApplyError::Write { still_changed, .. }) = self { still_changed } else { &[] }
+    }
+}

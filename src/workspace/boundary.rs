@@ -1,0 +1,300 @@
+//! Which paths the agent may touch.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+
+use super::location::{Location, Mount};
+use super::repository::Repository;
+use crate::config::{Config, PathPattern, Rule};
+use crate::text;
+
+/// Under the home folder.
+const CREDENTIAL_STORES: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".git-credentials",
+    ".pypirc",
+    ".pgpass",
+    ".vault-token",
+    ".password-store",
+    ".terraform.d/credentials.tfrc.json",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".cache/huggingface/token",
+    ".config/gh",
+    ".config/gcloud",
+    ".config/git/credentials",
+    ".config/rclone",
+    ".config/google-chrome",
+    ".config/chromium",
+    ".mozilla",
+    ".local/share/keyrings",
+    ".claude",
+    ".claude.json",
+    ".codex",
+    ".bash_history",
+    ".zsh_history",
+];
+const MOST_LINKS: usize = 40;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// Moves or removes the entry itself, so a link at the end is not followed.
+    Unlink,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Refusal {
+    Malformed(String),
+    Forbidden(String),
+}
+
+/// Why a path may not change.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unwritable {
+    #[error("only git commands write in .git")]
+    Git,
+    #[error(".belay holds the settings that bind the agent")]
+    Settings,
+    #[error("only {} may (--writable)", text::list_some(.0, 8))]
+    NotListed(Vec<PathPattern>),
+}
+
+/// A path has a *name*, relative inside the project and absolute elsewhere, by which rules, tools
+/// and the record know it.
+#[derive(Clone)]
+pub struct Workspace {
+    root: PathBuf,
+    pub further: Vec<PathBuf>,
+    pub home: PathBuf,
+    /// Credential stores and Belay's own folders.
+    pub private: Vec<PathBuf>,
+    pub hidden: Vec<PathPattern>,
+    /// A path must match a pattern of each list.
+    writable: Vec<Vec<PathPattern>>,
+    mounts: Vec<Mount>,
+}
+
+impl Workspace {
+    pub fn new(config: &Config) -> Self {
+        let (settings, dirs) = (&config.settings, &config.dirs);
+        let stores = CREDENTIAL_STORES.iter().map(|store| dirs.home.join(store));
+        let mut private: Vec<_> = stores.chain([dirs.config.clone(), dirs.state.clone()]).collect();
+        // Someone who starts Belay inside such a folder means to work there.
+        private
+            .retain(|path| !std::iter::once(&config.root).chain(&settings.add_dirs).any(|top| top.starts_with(path)));
+        let lists = [&settings.writable, &settings.also_writable];
+        Self {
+            root: config.root.clone(),
+            further: settings.add_dirs.iter().filter(|folder| !folder.starts_with(&config.root)).cloned().collect(),
+            home: dirs.home.clone(),
+            private,
+            hidden: settings.deny.iter().filter(|rule| rule.names("read_file")).filter_map(Rule::paths).collect(),
+            writable: lists.into_iter().filter(|list| !list.is_empty()).cloned().collect(),
+            mounts: Vec::new(),
+        }
+    }
+
+    /// The same boundaries, over the overlays of a fork.
+    pub fn mounted(&self, mounts: Vec<Mount>) -> Self {
+        Self { mounts, ..self.clone() }
+    }
+
+    /// The project's path as commands and people see it. To reach a file, use `locate`.
+    pub fn project(&self) -> &Path {
+        &self.root
+    }
+
+    /// The path that commands and people know a name by.
+    pub fn absolute(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root.join(name)
+    }
+
+    pub fn locate(&self, name: &Path) -> Location {
+        let absolute = self.absolute(name);
+        let under =
+            |mount: &Mount| Some(Location::folder(&mount.access).join(absolute.strip_prefix(&mount.target).ok()?));
+        self.mounts.iter().find_map(under).unwrap_or_else(|| Location::direct(&absolute))
+    }
+
+    /// The name of a path that was found by walking from a location.
+    pub fn name_of_found<'a>(&self, found: &'a Path) -> Cow<'a, Path> {
+        for mount in &self.mounts {
+            if let Ok(rest) = found.strip_prefix(&mount.access) {
+                return Cow::Owned(self.name(&mount.target.join(rest)).into());
+            }
+        }
+        Cow::Borrowed(self.name(found))
+    }
+
+    pub fn repository(&self) -> Option<Repository> {
+        Repository::around(&self.root)
+    }
+
+    /// Whether anything stands there, be it a link that leads nowhere.
+    pub fn has_entry(&self, name: &Path) -> bool {
+        self.locate(name).path().symlink_metadata().is_ok()
+    }
+
+    pub fn tops(&self) -> impl Iterator<Item = &Path> {
+        std::iter::once(&self.root).chain(&self.further).map(PathBuf::as_path)
+    }
+
+    pub fn contains(&self, absolute: &Path) -> bool {
+        self.tops().any(|top| absolute.starts_with(top))
+    }
+
+    /// The name by which Belay knows a path: relative inside the project, absolute elsewhere.
+    pub fn name<'a>(&self, absolute: &'a Path) -> &'a Path {
+        absolute.strip_prefix(&self.root).unwrap_or(absolute)
+    }
+
+    /// The name of the real path that `given` leads to, with no link and no `..` left in it.
+    pub fn resolve(&self, given: &str, access: Access) -> Result<PathBuf, Refusal> {
+        if given.contains('\0') || given.len() > 4096 {
+            return Err(Refusal::Malformed("it is not a possible file name".into()));
+        }
+        let written = given.strip_prefix("~/").map_or_else(|| self.root.join(given), |rest| self.home.join(rest));
+        let real = self
+            .follow(&written, access != Access::Unlink)
+            .ok_or_else(|| Refusal::Malformed(format!("{given} leads into a loop of links")))?;
+        if !self.contains(&real) {
+            let leads = if real == Path::new(given) { "is".into() } else { format!("leads to {},", real.display()) };
+            return Err(Refusal::Forbidden(format!(
+                "{given} {leads} outside the project. Use a path inside {}; only the user can add a folder (--add-dir)",
+                self.root.display()
+            )));
+        }
+        let name = self.name(&real);
+        if self.is_hidden(name) || self.is_hidden(self.name(&written.components().collect::<PathBuf>())) {
+            return Err(Refusal::Forbidden(format!("{given} is hidden from every tool, by a deny rule or as private")));
+        }
+        match self.why_unwritable(name).filter(|_| access != Access::Read) {
+            Some(why) => Err(Refusal::Forbidden(format!("{given} may not change: {why}"))),
+            None => Ok(name.to_owned()),
+        }
+    }
+
+    pub fn is_hidden(&self, name: &Path) -> bool {
+        let absolute = self.root.join(name);
+        self.is_private(&absolute) || self.hidden.iter().any(|pattern| self.matches(pattern, name))
+    }
+
+    pub fn is_private(&self, absolute: &Path) -> bool {
+        // Bytes first: this runs for every file of a walk, and comparing components is slow.
+        let bytes = absolute.as_os_str().as_encoded_bytes();
+        self.private
+            .iter()
+            .any(|path| bytes.starts_with(path.as_os_str().as_encoded_bytes()) && absolute.starts_with(path))
+    }
+
+    pub fn matches(&self, pattern: &PathPattern, name: &Path) -> bool {
+        pattern.matches(name) || (pattern.fixed_part().is_absolute() && pattern.matches(&self.root.join(name)))
+    }
+
+    pub fn limits_writes(&self) -> bool {
+        !self.writable.is_empty()
+    }
+
+    /// Whether this path, or something under it, may change.
+    pub fn may_hold_writable(&self, name: &Path) -> bool {
+        self.writable.iter().all(|list| {
+            list.iter().any(|pattern| self.matches(pattern, name) || pattern.fixed_part().starts_with(name))
+        })
+    }
+
+    pub fn why_unwritable(&self, name: &Path) -> Option<Unwritable> {
+        // Case is ignored because some file systems ignore it.
+        let is_under = |folder: &str| name.iter().any(|part| part.eq_ignore_ascii_case(folder));
+        if is_under(".git") {
+            return Some(Unwritable::Git);
+        }
+        if is_under(".belay") {
+            return Some(Unwritable::Settings);
+        }
+        let list = self.writable.iter().find(|list| !list.iter().any(|pattern| self.matches(pattern, name)))?;
+        Some(Unwritable::NotListed(list.clone()))
+    }
+
+    /// Resolves the links and `..` in an absolute path as the kernel would for a command, also where
+    /// it does not exist yet. `None` for a loop.
+    pub fn follow(&self, path: &Path, last_too: bool) -> Option<PathBuf> {
+        let parts = |path: &Path| path.components().map(|part| part.as_os_str().to_owned()).collect::<Vec<_>>();
+        let mut real = PathBuf::new();
+        let mut rest = VecDeque::<OsString>::from(parts(path));
+        let mut links = 0;
+        while let Some(part) = rest.pop_front() {
+            match Path::new(&part).components().next() {
+                Some(Component::ParentDir) => _ = real.pop(),
+                Some(Component::CurDir) | None => {}
+                Some(_) => real.push(part),
+            }
+            if (last_too || !rest.is_empty())
+                && let Ok(target) = self.locate(&real).path().read_link()
+            {
+                links += 1;
+                if links > MOST_LINKS {
+                    return None;
+                }
+                real.pop();
+                for part in parts(&target).into_iter().rev() {
+                    rest.push_front(part);
+                }
+            }
+        }
+        Some(real)
+    }
+}
+
+#[cfg(test)]
+impl Workspace {
+    pub fn moved_to(&self, root: PathBuf) -> Self {
+        Self { root, ..self.clone() }
+    }
+
+    pub fn at(root: &Path) -> Self {
+        Self {
+            root: root.into(),
+            home: "/home/someone".into(),
+            further: Vec::new(),
+            private: Vec::new(),
+            hidden: Vec::new(),
+            writable: Vec::new(),
+            mounts: Vec::new(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_judged_by_where_they_lead() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap().join("project");
+        std::fs::create_dir_all(root.join("a/b")).unwrap();
+        for (target, link) in [("a/b", "deep"), ("../nowhere", "dangling"), ("loop", "loop"), (".git", "alias")] {
+            symlink(target, root.join(link)).unwrap();
+        }
+        let workspace = Workspace::at(&root);
+        assert_eq!(workspace.resolve("deep/../new", Access::Write), Ok("a/new".into()));
+        assert_eq!(workspace.resolve("dangling", Access::Unlink), Ok("dangling".into()));
+        for path in ["dangling", "missing/../../x", "../project2/x", "alias/config", ".belay/config.toml"] {
+            assert!(matches!(workspace.resolve(path, Access::Write), Err(Refusal::Forbidden(_))), "{path}");
+        }
+        assert!(matches!(workspace.resolve("loop", Access::Read), Err(Refusal::Malformed(_))));
+    }
+}
