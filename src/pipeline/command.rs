@@ -79,7 +79,7 @@ impl Command {
         let redactor = self.job.view().redactor().clone();
         let mut done = self.job.finish(&exited, checks.clone(), cancel).await;
         done.outcome.notes.insert(0, exited.ending.to_string());
-        if let Some(CheckResult { check, exit_code: Some(code) }) = &hidden_failure {
+        if let Some(CheckResult { check, exit_code: Some(code), .. }) = &hidden_failure {
             done.outcome.notes.push(format!("Within it, `{}` failed with exit status {code}.", check.command));
         }
         let mut what_is_cut = MIDDLE_IS_CUT;
@@ -143,7 +143,7 @@ impl Command {
             };
             let code = reported.or(exited.ending.exit_code().filter(|_| is_alone));
             let exit_code = code.filter(|&code| view.workspace().contains(&check.folder) && !is_missing(code));
-            CheckResult { check, exit_code }
+            CheckResult { check, exit_code, started_at: None }
         };
         checks::results(found, &exited.side).into_iter().map(result).collect()
     }
@@ -161,6 +161,7 @@ impl Command {
         CheckResult {
             check: Found::whole(&self.shell.command, kind),
             exit_code: code.filter(|&code| code != 0 || !has_unknown_part),
+            started_at: None,
         }
     }
 }

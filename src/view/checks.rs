@@ -1,15 +1,10 @@
 //! The checks that have run in a view, and what they say of its files as they are now.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use super::files::ignored;
-use crate::change::{Change, Status};
 use crate::policy::checks::{Found, Kind};
-use crate::policy::is_in;
 use crate::protocol::{CheckRun, CheckStatus, Standing};
-use crate::text::encoding;
 
-const SOURCE_ENDINGS: &str = "rs py js jsx ts tsx mjs go java kt c h cc cpp hpp cs rb php swift sh ex hs scala zig";
 /// The status of a program that was ended because its reader had had enough.
 const BROKEN_PIPE: i32 = 141;
 
@@ -18,6 +13,8 @@ pub struct CheckResult {
     pub check: Found,
     /// Its own, where that is known.
     pub exit_code: Option<i32>,
+    /// When it began within its command, where that is known.
+    pub started_at: Option<SystemTime>,
 }
 
 impl CheckResult {
@@ -41,15 +38,6 @@ impl CheckResults {
             result.exit_code = result.exit_code.filter(|&code| code != 0);
         }
     }
-}
-
-/// What else the command that held the checks did.
-pub(super) struct Surroundings<'a> {
-    pub changes: &'a [Change],
-    /// It may have changed files without that being seen.
-    pub is_unwatched: bool,
-    /// Of the files afterwards; `None` where they are not what the checks saw.
-    pub digest: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -95,16 +83,10 @@ impl Checks {
         self.digest = digest;
     }
 
-    pub(super) fn add(&mut self, checked: CheckResults, around: &Surroundings) {
-        let may_have_changed = !around.changes.is_empty() || around.is_unwatched;
-        let has_edit = around.changes.iter().any(is_edit);
+    /// `digest_of` gives that of the files which a check has seen, where that is known.
+    pub(super) fn add(&mut self, checked: CheckResults, digest_of: impl Fn(&CheckResult) -> Option<u64>) {
         for result in checked.results {
-            let check = &result.check;
-            // With a writer on both sides, as around `git stash`, it may have seen other files although none has changed.
-            let is_followed = check.precedes_writer && (check.follows_writer || may_have_changed);
-            let was_edited_meanwhile = has_edit && !check.follows_writer && check.kind != Kind::Whole;
-            let digest = around.digest.filter(|_| !is_followed && !was_edited_meanwhile);
-            self.runs.push(Run { result, took: checked.took, digest });
+            self.runs.push(Run { digest: digest_of(&result), result, took: checked.took });
         }
     }
 
@@ -180,15 +162,4 @@ impl Checks {
         };
         runs.iter().map(listed).collect()
     }
-}
-
-/// What a check rebuilds, logs or locks is no edit.
-fn is_edit(change: &Change) -> bool {
-    let is_source = change.path.extension().is_some_and(|ending| is_in(SOURCE_ENDINGS, &ending.to_string_lossy()));
-    let is_text =
-        || change.after.content().is_none_or(|content| content.bytes().is_ok_and(|bytes| !encoding::is_binary(&bytes)));
-    let may_be_saved = || {
-        change.uncertain && !ignored::has_output_ending(&change.path) && !change.name().contains("lock") && is_text()
-    };
-    change.status() != Status::Added && !change.is_folder_only() && (is_source || may_be_saved())
 }

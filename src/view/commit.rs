@@ -14,13 +14,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::apply::revert::{self, Reverted};
 use super::apply::{self, ApplyError};
-use super::checks::{CheckResults, Checks, Surroundings};
+use super::checks::{CheckResults, Checks};
 use super::files::{Tree, ignored};
 use super::fork_diff::{ForkDiff, ForkPoint};
 use super::guard::{self, Authorship};
 use super::secrets::Secrets;
 use super::store::{Cause, Keeping, Record};
 use super::track::{Observed, Observer, Uncovered, Writer, WriterId};
+use super::undercut::Surroundings;
 use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::{self, Change, ContentId, Node};
 use crate::policy::Assessment;
@@ -257,12 +258,12 @@ impl Contents {
         if checked.results.is_empty() {
             return;
         }
+        let digest = self.digest(observer, cancel).filter(|_| committed.taken_back.is_none());
         let around = Surroundings {
             changes: &committed.changes,
-            digest: self.digest(observer, cancel).filter(|_| committed.taken_back.is_none()),
             is_unwatched: observer.tracker().is_too_big() || committed.unrecorded.is_some() || self.is_fork(),
         };
-        self.evidence.lock().checks.add(checked, &around);
+        self.evidence.lock().checks.add(checked, |result| digest.filter(|_| !around.undercuts(result)));
     }
 
     /// Registers a process that is about to start, and protects what it could destroy for good.

@@ -17,6 +17,7 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod track;
+mod undercut;
 mod work;
 
 pub use apply::recovery::open_record;
