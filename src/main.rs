@@ -22,6 +22,7 @@ mod session;
 mod shell;
 mod signals;
 mod text;
+mod threads;
 mod tools;
 mod ui;
 mod view;
@@ -33,6 +34,7 @@ fn main() -> std::process::ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == spawner::ARGUMENT) {
         be_the_spawner();
     }
+    threads::prepare();
     let code = cli::main();
     spawner::stop();
     code

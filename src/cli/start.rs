@@ -11,17 +11,24 @@ use super::Misuse;
 use crate::config::Config;
 use crate::protocol::{Link, Opening};
 use crate::provider::{Client, Endpoint, Model};
-use crate::{headless, session, ui};
+use crate::{headless, session, threads, ui};
 
 const MOST_TASK_BYTES: u64 = 4 << 20;
 /// For the session to stop its commands and record what they did.
 const SHUTDOWN: Duration = Duration::from_secs(20);
+const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
 pub const NO_MODEL: &str = "no model found. Set a provider's key, such as ANTHROPIC_API_KEY; start Ollama, llama.cpp or \
                         LM Studio; or name one with --model and --base-url. `belay help models` has more.";
 
 /// The front end has the main thread and the session a worker, so neither holds up the other.
 pub fn runtime() -> Result<Runtime> {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().context("cannot start")
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.worker_threads(1).enable_all().thread_keep_alive(FOR_EVER);
+    let runtime = builder.build().map_err(threads::explained)?;
+    // When tokio cannot start a thread for blocking work, it queues the work if it has one already, and else panics.
+    // So the first one starts now, and stays.
+    threads::or_exit(|| drop(runtime.spawn_blocking(|| {})));
+    Ok(runtime)
 }
 
 pub fn find_model(runtime: &Runtime, config: &Config) -> Result<Option<Model>> {

@@ -21,6 +21,7 @@ use super::order::{Account, Approach, Order, PATIENCE};
 use crate::sandbox::handles::Handles;
 use crate::sandbox::require_platform;
 use crate::sandbox::spawner::{as_line, read_message};
+use crate::threads;
 
 /// Time for a stopped command to remove its lock files.
 const GRACE: Duration = Duration::from_millis(300);
@@ -70,21 +71,36 @@ fn supervise(order: Order) -> io::Result<(i32, String)> {
     let mut child = spawn(order, side_writer.into())?;
     let leader = Pid::from_child(&child);
 
-    let side = has_side.then(|| collect_side(side_reader));
-    let mut stream = None;
-    match (input, child.stdin.take()) {
-        (Input::Text(text), Some(mut stdin)) => {
-            thread::spawn(move || stdin.write_all(text.as_bytes()));
+    let side = match attend(&mut child, input, has_side.then_some(side_reader)) {
+        Ok(side) => side,
+        Err(error) => {
+            // Nothing would stop it when Belay asks.
+            let _ = process::kill_process_group(leader, Signal::KILL);
+            descendants::end_all(leader);
+            return Err(io::Error::other(format!("it was stopped as it began: {error}")));
         }
-        (Input::Stream, Some(stdin)) => stream = Some(forward_to(stdin)),
-        _ => {}
-    }
-    thread::spawn(move || watch_lifeline(leader, stream));
+    };
 
     let code = wait_for(leader)?;
     descendants::end_all(leader);
     let side = side.and_then(|side| side.recv_timeout(PATIENCE / 2).ok());
     Ok((code, side.unwrap_or_default()))
+}
+
+/// Starts the threads that feed and watch a command. Returns what will get the text of its side channel.
+fn attend(child: &mut Child, input: Input, side: Option<io::PipeReader>) -> io::Result<Option<mpsc::Receiver<String>>> {
+    let leader = Pid::from_child(child);
+    let side = side.map(collect_side).transpose()?;
+    let mut stream = None;
+    match (input, child.stdin.take()) {
+        (Input::Text(text), Some(mut stdin)) => {
+            threads::spawn(move || stdin.write_all(text.as_bytes()))?;
+        }
+        (Input::Stream, Some(stdin)) => stream = Some(forward_to(stdin)?),
+        _ => {}
+    }
+    threads::spawn(move || watch_lifeline(leader, stream))?;
+    Ok(side)
 }
 
 fn spawn(order: Order, side: OwnedFd) -> io::Result<Child> {
@@ -117,10 +133,10 @@ fn spawn(order: Order, side: OwnedFd) -> io::Result<Child> {
     command.spawn().map_err(|error| io::Error::other(format!("cannot start {program}: {error}")))
 }
 
-fn collect_side(reader: io::PipeReader) -> mpsc::Receiver<String> {
+fn collect_side(reader: io::PipeReader) -> io::Result<mpsc::Receiver<String>> {
     let (sender, text) = mpsc::channel();
-    thread::spawn(move || sender.send(tail_of(reader)));
-    text
+    threads::spawn(move || sender.send(tail_of(reader)))?;
+    Ok(text)
 }
 
 /// Reads to the end, and keeps the last of it.
@@ -139,10 +155,10 @@ fn tail_of(mut reader: impl Read) -> String {
 }
 
 /// Writes on a thread of its own: a command that has stopped reading must not keep the lifeline's end from being seen.
-fn forward_to(mut stdin: ChildStdin) -> mpsc::Sender<Vec<u8>> {
+fn forward_to(mut stdin: ChildStdin) -> io::Result<mpsc::Sender<Vec<u8>>> {
     let (sender, chunks) = mpsc::channel::<Vec<u8>>();
-    thread::spawn(move || chunks.iter().try_for_each(|chunk| stdin.write_all(&chunk)));
-    sender
+    threads::spawn(move || chunks.iter().try_for_each(|chunk| stdin.write_all(&chunk)))?;
+    Ok(sender)
 }
 
 /// Passes on what Belay writes, and ends the command when the lifeline closes.

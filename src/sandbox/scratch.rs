@@ -27,7 +27,8 @@ impl Scratch {
         for entry in parent.read_dir().into_iter().flatten().flatten() {
             let path = entry.path();
             if is_abandoned(&path) {
-                std::thread::spawn(move || remove_tree(&path));
+                // Without a thread to spare, it is left for the next session.
+                let _ = crate::threads::spawn(move || remove_tree(&path));
             }
         }
         let path = parent.join(format!("{:08x}", fastrand::u32(..)));

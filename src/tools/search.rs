@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
-use ignore::WalkState;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -17,11 +17,12 @@ use super::tool::BuiltIn;
 use super::walk::Selection;
 use super::window::MOST_READ_CHARS;
 use crate::protocol::{Outcome, Risk, Status};
-use crate::text;
+use crate::{text, threads};
 
 const MOST_SHOWN: usize = 200;
 /// The search goes on well past what is shown, so that the same search shows the same lines.
 const MOST_FOUND: usize = 20_000;
+const MOST_THREADS: usize = 12;
 const MOST_LINE_CHARS: usize = 300;
 
 /// Search file contents for a regular expression. Ignored files are skipped.
@@ -93,12 +94,17 @@ fn find(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationToke
     let count = &AtomicUsize::new(0);
     let (sender, receiver) = mpsc::channel();
     let goes_on = || count.load(Ordering::Relaxed) < MOST_FOUND && !cancel.is_cancelled();
-    selection.walker().build_parallel().run(|| {
+    // The parallel walker panics if one of its threads cannot start, so the searchers share a plain one.
+    let walk = Mutex::new(selection.walker().build());
+    let next_entry = || walk.lock().next();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    threads::share(cores.min(MOST_THREADS), || {
         let mut searcher =
             SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(64 << 20)).build();
-        let sender = sender.clone();
         let matcher = matcher.clone();
-        Box::new(move |entry| {
+        while goes_on()
+            && let Some(entry) = next_entry()
+        {
             if let Ok(entry) = entry
                 && entry.file_type().is_some_and(|kind| kind.is_file())
                 && let Some(name) = selection.name(&entry)
@@ -118,8 +124,7 @@ fn find(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationToke
                 // A file that cannot be read has no match to show.
                 let _ = searcher.search_path(&matcher, entry.path(), sink);
             }
-            if goes_on() { WalkState::Continue } else { WalkState::Quit }
-        })
+        }
     });
     receiver.try_iter().collect()
 }

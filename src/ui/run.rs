@@ -18,6 +18,7 @@ use crate::config::Config;
 use crate::protocol::Link;
 use crate::signals::Signals;
 use crate::text::visible::visible;
+use crate::threads;
 
 /// Events that come faster than this share a frame.
 const FRAME: Duration = Duration::from_millis(16);
@@ -40,7 +41,7 @@ pub async fn run(
     let mut signals = Signals::listen()?;
     let mut screen = Screen::enter()?;
     screen.set_mouse(app.has_mouse())?;
-    let mut input = EventStream::new();
+    let mut input = threads::or_exit(EventStream::new);
     // crossterm reports no resize while it waits for the rest of a sequence that it does not know.
     let mut resizes = signal(SignalKind::window_change())?;
     let mut next_frame = Instant::now();
@@ -61,7 +62,7 @@ pub async fn run(
                     app.report_error(&error);
                 }
                 attention.forget_title();
-                input = EventStream::new();
+                input = threads::or_exit(EventStream::new);
                 continue;
             }
         }

@@ -81,8 +81,10 @@ fn signal_hang_up() {
 impl Screen {
     pub fn enter() -> io::Result<Self> {
         static FIRST_TIME: Once = Once::new();
+        if !FIRST_TIME.is_completed() {
+            crate::threads::spawn(signal_hang_up)?;
+        }
         FIRST_TIME.call_once(|| {
-            std::thread::spawn(signal_hang_up);
             let report = std::panic::take_hook();
             std::panic::set_hook(Box::new(move |panic| {
                 give_back();

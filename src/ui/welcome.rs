@@ -9,12 +9,13 @@ use super::paint::{self, PaneFrame, span};
 use super::terminal::Screen;
 use super::theme;
 use crate::signals::Signals;
+use crate::threads;
 
 /// Returns whether the user wants the demo.
 pub async fn offer_demo() -> Result<bool> {
     let mut signals = Signals::listen()?;
     let mut screen = Screen::enter()?;
-    let mut input = EventStream::new();
+    let mut input = threads::or_exit(EventStream::new);
     let mut page = Markdown::default();
     loop {
         screen.draw(|frame| {

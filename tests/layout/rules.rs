@@ -9,7 +9,7 @@ use super::resolve::{Target, resolve};
 /// The parts of `src`, from the lowest layer up.
 const ROWS: [&[&str]; 11] = [
     &["text", "change", "shell", "redact"],
-    &["protocol", "signals"],
+    &["protocol", "signals", "threads"],
     &["config", "budget"],
     &["provider", "policy", "journal", "sandbox", "process", "workspace"],
     &["view"],

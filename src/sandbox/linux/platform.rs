@@ -16,11 +16,13 @@ pub struct Linux;
 impl Platform for Linux {
     /// Landlock and seccomp both bind one thread, so a thread of its own can try them.
     fn check_partial(&self) -> io::Result<()> {
-        let trial = std::thread::spawn(|| {
+        let trial = crate::threads::spawn(|| {
             let spec = Spec::default();
             let covers_sockets = files::restrict(&spec)?;
             syscalls::restrict(&spec, covers_sockets)
         });
+        // A lack of threads must not turn the sandbox off. Were the kernel unfit, each command would fail to start.
+        let Ok(trial) = trial else { return Ok(()) };
         trial.join().unwrap_or_else(|_| Err(io::Error::other("the trial of Landlock crashed")))
     }
 
