@@ -12,6 +12,7 @@ use super::task::Services;
 use crate::pipeline::{Caller, Finished};
 use crate::protocol::{Image, Notice, Origin, UserTurn};
 use crate::provider::Endpoint;
+use crate::text;
 use crate::view::{Tree, blocking};
 
 const MOST_FILES: usize = 20;
@@ -90,20 +91,30 @@ impl<'a> Attacher<'a> {
             |written: String| Some((tree.follow(self.services.config.dirs.expand(written.as_ref()))?, written));
         let mut seen = HashSet::new();
         let located = mentions(&turn.text).into_iter().filter_map(locate).filter(|(name, _)| seen.insert(name.clone()));
+        let mut located: Vec<_> = located.collect();
+        let surplus = located.split_off(located.len().min(MOST_FILES));
         let mut reached = Vec::new();
-        for (name, written) in located.take(MOST_FILES).collect::<Vec<_>>() {
+        for (name, written) in located {
+            let mut is_whole = true;
             let attached = if is_image(&written) {
                 self.image(name, &written).await.map(|image| turn.images.push(image))
             } else {
                 self.read(&name, &written).await.map(|mut read| {
+                    is_whole = !read.outcome.truncated;
                     turn.notes.push(format!("The user attached {written}:\n{}", read.outcome.for_model()));
                     reached.append(&mut read.reached);
                 })
             };
             self.caller.events.notify(match attached {
-                Ok(()) => Notice::Attached(written),
+                Ok(()) if is_whole => Notice::Attached(written),
+                Ok(()) => Notice::AttachedInPart(written),
                 Err(why) => Notice::NotAttached { name: written, why },
             });
+        }
+        if !surplus.is_empty() {
+            let name = text::list_some(surplus.iter().map(|(_, written)| written), 10);
+            let why = format!("a message takes at most {MOST_FILES} attachments");
+            self.caller.events.notify(Notice::LeftOut { name, why });
         }
         reached
     }

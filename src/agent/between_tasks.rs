@@ -22,10 +22,18 @@ fn listed_window(model: &Model) -> u64 {
 
 impl Agent {
     /// Goes on from where `replay` ends. It blocks, to read the project's guidance.
-    pub fn new(services: Arc<Services>, model: Model, view: View, events: Events, replay: &mut Replay) -> Self {
+    /// `notices` gets word of what was cut from that.
+    pub fn new(
+        services: Arc<Services>,
+        model: Model,
+        view: View,
+        events: Events,
+        replay: &mut Replay,
+        notices: &mut Vec<Notice>,
+    ) -> Self {
         let config = &services.config;
         let mode = services.policy.mode();
-        let instructions = instructions::at_start(config, &view, mode, replay.instructions.as_deref());
+        let instructions = instructions::at_start(config, &view, mode, replay.instructions.as_deref(), notices);
         let window = Window::new(listed_window(&model));
         let mut conversation =
             Conversation::new(services.journal.clone(), events.redactor().clone(), instructions, window, replay);

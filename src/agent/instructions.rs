@@ -6,15 +6,15 @@ use std::time::SystemTime;
 
 use super::guides;
 use crate::config::Config;
-use crate::protocol::Mode;
+use crate::protocol::{Mode, Notice};
 use crate::text;
 use crate::view::{Tree, View};
 
 /// They stay the same for the whole session. A resumed one keeps `earlier`, unless the guidance has changed.
-pub fn at_start(config: &Config, view: &View, mode: Mode, earlier: Option<&str>) -> String {
+pub fn at_start(config: &Config, view: &View, mode: Mode, earlier: Option<&str>, notices: &mut Vec<Notice>) -> String {
     let workspace = view.workspace();
     let mut prompt = include_str!("../../assets/prompts/system.md").to_owned();
-    for guide in guides::at_start(&config.dirs, view.tree()) {
+    for guide in guides::at_start(&config.dirs, view.tree(), notices) {
         let _ = write!(prompt, "\n{}\n", view.redactor().mask(&guide));
     }
     if let Some(earlier) = earlier.filter(|earlier| earlier.starts_with(&format!("{prompt}\nProject: "))) {

@@ -280,7 +280,12 @@ impl Agent {
             self.reached.extend(attacher.attach(&mut turn).await);
         }
         let folders = self.conversation.reach(&std::mem::take(&mut self.reached));
-        turn.notes.extend(folders.iter().filter_map(|folder| guides::in_folder(self.view.tree(), folder)));
+        let mut notices = Vec::new();
+        turn.notes
+            .extend(folders.iter().filter_map(|folder| guides::in_folder(self.view.tree(), folder, &mut notices)));
+        for notice in notices {
+            self.events.notify(notice);
+        }
         if turn.notes.is_empty() && turn.text.is_empty() { Ok(()) } else { self.conversation.add(Message::User(turn)) }
     }
 

@@ -2,6 +2,7 @@
 
 mod dirs;
 mod file;
+mod front_matter;
 mod positive;
 pub mod prompts;
 mod providers;
@@ -21,7 +22,7 @@ pub use file::{Notify, PROJECT_SETTINGS, Previewing, Settings, Theme};
 pub use providers::{Effort, Facts, Price, Protocol, Provider, ToolCalls};
 pub use rule::{PathPattern, Rule};
 pub use servers::{PROJECT_SERVERS, Server, Transport};
-pub use source::read_text;
+pub use source::{Unreadable, read_text, text_at};
 pub use tools::{AfterEdit, Expression, ToolSettings};
 
 use crate::budget::Limits;

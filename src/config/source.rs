@@ -1,7 +1,7 @@
 //! The text of a settings file, and errors that point into it.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -11,18 +11,45 @@ use crate::text::{clip, lines};
 
 const MOST_BYTES: u64 = 1 << 20;
 
-/// A settings file as text, however it was saved; `None` where there is none.
-pub fn read_text(path: &Path) -> Result<Option<String>> {
-    match fs::metadata(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
-        Ok(found) if found.len() > MOST_BYTES || !found.is_file() => {
-            bail!("{} is not a text file of at most 1 MB", path.display());
-        }
-        _ => {}
+/// Why a file gives no text.
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("it is over 1 MB")]
+    TooLarge,
+    #[error("it is not a regular file")]
+    NoFile,
+    #[error("it is not text")]
+    Binary,
+    #[error("it cannot be read: {0}")]
+    System(#[from] io::Error),
+}
+
+/// A small file as text, however it was saved.
+pub fn text_at(path: &Path) -> Result<String, Unreadable> {
+    let found = fs::metadata(path)?;
+    if !found.is_file() {
+        return Err(Unreadable::NoFile);
     }
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let document = Document::decode(&bytes).with_context(|| format!("{} is not text", path.display()))?;
-    Ok(Some(lines::to_lf(&document.text)))
+    if found.len() > MOST_BYTES {
+        return Err(Unreadable::TooLarge);
+    }
+    let document = Document::decode(&fs::read(path)?).ok_or(Unreadable::Binary)?;
+    Ok(lines::to_lf(&document.text))
+}
+
+/// A settings file as text; `None` where there is none.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    match text_at(path) {
+        Ok(text) => Ok(Some(text)),
+        Err(Unreadable::System(error)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        Err(Unreadable::System(error)) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+        Err(Unreadable::TooLarge | Unreadable::NoFile) => {
+            bail!("{} is not a text file of at most 1 MB", path.display())
+        }
+        Err(Unreadable::Binary) => bail!("{} is not text", path.display()),
+    }
 }
 
 /// `FILE:LINE: message`, with the line itself underneath.

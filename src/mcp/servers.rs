@@ -74,7 +74,7 @@ impl Server {
     async fn serve(self) {
         let why = match self.connect().await {
             Ok(Connection { tools, exit }) => {
-                self.set(ServerState::Ready(self.toolbox.add(tools)));
+                self.set(ServerState::Ready(self.add(tools)));
                 let Some(exit) = exit else { return };
                 connection::last_words(exit).await
             }
@@ -89,6 +89,17 @@ impl Server {
         let connection = connector.connect(&self.name, &self.config.settings.mcp[&self.name]).await?;
         self.check_names(&connection.tools)?;
         Ok(connection)
+    }
+
+    /// Returns the names of those that were added.
+    fn add(&self, tools: Vec<Tool>) -> Vec<String> {
+        let offered: Vec<String> = tools.iter().map(|tool| tool.name().into()).collect();
+        let added = self.toolbox.add(tools);
+        for name in offered.into_iter().filter(|name| !added.contains(name)) {
+            let name = format!("the tool {name} of {}", self.name);
+            self.events.notify(Notice::LeftOut { name, why: "another tool has that name".into() });
+        }
+        added
     }
 
     fn set(&self, state: ServerState) {

@@ -68,6 +68,25 @@ pub enum Notice {
         name: String,
         why: String,
     },
+    /// Guidance, a skill, a prompt or a tool that is not used at all.
+    LeftOut {
+        name: String,
+        why: String,
+    },
+    /// The model gets only the first `kept` characters.
+    Cut {
+        name: String,
+        kept: usize,
+    },
+    BadFrontMatter {
+        name: String,
+        why: String,
+    },
+    AttachedInPart(String),
+    AfterEditRefused {
+        name: String,
+        why: String,
+    },
     Retrying {
         why: String,
         wait: Duration,
@@ -163,11 +182,16 @@ impl Notice {
             | Self::Exported(text)
             | Self::RuleRemoved(text)
             | Self::Attached(text)
+            | Self::AttachedInPart(text)
+            | Self::Cut { name: text, .. }
             | Self::Retrying { why: text, .. }
             | Self::AfterEditFailed { command: text }
             | Self::BackgroundNotRecorded(text)
             | Self::RevertedUncertain(text) => vec![text],
             Self::NotAttached { name, why } | Self::LeftAlone { name, why } => vec![name, why],
+            Self::LeftOut { name, why } | Self::BadFrontMatter { name, why } | Self::AfterEditRefused { name, why } => {
+                vec![name, why]
+            }
             Self::RulesAdded { rules: texts, .. }
             | Self::Reverted { names: texts, .. }
             | Self::TakenBack(TakenBack { names: texts, .. }) => texts.iter_mut().collect(),
@@ -216,6 +240,17 @@ impl fmt::Display for Notice {
             Self::SecretInMessage => write!(out, "Your message holds a secret. The model gets a mask in its place."),
             Self::Attached(name) => write!(out, "Attached {name}"),
             Self::NotAttached { name, why } => write!(out, "{name} is not attached: {why}"),
+            Self::LeftOut { name, why } => write!(out, "Left out {name}: {why}."),
+            Self::Cut { name, kept } => write!(out, "Only the first {kept} characters of {name} are used."),
+            Self::BadFrontMatter { name, why } => {
+                write!(out, "The front matter of {name} is not used: {why}. Its first line describes it instead.")
+            }
+            Self::AttachedInPart(name) => write!(out, "Attached only part of {name}; the model can read on."),
+            Self::AfterEditRefused { name, why } => write!(
+                out,
+                "after_edit did not run for {name}: the name could be taken for code, because {why}. \
+                 Give {{file}} to the program as an argument of its own."
+            ),
             Self::Retrying { why, wait } => write!(out, "{why} Trying again in {}.", text::duration(*wait)),
             Self::AskingAgain(problem) => write!(out, "{problem}; asking again."),
             Self::CheckHandedBack { times, most } => {

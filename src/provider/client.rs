@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
+use super::draft::check_call_count;
 use super::formats::{adapter_for, headers_for};
 use super::{Completion, Delta, Endpoint, Failure, Request, http, http_client, listing, structured};
 use crate::config::{Config, Facts, Protocol};
@@ -134,6 +135,7 @@ impl Client {
             };
             let mut completion = http::stream(post, &endpoint, adapter.decoder(), as_progress).await?;
             structured::read(&mut completion);
+            check_call_count(&completion.reply)?;
             on_delta(Delta::Text(completion.reply.text()));
             Ok(completion)
         }

@@ -139,9 +139,14 @@ impl Draft {
             }
         }
         let reply = Reply { origin, parts: self.parts };
-        if reply.calls().count() > MOST_CALLS {
-            return Err(Failure::fatal(format!("The reply held over {MOST_CALLS} calls, so none of them ran.")));
-        }
+        check_call_count(&reply)?;
         Ok(Completion { reply, finish, usage: self.usage, fills_window: self.fills_window })
     }
+}
+
+pub fn check_call_count(reply: &Reply) -> Result<(), Failure> {
+    if reply.calls().count() > MOST_CALLS {
+        return Err(Failure::fatal(format!("The reply held over {MOST_CALLS} calls, so none of them ran.")));
+    }
+    Ok(())
 }

@@ -69,7 +69,7 @@ pub fn read(completion: &mut Completion) {
             let call = |WrittenCall { name, arguments }| {
                 Part::Call(ToolCall { name, arguments: arguments.to_string(), ..ToolCall::default() })
             };
-            completion.reply.parts = calls.into_iter().take(256).map(call).collect();
+            completion.reply.parts = calls.into_iter().map(call).collect();
         }
         Ok(Written { answer, .. }) => completion.reply.parts = vec![Part::Text(answer)],
         Err(_) => {}

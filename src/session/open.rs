@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use crate::agent::Services;
-use crate::config::Config;
+use crate::config::{Config, prompts};
 use crate::journal::replay::Replay;
 use crate::journal::{Journal, SessionFolder};
 use crate::mcp::Servers;
@@ -66,6 +66,8 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, events: &E
     )?;
     let toolbox = Arc::new(Toolbox::new(config, view.tree())?);
     let mut notices: Vec<_> = config.notices.iter().cloned().map(Notice::Settings).collect();
+    notices.extend_from_slice(toolbox.notices());
+    prompts::all(config, &mut notices);
     if let Some(why) = sandbox.shortfall() {
         notices.push(Notice::SandboxLowered { level: sandbox.level(), why: why.into() });
     }

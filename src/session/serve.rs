@@ -63,7 +63,8 @@ enum Job {
 impl Session {
     /// Goes on from where the journal ends.
     fn start(Opened { services, view, mut replay, .. }: Opened, model: Model, events: Events) -> (Self, Agent) {
-        let agent = Agent::new(services.clone(), model, view.clone(), events.clone(), &mut replay);
+        let mut notices = Vec::new();
+        let agent = Agent::new(services.clone(), model, view.clone(), events.clone(), &mut replay, &mut notices);
         let inbox = agent.inbox().clone();
         let mut session = Self {
             requests: Requests::new(services.clone(), view.clone(), inbox.clone(), events.clone()),
@@ -79,6 +80,9 @@ impl Session {
         if session.last_task > 0 {
             session.events.emit(Event::Past(replay.events));
             session.requests.show_changes(Scope::Session);
+        }
+        for notice in notices {
+            session.events.notify(notice);
         }
         (session, agent)
     }

@@ -13,13 +13,14 @@ use super::{
     skills, web_fetch, write_file,
 };
 use crate::config::Config;
-use crate::protocol::{Mode, ToolSpec};
+use crate::protocol::{Mode, Notice, ToolSpec};
 use crate::text;
 use crate::view::Tree;
 
 /// It grows as servers connect.
 pub struct Toolbox {
     tools: RwLock<Vec<Arc<Tool>>>,
+    notices: Vec<Notice>,
 }
 
 impl Toolbox {
@@ -38,9 +39,15 @@ impl Toolbox {
             Tool::built_in::<command_output::CommandOutput>(),
             Tool::built_in::<web_fetch::WebFetch>(),
         ];
-        tools.extend(skills::tool(tree));
+        let mut notices = Vec::new();
+        tools.extend(skills::tool(tree, &mut notices));
         tools.extend(declared::tools(config, tree.workspace(), &tools)?);
-        Ok(Self { tools: RwLock::new(tools.into_iter().map(Arc::new).collect()) })
+        Ok(Self { tools: RwLock::new(tools.into_iter().map(Arc::new).collect()), notices })
+    }
+
+    /// What was cut or left out of the skills.
+    pub fn notices(&self) -> &[Notice] {
+        &self.notices
     }
 
     pub fn count(&self) -> usize {

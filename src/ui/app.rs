@@ -61,12 +61,17 @@ impl App {
         if let Some(task) = start.task {
             outbox.send(Command::Say(task));
         }
-        let prompts = prompts::all(config);
+        // The session tells of the files that cannot be read.
+        let prompts = prompts::all(config, &mut Vec::new());
         let info = SessionInfo { root: config.root.clone(), mode: config.mode(), ..SessionInfo::default() };
         let draft = start.draft.unwrap_or_default();
         let composer = Composer::new(&draft, config.typed_history(), slash::all(&prompts));
+        let mut session = SessionState::new(info, config.limits().unused());
+        for notice in slash::unreachable(&prompts) {
+            session.note(notice.tone(), notice.to_string());
+        }
         Self {
-            session: SessionState::new(info, config.limits().unused()),
+            session,
             panes: Panes::new(composer, theme::usable(config.settings.theme.unwrap_or_default())),
             modes: Modes::default(),
             outbox,

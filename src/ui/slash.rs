@@ -6,7 +6,7 @@ use clap::ValueEnum;
 
 use super::keymap::Action;
 use crate::config::prompts::Page;
-use crate::protocol::{Command, Mode, Opening};
+use crate::protocol::{Command, Mode, Notice, Opening};
 use crate::text;
 
 pub const COMMANDS: &[(&str, &str)] = &[
@@ -51,6 +51,23 @@ pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<CommandHelp> {
     let built_in = COMMANDS.iter().map(|&(name, help)| CommandHelp { name: name.into(), help: help.into() });
     let own = prompts.iter().map(|(name, page)| CommandHelp { name: name.clone(), help: page.description.clone() });
     built_in.chain(own).collect()
+}
+
+/// A notice for each prompt that `/NAME` would not send.
+pub fn unreachable(prompts: &BTreeMap<String, Page>) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    for name in prompts.keys() {
+        let typed = format!("/{name}");
+        let why = if parse(&typed) != Some((name, "")) {
+            "its name may hold only letters, digits, - and _"
+        } else if !matches!(slash_command(name, "", false, prompts), Ok(Request::Say(_))) {
+            "a built-in command has that name"
+        } else {
+            continue;
+        };
+        notices.push(Notice::LeftOut { name: format!("the prompt {typed}"), why: why.into() });
+    }
+    notices
 }
 
 /// `None` for a `!` with no command yet. An error is a refusal, in words for the user.

@@ -11,7 +11,7 @@ use ignore::WalkBuilder;
 
 use super::disk;
 use crate::change::{Change, Node};
-use crate::config::read_text;
+use crate::config::{Unreadable, text_at};
 use crate::workspace::{Location, Workspace};
 
 /// Anyone can read through it. Only `commit` writes.
@@ -73,7 +73,12 @@ impl Tree {
 
     /// A text file of at most 1 MB, or `None`.
     pub fn text(&self, name: impl AsRef<Path>) -> Option<String> {
-        read_text(&self.path(&self.follow(name)?)).ok()?
+        self.read_text(&self.follow(name)?).ok()
+    }
+
+    /// Like `text`, with the reason, for a name whose links are followed already.
+    pub fn read_text(&self, name: &Path) -> Result<String, Unreadable> {
+        text_at(&self.path(name))
     }
 
     pub fn entries(&self, folder: &Path) -> io::Result<impl Iterator<Item = FolderEntry> + use<>> {
