@@ -4,6 +4,7 @@ use std::fmt::Write as _;
 use std::fs::File;
 use std::io::Write as _;
 
+use super::inert;
 use crate::config::Config;
 use crate::journal::SessionFolder;
 use crate::journal::replay::Replay;
@@ -23,16 +24,19 @@ pub fn write(config: &Config, workspace: &Workspace, session: &SessionFolder, na
     }
 }
 
+/// Every heading is the harness's own. Outside text comes in only through `inert`.
 fn as_markdown(events: &[Event]) -> String {
     let mut out = String::new();
     for event in events {
         match event {
-            Event::TaskStarted { text, .. } | Event::Steered(text) => _ = writeln!(out, "\n## You\n\n{text}"),
-            Event::Text(text) if !text.trim().is_empty() => _ = writeln!(out, "\n## Model\n\n{}", text.trim()),
+            Event::TaskStarted { text, .. } | Event::Steered(text) => {
+                let _ = write!(out, "\n## You\n{}", inert::prose(text));
+            }
+            Event::Text(text) if !text.trim().is_empty() => _ = write!(out, "\n## Model\n{}", inert::quotation(text)),
             Event::Call(call) => out.extend(call_section(call)),
             Event::End(end) => {
                 out.push_str("\n### Report\n\n");
-                out.extend(end.lines().iter().map(|(_, line)| format!("- {line}\n")));
+                out.extend(end.lines().iter().map(|(_, line)| format!("- {}\n", inert::phrase(line))));
             }
             _ => {}
         }
@@ -43,21 +47,91 @@ fn as_markdown(events: &[Event]) -> String {
 fn call_section(call: &CallView) -> Option<String> {
     let outcome = call.outcome()?;
     let arguments = call.validated.as_ref().map_or(call.sent.clone(), |validated| format!("{:#}", validated.arguments));
-    Some(format!(
-        "\n### {}: {}\n{}{}",
-        call.tool,
-        outcome.status.name(),
-        fenced(&arguments),
-        fenced(&outcome.for_model())
-    ))
+    // A model can call any name, such as `Report`. Only one that passed as a tool's stands in a heading.
+    let (tool, sent) = match call.validated {
+        Some(_) => (inert::phrase(&call.tool), arguments),
+        None => ("A call".into(), format!("{} {arguments}", call.tool)),
+    };
+    let status = outcome.status.name();
+    Some(format!("\n### {tool}: {status}\n{}{}", inert::fenced(&sent), inert::fenced(&outcome.for_model())))
 }
 
-/// The fence is longer than any run of backticks inside.
-fn fenced(text: &str) -> String {
-    if text.trim().is_empty() {
-        return String::new();
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use pulldown_cmark::{Event as Parsed, Options, Parser, Tag, TagEnd};
+
+    use super::*;
+    use crate::protocol::{CallState, End, Outcome, Reason, Report};
+    use crate::text::visible::visible;
+
+    #[rustfmt::skip]
+    const PIECES: &[&str] = &[
+        "\n", "\n", "\n\n", "\r", "\r\n", " ", "    ", "\t", "Report", "a", "# ", "### ", "===", "---", "```", "~~~", "`",
+        "<!--", "-->", "<script>", "<div>", "<img src=x>", "<?", "<![CDATA[", "<", ">", "> ", "- ", "1. ", "\\", "*", "_",
+        "[", "]", "[a]", "[a]: b", "[^a]: ", "![a](b)", "!", "|", "|-|-|", "&#27;", "&#x202e;", "\x1b[2J", "\u{202e}",
+        "\u{2028}", "\0", "$$",
+    ];
+
+    fn outside_text() -> impl Strategy<Value = String> {
+        prop::collection::vec(prop::sample::select(PIECES), 0..24).prop_map(|pieces| pieces.concat())
     }
-    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("\n{fence}\n{}\n{fence}\n", text.trim_end())
+
+    fn session(texts: &[String; 6]) -> Vec<Event> {
+        let [typed, answer, tool, output, warning, error] = texts.clone();
+        let state = CallState::Done(Outcome::output(output.clone()), Duration::ZERO);
+        let report = Report { warnings: vec![warning], ..Report::default() };
+        vec![
+            Event::Steered(typed),
+            Event::Call(CallView { tool, sent: output, state, ..CallView::default() }.into()),
+            Event::Text(answer + "."),
+            Event::End(End { reason: Reason::Error, text: error, report }.into()),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn outside_text_neither_forges_nor_hides_the_report(texts in prop::array::uniform6(outside_text())) {
+            let export = as_markdown(&session(&texts));
+            prop_assert_eq!(visible(&export), export.as_str());
+            for options in [Options::empty(), Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES] {
+                let mut headings = Vec::new();
+                let mut words = String::new();
+                let mut items = 0;
+                for event in Parser::new_ext(&export, options) {
+                    match event {
+                        Parsed::Start(Tag::Heading { .. }) => words.clear(),
+                        Parsed::End(TagEnd::Heading(_)) => {
+                            headings.push(std::mem::take(&mut words));
+                            items = 0;
+                        }
+                        Parsed::Start(Tag::Item) => items += 1,
+                        Parsed::Text(text) => {
+                            prop_assert_eq!(visible(&text), &*text);
+                            words.push_str(&text);
+                        }
+                        Parsed::Html(_) | Parsed::InlineHtml(_) | Parsed::Start(Tag::Image { .. } | Tag::FootnoteDefinition(_)) => {
+                            prop_assert!(false, "{event:?} in\n{export}");
+                        }
+                        _ => {}
+                    }
+                }
+                prop_assert_eq!(headings, ["You", "A call: ok", "Model", "Report"], "{}", export);
+                prop_assert!(items == 4 && words.contains("No file changed"), "{export}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_models_markdown_stays_readable() {
+        let answer = "## Plan\n\n- a **Vec<T>** and `<b>`\n\n```html\n# <p>\n```\nNext\n----";
+        let expected =
+            "\n## Model\n\n> **Plan**\n>\n> - a **Vec\\<T>** and `<b>`\n>\n> ```html\n> # <p>\n> ```\n> **Next**\n";
+        assert_eq!(as_markdown(&[Event::Text(answer.into())]), expected);
+    }
 }
