@@ -21,5 +21,6 @@ mod screen;
 mod secrets;
 mod sessions;
 mod support;
+mod text;
 mod turns;
 mod work;

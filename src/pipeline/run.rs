@@ -176,6 +176,14 @@ impl Pipeline {
         cancel: &CancellationToken,
     ) {
         for line in after_edit::lines(&self.config, caller.view().workspace(), edited) {
+            let line = match line {
+                Ok(line) => line,
+                Err(refusal) => {
+                    outcome.notes.push("after_edit did not run, because it cannot take this file's name.".into());
+                    caller.events.notify(refusal);
+                    continue;
+                }
+            };
             let call =
                 CallView { id: edit.id.clone(), task: edit.task, origin: Origin::AfterEdit, ..CallView::default() };
             let prepared = prepare_command(caller, &line, after_edit::TIMEOUT, Role::Plain).await;

@@ -1,6 +1,7 @@
 //! Reads a command line with a real bash grammar, into the simple parts that it is made of.
 
 mod part;
+pub mod placeholder;
 mod word;
 mod wrappers;
 

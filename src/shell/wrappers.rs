@@ -30,7 +30,7 @@ const UNCLEAR_OPTIONS: &[(&str, &[&str])] =
     &[("env", &["-S", "--split", "-C", "--chdir"]), ("time", &["-o", "--output"]), ("xargs", &["-a", "--arg-file"])];
 const PLAIN_OPTIONS: &[&str] =
     &["--null", "--no-run-if-empty", "--foreground", "--preserve-status", "--verbose", "--version", "--help"];
-const SHELLS: &[&str] = &["bash", "sh", "dash", "zsh", "ksh"];
+pub const SHELLS: &[&str] = &["bash", "sh", "dash", "zsh", "ksh"];
 
 /// What a command turns out to run.
 pub enum Unwrapped {
