@@ -66,12 +66,8 @@ impl App {
         let info = SessionInfo { root: config.root.clone(), mode: config.mode(), ..SessionInfo::default() };
         let draft = start.draft.unwrap_or_default();
         let composer = Composer::new(&draft, config.typed_history(), slash::all(&prompts));
-        let mut session = SessionState::new(info, config.limits().unused());
-        for notice in slash::unreachable(&prompts) {
-            session.note(notice.tone(), notice.to_string());
-        }
         Self {
-            session,
+            session: SessionState::new(info, config.limits().unused()),
             panes: Panes::new(composer, theme::usable(config.settings.theme.unwrap_or_default())),
             modes: Modes::default(),
             outbox,
@@ -121,7 +117,7 @@ impl App {
     pub fn apply(&mut self, event: Event) {
         for update in self.session.apply(event) {
             match update {
-                Update::NewSession => self.panes.start_session(),
+                Update::NewSession => self.start_session(),
                 Update::TaskStarted => self.panes.start_task(&self.outbox),
                 Update::Asked => self.panes.follow_calls(),
                 Update::Unsaid(text) => self.panes.composer().insert(&text),
@@ -134,6 +130,13 @@ impl App {
             }
         }
         self.sync_review();
+    }
+
+    fn start_session(&mut self) {
+        self.panes.start_session();
+        for notice in slash::unreachable(&self.prompts) {
+            self.session.note(notice.tone(), notice.to_string());
+        }
     }
 
     /// Keeps the review, its proposal and the focus in step with the question on show.
