@@ -1,5 +1,7 @@
-//! `cargo bench`: the screen's frames, its wake-ups when idle, and `search` beside ripgrep.
+//! `cargo bench`: the screen's frames, its wake-ups when idle, `search` beside ripgrep, and how readers scale.
+//! `cargo bench -- readers [NAME…]` runs only the last.
 
+mod readers;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "shared with the tests")]
 mod support;
@@ -143,6 +145,10 @@ fn search_over_ripgrep() -> f64 {
 }
 
 fn main() -> ExitCode {
+    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if words.first().is_some_and(|word| word == "readers") {
+        return ExitCode::from(u8::from(!readers::are_linear(&words[1..])));
+    }
     let (behind, idle) = after_many_messages();
     let rows = [
         ("frame with 10,000 messages behind it, p99, ms", behind, 4.0),
@@ -151,5 +157,6 @@ fn main() -> ExitCode {
         ("search in 50,000 files, over rg", search_over_ripgrep(), 1.3),
     ];
     rows.iter().for_each(|(name, figure, most)| println!("{name:50}{figure:7.2}   at most {most}"));
-    ExitCode::from(u8::from(rows.iter().any(|(_, figure, most)| figure > most)))
+    let are_linear = readers::are_linear(&[]);
+    ExitCode::from(u8::from(!are_linear || rows.iter().any(|(_, figure, most)| figure > most)))
 }
