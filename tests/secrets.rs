@@ -83,3 +83,84 @@ fn values_are_known_as_the_shell_reads_them_and_names_of_things_are_not() {
     assert!(!told[0].contains("S3cret") && !told[0].contains("hunter2") && told[0].contains("X-API-Key"));
     assert_eq!(run.statuses(), "ok invalid");
 }
+
+/// The masks in what the model has been sent, each once.
+fn masks_in(sent: &str) -> Vec<String> {
+    let mut masks = Vec::new();
+    for (at, _) in sent.match_indices("[secret:") {
+        let mask = sent[at..].split_inclusive(']').next().unwrap().to_owned();
+        if !masks.contains(&mask) {
+            masks.push(mask);
+        }
+    }
+    masks
+}
+
+#[test]
+fn a_listed_name_can_be_read_even_if_it_holds_a_secret() {
+    let world = World::new();
+    world.put(".env", "DB_PASSWORD=shop-dev-2031\nTOKEN_ALGORITHM=sha256\n");
+    world.put("shop-dev-2031/a.py", "hashlib.sha256()\n");
+    let deep = format!("a/b/c/d/e/f/g/h/{}.txt", token());
+    world.put(&deep, "");
+    let calls = [command("ls"), call("list_files", json!({})), read("shop-dev-2031/a.py"), read(".env")];
+    let (_, told) = world.run(calls, &SHELL);
+    assert_has(&told[0], &["shop-dev-2031"]);
+    assert_has(&told[1], &["shop-dev-2031/a.py", &deep]);
+    assert_has(&told[2], &["hashlib.sha256()"]);
+    assert_has(&told[3], &["DB_PASSWORD=[secret:DB_PASSWORD-", "TOKEN_ALGORITHM=sha256"]);
+}
+
+#[test]
+fn an_edit_never_matches_inside_a_secret() {
+    let world = World::new();
+    world.put(".env", "DB_USER=admin\nDB_PASSWORD=admin\nAPP=shop\nAPI_TOKEN=shop-55e1aa\n");
+    let everywhere = json!({"path": ".env", "old_text": "shop", "new_text": "store", "replace_all": true});
+    let calls = [edit(".env", "admin", "root"), call("edit_file", everywhere), edit(".env", "55e1", "0000")];
+    let (run, _) = world.run(calls, &SHELL);
+    assert_eq!(run.statuses(), "ok ok invalid");
+    assert_eq!(world.get(".env"), "DB_USER=root\nDB_PASSWORD=admin\nAPP=store\nAPI_TOKEN=shop-55e1aa\n");
+}
+
+#[test]
+fn an_edit_can_name_a_secret_that_the_model_wrote() {
+    let world = World::new();
+    let calls = [write(".env", "DB_PASSWORD=first-55e1aa\n"), edit(".env", "=first-55e1aa", "=second-91c4bb")];
+    world.run(calls, &SHELL);
+    assert_eq!(world.get(".env"), "DB_PASSWORD=second-91c4bb\n");
+}
+
+#[test]
+fn tokens_and_keys_can_be_moved_by_their_masks() {
+    let file = |first: &str, second: &str, key: [&str; 2]| {
+        let [one, other] = key;
+        format!(
+            "url: https://ci:{first}@host/x\nalso: {second}\n\
+             -----BEGIN PRIVATE KEY-----\n{one}\n{other}\n-----END PRIVATE KEY-----\n"
+        )
+    };
+    let other_token = format!("ghp_{}", "z9Y8x7".repeat(6));
+    let key = ["Zq9x".repeat(16), "Wp8y".repeat(16)];
+    let world = World::new();
+    for name in ["edited", "written"] {
+        world.put(name, file(&token(), &other_token, [&key[0], &key[1]]).replace('\n', "\r\n"));
+    }
+    let mut step = 0;
+    let model = Model::answering(move |request| {
+        let masks = masks_in(&request.body.to_string());
+        step += 1;
+        match step {
+            1 => read("edited").and(read("written")),
+            2 => {
+                let old = file(&masks[0], &masks[1], [&masks[2], &masks[3]]);
+                let new = file(&masks[1], &masks[0], [&masks[3], &masks[2]]);
+                edit("edited", &old, &new).and(write("written", &new))
+            }
+            _ => say("Finished."),
+        }
+    });
+    assert_eq!(world.run_with(&model, &SHELL).statuses(), "ok ok ok ok");
+    for name in ["edited", "written"] {
+        assert_eq!(world.get(name), file(&other_token, &token(), [&key[1], &key[0]]).replace('\n', "\r\n"));
+    }
+}

@@ -62,8 +62,7 @@ impl Connector<'_> {
 
     fn secret(&self, name: &str, written: &str) -> Result<String> {
         let value = expanded(written)?;
-        self.redactor
-            .learn(known::in_variable(&name.replace("uthorization", "uth"), value.trim_start_matches("Bearer ")));
+        self.redactor.learn(known::in_variable(name, value.trim_start_matches("Bearer ")));
         Ok(value)
     }
 

@@ -1,107 +1,158 @@
-//! Which variables hold secrets, in the environment and in `.env` files.
+//! Which variables hold secrets, in the environment and in `.env` files, and how widely each is masked.
+//!
+//! A name can show that a value is secret where it is assigned. Only the value can show that the same
+//! text elsewhere is that secret too, and no coincidence.
 
 use std::ops::Range;
 
+use super::keys;
+pub use super::names::is_secret_name;
+use super::names::{self, Meaning};
+use super::values;
+pub use super::values::url_password;
 use crate::text::lines;
 
-const SECRET_WORDS: &[&str] =
-    &["KEY", "KEYS", "PASS", "PWD", "PW", "AUTH", "PAT", "DSN", "COOKIE", "SALT", "PRIVATE", "WEBHOOK"];
-const SECRET_ENDINGS: &[&str] = &[
-    "TOKEN",
-    "SECRET",
-    "SECRETS",
-    "PASSWORD",
-    "PASSWD",
-    "PASSPHRASE",
-    "CREDENTIAL",
-    "CREDENTIALS",
-    "APIKEY",
-    "SECRETKEY",
-    "ACCESSKEY",
-    "PRIVATEKEY",
-];
+const MOST_KEY_LINES: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reach {
+    /// It is no secret, but a stored session may hold a mask for it.
+    Nowhere,
+    /// Only after its own name.
+    Assignment,
+    Everywhere,
+}
 
 /// Wherever `needle` stands, its `secret` part is masked.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Known {
-    pub name: String,
-    pub needle: String,
-    pub secret: Range<usize>,
+    pub(super) name: String,
+    pub(super) needle: String,
+    pub(super) secret: Range<usize>,
+    pub(super) reach: Reach,
 }
 
 impl Known {
-    /// A value of several lines is masked line by line, with its quotes escaped or not.
+    /// A value that is certainly secret. One of several lines is masked line by line, with its quotes escaped or not.
     pub fn value(name: &str, value: &str) -> Vec<Self> {
-        let lines = value.lines().map(str::trim).filter(|line| !is_weak(line) && !line.starts_with("-----"));
-        let forms = lines.flat_map(|line| {
+        Self::forms(name, value, Reach::Everywhere)
+    }
+
+    pub(super) fn secret_text(&self) -> &str {
+        &self.needle[self.secret.clone()]
+    }
+
+    fn forms(name: &str, value: &str, reach: Reach) -> Vec<Self> {
+        let lines = value.split(['\n', '\r']).map(str::trim);
+        let telling = lines.filter(|line| !values::is_weak(line) && !line.starts_with("-----"));
+        let forms = telling.flat_map(|line| {
             [
                 line.to_owned(),
                 line.replace('\\', "\\\\").replace('"', "\\\""),
                 line.replace("\\\"", "\"").replace("\\$", "$"),
             ]
         });
-        forms.map(|needle| Self { name: name.into(), secret: 0..needle.len(), needle }).collect()
+        forms.map(|needle| Self { name: name.into(), secret: 0..needle.len(), needle, reach }).collect()
     }
 }
 
-pub fn is_secret_name(name: &str) -> bool {
-    let is_secret =
-        |word: &str| SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending));
-    name != "PWD" && name.to_ascii_uppercase().split(['_', '-', '.']).any(is_secret)
+fn reach(meaning: Meaning, value: &str) -> Reach {
+    if values::is_never_secret(value) {
+        return Reach::Nowhere;
+    }
+    let is_location = values::is_location(value);
+    let is_distinctive = match meaning {
+        Meaning::Ordinary => values::is_unmistakably_random(value),
+        _ if values::is_random(value) => true,
+        _ if is_location => false,
+        Meaning::Secret => !values::is_weak(value) && !values::is_short_identifier(value),
+        Meaning::MaybeSecret => values::is_made_up(value) || value.len() >= 24,
+        Meaning::MentionsPassword => values::is_made_up(value),
+        Meaning::MentionsToken => false,
+    };
+    let is_quantity = value.len() < 6 && value.starts_with(|first: char| first.is_ascii_digit());
+    match meaning {
+        _ if is_distinctive => Reach::Everywhere,
+        Meaning::Secret | Meaning::MaybeSecret => Reach::Assignment,
+        Meaning::MentionsPassword if !is_location && !is_quantity => Reach::Assignment,
+        Meaning::MentionsToken if !is_location && value.len() >= 12 && values::is_made_up(value) => Reach::Assignment,
+        _ => Reach::Nowhere,
+    }
 }
 
-/// Too much like an ordinary word, number or placeholder to be masked wherever it stands.
-pub fn is_weak(value: &str) -> bool {
-    let is_word =
-        value.chars().all(|letter| letter.is_ascii_alphabetic()) || value.chars().all(|letter| letter.is_ascii_digit());
-    let is_variable = value
-        .strip_prefix('$')
-        .is_some_and(|name| name.chars().all(|letter| letter.is_ascii_alphabetic() || letter == '_'));
-    let is_enclosed = value.starts_with(['$', '{', '<', '%', '[']) && value.ends_with(['}', ')', '>', '%', ']']);
-    value.len() < 6 || (is_word && value.len() < 12) || is_variable || is_enclosed || value.starts_with("%(")
+/// The secrets inside an address or a connection string.
+fn inner_secrets(value: &str) -> Vec<Range<usize>> {
+    let mut places: Vec<_> = url_password(value).or_else(|| password_with_slash(value)).into_iter().collect();
+    let separators: &[char] = if value.contains(';') { &[';'] } else { &['?', '&', ' '] };
+    let mut start = 0;
+    for pair in value.split(separators) {
+        if let Some((key, secret)) = pair.split_once('=')
+            && pair.len() < value.len()
+            && !secret.trim_matches('=').is_empty()
+            && names::meaning(key.trim()) == Meaning::Secret
+        {
+            let at = start + key.len() + 1;
+            places.push(at..at + secret.len());
+        }
+        start += pair.len() + 1;
+    }
+    places
 }
 
-/// The place of the password in `scheme://user:password@host`.
-pub fn url_password(text: &str) -> Option<Range<usize>> {
-    let start = text.find("://")? + 3;
-    let authority = text[start..].split(['/', ' ', '\n', '"', '\'']).next()?;
-    let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
-    (!password.is_empty()).then_some(start + user.len() + 1..start + user.len() + 1 + password.len())
+/// Where the value is one whole address, its password may hold a slash.
+fn password_with_slash(value: &str) -> Option<Range<usize>> {
+    let start = value.find("://")? + 3;
+    let (user, password) = value[start..].rsplit_once('@')?.0.split_once(':')?;
+    let is_port = password.starts_with(|first: char| first.is_ascii_digit());
+    let start = start + user.len() + 1;
+    (!is_port).then_some(start..start + password.len())
 }
 
-fn is_path(value: &str) -> bool {
-    (value.starts_with('/') && std::path::Path::new(value).exists())
-        || value.starts_with("./")
-        || value.starts_with("~/")
+/// `lead` is what stands before the value, such as `NAME="`.
+fn in_assignment(name: &str, lead: &str, value: &str, meaning: Meaning) -> Vec<Known> {
+    let mut places = inner_secrets(value);
+    let is_whole = places.is_empty() || (meaning == Meaning::Secret && !value.contains([';', '/']));
+    if is_whole {
+        places.clear();
+        places.push(0..value.len());
+    }
+    let mut known = Vec::new();
+    for place in places {
+        let secret = &value[place.clone()];
+        let reach = reach(if is_whole { meaning } else { Meaning::Secret }, secret);
+        let is_one_line = !value[..place.end].contains(['\n', '\r']);
+        if reach == Reach::Everywhere || (reach == Reach::Assignment && !is_one_line) {
+            known.extend(Known::value(name, secret));
+        }
+        if reach != Reach::Nowhere && is_one_line {
+            known.push(Known {
+                name: name.into(),
+                needle: format!("{lead}{}", &value[..place.end]),
+                secret: lead.len() + place.start..lead.len() + place.end,
+                reach: Reach::Assignment,
+            });
+        }
+    }
+    if is_secret_name(name) || value.len() >= 20 {
+        known.push(Known { name: name.into(), needle: value.into(), secret: 0..value.len(), reach: Reach::Nowhere });
+    }
+    known
 }
 
+/// In the environment, much that is random is no secret, so there the name must speak of one.
 pub fn in_variable(name: &str, value: &str) -> Vec<Known> {
-    // Where the value is one whole address, its password may hold a slash.
-    let loose = value
-        .split_once("://")
-        .and_then(|(_, rest)| rest.rsplit_once('@')?.0.split_once(':'))
-        .map(|(_, password)| password)
-        .filter(|password| !password.starts_with(|first: char| first.is_ascii_digit()));
-    // `SORT_KEY=created_at` names a column.
-    let names_a_field = name.ends_with("_KEY")
-        && !is_secret_name(&name[..name.len() - 4])
-        && !name.contains("API")
-        && value.len() < 16
-        && value.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_');
-    // So do `AUTH_USER_MODEL` and `API_KEY_HEADER` name something, and `AUTH_URL` is where to ask.
-    let is_plain_address =
-        value.contains("://") && !value.contains('?') && !name.contains("WEBHOOK") && name.starts_with("AUTH");
-    let names_a_thing = ["_MODEL", "_HEADER", "_BACKEND", "_PROVIDER"].iter().any(|ending| name.ends_with(ending))
-        && !value.contains(|letter: char| letter.is_ascii_digit());
-    let in_connection_string = value
-        .split(';')
-        .filter_map(|pair| pair.split_once('='))
-        .find(|(key, _)| ["password", "pwd", "accountkey"].contains(&key.trim().to_lowercase().as_str()));
-    match url_password(value).map(|place| &value[place]).or(loose).or(in_connection_string.map(|(_, secret)| secret)) {
-        Some(password) => Known::value(name, password),
-        None if names_a_field || names_a_thing || is_plain_address => Vec::new(),
-        None if is_secret_name(name) && !is_path(value) => Known::value(name, value),
-        None => Vec::new(),
+    let meaning = names::meaning(name);
+    if meaning == Meaning::Ordinary && !is_secret_name(name) && inner_secrets(value).is_empty() {
+        return Vec::new();
     }
+    in_assignment(name, &format!("{name}="), value, meaning)
+}
+
+/// Each line of a private key, which a command could print without the lines around it.
+pub fn in_key_file(text: &str) -> Vec<Known> {
+    let marks = text.match_indices(keys::MARK).map(|(at, _)| at);
+    let lines = keys::bodies(text, marks, &|| false).into_iter().take(MOST_KEY_LINES);
+    lines.flat_map(|place| Known::value(keys::LABEL, &text[place])).collect()
 }
 
 pub fn is_dotenv(file_name: &str) -> bool {
@@ -115,49 +166,31 @@ fn quoted(rest: &str, quote: char) -> &str {
     &rest[..rest.match_indices(quote).find(is_end).map_or(rest.len(), |(at, _)| at)]
 }
 
-/// Under an innocent name too. A hash, a UUID and a model's name do not.
-fn looks_random(value: &str) -> bool {
-    let is_mixed = |run: &str| {
-        run.contains(char::is_numeric)
-            && run.contains(|letter: char| letter.is_alphabetic() && !letter.is_ascii_hexdigit())
-    };
-    value.len() >= 20
-        && !value.contains([' ', '/', '.', '@'])
-        && value.split(['-', '_']).any(|run| run.len() >= 12 && is_mixed(run))
+fn without_comment(rest: &str) -> &str {
+    let end = [" #", "\t#"].iter().filter_map(|opening| rest.find(opening)).min();
+    rest[..end.unwrap_or(rest.len())].trim_end()
 }
 
 pub fn in_dotenv(text: &str) -> Vec<Known> {
-    let (text, mut known) = (lines::to_lf(text), Vec::new());
-    let mut offset = 0;
+    let text = lines::to_lf(text);
+    let mut known = Vec::new();
+    let mut line_end = 0;
     for line in text.split_inclusive('\n') {
-        let start = offset;
-        offset += line.len();
+        let line_start = line_end;
+        line_end += line.len();
         let Some((left, right)) = line.split_once('=') else { continue };
         let name = left.rsplit([' ', '\t', '#', ':']).find(|word| !word.is_empty()).unwrap_or_default();
-        let at = start + line.len() - right.trim_start_matches([' ', '\t']).len();
-        let (at, value) = match text[at..].chars().next() {
-            Some(quote @ ('"' | '\'')) => (at + 1, quoted(&text[at + 1..], quote)),
-            _ => (
-                at,
-                text[at..offset].split(" #").flat_map(|start| start.split("\t#")).next().unwrap_or_default().trim_end(),
-            ),
+        let mut value_start = line_end - right.trim_start_matches([' ', '\t']).len();
+        let value = match text[value_start..line_end].chars().next() {
+            Some(quote @ ('"' | '\'')) => {
+                value_start += 1;
+                quoted(&text[value_start..], quote)
+            }
+            _ => without_comment(&text[value_start..line_end]),
         };
-        let found = if looks_random(value) { Known::value(name, value) } else { in_variable(name, value) };
-        // A weak value is still masked where it stands after its own name.
-        let weak = url_password(value)
-            .or_else(|| is_secret_name(name).then_some(0..value.len()))
-            .filter(|place| !place.is_empty() && !value.contains('\n'));
-        if let Some(place) =
-            weak.filter(|_| found.is_empty() && !is_path(value) && !matches!(value, "true" | "false" | "0" | "1"))
-        {
-            let lead = &text[start + left.rfind(name).unwrap_or(0)..at];
-            known.push(Known {
-                name: name.into(),
-                needle: format!("{lead}{value}"),
-                secret: lead.len() + place.start..lead.len() + place.end,
-            });
-        }
-        known.extend(found);
+        let lead = &text[line_start + left.rfind(name).unwrap_or(0)..value_start];
+        known.extend(in_assignment(name, lead, value, names::meaning(name)));
     }
+    known.extend(in_key_file(&text));
     known
 }

@@ -58,13 +58,15 @@ impl Context {
 
     /// Puts back the secrets of `original` that the text in `field` names by their masks.
     pub fn unmask(&self, field: &str, text: &str, original: &str) -> Result<String, Rejection> {
-        self.redactor().unmask(text, original).map_err(|mask| {
-            Rejection::invalid(format!(
-                "`{field}`: {mask} stands for a secret, and works only in the file that holds it. \
-                 Refer to it by name, or ask the user."
-            ))
-        })
+        self.redactor().unmask(text, original).map_err(|mask| stray_mask(field, &mask))
     }
+}
+
+pub fn stray_mask(field: &str, mask: &str) -> Rejection {
+    Rejection::invalid(format!(
+        "`{field}`: {mask} stands for a secret, and works only in the file that holds it. \
+         Refer to it by name, or ask the user."
+    ))
 }
 
 pub fn display(name: &Path) -> String {

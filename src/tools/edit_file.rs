@@ -1,14 +1,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::context::Context;
+use super::context::{Context, stray_mask};
 use super::plan::{Action, Plan};
 use super::rejection::Rejection;
 use super::text_file::TextFile;
 use super::tool::BuiltIn;
 use super::walk;
 use crate::protocol::{Mark, Risk};
-use crate::text::replace::{Mismatch, replace};
+use crate::redact::StandIns;
+use crate::text::replace::{Mismatch, Replaced, replace};
 use crate::text::{clip, count, lines, list_some};
 use crate::workspace::Access;
 
@@ -39,11 +40,7 @@ impl BuiltIn for EditFile {
                 "`old_text` is empty. To insert, name a line beside the place and repeat it in `new_text`.",
             ));
         }
-        let text = &file.document.text;
-        let old = context.unmask("old_text", &self.old_text, text)?;
-        let new = context.unmask("new_text", &self.new_text, text)?;
-        let replaced = replace(text, &old, &new, self.replace_all)
-            .map_err(|mismatch| Rejection::invalid(explain(mismatch, &self.path, &context.redactor().mask(text))))?;
+        let replaced = self.replace_in(&file.document.text, context)?;
         let change = file.change_to(&name, &replaced.text, "new_text")?;
         if change.is_empty() {
             return Err(Rejection::invalid("`new_text` would leave the file as it is."));
@@ -58,6 +55,23 @@ impl BuiltIn for EditFile {
             Mark::Caution.says(format!("inexact match at {places}"))
         };
         Ok(Plan::on(&name, Risk::Write, Action::edit(vec![change], says)).checked(check))
+    }
+}
+
+impl EditFile {
+    fn replace_in(&self, text: &str, context: &Context) -> Result<Replaced, Rejection> {
+        let stand_ins = StandIns::new(context.redactor(), text, &self.old_text, &self.new_text);
+        let old = stand_ins.for_masks(&self.old_text).map_err(|mask| stray_mask("old_text", &mask))?;
+        let new = stand_ins.for_masks(&self.new_text).map_err(|mask| stray_mask("new_text", &mask))?;
+        let replaced = match replace(stand_ins.text(), &old, &new, self.replace_all) {
+            Ok(replaced) => Ok(Replaced { text: stand_ins.restore(replaced.text), ..replaced }),
+            // The model may know the value, because it wrote it.
+            Err(Mismatch::Missing { .. }) if stand_ins.is_spelled_out_in(&old) => {
+                replace(text, &stand_ins.restore(old), &stand_ins.restore(new), self.replace_all)
+            }
+            Err(mismatch) => Err(mismatch),
+        };
+        replaced.map_err(|mismatch| Rejection::invalid(explain(mismatch, &self.path, &context.redactor().mask(text))))
     }
 }
 

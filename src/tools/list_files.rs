@@ -61,8 +61,12 @@ fn list(selection: &Selection, cancel: &CancellationToken) -> Outcome {
     if let Some(problem) = selection.problem() {
         return Outcome::noted(Status::Failed, problem);
     }
-    let names = names(selection, cancel);
+    let outcome = listing(&names(selection, cancel), selection);
+    selection.context().redactor().spare_names(&outcome.output);
+    outcome
+}
 
+fn listing(names: &[PathBuf], selection: &Selection) -> Outcome {
     if names.is_empty() {
         return Outcome::noted(Status::Ok, "No file matches.");
     }
@@ -71,9 +75,9 @@ fn list(selection: &Selection, cancel: &CancellationToken) -> Outcome {
     }
     // The deepest outline that fits says more about a big tree than its first few hundred names.
     let top = selection.start().components().count();
-    let outlines = (1..12).map(|depth| outline(&names, top + depth));
+    let outlines = (1..12).map(|depth| outline(names, top + depth));
     let fitting =
-        outlines.take_while(|lines| lines.len() <= MOST_LISTED).last().unwrap_or_else(|| outline(&names, top + 1));
+        outlines.take_while(|lines| lines.len() <= MOST_LISTED).last().unwrap_or_else(|| outline(names, top + 1));
     let total =
         format!("{}{}", if names.len() == MOST_WALKED { "Over " } else { "" }, text::count(names.len(), "file"));
     Outcome::output(fitting.into_iter().take(MOST_LISTED).collect::<String>())

@@ -12,7 +12,8 @@ use super::tool::BuiltIn;
 use super::walk;
 use super::window::{MOST_LINE_CHARS, USUAL_LINES, Window};
 use crate::change::ContentId;
-use crate::protocol::{Outcome, Risk, Status};
+use crate::protocol::{Ending, Outcome, Risk, Status};
+use crate::redact::Redactor;
 use crate::text::encoding::{self, Document};
 use crate::text::{self, lines};
 use crate::workspace::Access;
@@ -89,21 +90,23 @@ impl Reading {
                 return Ok(Outcome::output("").cut_short(format!("{shown} is over 16 MB.")));
             }
             let mut window = Window::new(self.first, self.limit);
-            stream(&mut file, &mut window, cancel)?;
+            stream(&mut file, &mut window, self.context.redactor(), cancel)?;
             return Ok(window.finish(&size));
         }
         let mut bytes = Vec::new();
         file.take(2 * MOST_LOADED_BYTES).read_to_end(&mut bytes)?;
         Ok(match (Document::decode(&bytes), self.context.audience) {
             (None, _) => binary(),
-            (Some(document), Audience::Model) => self.for_model(&document.text, ContentId::of(&bytes)),
+            (Some(document), Audience::Model) => self.for_model(&document.text, ContentId::of(&bytes), cancel),
             (Some(document), Audience::Rule) => self.for_rule(&document.text),
         })
     }
 
-    fn for_model(&self, text: &str, content: ContentId) -> Outcome {
+    fn for_model(&self, text: &str, content: ContentId, cancel: &CancellationToken) -> Outcome {
         // As a whole, because a window may begin inside a private key.
-        let masked = self.context.redactor().mask(text);
+        let Some(masked) = self.context.redactor().mask_unless(text, &|| cancel.is_cancelled()) else {
+            return Outcome::noted(Status::Cancelled, Ending::Stopped.to_string());
+        };
         let all = lines::split(&masked);
         let mut window = Window::new(self.first, self.limit);
         window.fill(&all);
@@ -122,7 +125,12 @@ impl Reading {
     }
 }
 
-fn stream(file: &mut impl BufRead, window: &mut Window, cancel: &CancellationToken) -> io::Result<()> {
+fn stream(
+    file: &mut impl BufRead,
+    window: &mut Window,
+    redactor: &Redactor,
+    cancel: &CancellationToken,
+) -> io::Result<()> {
     for _ in 0..window.skipped() {
         if file.skip_until(b'\n')? == 0 || cancel.is_cancelled() {
             return Ok(());
@@ -130,7 +138,8 @@ fn stream(file: &mut impl BufRead, window: &mut Window, cancel: &CancellationTok
     }
     let mut line = Vec::new();
     while file.by_ref().take(5 * MOST_LINE_CHARS as u64).read_until(b'\n', &mut line)? > 0 {
-        if !window.add(&String::from_utf8_lossy(&line)) {
+        // A long line is masked before the window cuts it, or half a secret would be left.
+        if !window.add(&redactor.mask(&String::from_utf8_lossy(&line))) || cancel.is_cancelled() {
             break;
         }
         if !line.ends_with(b"\n") {

@@ -79,6 +79,8 @@ fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationTo
             shown += 1;
         }
     }
+    let paths: Vec<_> = found.iter().take(shown).map(|each| each.name.to_string_lossy()).collect();
+    selection.context().redactor().spare_names(&paths.join("\n"));
     match found.len() {
         0 => Outcome::noted(Status::Ok, "No match."),
         total if total == shown => outcome,
@@ -118,7 +120,11 @@ fn find(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationToke
                     // A line that will be cut is masked first, or half a secret would be left.
                     let is_clipped = line.trim_end().len() > MOST_LINE_CHARS;
                     let masks = is_clipped && context.audience == Audience::Model;
-                    let text = excerpt(&if masks { context.redactor().mask(line) } else { line.into() }, &matcher);
+                    let is_cancelled = || cancel.is_cancelled();
+                    let shown =
+                        if masks { context.redactor().mask_unless(line, &is_cancelled) } else { Some(line.into()) };
+                    let Some(shown) = shown else { return Ok(false) };
+                    let text = excerpt(&shown, &matcher);
                     Ok(sender.send(Match { name: name.clone(), number, text, is_clipped }).is_ok() && goes_on())
                 });
                 // A file that cannot be read has no match to show.

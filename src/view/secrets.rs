@@ -1,9 +1,10 @@
-//! Finds a view's `.env` and key files, so that their values can be masked wherever they turn up.
+//! Finds a view's `.env` and key files, so that their values can be masked wherever they turn up,
+//! and its file names, so that those are not.
 
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -48,27 +49,36 @@ pub struct Secrets {
     tree: Tree,
     /// The project's top and each file with secrets, with when it had last changed.
     watched: Mutex<BTreeMap<PathBuf, Option<SystemTime>>>,
-    searched: Once,
+    /// How many secrets were known after the last search of the subfolders.
+    searched_with: Mutex<Option<usize>>,
 }
 
 impl Secrets {
     pub fn new(redactor: Arc<Redactor>, tree: Tree) -> Self {
-        let secrets = Self { redactor, tree, watched: Mutex::default(), searched: Once::new() };
-        secrets.look_in(Path::new(""));
+        let secrets = Self { redactor, tree, watched: Mutex::default(), searched_with: Mutex::default() };
+        secrets.look_in(Path::new(""), &mut String::new());
         // npm needs this file, so it cannot be hidden as the other credential stores are.
-        secrets.consider(&secrets.tree.workspace().home.join(".npmrc"));
+        secrets.read(&secrets.tree.workspace().home.join(".npmrc"));
         secrets
     }
 
     /// Watches the same files in a fork.
     pub fn forked(&self, tree: Tree) -> Self {
-        let searched = Once::new();
-        searched.call_once(|| {});
-        Self { redactor: self.redactor.clone(), tree, watched: Mutex::new(self.watched.lock().clone()), searched }
+        let searched_with = Mutex::new(Some(self.redactor.known_count()));
+        Self { redactor: self.redactor.clone(), tree, watched: Mutex::new(self.watched.lock().clone()), searched_with }
+    }
+
+    /// Learns from a file that is about to be used.
+    pub fn consider(&self, name: &Path) {
+        self.read(name);
+        let shown = name.to_string_lossy();
+        if !self.redactor.places(&shown).is_empty() && self.tree.workspace().has_entry(name) {
+            self.redactor.spare_names(&shown);
+        }
     }
 
     /// Learns from a file if it is a `.env` file, or may hold a private key.
-    pub fn consider(&self, name: &Path) {
+    fn read(&self, name: &Path) {
         let Some(reader) = reader_for(name) else { return };
         let path = self.tree.path(name);
         if !path.is_file() {
@@ -89,23 +99,33 @@ impl Secrets {
             {
                 self.learn(reader, &bytes[..bytes.len().min(MOST_BYTES)]);
             }
-            self.consider(&change.path);
+            self.read(&change.path);
         }
+        let present = changes.iter().filter(|change| change.after != Node::Absent);
+        let paths: Vec<_> = present.map(|change| change.path.to_string_lossy()).collect();
+        self.redactor.spare_names(&paths.join("\n"));
     }
 
-    /// Catches up with new and changed files. The first time, it also looks in the nearest subfolders.
+    /// Catches up with new and changed files. The first time, and when a new secret may be some file's
+    /// name, it also looks in the nearest subfolders.
     pub fn refresh(&self) {
-        self.searched.call_once(|| self.search());
         let watched = self.watched.lock().clone();
         for (name, known) in watched {
             if self.modified(&name) == known {
                 continue;
             }
             if name.as_os_str().is_empty() {
-                self.look_in(&name);
+                let mut paths = String::new();
+                self.look_in(&name, &mut paths);
+                self.redactor.spare_names(&paths);
             } else {
-                self.consider(&name);
+                self.read(&name);
             }
+        }
+        let mut searched_with = self.searched_with.lock();
+        if *searched_with != Some(self.redactor.known_count()) {
+            self.search();
+            *searched_with = Some(self.redactor.known_count());
         }
     }
 
@@ -125,25 +145,30 @@ impl Secrets {
         };
         let mut level = vec![PathBuf::new()];
         let mut left = MOST_FOLDERS;
+        let mut paths = String::new();
         for _ in 0..=MOST_DEPTH {
             level.retain(|folder| !is_skipped(folder));
             level.truncate(left);
             left -= level.len();
-            level = level.iter().flat_map(|folder| self.look_in(folder)).collect();
+            level = level.iter().flat_map(|folder| self.look_in(folder, &mut paths)).collect();
         }
+        self.redactor.spare_names(&paths);
     }
 
-    /// Returns the folders inside.
-    fn look_in(&self, folder: &Path) -> Vec<PathBuf> {
+    /// Adds a line to `paths` for each entry, and returns the folders inside.
+    fn look_in(&self, folder: &Path, paths: &mut String) -> Vec<PathBuf> {
         if folder.as_os_str().is_empty() {
             self.watched.lock().insert(folder.into(), self.modified(folder));
         }
         let mut folders = Vec::new();
         for entry in self.tree.entries(folder).into_iter().flatten().take(MOST_ENTRIES) {
+            let name = folder.join(entry.name);
+            paths.push_str(&name.to_string_lossy());
+            paths.push('\n');
             if entry.is_folder {
-                folders.push(folder.join(entry.name));
+                folders.push(name);
             } else {
-                self.consider(&folder.join(entry.name));
+                self.read(&name);
             }
         }
         folders
