@@ -102,9 +102,10 @@ impl ForkDiff {
                     self.repositories.extend(folder.ends_with(".git").then(|| folder.clone()));
                     after.planted(&folder, &others)
                 };
-                let in_upper =
-                    |change: &Change| Some(upper.iter().chain(change.path.strip_prefix(&name).ok()?).collect());
-                left_out.extend(planted.iter().filter_map(in_upper));
+                for change in &planted {
+                    let Ok(inner) = change.path.strip_prefix(&name) else { continue };
+                    left_out.insert(upper.iter().chain(inner).collect(), change.before.clone());
+                }
                 self.left_out.extend(planted);
             }
         }
@@ -324,7 +325,7 @@ impl Reader<'_> {
     }
 
     fn add_bulk(&mut self, name: &Path, upper: Option<&Path>) {
-        self.diff.bulk.push(Bulk { name: name.into(), upper: upper.map(Into::into), left_out: Vec::new() });
+        self.diff.bulk.push(Bulk { name: name.into(), upper: upper.map(Into::into), left_out: Default::default() });
     }
 
     fn add_change(&mut self, change: Change, upper: Option<&Path>, is_ignored: bool) {

@@ -6,6 +6,8 @@ mod checks;
 mod commit;
 mod files;
 mod fork_diff;
+#[cfg(test)]
+mod fork_tests;
 mod guard;
 mod handle;
 #[cfg(test)]

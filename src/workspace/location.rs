@@ -1,6 +1,6 @@
 //! Where Belay finds a path. In a fork, that is not where a command finds it.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 /// An overlay that commands see at `target`, and that Belay reaches through `access`.
 #[derive(Clone, Debug)]
@@ -10,6 +10,7 @@ pub struct Mount {
 }
 
 /// A path in two parts: links are followed on the way to the anchor, and never below it.
+/// The part below has plain names only, so it cannot lead out of the anchor.
 #[derive(Clone, Debug)]
 pub struct Location {
     anchor: PathBuf,
@@ -23,16 +24,26 @@ impl Location {
 
     /// For an absolute path outside any overlay.
     pub fn direct(absolute: &Path) -> Self {
-        Self::folder("/").join(absolute.strip_prefix("/").unwrap_or(absolute))
+        Self::folder("/").join(absolute)
     }
 
+    /// This location is the root for `relative`: neither `/` nor `..` leads above it.
     pub fn join(&self, relative: impl AsRef<Path>) -> Self {
+        let mut inner = PathBuf::new();
+        for part in relative.as_ref().components() {
+            match part {
+                Component::Normal(name) => inner.push(name),
+                Component::ParentDir => _ = inner.pop(),
+                Component::RootDir | Component::CurDir | Component::Prefix(_) => {}
+            }
+        }
         // Collected anew, because joining the empty path would leave a slash at the end.
-        Self { anchor: self.anchor.clone(), below: self.below.iter().chain(relative.as_ref()).collect() }
+        Self { anchor: self.anchor.clone(), below: self.below.iter().chain(&inner).collect() }
     }
 
     pub fn with_file_name(&self, name: &str) -> Self {
-        Self { anchor: self.anchor.clone(), below: self.below.with_file_name(name) }
+        let below = self.below.parent().map(Path::to_owned).unwrap_or_default();
+        Self { anchor: self.anchor.clone(), below }.join(name)
     }
 
     pub fn anchor(&self) -> &Path {
@@ -46,5 +57,19 @@ impl Location {
     /// For the calls that take a plain path.
     pub fn path(&self) -> PathBuf {
         self.anchor.join(&self.below)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_name_leads_above_what_it_is_joined_to() {
+        let top = Location::folder("/anchor").join("top");
+        for name in ["a/b", "/a/b", "../../a/b", "a/../../a/./b", "a/c/../b/"] {
+            assert_eq!(top.join(name).path(), Path::new("/anchor/top/a/b"), "{name}");
+        }
+        assert_eq!(top.with_file_name("../../other").path(), Path::new("/anchor/other"));
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod recovery;
 pub mod revert;
+mod staging;
 mod swap;
 mod transaction;
 mod write;

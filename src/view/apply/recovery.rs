@@ -3,8 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use super::transaction::Swaps;
-use super::write;
+use super::{staging, write};
 use crate::change::{Change, Node};
 use crate::view::files::{Tree, disk};
 use crate::view::store::Record;
@@ -13,9 +12,7 @@ use crate::view::track::Tracker;
 /// The caller holds the session's lock.
 pub fn open_record(tree: &Tree, folder: &Path, quota: u64) -> io::Result<Record> {
     let (mut record, unsettled) = Record::open(folder, quota)?;
-    if record.exists() {
-        Swaps::new(tree, record.owner()).recover();
-    }
+    staging::recover(tree, folder);
     if let Some(step) = unsettled {
         for change in step.changes() {
             tidy(tree, change);

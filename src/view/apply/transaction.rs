@@ -3,7 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::swap::{Bulk, Failure, Swap};
+use super::staging::Recovery;
+use super::swap::{Bulk, Failure, LeftOut, Swap};
 use super::write::{self, Writer};
 use crate::change::{Change, Node};
 use crate::text;
@@ -39,7 +40,7 @@ pub fn apply(
     changes: &[Change],
     bulk: &[Bulk],
 ) -> Result<(), ApplyError> {
-    let mut swaps = Swaps::new(tree, record.owner());
+    let mut swaps = Swaps::new(tree, record.folder());
     let prepared = match swaps.stage(bulk) {
         Ok(()) => begin(record, tree, cause, changes),
         Err((name, error)) => Err(ApplyError::Write { name, error, still_changed: Vec::new() }),
@@ -96,9 +97,11 @@ pub fn rename(
 
 /// Makes a folder of which no record is kept, such as `/tmp`, what an overlay on it showed.
 pub fn merge_folder(folder: &Path, upper: &Path) -> io::Result<()> {
-    let mut swap = Swap::new(Location::folder(folder), "merge");
-    let merged =
-        swap.stage(Path::new(""), Some(upper), &[]).and_then(|()| swap.set_aside()).and_then(|()| swap.place());
+    let mut swap = Swap::new(Location::folder(folder), None);
+    let merged = swap
+        .stage(Path::new(""), Some(upper), &LeftOut::new())
+        .and_then(|()| swap.set_aside())
+        .and_then(|()| swap.place());
     if merged.is_ok() {
         swap.finish();
     } else {
@@ -161,16 +164,17 @@ fn roll_back(tree: &Tree, changes: &[Change]) {
 }
 
 /// One swap for the project and one for each further folder, which may be on another file system.
-pub(super) struct Swaps {
+struct Swaps {
     /// Each with the name of its top.
     swaps: Vec<(PathBuf, Swap)>,
 }
 
 impl Swaps {
-    pub(super) fn new(tree: &Tree, owner: &str) -> Self {
+    fn new(tree: &Tree, session: &Path) -> Self {
         let workspace = tree.workspace();
         let tops = workspace.tops().map(|top| workspace.name(top));
-        Self { swaps: tops.map(|top| (top.into(), Swap::new(tree.locate(top), owner))).collect() }
+        let swap = |top: &Path| Swap::new(tree.locate(top), Some(Recovery { folder: session.into(), top: top.into() }));
+        Self { swaps: tops.map(|top| (top.into(), swap(top))).collect() }
     }
 
     fn stage(&mut self, bulk: &[Bulk]) -> Result<(), Failure> {
@@ -209,12 +213,6 @@ impl Swaps {
     fn finish(self) {
         for (_, swap) in self.swaps {
             swap.finish();
-        }
-    }
-
-    pub(super) fn recover(&self) {
-        for (_, swap) in &self.swaps {
-            swap.recover();
         }
     }
 }

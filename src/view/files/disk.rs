@@ -47,13 +47,22 @@ pub fn mode_of(metadata: &Metadata) -> u32 {
 }
 
 /// The open folder that holds it, and its name there.
-fn parent(path: &Location) -> io::Result<(OwnedFd, &OsStr)> {
+pub fn parent(path: &Location) -> io::Result<(OwnedFd, &OsStr)> {
     let flags = TRAVERSE | OFlags::DIRECTORY | OFlags::CLOEXEC;
     let mut folder = fs::open(path.anchor(), flags, Mode::empty())?;
     for part in path.below().parent().into_iter().flatten() {
         folder = fs::openat(&folder, part, flags | OFlags::NOFOLLOW, Mode::empty())?;
     }
     Ok((folder, path.below().file_name().unwrap_or(OsStr::new("."))))
+}
+
+pub fn open_folder(path: &Location) -> io::Result<OwnedFd> {
+    let (folder, name) = parent(path)?;
+    Ok(fs::openat(folder, name, TRAVERSE | OFlags::DIRECTORY | CAREFULLY, Mode::empty())?)
+}
+
+pub fn exists(path: &Location) -> bool {
+    parent(path).is_ok_and(|(folder, name)| fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).is_ok())
 }
 
 pub fn open(path: &Location) -> io::Result<File> {

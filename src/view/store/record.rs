@@ -152,14 +152,9 @@ impl Record {
         Ok(unsettled)
     }
 
-    /// Whether it is on disk.
-    pub fn exists(&self) -> bool {
-        self.log.is_some()
-    }
-
-    /// A name that no other record has.
-    pub fn owner(&self) -> &str {
-        self.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    /// The session's own, which no command can reach.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// Grows with every recorded change.

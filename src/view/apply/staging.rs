@@ -1,0 +1,153 @@
+//! The folder in which the new and the old wait during a swap.
+//!
+//! It lies where commands can write, so nothing in it is believed and no link in it is followed.
+//! Where the old came from is in a manifest in the session's own folder, which they cannot reach.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Mode;
+
+use crate::config::Dirs;
+use crate::view::files::{Tree, disk, fault};
+use crate::view::store::StoredPath;
+use crate::workspace::Location;
+
+const ENDING: &str = "swap";
+
+/// What lets a swap be undone after a crash.
+pub struct Recovery {
+    /// The session's.
+    pub folder: PathBuf,
+    /// The name of the folder in which the swap is made.
+    pub top: PathBuf,
+}
+
+pub struct Staging {
+    top: Location,
+    folder: Location,
+    /// It has the folder's name. Its first line names the top, and its second what is set aside.
+    manifest: Option<PathBuf>,
+}
+
+impl Staging {
+    pub fn create(top: &Location, recovery: Option<&Recovery>) -> io::Result<Self> {
+        let name = format!(".belay-{:032x}.{ENDING}", fastrand::u128(..));
+        let manifest = recovery.map(|recovery| recovery.folder.join(&name));
+        let staging = Self { top: top.clone(), folder: top.join(&name), manifest };
+        if let Some(recovery) = recovery {
+            Dirs::create_private(&recovery.folder)?;
+        }
+        let noted = staging.note(recovery.map(|recovery| recovery.top.as_path()));
+        if let Err(error) = noted.and_then(|()| disk::make_folder(&staging.folder)) {
+            staging.remove_manifest();
+            return Err(error);
+        }
+        Ok(staging)
+    }
+
+    pub fn new_place(&self, index: usize) -> Location {
+        self.folder.join(format!("new-{index}"))
+    }
+
+    pub fn old_place(&self, index: usize) -> Location {
+        self.folder.join(format!("old-{index}"))
+    }
+
+    /// Adds a line to the manifest, durably.
+    pub fn note<'a>(&self, names: impl IntoIterator<Item = &'a Path>) -> io::Result<()> {
+        let Some(manifest) = &self.manifest else { return Ok(()) };
+        fault::point()?;
+        let names: Vec<StoredPath> = names.into_iter().map(Into::into).collect();
+        let mut file = File::options().create(true).append(true).open(manifest)?;
+        writeln!(file, "{}", serde_json::to_string(&names)?)?;
+        file.sync_data()
+    }
+
+    /// Deletes all that it holds.
+    pub fn discard(self) {
+        // First, or a crash now would bring back part of the old.
+        if fault::point().is_ok() && self.remove_manifest() {
+            remove_tree(&self.folder);
+        }
+    }
+
+    /// Whether it is gone.
+    fn remove_manifest(&self) -> bool {
+        self.manifest.as_ref().is_none_or(|manifest| fs::remove_file(manifest).is_ok())
+    }
+
+    /// Puts back whatever it still holds of the old. It is removed unless some of that has to stay.
+    pub fn put_back<'a>(self, names: impl IntoIterator<Item = &'a Path>) {
+        let mut holds_old = false;
+        for (index, name) in names.into_iter().enumerate() {
+            let old = self.old_place(index);
+            if disk::exists(&old) {
+                holds_old |= self.restore(&old, name).is_err();
+            }
+        }
+        if !holds_old {
+            remove_tree(&self.folder);
+            self.remove_manifest();
+        }
+    }
+
+    /// What has taken the name may have been edited since, so the old goes beside it.
+    fn restore(&self, old: &Location, name: &Path) -> io::Result<()> {
+        let mut above = self.top.clone();
+        for part in name.parent().into_iter().flatten() {
+            above = above.join(part);
+            let (folder, part) = disk::parent(&above)?;
+            // Most of them are there. If one cannot be made, the next step says so.
+            let _ = rustix::fs::mkdirat(folder, part, Mode::from_raw_mode(0o777));
+        }
+        let original = self.top.join(name);
+        let beside = format!("{}.before-belay", name.file_name().unwrap_or_default().display());
+        disk::rename(old, &original).or_else(|_| disk::rename(old, &original.with_file_name(&beside)))
+    }
+}
+
+/// Undoes the swaps that a crash cut short. `session` is the session's folder.
+pub fn recover(tree: &Tree, session: &Path) {
+    for entry in session.read_dir().into_iter().flatten().flatten() {
+        let manifest = entry.path();
+        if manifest.extension().is_none_or(|ending| ending != ENDING) {
+            continue;
+        }
+        let Ok(text) = fs::read_to_string(&manifest) else { continue };
+        let mut lines = text.lines();
+        let top = names_in(lines.next()).pop().unwrap_or_default();
+        let top = tree.locate(&top);
+        let staging = Staging { folder: top.join(entry.file_name()), top, manifest: Some(manifest) };
+        staging.put_back(names_in(lines.next()).iter().map(PathBuf::as_path));
+    }
+}
+
+/// A line that was cut short was never acted on.
+fn names_in(line: Option<&str>) -> Vec<PathBuf> {
+    let names: Vec<StoredPath> = serde_json::from_str(line.unwrap_or_default()).unwrap_or_default();
+    names.into_iter().map(Into::into).collect()
+}
+
+/// Also removes what a command made read-only.
+fn remove_tree(top: &Location) {
+    if fs::remove_dir_all(top.path()).is_ok() {
+        return;
+    }
+    let mut pending = vec![top.clone()];
+    while let Some(folder) = pending.pop() {
+        // By its descriptor, because a link may take the folder's name at any time.
+        let Ok(opened) = disk::open_folder(&folder) else { continue };
+        let path = PathBuf::from(format!("/proc/self/fd/{}", opened.as_raw_fd()));
+        let _ = fs::set_permissions(&path, Permissions::from_mode(0o700));
+        for entry in path.read_dir().into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.push(folder.join(entry.file_name()));
+            }
+        }
+    }
+    let _ = fs::remove_dir_all(top.path());
+}
