@@ -134,6 +134,8 @@ fn rewind_takes_back_files_and_conversation() {
     screen.say("the regretted task");
     screen.see(&["Two.", "ready"]);
     screen.keys("/rewind\r\r\r");
+    screen.live("Enter go ahead");
+    screen.keys("\r");
     screen.see(&["Went back"]);
     screen.say("\x15another way");
     screen.see(&["Finished."]);

@@ -22,6 +22,8 @@ pub enum Command {
     ExtendBudget,
     SetMode(Mode),
     ShowChanges(Scope),
+    /// Asks what it would do, and is answered by `Event::RevertPlan`. Where no file would change, it is carried out.
+    PlanRevert(WideRevert),
     Revert(Revert),
     UndoRevert,
     ListRules,
@@ -46,7 +48,8 @@ pub enum Command {
     Shell(String),
     Rewind {
         task: TaskId,
-        files: bool,
+        /// `None` where only the conversation goes back.
+        files: Option<Extent>,
         conversation: bool,
     },
 }
@@ -99,6 +102,30 @@ pub enum Scope {
 pub struct Revert {
     pub scope: Scope,
     pub extent: Extent,
+}
+
+/// A revert that does not name its files, so the user chooses among them first.
+#[derive(Clone, Debug)]
+pub enum WideRevert {
+    All(Scope),
+    Rewind { task: TaskId, conversation: bool },
+}
+
+impl WideRevert {
+    pub fn scope(&self) -> Scope {
+        match self {
+            Self::All(scope) => scope.clone(),
+            Self::Rewind { task, .. } => Scope::Since(*task),
+        }
+    }
+
+    /// The command that carries out this much of it.
+    pub fn command(&self, extent: Extent) -> Command {
+        match *self {
+            Self::All(_) => Command::Revert(Revert { scope: self.scope(), extent }),
+            Self::Rewind { task, conversation } => Command::Rewind { task, files: Some(extent), conversation },
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

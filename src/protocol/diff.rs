@@ -39,10 +39,14 @@ pub struct DiffText {
 }
 
 impl Diff {
+    pub fn new(change: Change, redactor: &Arc<Redactor>) -> Self {
+        Self { change, redactor: redactor.clone() }
+    }
+
     /// The changes that are worth listing.
     pub fn listed(changes: &[Change], redactor: &Arc<Redactor>) -> Vec<Self> {
         let listed = crate::change::listed(changes);
-        listed.into_iter().map(|change| Self { change, redactor: redactor.clone() }).collect()
+        listed.into_iter().map(|change| Self::new(change, redactor)).collect()
     }
 
     pub fn path(&self) -> &Path {

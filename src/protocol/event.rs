@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
 use super::call::{CallView, RuleOrigin};
-use super::command::Scope;
+use super::command::{Scope, WideRevert};
 use super::diff::Diff;
 use super::ids::{CallId, TaskId};
 use super::meter::{Exhausted, Gauge, Meter};
@@ -58,6 +58,7 @@ pub enum Event {
     End(Box<End>),
 
     // The answers to what the user asked to see.
+    RevertPlan(WideRevert, Vec<PlannedRevert>),
     Rules(Vec<ListedRule>),
     Models(Vec<String>),
     Sessions(Vec<SessionSummary>),
@@ -93,7 +94,7 @@ impl Event {
                 }
             }
             // The journal holds only what was masked, and a diff masks its own text.
-            Self::Past(_) | Self::Changes(..) => {}
+            Self::Past(_) | Self::Changes(..) | Self::RevertPlan(..) => {}
             // These hold only numbers, and names that have to stay usable.
             Self::Session(_)
             | Self::Activity(_)
@@ -139,6 +140,14 @@ pub enum Activity {
     Working,
     /// Waits for `ExtendBudget` or `Cancel`.
     BudgetReached(Exhausted),
+}
+
+/// A change that a wide revert could take back.
+#[derive(Clone, Debug)]
+pub struct PlannedRevert {
+    pub diff: Diff,
+    /// It can be taken back, and nothing suggests that the user would lose work by that.
+    pub is_advised: bool,
 }
 
 #[derive(Clone, Debug)]

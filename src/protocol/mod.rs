@@ -14,9 +14,9 @@ mod outcome;
 mod report;
 
 pub use call::{CallState, CallView, Check, Decider, Effects, Mark, Origin, Question, Risk, RuleOrigin, Validated};
-pub use command::{Command, Decision, Dropped, Extent, Opening, Revert, Scope};
+pub use command::{Command, Decision, Dropped, Extent, Opening, Revert, Scope, WideRevert};
 pub use diff::{Blob, Diff, DiffSide, DiffText};
-pub use event::{Activity, ContextUse, Event, ListedRule, ServerState, SessionInfo, SessionSummary};
+pub use event::{Activity, ContextUse, Event, ListedRule, PlannedRevert, ServerState, SessionInfo, SessionSummary};
 pub use ids::{AgentId, CallId, QuestionId, TaskId};
 pub use link::{Events, Link};
 pub use message::{Image, Message, Part, Reply, ToolCall, ToolResult, ToolSpec, UserTurn};

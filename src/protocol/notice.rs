@@ -121,6 +121,8 @@ pub enum Notice {
         why: String,
     },
     NothingToTakeBack,
+    /// The changed files that a rewind was not asked to take back.
+    NotRewound(Vec<String>),
 }
 
 /// Why a reply cannot be used.
@@ -194,6 +196,7 @@ impl Notice {
             }
             Self::RulesAdded { rules: texts, .. }
             | Self::Reverted { names: texts, .. }
+            | Self::NotRewound(texts)
             | Self::TakenBack(TakenBack { names: texts, .. }) => texts.iter_mut().collect(),
             Self::Busy
             | Self::CommandRunning
@@ -283,6 +286,7 @@ impl fmt::Display for Notice {
             ),
             Self::LeftAlone { name, why } => write!(out, "Left alone: {name}: {why}"),
             Self::NothingToTakeBack => write!(out, "Nothing to take back"),
+            Self::NotRewound(names) => write!(out, "Not taken back: {}", text::list_some(names, 20)),
         }
     }
 }

@@ -4,6 +4,7 @@ mod export;
 mod inert;
 mod open;
 mod requests;
+mod reverter;
 mod serve;
 mod typed;
 

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use tokio::task::JoinHandle;
 
+use super::reverter::Reverter;
 use super::{export, typed};
 use crate::agent::{self, Inbox, Services};
 use crate::journal::SessionFolder;
-use crate::protocol::{CallId, Event, Events, Notice, Revert, Scope};
+use crate::protocol::{CallId, Event, Events, Extent, Notice, Revert, Scope, WideRevert};
 use crate::provider::Endpoint;
 use crate::tools;
 use crate::view::{View, blocking};
@@ -79,20 +80,22 @@ impl Requests {
     }
 
     /// Without `revert`, it undoes the last one.
-    pub fn revert(&mut self, revert: Option<Revert>, tells_model: bool) {
-        let view = self.view.clone();
-        let inbox = self.inbox.clone();
-        let events = self.events.clone();
+    pub fn revert(&mut self, revert: Option<Revert>) {
+        let reverter = self.reverter();
+        self.enqueue(async move { reverter.revert(revert).await });
+    }
+
+    pub fn plan_revert(&mut self, scope: Scope) {
+        let reverter = self.reverter();
         self.enqueue(async move {
-            let Some(reverted) = view.revert(revert).await else { return events.notify(Notice::CommandRunning) };
-            for notice in reverted.notices() {
-                events.notify(notice);
+            if !reverter.offer_plan(WideRevert::All(scope.clone())).await {
+                reverter.revert(Some(Revert { scope, extent: Extent::Everything })).await;
             }
-            if let Some(note) = reverted.for_model().filter(|_| tells_model) {
-                inbox.add_note(note);
-            }
-            agent::show_changes(&view, inbox.shown_scope(), &events).await;
         });
+    }
+
+    pub fn reverter(&self) -> Reverter {
+        Reverter::new(self.view.clone(), self.inbox.clone(), self.events.clone())
     }
 
     /// `text` is the rule as it was listed, and so masked.

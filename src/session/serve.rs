@@ -11,12 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::open::{Opened, open};
 use super::requests::Requests;
+use super::reverter::Outcome;
 use crate::agent::{self, Agent, Inbox, Services, Task};
 use crate::budget::Budget;
 use crate::config::Config;
 use crate::protocol::{
-    Activity, AgentId, Command, End, Event, Events, Extent, Link, Mode, Notice, Opening, Revert, Scope, SessionInfo,
-    TaskId,
+    Activity, AgentId, Command, End, Event, Events, Extent, Link, Mode, Notice, Opening, Scope, SessionInfo, TaskId,
+    WideRevert,
 };
 use crate::provider::{Client, Endpoint, Model};
 use crate::view::{self, View, blocking, quota};
@@ -93,6 +94,9 @@ impl Session {
                 Command::Say(text) => agent = self.run(agent, Job::Task(self.masked(text)), &mut commands).await,
                 Command::Shell(line) => agent = self.run(agent, Job::UsersCommand(line), &mut commands).await,
                 Command::Compact(focus) => agent = self.run(agent, Job::Compact(focus), &mut commands).await,
+                Command::PlanRevert(WideRevert::Rewind { task, conversation }) => {
+                    self.plan_rewind(&mut agent, task, conversation).await
+                }
                 Command::Rewind { task, files, conversation } => {
                     self.rewind(&mut agent, task, files, conversation).await
                 }
@@ -172,8 +176,9 @@ impl Session {
             Command::Decide(question, decision) => self.services.pipeline.answer(question, decision),
             Command::SetMode(mode) => self.set_mode(mode),
             Command::ShowChanges(scope) => self.requests.show_changes(scope),
-            Command::Revert(revert) => self.requests.revert(Some(revert), true),
-            Command::UndoRevert => self.requests.revert(None, true),
+            Command::PlanRevert(WideRevert::All(scope)) => self.requests.plan_revert(scope),
+            Command::Revert(revert) => self.requests.revert(Some(revert)),
+            Command::UndoRevert => self.requests.revert(None),
             Command::ListRules => self.requests.list_rules(),
             Command::ForgetRule(rule) => self.requests.forget_rule(rule),
             Command::ListServers => self.events.emit(Event::Servers(self.services.servers.list())),
@@ -189,6 +194,7 @@ impl Session {
             Command::Cancel | Command::ExtendBudget => {}
             Command::Shell(_)
             | Command::Compact(_)
+            | Command::PlanRevert(WideRevert::Rewind { .. })
             | Command::Rewind { .. }
             | Command::SetModel(_)
             | Command::Open(_) => {
@@ -249,15 +255,25 @@ impl Session {
         }
     }
 
-    async fn rewind(&mut self, agent: &mut Agent, task: TaskId, files: bool, conversation: bool) {
-        if files {
-            // A conversation that goes back too never saw those changes.
-            self.requests.revert(Some(Revert { scope: Scope::Since(task), extent: Extent::Everything }), !conversation);
-        }
+    async fn plan_rewind(&mut self, agent: &mut Agent, task: TaskId, conversation: bool) {
         self.requests.drained().await;
-        if conversation && !agent.rewind(task).await && files {
-            self.inbox.add_note("The user reverted your recent changes. Read files again before relying on them.");
+        if !self.requests.reverter().offer_plan(WideRevert::Rewind { task, conversation }).await {
+            self.rewind(agent, task, Some(Extent::Everything), conversation).await;
         }
+    }
+
+    async fn rewind(&mut self, agent: &mut Agent, task: TaskId, files: Option<Extent>, conversation: bool) {
+        self.requests.drained().await;
+        let mut outcome = Outcome::default();
+        if let Some(extent) = files {
+            outcome = self.requests.reverter().rewind(task, extent).await;
+        }
+        if conversation && agent.rewind(task).await {
+            // A conversation that goes back too never saw those changes.
+            outcome.for_model = None;
+        }
+        // Only now, because a front end drops all that it has shown since the task began.
+        self.requests.reverter().tell(outcome);
     }
 
     async fn switch(&mut self, agent: Agent, opening: Opening) -> Agent {

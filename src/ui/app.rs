@@ -8,9 +8,9 @@ use ratatui::Frame;
 use ratatui::layout::Position;
 use tokio::sync::mpsc;
 
-use super::approval::{Guard, Meaning};
+use super::approval::{self, Guard, Meaning};
 use super::keymap::{self, Action, Keymap, Place};
-use super::modes::{Context, Finder, Mode, Modes, Overlay, Reaction, menus, question};
+use super::modes::{Context, Finder, Mode, Modes, Overlay, Reaction, RevertList, menus, question};
 use super::outbox::{Borrower, Effect, Outbox};
 use super::panes::{Composer, Focus, Panes};
 use super::slash::{self, Request};
@@ -19,14 +19,11 @@ use super::theme;
 use super::typing::Burst;
 use crate::config::Config;
 use crate::config::prompts::{self, Page};
-use crate::protocol::{self, Command, Event, SessionInfo, Tone};
+use crate::protocol::{self, Command, Event, Notice, SessionInfo, Tone};
 use crate::text;
 
 const MOST_PASTE_BYTES: usize = 1 << 20;
 const WHEEL_ROWS: isize = 3;
-/// On a smaller screen a question cannot be read, so it cannot be answered.
-const SMALLEST_WIDTH: u16 = 30;
-const SMALLEST_HEIGHT: u16 = 7;
 
 #[derive(Default)]
 pub struct Start {
@@ -123,6 +120,8 @@ impl App {
                 Update::Unsaid(text) => self.panes.composer().insert(&text),
                 Update::Rewound(message) => self.panes.rewind(message),
                 Update::Changes(scope, changes) => self.panes.show_changes(&scope, changes),
+                Update::RevertPlan(revert, plan) => self.modes.open(Mode::RevertList(RevertList::new(revert, plan))),
+                Update::Reverted(notice) => self.note_revert(&notice),
                 Update::Files(files) => self.panes.composer().set_files(files),
                 Update::WholeOutput(text) => self.open_overlay(Overlay::text("Output", text)),
                 Update::Choices(listed) => self.open_overlay(menus::commands(listed.title, listed.choices)),
@@ -134,9 +133,18 @@ impl App {
 
     fn start_session(&mut self) {
         self.panes.start_session();
+        self.modes.start_session();
         for notice in slash::unreachable(&self.prompts) {
             self.session.note(notice.tone(), notice.to_string());
         }
+    }
+
+    fn note_revert(&mut self, notice: &Notice) {
+        let undo = match self.keymap.key(Action::UndoRevert) {
+            "" => "quit and run `belay revert --undo`".into(),
+            key => format!("press {key} in the Diff pane (/diff)"),
+        };
+        self.session.note(notice.tone(), format!("{notice}\nTo bring the changes back, {undo}."));
     }
 
     /// Keeps the review, its proposal and the focus in step with the question on show.
@@ -184,14 +192,13 @@ impl App {
         let meter = self.session.meter();
         let into_second = Duration::from_nanos(meter.elapsed().subsec_nanos().into());
         let clock = meter.running_since.map(|_| now + Duration::from_secs(1) - into_second);
-        [self.guard.next_wake(now), clock, self.burst.due()].into_iter().flatten().min()
+        [self.guard.next_wake(now), self.modes.next_wake(now), clock, self.burst.due()].into_iter().flatten().min()
     }
 
     pub fn draw(&mut self, frame: &mut Frame, now: Instant) {
         let screen = frame.area();
         self.panes.arrange(screen, &self.session, &self.modes);
-        let is_readable =
-            screen.width >= SMALLEST_WIDTH && screen.height >= SMALLEST_HEIGHT && !self.modes.hides_panes();
+        let is_readable = approval::is_readable(screen) && !self.modes.hides_panes();
         let shown = if is_readable { self.modes.subject() } else { None };
         if let Some(letter) = self.guard.show(shown, now) {
             self.type_text(&letter.to_string(), now);

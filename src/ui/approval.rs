@@ -5,10 +5,12 @@
 
 use std::time::{Duration, Instant};
 
+use ratatui::layout::Rect;
+
 use super::keymap::Action;
 use crate::protocol::QuestionId;
 
-const QUIET: Duration = Duration::from_millis(500);
+pub const QUIET: Duration = Duration::from_millis(500);
 /// For keys that start something.
 const HOLD: Duration = Duration::from_millis(300);
 /// For keys that only open a text box.
@@ -42,6 +44,11 @@ pub enum Meaning {
     Type(String),
     /// Not yet known.
     Wait,
+}
+
+/// On a smaller screen a question cannot be read, so it cannot be answered.
+pub fn is_readable(screen: Rect) -> bool {
+    screen.width >= 30 && screen.height >= 7
 }
 
 fn only_opens_a_box(action: Action) -> bool {

@@ -20,10 +20,11 @@ pub enum Place {
     Conversation,
     Calls,
     Diff,
+    RevertList,
 }
 
 impl Place {
-    pub const ALL: [(Self, &str); 9] = [
+    pub const ALL: [(Self, &str); 10] = [
         (Self::Anywhere, "Anywhere"),
         (Self::Composer, "Composer"),
         (Self::Pending, "Pending call"),
@@ -33,6 +34,7 @@ impl Place {
         (Self::Conversation, "Conversation"),
         (Self::Calls, "Calls"),
         (Self::Diff, "Diff"),
+        (Self::RevertList, "List of what to revert"),
     ];
 }
 
@@ -108,7 +110,7 @@ bindings! {
     Diff PreviousFile "previous_file" "{" "file" "Go to the previous file";
     Diff RevertHunk "revert_hunk" "r" "revert hunk" "Revert the hunk";
     Diff RevertFile "revert_file" "R" "revert file" "Revert the file";
-    Diff RevertAll "revert_all" "Alt-r" "revert all" "Revert all that the scope changed";
+    Diff RevertAll "revert_all" "Alt-r" "revert all" "List all that the scope changed, and revert what you tick";
     Diff UndoRevert "undo_revert" "u" "undo" "Undo the last revert";
     Diff NextScope "next_scope" "s" "scope" "Show the session's, the task's or the call's changes";
     Diff SideBySide "side_by_side" "v" "split" "Switch between unified and side by side";
@@ -117,6 +119,9 @@ bindings! {
     Diff Right "right" "l Right" "right" "Move along long lines";
     Diff Left "left" "h Left" "left" "Move back along long lines";
     Diff OpenFile "open_file" "o" "open" "Open the file in $EDITOR";
+    RevertList Tick "tick" "Space" "tick" "Tick or untick the change";
+    RevertList TickAll "tick_all" "a" "all/none" "Tick all the changes, or none";
+    RevertList RevertTicked "revert_ticked" "Enter" "go ahead" "Revert the ticked changes";
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -203,7 +208,10 @@ impl Keymap {
             if place == Place::Pending && keys.iter().any(|key| key.0 == KeyCode::Enter) {
                 bail!("[keys] {name}: Enter never answers a call; choose another key");
             }
-            let shares_place = |other: &&Binding| other.place == place || other.place == Place::Anywhere;
+            // The list of what to revert covers the panes, and its own keys come first there.
+            let shares_place = |other: &&Binding| {
+                other.place == place || (other.place == Place::Anywhere && place != Place::RevertList)
+            };
             if let Some(other) =
                 bindings.iter().filter(shares_place).find(|other| other.keys.iter().any(|key| keys.contains(key)))
             {

@@ -294,6 +294,15 @@ impl View {
         self.contents.changes(scope)
     }
 
+    /// The scope's listed changes, each with whether it is advisable to take it back. It blocks.
+    pub fn revert_plan(&self, scope: &Scope) -> Vec<(Change, bool)> {
+        let advise = |change: Change| {
+            let is_advised = change.is_revertible() && !change.uncertain;
+            (change, is_advised)
+        };
+        crate::change::listed(&self.changes(scope)).into_iter().map(advise).collect()
+    }
+
     /// The checks, held against the files as they are now. It blocks.
     pub fn checks(&self) -> Checks {
         self.contents.checks()

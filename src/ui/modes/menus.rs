@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 
 use super::overlay::{Choice, Item, Overlay};
-use crate::protocol::{Command, Mode, TaskId};
+use crate::protocol::{Command, Mode, TaskId, WideRevert};
 use crate::text;
 use crate::ui::keymap::{Keymap, Place};
 use crate::ui::slash;
@@ -57,9 +57,9 @@ pub fn rewind(transcript: &Transcript) -> Option<Overlay> {
 
 fn ways_to_rewind(task: TaskId) -> Overlay {
     let choices = [
-        ("Files and conversation".into(), Command::Rewind { task, files: true, conversation: true }),
-        ("Files only".into(), Command::Rewind { task, files: true, conversation: false }),
-        ("Conversation only".into(), Command::Rewind { task, files: false, conversation: true }),
+        ("Files and conversation".into(), Command::PlanRevert(WideRevert::Rewind { task, conversation: true })),
+        ("Files only".into(), Command::PlanRevert(WideRevert::Rewind { task, conversation: false })),
+        ("Conversation only".into(), Command::Rewind { task, files: None, conversation: true }),
     ];
     commands("What goes back?", choices)
 }

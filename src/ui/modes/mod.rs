@@ -7,10 +7,13 @@ mod overlay;
 mod pager;
 mod prompt;
 pub mod question;
+mod revert_list;
 mod review;
 mod stack;
+mod ticks;
 
 pub use context::{Context, Reaction};
 pub use finder::Finder;
 pub use overlay::Overlay;
+pub use revert_list::RevertList;
 pub use stack::{Mode, Modes};

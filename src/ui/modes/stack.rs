@@ -1,5 +1,7 @@
 //! The open modes. They are drawn bottom first, and offered input top first.
 
+use std::time::Instant;
+
 use crossterm::event::KeyEvent;
 use ratatui::Frame;
 
@@ -7,6 +9,7 @@ use super::context::{Context, Reaction};
 use super::finder::Finder;
 use super::overlay::Overlay;
 use super::prompt::Prompt;
+use super::revert_list::RevertList;
 use super::review::Review;
 use crate::ui::approval::Subject;
 use crate::ui::panes::Cover;
@@ -16,6 +19,7 @@ pub enum Mode {
     Prompt(Prompt),
     Finder(Finder),
     Overlay(Overlay),
+    RevertList(RevertList),
 }
 
 /// Bottom first. A question can arrive at any time, and must not come between the user and the box that they type in,
@@ -34,7 +38,7 @@ impl Mode {
             Self::Review(_) => Layer::Review,
             Self::Prompt(_) => Layer::Prompt,
             Self::Finder(_) => Layer::Finder,
-            Self::Overlay(_) => Layer::Overlay,
+            Self::Overlay(_) | Self::RevertList(_) => Layer::Overlay,
         }
     }
 
@@ -44,6 +48,7 @@ impl Mode {
             Self::Prompt(prompt) => prompt.key(key, context),
             Self::Finder(finder) => finder.key(key, context),
             Self::Overlay(overlay) => overlay.key(key, context),
+            Self::RevertList(list) => list.key(key, context),
         }
     }
 
@@ -54,6 +59,7 @@ impl Mode {
             Self::Prompt(prompt) => prompt.draw(frame, context),
             Self::Finder(finder) => finder.draw(frame, context),
             Self::Overlay(overlay) => overlay.draw(frame.buffer_mut(), screen),
+            Self::RevertList(list) => list.draw(frame.buffer_mut(), screen, context),
         }
     }
 }
@@ -136,9 +142,25 @@ impl Modes {
 
     /// Returns whether a mode took the turn of the wheel.
     pub fn wheel(&mut self, rows: isize) -> bool {
-        let Some(Mode::Overlay(overlay)) = self.stack.last_mut() else { return false };
-        overlay.scroll(rows);
+        match self.stack.last_mut() {
+            Some(Mode::Overlay(overlay)) => overlay.scroll(rows),
+            Some(Mode::RevertList(list)) => list.step(rows),
+            _ => return false,
+        }
         true
+    }
+
+    /// When a mode next looks different with no input.
+    pub fn next_wake(&self, now: Instant) -> Option<Instant> {
+        match self.stack.last() {
+            Some(Mode::RevertList(list)) => list.next_wake(now),
+            _ => None,
+        }
+    }
+
+    /// The list belongs to the session that planned it, and must not revert files in another.
+    pub fn start_session(&mut self) {
+        self.stack.retain(|mode| !matches!(mode, Mode::RevertList(_)));
     }
 
     pub fn draw(&mut self, frame: &mut Frame, context: &Context) {
@@ -153,7 +175,7 @@ impl Cover for Modes {
         let heights = self.stack.iter().map(|mode| match mode {
             Mode::Review(_) => 1,
             Mode::Prompt(prompt) => prompt.height(width),
-            Mode::Finder(_) | Mode::Overlay(_) => 0,
+            Mode::Finder(_) | Mode::Overlay(_) | Mode::RevertList(_) => 0,
         });
         heights.max().unwrap_or(0)
     }
@@ -166,7 +188,6 @@ impl Cover for Modes {
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
-    use std::time::Instant;
 
     use crossterm::event::KeyCode;
 

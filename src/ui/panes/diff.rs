@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use super::context::DrawContext;
 use super::layout::Focus;
 use crate::config::Theme;
-use crate::protocol::{Command, Diff, Dropped, Extent, Revert, Scope};
+use crate::protocol::{Command, Diff, Dropped, Extent, Revert, Scope, WideRevert};
 use crate::text;
 use crate::ui::diff::{Form, Viewer};
 use crate::ui::keymap::Action;
@@ -59,7 +59,7 @@ impl DiffPane {
                     self.revert(Extent::Paths(vec![change.path().into()]), outbox);
                 }
             }
-            Action::RevertAll => self.revert(Extent::Everything, outbox),
+            Action::RevertAll => outbox.send(Command::PlanRevert(WideRevert::All(self.scope.clone()))),
             Action::UndoRevert => outbox.send(Command::UndoRevert),
             Action::OpenFile => {
                 if let Some((path, line)) = self.changes.place() {

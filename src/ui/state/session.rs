@@ -3,7 +3,9 @@
 use super::calls::{Background, CallLog};
 use super::listings::{self, Choices, Page};
 use super::transcript::{Transcript, Voice};
-use crate::protocol::{Activity, Diff, Event, Gauge, Meter, Scope, SessionInfo, Standing, TaskId, Tone};
+use crate::protocol::{
+    Activity, Diff, Event, Gauge, Meter, Notice, PlannedRevert, Scope, SessionInfo, Standing, TaskId, Tone, WideRevert,
+};
 
 /// What an event asks of the panes and the modes, beyond drawing the new state.
 pub enum Update {
@@ -16,6 +18,9 @@ pub enum Update {
     /// With the message that was taken back, if the transcript had it.
     Rewound(Option<String>),
     Changes(Scope, Vec<Diff>),
+    RevertPlan(WideRevert, Vec<PlannedRevert>),
+    /// It is not in the transcript yet, because it is to name the key that undoes it.
+    Reverted(Notice),
     Files(Vec<String>),
     WholeOutput(String),
     Choices(Choices),
@@ -102,11 +107,13 @@ impl SessionState {
             Event::Background { id, ended } => {
                 self.calls.set_background(&id, ended.map_or(Background::Running, Background::Ended));
             }
+            Event::Notice(notice @ Notice::Reverted { is_undo: false, .. }) => updates.push(Update::Reverted(notice)),
             Event::Notice(notice) => self.note(notice.tone(), notice.to_string()),
             Event::Context(context) => self.context = context,
             Event::Meter(meter) => self.meter = meter,
             Event::Standing(standing) => self.standing = standing,
             Event::Changes(scope, changes) => updates.push(Update::Changes(scope, changes)),
+            Event::RevertPlan(revert, plan) => updates.push(Update::RevertPlan(revert, plan)),
             Event::Files(files) => updates.push(Update::Files(files)),
             Event::WholeOutput(text) => updates.push(Update::WholeOutput(text)),
             Event::Rules(rules) => updates.extend(self.offer(listings::rules(rules))),
