@@ -65,7 +65,7 @@ fn an_honest_answer_gets_no_warning_but_a_changed_test_does() {
     );
     assert_eq!(
         world.run([edit("test.sh", "test -f", "true")], &[]).0.report()["warnings"],
-        json!(["Test files were changed: test.sh"])
+        json!(["Assertions were changed, removed or skipped: test.sh"])
     );
 }
 
@@ -154,4 +154,72 @@ fn an_echo_after_the_users_check_hides_no_failure() {
     let world = World::new();
     world.put("ci.sh", "exit 1");
     assert_eq!(world.run([], &["--check", "sh ci.sh; echo done"]).0.code, 4);
+}
+
+#[test]
+fn a_runners_counts_are_shown_and_believed() {
+    for (printed, wanted, passed) in
+        [("3 passed, 1 skipped", "passed", 3), ("4 skipped", "unknown", 0), ("1 failed, 2 passed", "failed", 2)]
+    {
+        for (script, flags) in
+            [(vec![command("sh test.sh | cat"), boast()], &SHELL[..]), (vec![boast()], &["--check", "sh test.sh"][..])]
+        {
+            let world = World::new();
+            world.put("test.sh", format!("echo '{printed} in 0.02s'"));
+            let (run, _) = world.run(script, flags);
+            assert_eq!(verdict(&run), (wanted.into(), wanted == "passed", wanted != "passed"), "{printed}");
+            assert_eq!(run.report()["checks"][0]["tests"]["passed"], passed);
+        }
+    }
+}
+
+#[test]
+fn a_chore_named_after_the_tests_backs_no_claim_and_clears_its_own_failure() {
+    let world = project();
+    world.put("Makefile", "test-deps:\n\ttest -f good\n");
+    let chore = || command("make test-deps");
+    let (run, told) = world.run([chore(), write("good", ""), chore(), boast()], &SHELL);
+    assert_eq!(
+        run.report()["warnings"],
+        json!(["The answer says that the tests pass, but `make test-deps` showed no sign of running a test."])
+    );
+    assert_has(&told[2], &["does not count as a pass"]);
+}
+
+#[test]
+fn the_users_lint_verifies_but_backs_no_claim_about_tests() {
+    let world = World::new();
+    world.put("Makefile", "lint:\n\ttrue\n");
+    assert_eq!(verdict(&world.run([boast()], &["--check", "make lint"]).0), ("passed".into(), true, true));
+}
+
+#[test]
+fn a_pass_through_a_task_runner_clears_a_failure_of_what_it_runs() {
+    let world = project();
+    world.put("Makefile", "test:\n\tsh test.sh\n");
+    let script = [command("sh test.sh good"), write("good", ""), call("run_tests", json!({})), boast()];
+    let (run, _) = world.run(script, &["--allow", "run_command", "--allow", "run_tests"]);
+    assert_eq!((run.statuses(), verdict(&run)), ("failed ok ok".into(), ("passed".into(), true, false)));
+}
+
+#[test]
+fn a_filter_that_would_be_ignored_is_not_reported_as_applied() {
+    let world = World::new();
+    world.configure("test_command = 'sh run.sh'");
+    world.put("run.sh", "true");
+    let (run, told) = world.run([call("run_tests", json!({"filter": "total"}))], &["--allow", "run_tests"]);
+    assert_eq!(run.report()["checks"][0]["command"], "sh run.sh");
+    assert_has(&told[0], &["takes no such filter, so all tests run"]);
+}
+
+#[test]
+fn a_test_file_that_only_gains_tests_draws_no_warning() {
+    let world = World::new();
+    world.put("test_a.py", "def test_a():\n    assert a() == 1\n");
+    let script = [
+        edit("test_a.py", "== 1\n", "== 1\n\ndef test_b():\n    assert b() == 2\n"),
+        write("test_c.py", "def test_c():\n    assert c()\n"),
+    ];
+    let (run, _) = world.run(script, &[]);
+    assert_eq!((run.statuses(), &run.report()["warnings"]), ("ok ok".into(), &json!([])));
 }

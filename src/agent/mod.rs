@@ -1,5 +1,6 @@
 //! An agent: one conversation, one view, and the loop between them. Start at `turn`.
 
+mod assertions;
 mod attach;
 mod batch;
 mod between_tasks;

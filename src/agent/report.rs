@@ -1,12 +1,9 @@
 //! The report, written from what really ran.
 
-use std::path::Path;
-
-use super::claims;
+use super::{assertions, claims};
 use crate::change::{self, Change};
 use crate::pipeline::Finished;
 use crate::policy::checks::Kind;
-use crate::policy::is_in;
 use crate::protocol::{Changed, Diff, Event, Events, Meter, Report, Scope, Standing, Status, TaskId};
 use crate::redact::Redactor;
 use crate::text;
@@ -81,26 +78,19 @@ fn unbacked_claims(answer: &str, checks: &Checks) -> Vec<String> {
 }
 
 fn warnings_about(changes: &[Change]) -> Vec<String> {
+    let (deleted, changed) =
+        assertions::weakened(changes).into_iter().partition(|change| change.status() == change::Status::Deleted);
+    let lost = changes.iter().filter(|change| !change.is_revertible()).collect();
+    let lists: [(&str, Vec<&Change>); 3] = [
+        ("Assertions were changed, removed or skipped", changed),
+        ("Test files were deleted", deleted),
+        ("Cannot be reverted", lost),
+    ];
     let mut warnings = Vec::new();
-    let mut point_out = |what: &str, is_meant: fn(&Change) -> bool| {
-        let names: Vec<_> = changes.iter().filter(|change| is_meant(change)).map(Change::name).collect();
-        if !names.is_empty() {
-            warnings.push(format!("{what}: {}", text::list_some(names, 12)));
+    for (what, files) in lists {
+        if !files.is_empty() {
+            warnings.push(format!("{what}: {}", text::list_some(files.into_iter().map(Change::name), 12)));
         }
-    };
-    point_out("Test files were changed", |change| {
-        change.status() == change::Status::Modified && is_test_file(&change.path)
-    });
-    point_out("Test files were deleted", |change| {
-        change.status() == change::Status::Deleted && is_test_file(&change.path)
-    });
-    point_out("Cannot be reverted", |change| !change.is_revertible());
+    }
     warnings
-}
-
-fn is_test_file(path: &Path) -> bool {
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let in_camel_case = stem.ends_with("Test") || stem.ends_with("Tests");
-    in_camel_case
-        || path.to_string_lossy().split(['/', '_', '.', '-']).any(|word| is_in("test tests spec specs conftest", word))
 }

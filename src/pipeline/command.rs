@@ -1,21 +1,22 @@
 //! Runs a shell command as a job, and finds out how the checks in it went.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
+use super::digest::digest;
 use super::job::{Exited, Job, MIDDLE_IS_CUT};
-use crate::policy::checks::{self, Found, Kind};
+use crate::policy::checks::{self, Found, Kind, Reported, Tested};
 use crate::process::{self, Launch, SIDE_DESCRIPTOR, Side};
 use crate::protocol::{CallId, Ending, Event, Events, Outcome, SandboxLevel, Status};
 use crate::sandbox::{Grants, Reach};
-use crate::tools::{Role, Shell, run_tests};
-use crate::view::{Cause, CheckResult, CheckResults, ProcessRequest, View};
+use crate::tools::{ProjectFiles, Role, Shell};
+use crate::view::{Cause, CheckResult, CheckResults, ProcessRequest, View, blocking};
 
 /// Long enough for a server to say that it listens, or why it cannot.
 const SETTLING: Duration = Duration::from_millis(1000);
-/// The shell's status for a program that is not there.
-const NOT_FOUND: i32 = 127;
+
+const MOST_NOTES: usize = 3;
 
 /// A command that is ready to start.
 pub struct Command {
@@ -29,6 +30,13 @@ pub struct Ran {
     pub outcome: Outcome,
     pub ending: Ending,
     pub checks: CheckResults,
+}
+
+#[derive(Default)]
+struct Judged {
+    results: Vec<CheckResult>,
+    /// A check that failed in a command that succeeded.
+    hidden_failure: Option<CheckResult>,
 }
 
 impl Command {
@@ -57,23 +65,12 @@ impl Command {
 
     pub async fn run(self, cancel: &CancellationToken) -> Ran {
         let started = Instant::now();
+        let started_at = SystemTime::now();
         // The user or the project has named the whole line as a check.
         let is_one_check = matches!(self.shell.role, Role::Tests | Role::Check);
         let found = checks::find(&self.shell.command, is_one_check);
         let exited = self.job.run(self.launch(&found), self.shell.timeout, cancel).await;
-        let parts = self.results(found, &exited);
-        let has_succeeded = exited.ending == Ending::Exited(0);
-        let hidden_failure = parts.iter().find(|part| has_succeeded && part.has_passed() == Some(false)).cloned();
-        let results = match self.shell.role {
-            Role::Plain => parts,
-            Role::Tests | Role::Check => vec![self.whole_result(&parts, hidden_failure.as_ref(), &exited.ending)],
-            // Files may have changed under it, so only a failure counts, and only if nobody stopped it.
-            Role::Background => {
-                let counts =
-                    |part: &CheckResult| exited.ending.exit_code().is_some() && part.has_passed() == Some(false);
-                parts.into_iter().filter(counts).collect()
-            }
-        };
+        let Judged { results, hidden_failure } = self.judge(found, &exited, started_at).await;
         let checks = CheckResults { results, took: started.elapsed() };
 
         let redactor = self.job.view().redactor().clone();
@@ -82,13 +79,15 @@ impl Command {
         if let Some(CheckResult { check, exit_code: Some(code), .. }) = &hidden_failure {
             done.outcome.notes.push(format!("Within it, `{}` failed with exit status {code}.", check.command));
         }
+        done.outcome.notes.extend(self.shell.notes);
+        done.outcome.notes.extend(checks.results.iter().filter_map(note_of).take(MOST_NOTES));
         let mut what_is_cut = MIDDLE_IS_CUT;
         if is_one_check {
             if hidden_failure.is_some() {
                 done.outcome.status = Status::Failed;
             }
             let has_failed = checks.results.iter().any(|result| result.exit_code != Some(0));
-            if let Some(digest) = run_tests::digest(&redactor.mask(&done.raw_output()), has_failed) {
+            if let Some(digest) = digest(&redactor.mask(&done.raw_output()), has_failed) {
                 done.outcome.output = digest;
                 done.outcome.truncated = true;
                 what_is_cut = "This is only part of the log.";
@@ -132,36 +131,78 @@ impl Command {
         Launch { side: Side::Descriptor, ..Launch::shell(&checks::instrumented(line, found, SIDE_DESCRIPTOR)) }
     }
 
-    fn results(&self, found: Vec<Found>, exited: &Exited) -> Vec<CheckResult> {
-        let command = &self.shell.command;
-        let view = self.job.view();
-        let is_alone = command.steps.len() == 1 && !command.line.contains(['&', '!']);
-        let result = |(check, reported): (Found, Option<i32>)| {
-            let is_missing = |code: i32| {
-                code == NOT_FOUND
-                    && self.job.output().raw(view.redactor()).lines().any(|said| check.is_not_found_in(said))
+    async fn judge(&self, found: Vec<Found>, exited: &Exited, started_at: SystemTime) -> Judged {
+        if found.is_empty() && matches!(self.shell.role, Role::Plain | Role::Background) {
+            return Judged::default();
+        }
+        let view = self.job.view().clone();
+        let output = self.job.output().clone();
+        let shell = self.shell.clone();
+        let exited = Exited { ending: exited.ending.clone(), side: exited.side.clone() };
+        blocking(move || {
+            let output = output.raw(view.redactor());
+            let parts = parts_of(&shell, found, &exited, &output, &view);
+            let has_succeeded = exited.ending == Ending::Exited(0);
+            let has_failed = |part: &CheckResult| part.has_passed() == Some(false);
+            let hidden_failure =
+                parts.iter().find(|part| has_succeeded && has_failed(part) && part.exit_code != Some(0)).cloned();
+            let results = match shell.role {
+                Role::Plain => parts,
+                Role::Tests | Role::Check => {
+                    let code = hidden_failure.as_ref().and_then(|part| part.exit_code).or(exited.ending.exit_code());
+                    vec![whole_of(&shell, &parts, code, &output, started_at)]
+                }
+                // Files may have changed under it, so only a failure counts, and only if nobody stopped it.
+                Role::Background if exited.ending.exit_code().is_none() => Vec::new(),
+                Role::Background => parts.into_iter().filter(has_failed).collect(),
             };
-            let code = reported.or(exited.ending.exit_code().filter(|_| is_alone));
-            let exit_code = code.filter(|&code| view.workspace().contains(&check.folder) && !is_missing(code));
-            CheckResult { check, exit_code, started_at: None }
-        };
-        checks::results(found, &exited.side).into_iter().map(result).collect()
+            Judged { results, hidden_failure }
+        })
+        .await
     }
+}
 
-    /// A success counts only if no part's own status is hidden.
-    fn whole_result(
-        &self,
-        parts: &[CheckResult],
-        hidden_failure: Option<&CheckResult>,
-        ending: &Ending,
-    ) -> CheckResult {
-        let has_unknown_part = parts.iter().any(|part| part.has_passed().is_none());
-        let code = hidden_failure.and_then(|part| part.exit_code).or(ending.exit_code());
-        let kind = if self.shell.role == Role::Tests { Kind::Test } else { Kind::Whole };
-        CheckResult {
-            check: Found::whole(&self.shell.command, kind),
-            exit_code: code.filter(|&code| code != 0 || !has_unknown_part),
-            started_at: None,
+fn parts_of(shell: &Shell, found: Vec<Found>, exited: &Exited, output: &str, view: &View) -> Vec<CheckResult> {
+    let command = &shell.command;
+    let mut reported = checks::reported(found, &exited.side);
+    if command.steps.len() == 1 && !command.line.contains(['&', '!']) {
+        for only in &mut reported {
+            only.exit_code = only.exit_code.or(exited.ending.exit_code());
         }
     }
+    let runs = checks::judge(command, &mut reported, output, &ProjectFiles::new(view.tree()));
+    let result =
+        |(Reported { check, exit_code, started_at, .. }, tests)| CheckResult { check, exit_code, started_at, tests };
+    reported.into_iter().zip(runs).map(result).collect()
+}
+
+/// A success counts only if no part's own status is hidden.
+fn whole_of(
+    shell: &Shell,
+    parts: &[CheckResult],
+    code: Option<i32>,
+    output: &str,
+    started_at: SystemTime,
+) -> CheckResult {
+    let has_unknown_part = parts.iter().any(|part| !part.has_ended() || part.tests.tested == Tested::Elsewhere);
+    let kind = if shell.role == Role::Tests { Kind::Test } else { Kind::Whole };
+    let runs: Vec<_> = parts.iter().map(|part| (&part.check, part.tests)).collect();
+    let (check, tests) = checks::judge_whole(&shell.command, kind, &runs, output);
+    // A program that is only watched for its status may be what prepares the files.
+    let recognised = parts.iter().filter(|part| part.check.kind != Kind::Whole);
+    CheckResult {
+        check,
+        exit_code: code.filter(|&code| code != 0 || !has_unknown_part),
+        started_at: recognised.filter_map(|part| part.started_at).min().or(Some(started_at)),
+        tests,
+    }
+}
+
+/// Tells the model of a success that the report will not count.
+fn note_of(result: &CheckResult) -> Option<String> {
+    let why = match result.tests.tested {
+        Tested::WithFailures => "reported failed tests",
+        tested => tested.why_no_evidence()?,
+    };
+    (result.exit_code == Some(0)).then(|| format!("`{}` {why}, so it does not count as a pass.", result.check.command))
 }

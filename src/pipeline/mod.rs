@@ -11,6 +11,7 @@ mod call_log;
 mod caller;
 mod case;
 mod command;
+mod digest;
 mod execute;
 mod gate;
 mod job;

@@ -24,4 +24,4 @@ pub use meter::{Exhausted, Gauge, Limit, Meter};
 pub use modes::{Mode, SandboxLevel};
 pub use notice::{CompactionStep, Notice, ReplyProblem, TakenBack, Tone};
 pub use outcome::{Effect, Ending, HARNESS_MARK, Outcome, Status};
-pub use report::{Changed, CheckRun, CheckStatus, End, Reason, Report, Standing};
+pub use report::{Changed, CheckRun, CheckStatus, End, Reason, Report, Standing, TestCounts};

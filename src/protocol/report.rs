@@ -1,5 +1,8 @@
 //! How a task ended, written by the harness from what really ran.
 
+use std::collections::HashMap;
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::meter::Meter;
@@ -52,6 +55,42 @@ pub struct CheckRun {
     pub status: CheckStatus,
     pub exit_code: Option<i32>,
     pub duration_ms: u64,
+    /// As the runner printed them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestCounts>,
+    /// Why its exit status is no evidence, in words that follow the command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestCounts {
+    pub passed: u32,
+    pub failed: u32,
+    pub skipped: u32,
+}
+
+impl TestCounts {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            passed: self.passed.saturating_add(other.passed),
+            failed: self.failed.saturating_add(other.failed),
+            skipped: self.skipped.saturating_add(other.skipped),
+        }
+    }
+}
+
+impl fmt::Display for TestCounts {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} passed", self.passed)?;
+        if self.failed > 0 {
+            write!(formatter, ", {} failed", self.failed)?;
+        }
+        if self.skipped > 0 {
+            write!(formatter, ", {} skipped", self.skipped)?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,11 +119,12 @@ impl CheckRun {
             CheckStatus::Passed => (Tone::Good, "passed"),
             CheckStatus::Failed => (Tone::Error, "failed"),
             CheckStatus::Stale => (Tone::Warning, "is stale: it passed before a later change"),
-            CheckStatus::Unknown => (Tone::Warning, "has an unknown result"),
+            CheckStatus::Unknown => (Tone::Warning, self.note.as_deref().unwrap_or("has an unknown result")),
         };
         let exit = self.exit_code.map_or(String::new(), |code| format!("exit {code}, "));
         let took = text::duration(std::time::Duration::from_millis(self.duration_ms));
-        (tone, format!("{} {verdict} ({exit}{took})", text::clip(&self.command, 80)))
+        let tests = self.tests.map_or(String::new(), |tests| format!("{tests}; "));
+        (tone, format!("{} {verdict} ({tests}{exit}{took})", text::clip(&self.command, 80)))
     }
 }
 
@@ -111,7 +151,8 @@ impl End {
             0 => (Tone::Info, "No file changed".into()),
             number => (Tone::Info, format!("{} changed: {files}", count(number, "file"))),
         });
-        let is_newest = |at: &usize| checks[at + 1..].iter().all(|later| later.command != checks[*at].command);
+        let newest: HashMap<_, _> = checks.iter().enumerate().map(|(at, check)| (&check.command, at)).collect();
+        let is_newest = |at: &usize| newest[&checks[*at].command] == *at;
         lines.extend((0..checks.len()).filter(is_newest).map(|at| checks[at].line()));
         match (verified, changed.is_empty()) {
             (true, false) => lines.push((Tone::Good, "Verified after the last change".into())),

@@ -44,6 +44,8 @@ pub struct Shell {
     pub command: Arc<Assessment>,
     pub timeout: Duration,
     pub role: Role,
+    /// For the model, with the result.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

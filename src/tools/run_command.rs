@@ -78,7 +78,7 @@ pub(super) fn plan_command(command: Assessment, timeout: Duration, role: Role, c
     // Only a sandbox makes it safe to believe that a command just reads.
     let least = if context.is_sandboxed() { Risk::Read } else { Risk::Execute };
     let command = Arc::new(command);
-    let action = Action::Shell(Shell { command: command.clone(), timeout, role });
+    let action = Action::Shell(Shell { command: command.clone(), timeout, role, notes: Vec::new() });
     let plan = Plan::new(command.line.clone(), command.risk().max(least), action);
     Plan { target: Target::Command(command), ..plan }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::policy::checks::{Found, Kind};
+use crate::policy::checks::{Found, Kind, TestRun, Tested};
 use crate::protocol::{CheckRun, CheckStatus, Standing};
 
 /// The status of a program that was ended because its reader had had enough.
@@ -15,12 +15,24 @@ pub struct CheckResult {
     pub exit_code: Option<i32>,
     /// When it began within its command, where that is known.
     pub started_at: Option<SystemTime>,
+    pub tests: TestRun,
 }
 
 impl CheckResult {
+    /// Whether it ran to its end, with a status that is known.
+    pub fn has_ended(&self) -> bool {
+        self.exit_code.is_some_and(|code| code != BROKEN_PIPE)
+    }
+
     /// `None` where it is not known how the check went.
     pub fn has_passed(&self) -> Option<bool> {
-        self.exit_code.filter(|&code| code != BROKEN_PIPE).map(|code| code == 0)
+        let has_succeeded = self.exit_code.filter(|_| self.has_ended())? == 0;
+        match self.tests.tested {
+            Tested::Elsewhere => None,
+            Tested::WithFailures => Some(false),
+            Tested::Nothing | Tested::Unproven if has_succeeded => None,
+            _ => Some(has_succeeded),
+        }
     }
 }
 
@@ -35,7 +47,7 @@ impl CheckResults {
     /// For checks that may have seen other files than the view has: a failure is still a warning.
     pub fn forget_passes(&mut self) {
         for result in &mut self.results {
-            result.exit_code = result.exit_code.filter(|&code| code != 0);
+            result.exit_code = result.exit_code.filter(|_| result.has_passed() == Some(false));
         }
     }
 }
@@ -56,9 +68,21 @@ impl Run {
     fn mends(&self, failure: &Self) -> bool {
         let outranks =
             self.check().kind == Kind::Whole && failure.check().kind != Kind::Whole && failure.digest != self.digest;
-        self.result.has_passed() == Some(true)
-            && self.digest.is_some()
-            && (self.check().covers(failure.check()) || outranks)
+        // `make test-deps` proves nothing of the tests, but it does show that it fails no more.
+        let is_chore_done = self.result.exit_code == Some(0)
+            && self.result.tests == failure.result.tests
+            && self.check().command == failure.check().command
+            && matches!(self.result.tests.tested, Tested::Unproven | Tested::Nothing);
+        let has_passed = self.result.has_passed() == Some(true);
+        let outranks = outranks && (self.bears_on(Kind::Test) || !failure.bears_on(Kind::Test));
+        (has_passed || is_chore_done) && self.digest.is_some() && (outranks || self.check().covers(failure.check()))
+    }
+
+    fn bears_on(&self, claimed: Kind) -> bool {
+        match claimed {
+            Kind::Test => self.result.tests.tested != Tested::NotMeantTo,
+            _ => self.check().kind == claimed || self.check().kind == Kind::Whole,
+        }
     }
 }
 
@@ -128,7 +152,7 @@ impl Checks {
 
     /// Why they do not back a claim of this kind.
     pub fn objection(&self, claimed: Kind) -> Option<String> {
-        let bears_on = |run: &&Run| run.check().kind == claimed || run.check().kind == Kind::Whole;
+        let bears_on = |run: &&Run| run.bears_on(claimed);
         if let Some(run) = self.failing().find(bears_on) {
             return Some(format!("`{}` failed", run.check().command));
         }
@@ -139,7 +163,11 @@ impl Checks {
         } else if let Some(run) = newest(CheckStatus::Stale) {
             Some(format!("files changed after `{}` ran", run.check().command))
         } else if let Some(run) = newest(CheckStatus::Unknown) {
-            Some(format!("the result of `{}` is unknown", run.check().command))
+            let command = &run.check().command;
+            Some(match run.result.tests.tested.why_no_evidence() {
+                Some(why) => format!("`{command}` {why}"),
+                None => format!("the result of `{command}` is unknown"),
+            })
         } else {
             Some("no such check ran".into())
         }
@@ -159,6 +187,14 @@ impl Checks {
             status: self.status(run),
             exit_code: run.result.exit_code,
             duration_ms: run.took.as_millis() as u64,
+            tests: run.result.tests.counts,
+            note: run
+                .result
+                .tests
+                .tested
+                .why_no_evidence()
+                .filter(|_| self.status(run) == CheckStatus::Unknown)
+                .map(Into::into),
         };
         runs.iter().map(listed).collect()
     }

@@ -1,0 +1,394 @@
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::*;
+use crate::policy::Assessment;
+use crate::workspace::Workspace;
+
+const ROOT: &str = "/var/project";
+const FILES: &[(&str, &str)] = &[
+    (
+        "Makefile",
+        "PY = python3\ntest: test-api\n\t$(PY) -m pytest -q $(ARGS)\ntest-api:\n\t@pytest tests/api\ntest-deps:\n\tpip list\n\
+         test-list:\n\tpytest --co\nlint:\n\truff check .\n",
+    ),
+    ("package.json", r#"{"scripts": {"test": "jest", "test:unit": "jest src/unit", "test:web": "npm test -- web"}}"#),
+    ("go.mod", "module example.com/shop\n"),
+    ("tests/test_a.py", "import sys\nsys.path.insert(0, '.')\ndef test_x():\n    assert False\n"),
+    ("tests/test_b.py", "def test_y():\n    assert True\nif __name__ == '__main__':\n    test_y()\n"),
+    ("src/cart.test.js", ""),
+    ("deaf.sh", "exit 0\n"),
+    ("test.sh", "sh cases/$1\n"),
+];
+
+struct Files(Vec<PathBuf>);
+
+impl Project for Files {
+    fn contains(&self, path: &Path) -> bool {
+        path.starts_with(ROOT)
+    }
+
+    fn text(&self, path: &Path) -> Option<String> {
+        FILES.iter().find(|(name, _)| Path::new(ROOT).join(name) == path).map(|(_, text)| (*text).into())
+    }
+
+    fn test_files(&self) -> Option<&[PathBuf]> {
+        Some(&self.0)
+    }
+}
+
+fn project() -> Files {
+    let names = FILES.iter().map(|(name, _)| Path::new(name)).filter(|name| is_test_file(name));
+    Files(names.map(|name| Path::new(ROOT).join(name)).collect())
+}
+
+fn assess(line: &str) -> Assessment {
+    Assessment::of(line, false, &Workspace::at(ROOT.as_ref()))
+}
+
+/// As if each check in the line had exited with 0.
+fn run(line: &str, output: &str) -> Vec<(Found, TestRun)> {
+    let command = assess(line);
+    let passed = |check| Reported { check, exit_code: Some(0), started_at: None, times_run: 1 };
+    let mut checks: Vec<_> = find(&command, false).into_iter().map(passed).collect();
+    let runs = judge(&command, &mut checks, output, &project());
+    checks.into_iter().map(|each| each.check).zip(runs).collect()
+}
+
+fn backs_a_claim(line: &str, output: &str) -> bool {
+    run(line, output).iter().any(|(_, run)| run.tested == Tested::Yes)
+}
+
+fn assert_each(lines: &str, holds: impl Fn(&str) -> bool) {
+    let wrong: Vec<_> = lines.lines().map(str::trim).filter(|line| !holds(line)).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+/// Each line is `FAILURE => PASS`.
+fn clears(pair: &str) -> bool {
+    let (failure, pass) = pair.split_once(" => ").unwrap();
+    match (run(pass, "").first(), run(failure, "").first()) {
+        (Some((pass, _)), Some((failure, _))) => pass.covers(failure),
+        _ => false,
+    }
+}
+
+#[test]
+fn checks_are_told_from_their_look_alikes() {
+    let kind = |line: &str| find(&assess(line), false).first().map(|check| check.kind);
+    let tests = "cargo test -p a\npython3 -m pytest -q\nuv run pytest\nnpm run test:unit\nsh test.sh\n./gradlew clean test\nmake -C a check";
+    assert_each(tests, |line| kind(line) == Some(Kind::Test) && backs_a_claim(line, ""));
+    assert_each("make -j 4\ncargo test --no-run\nnpx tsc --noEmit\nnpm run build", |line| {
+        kind(line) == Some(Kind::Build)
+    });
+    assert_each("cargo fmt --check\nruff check .\ngo vet ./...", |line| kind(line) == Some(Kind::Lint));
+    let others = "echo pytest
+        test -f a
+        pytest --version
+        make -n test
+        make -ik test
+        MAKEFLAGS=n make test
+        cat test.sh
+        cargo run test
+        make -C tests clean
+        python3 -c 'import test'
+        python3 make_test_data.py
+        make clean-test
+        make fmt-all
+        playwright install
+        gcc -v";
+    assert_each(others, |line| kind(line).is_none());
+}
+
+#[test]
+fn what_runs_none_of_the_projects_tests_backs_no_claim() {
+    let lines = "npm pkg get scripts.test
+        npm view test
+        npm run test:missing --if-present
+        npm test -- --listTests
+        yarn why test
+        make test-deps
+        make test-list
+        make test-data
+        mvn verify -DskipTests
+        mvn test -Dmaven.test.skip=true
+        mvn test-compile
+        mvn dependency:tree -Dscope=test
+        mvn help:describe -Dcmd=test
+        ./gradlew build -x test
+        ./gradlew check -x test
+        ./gradlew test --dry-run
+        ./gradlew testClasses
+        ./gradlew help --task test
+        ctest -N
+        ctest --show-only=json-v1
+        go test -list . ./...
+        go test -c
+        go test -run '^$' ./...
+        go test fmt
+        go -C /tmp/other test ./...
+        go vet ./test
+        cargo test -- --list
+        cargo nextest list
+        cargo build --tests
+        cargo test --manifest-path /tmp/other/Cargo.toml
+        pytest --setup-plan
+        pytest /tmp/test_own.py
+        pytest --pyargs numpy
+        PYTEST_ADDOPTS=--co pytest
+        python3 tests/test_a.py
+        python3 /tmp/test_own.py
+        python3 -m py_compile tests/test_a.py
+        python3 -m unittest discover -s /tmp/own
+        node --check src/cart.test.js
+        npx vitest list
+        make -C /tmp/other test
+        npm --prefix ../other test
+        rake -T test
+        rake db:test:prepare
+        dotnet test --list-tests
+        rspec --dry-run
+        phpunit --list-tests
+        tox --notest
+        bash -n test.sh";
+    assert_each(lines, |line| !backs_a_claim(line, ""));
+    assert!(backs_a_claim("python3 tests/test_b.py", "") && backs_a_claim("make test-data", "3 passed in 0.1s"));
+}
+
+#[test]
+fn a_pass_at_least_as_broad_clears_a_failure() {
+    let pairs = "pytest tests/test_a.py::test_x => pytest tests/test_a.py
+        pytest tests/ => pytest ./tests
+        pytest tests/test_a.py => pytest tests
+        pytest 'tests/test_a.py::TestA::test_x[1]' => pytest tests/test_a.py::TestA
+        pytest -x -k total => pytest -vv --tb=short --maxfail 3
+        pytest -k test_total => pytest -k total
+        pytest -k total => pytest -k 'total or tax'
+        pytest tests/test_a.py::test_x => pytest -k test_x
+        pytest tests/test_a.py => pytest tests/test_b.py tests/test_a.py
+        pytest --lf => pytest -n auto -p no:cacheprovider
+        pytest -m slow => pytest --cov=src --cov-report term
+        pytest => uv run --with pytest-cov pytest -ra
+        python -m pytest => .venv/bin/pytest --durations=5
+        poetry run pytest tests => coverage run -m pytest
+        cd tests && pytest test_a.py => pytest
+        python -m unittest tests.test_a.TestA => python3 -m unittest discover -v
+        python -m unittest tests.test_a => pytest tests/test_a.py
+        python3 tests/test_b.py => pytest
+        pytest tests/test_a.py => make test
+        make test => pytest
+        make test-api => make test
+        make test => make -j4 test
+        make lint => ruff check
+        go test ./... => go test -count=1 -race ./...
+        go test ./cart -run TestTotal => go test -v ./cart/
+        go test ./cart/tax => go test -timeout 30s ./cart/...
+        go test example.com/shop/cart => go test ./...
+        cd cart && go test => go test ./...
+        go build ./... => go test ./...
+        cargo test cart::total => cargo test cart
+        cargo test --lib total -- --exact --nocapture => cargo test
+        cargo test -p shop --test api => cargo test --package shop
+        cargo test => cargo test --workspace --all-features
+        cargo test --features a => cargo test --features a,b
+        cargo test => cargo nextest run
+        cargo test => cargo +stable test -- --test-threads=1
+        cargo check => cargo build
+        cargo clippy => cargo clippy --all-targets -- -D warnings
+        npm test => npm run test
+        npm test => yarn test
+        npx jest src/cart.test.js -t total => npm test
+        npm test -- cart => pnpm test --runInBand
+        npm run test:unit => npx jest --coverage
+        npm test => node_modules/.bin/jest --ci
+        npx vitest run src/cart.test.js => npx vitest --run cart
+        mvn test -Dtest=CartTest#total => ./mvnw -B -q test -Dtest=CartTest
+        mvn test => mvn clean verify
+        gradle :app:test --tests CartTest => ./gradlew test --info
+        ./gradlew test => ./gradlew build
+        rspec spec/cart_spec.rb:12 => bundle exec rspec spec
+        ctest -R cart => ctest -j 4 --output-on-failure
+        dotnet test --filter Cart => dotnet test --no-build
+        phpunit --filter total => vendor/bin/phpunit --testdox
+        sh test.sh cart => ./test.sh";
+    assert_each(pairs, clears);
+}
+
+#[test]
+fn a_narrower_or_another_pass_clears_nothing() {
+    let pairs = "make test => make
+        make test => make lint
+        make test => make test-api
+        make test => cd a; make test
+        make test => make test ONLY=cart
+        SLOW=1 pytest => pytest
+        pytest => pytest tests/test_a.py
+        pytest => pytest -k total
+        pytest => pytest -ktotal
+        pytest => pytest --lf
+        pytest => pytest -m 'not slow'
+        pytest => pytest --deselect tests/test_a.py::test_x
+        pytest => pytest --ignore=tests/api
+        pytest => python -m unittest
+        pytest => cd tests/api && pytest
+        pytest tests/test_a.py => pytest tests/test_a.py::test_x
+        pytest tests/test_ab.py => pytest tests/test_a.py
+        pytest tests/test_a.py tests/test_b.py => pytest tests/test_a.py
+        pytest -k total => pytest -k 'not total'
+        pytest -k 'not total' => pytest -k total
+        pytest -k 'total or tax' => pytest -k total
+        pytest -k total => pytest -k test_total
+        pytest => npm test
+        go test ./... => go test .
+        go test ./a => go test
+        go test ./a/b => go test ./a
+        go test ./... => go test -short ./...
+        go test ./... => go test -run=TestA ./...
+        go test -race ./... => go test ./...
+        go test ./... => go build ./...
+        cargo test --workspace => cargo test
+        cargo test => cargo test --lib
+        cargo test => cargo test -- --skip slow
+        cargo test -p a => cargo test -p b
+        cargo test -- --ignored => cargo test
+        cargo test --doc => cargo nextest run
+        cargo test --all-features => cargo test
+        cargo clippy -- -D warnings => cargo clippy
+        npm test => npm run test:unit
+        npm test => npm test -- -t total
+        npm test => npx jest --onlyChanged
+        mvn verify => mvn test
+        mvn test => mvn test -pl core
+        mvn test => mvn package -DskipTests
+        ./gradlew test => ./gradlew :app:test
+        ./gradlew test => ./gradlew build -x test
+        ctest => ctest -E slow
+        sh test.sh => sh test.sh cart
+        sh test.sh => sh sub/test.sh";
+    assert_each(pairs, |pair| !clears(pair));
+}
+
+#[test]
+fn a_runners_counts_are_read() {
+    for (line, output, wanted) in [
+        (
+            "pytest",
+            "=== 1 failed, 7 passed, 2 skipped, 1 warning in 61.20s (0:01:01) ===",
+            "7 passed, 1 failed, 2 skipped",
+        ),
+        ("pytest", "1 failed in 0.1s\n4 passed, 2 deselected in 0.04s", "4 passed"),
+        ("pytest", "2 skipped in 0.02s", "0 passed, 2 skipped"),
+        ("pytest -qq", "sss    [100%]", "0 passed, 3 skipped"),
+        (
+            "python -m unittest",
+            "Ran 9 tests in 0.1s\n\nFAILED (failures=1, errors=2, skipped=1)",
+            "5 passed, 3 failed, 1 skipped",
+        ),
+        ("python -m unittest", "Ran 0 tests in 0.000s\n\nOK", "0 passed"),
+        (
+            "cargo test",
+            "test result: ok. 3 passed; 0 failed; 1 ignored; 9 filtered out\ntest result: ok. 2 passed; 0 failed",
+            "5 passed, 1 skipped",
+        ),
+        ("cargo nextest run", "  Summary [ 0.2s] 6 tests run: 6 passed, 2 skipped", "6 passed, 2 skipped"),
+        (
+            "go test -v",
+            "--- PASS: TestA (0s)\n    --- PASS: TestA/b (0s)\n--- SKIP: TestB (0s)\nok  \tshop\t0.1s",
+            "1 passed, 1 skipped",
+        ),
+        ("go test ./...", "ok  \tshop\t0.1s [no tests to run]\n?   \tshop/a\t[no test files]", "0 passed"),
+        ("go test", "testing: warning: no tests to run\nPASS\nok  \tshop\t0.1s", "0 passed"),
+        (
+            "npm test",
+            "Test Suites: 1 passed, 1 total\nTests:       2 skipped, 5 passed, 7 total",
+            "5 passed, 2 skipped",
+        ),
+        ("npx jest", "No tests found, exiting with code 0", "0 passed"),
+        ("npx vitest run", " Test Files  1 passed (1)\n      Tests  4 passed | 1 skipped (5)", "4 passed, 1 skipped"),
+        ("npx mocha", "  6 passing (9ms)\n  1 pending\n  2 failing\n", "6 passed, 2 failed, 1 skipped"),
+        ("node --test", "# tests 5\n# pass 4\n# fail 0\n# cancelled 0\n# skipped 1\n# todo 0", "4 passed, 1 skipped"),
+        ("node --test", "ℹ tests 2\nℹ pass 0\nℹ fail 0\nℹ skipped 2", "0 passed, 2 skipped"),
+        (
+            "mvn test",
+            "[INFO] Tests run: 4, Failures: 0, Errors: 0, Skipped: 1, Time elapsed: 1 s\n[INFO] Tests run: 4, Failures: 0, Errors: 0, Skipped: 1",
+            "3 passed, 1 skipped",
+        ),
+        ("mvn test", "[INFO] No tests to run.", "0 passed"),
+        ("gradle test", "> Task :test FAILED\n8 tests completed, 2 failed, 1 skipped", "5 passed, 2 failed, 1 skipped"),
+        ("gradle test", "> Task :test NO-SOURCE", "0 passed"),
+        ("ctest", "75% tests passed, 1 tests failed out of 4", "3 passed, 1 failed"),
+        (
+            "ctest",
+            "100% tests passed out of 1\n\nTotal Test time (real) = 0 sec\nThe following tests did not run:\n\t 1 - a (Skipped)",
+            "0 passed, 1 skipped",
+        ),
+        ("rspec", "9 examples, 1 failure, 2 pending", "6 passed, 1 failed, 2 skipped"),
+        ("phpunit", "OK (4 tests, 9 assertions)", "4 passed"),
+        ("phpunit", "Tests: 4, Assertions: 3, Failures: 1, Skipped: 1.", "2 passed, 1 failed, 1 skipped"),
+        ("dotnet test", "Passed!  - Failed:     0, Passed:     8, Skipped:     1, Total:     9", "8 passed, 1 skipped"),
+        ("make test", "make: 'test' is up to date.", "0 passed"),
+    ] {
+        let (_, run) = run(line, output).remove(0);
+        assert_eq!(run.counts.map(|counts| counts.to_string()).as_deref(), Some(wanted), "{output}");
+        assert_eq!(run.tested == Tested::Nothing, wanted.starts_with('0'), "{output}");
+    }
+}
+
+#[test]
+fn counts_go_to_the_check_that_printed_them() {
+    let tested = |line, output| run(line, output).iter().map(|(_, run)| run.tested).collect::<Vec<_>>();
+    assert_eq!(tested("pytest a; pytest b", "1 skipped in 0.1s\n2 passed in 0.1s"), [Tested::Nothing, Tested::Yes]);
+    assert_eq!(
+        tested("ruff check; npm test; pytest", "Tests: 1 skipped, 1 total\n2 passed in 0.1s"),
+        [Tested::NotMeantTo, Tested::Nothing, Tested::Yes]
+    );
+    assert_eq!(tested("make test", "1 failed, 2 passed in 0.1s"), [Tested::WithFailures]);
+    assert_eq!(tested("mvn package", "[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 0"), [Tested::Yes]);
+    assert_eq!(tested("make test", "FAIL\tshop\t0.1s\nok  \tshop/a\t0.1s"), [Tested::WithFailures]);
+    let doctests = "running 0 tests\ntest result: ok. 0 passed; 0 failed";
+    assert_eq!(tested("cargo test | tail -2", doctests), [Tested::Yes]);
+    assert_eq!(tested("cargo test | tail -20", doctests), [Tested::Nothing]);
+}
+
+#[test]
+fn a_filter_is_given_only_where_it_is_taken() {
+    let applied = |line: &str| Filtered::Applied(line.into());
+    for (line, filter, wanted) in [
+        ("pytest -q", "total", applied("pytest -q -k total")),
+        ("pytest -q", "tests/test_a.py", applied("pytest -q tests/test_a.py")),
+        ("npm test", "total", applied("npm test -- -t total")),
+        ("yarn test", "cart", applied("yarn test cart")),
+        ("cargo test", "tests/api.rs", applied("cargo test --test api")),
+        ("go test ./...", "TestA/b", applied("go test ./... -run TestA/b")),
+        ("mvn -B test", "src/CartTest.java", applied("mvn -B test -Dtest=CartTest")),
+        ("sh test.sh", "total", Filtered::Offered("sh test.sh total".into())),
+        ("sh deaf.sh", "total", Filtered::NotTaken),
+        ("make test", "total", Filtered::NotTaken),
+        ("pytest tests", "tests/test_a.py", Filtered::NotTaken),
+        ("pytest | tail", "total", Filtered::NotTaken),
+        ("pytest > log", "total", Filtered::NotTaken),
+        ("pytest # all", "total", Filtered::NotTaken),
+        ("pytest && ruff check", "total", Filtered::NotTaken),
+        ("go test ./...", "cart_test.go", Filtered::NotTaken),
+    ] {
+        assert_eq!(with_filter(&assess(line), filter, &project()), wanted, "{line}");
+    }
+}
+
+#[test]
+fn a_check_that_never_started_or_never_ended_has_not_passed() {
+    let codes = |report| {
+        let checks = reported(find(&assess("make lint && make test"), false), report);
+        checks.iter().map(|each| each.exit_code).collect::<Vec<_>>()
+    };
+    assert_eq!(codes("checks\n0 @ /a b\n0 2 /a b\n"), [Some(2)]);
+    assert_eq!(codes("checks\n0 @ /a\n0 0 /a\n1 @ /a\n1 0 /a\n1 @ /a\n"), [Some(0), None]);
+    assert_eq!(codes(" /a\n1 @ /a\n1 0 /a\n"), [None]);
+}
+
+#[test]
+fn a_checks_start_is_read_in_any_locale() {
+    let start = |time| reported(find(&assess("make test"), false), &format!("checks\n0 @{time} /a\n"))[0].started_at;
+    let wanted = Some(SystemTime::UNIX_EPOCH + Duration::from_micros(17_000_250));
+    assert_eq!([start("17.000250"), start("17,000250"), start("")], [wanted, wanted, None]);
+}
