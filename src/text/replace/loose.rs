@@ -27,8 +27,37 @@ fn same(left: &str, right: &str) -> bool {
 
 /// The length of the start of `line` that reads as `wanted`.
 fn prefix_length(line: &str, wanted: &str) -> Option<usize> {
-    let length = line.chars().take(wanted.chars().count()).map(char::len_utf8).sum();
-    same(&line[..length], wanted).then_some(length)
+    let mut letters = line.chars();
+    let agrees = wanted.chars().all(|letter| letters.next().map(plain) == Some(plain(letter)));
+    agrees.then(|| line.len() - letters.as_str().len())
+}
+
+/// Each start of `wanted` in `items`, overlapping ones too. It is Knuth, Morris and Pratt's search, because trying
+/// each start takes quadratic time in a file whose lines repeat.
+fn occurrences<T: PartialEq>(items: &[T], wanted: &[T]) -> Vec<usize> {
+    if wanted.is_empty() {
+        return (0..=items.len()).collect();
+    }
+    // For each length of a match, how much of it still matches after the least shift.
+    let mut fallback = vec![0; wanted.len() + 1];
+    let advance = |fallback: &[usize], mut matched: usize, item: &T| {
+        while matched > 0 && wanted.get(matched) != Some(item) {
+            matched = fallback[matched];
+        }
+        matched + usize::from(wanted[matched] == *item)
+    };
+    for (at, item) in wanted.iter().enumerate().skip(1) {
+        fallback[at + 1] = advance(&fallback, fallback[at], item);
+    }
+    let mut starts = Vec::new();
+    let mut matched = 0;
+    for (at, item) in items.iter().enumerate() {
+        matched = advance(&fallback, matched, item);
+        if matched == wanted.len() {
+            starts.push(at + 1 - matched);
+        }
+    }
+    starts
 }
 
 /// Every place where `old` stands in `text`. A place that begins a line includes its indentation.
@@ -37,34 +66,50 @@ pub fn find(text: &str, old: &str) -> Vec<Range<usize>> {
         return Vec::new();
     }
     let wanted: Vec<_> = old.split('\n').collect();
-    let mut offset = 0;
-    let have: Vec<_> = text.split('\n').map(|line| (offset, line, offset += line.len() + 1)).collect();
+    let have: Vec<_> = text.split('\n').collect();
+    let offsets: Vec<_> = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
     let mut places = Vec::new();
-    for window in have.windows(wanted.len()) {
-        let ((first_at, first, ()), (last_at, last, ())) = (window[0], window[wanted.len() - 1]);
-        match wanted[..] {
-            [only] => places.extend(within(first, only).map(|span| first_at + span.start..first_at + span.end)),
-            [head, ref middle @ .., tail] => {
-                let agree = |(have, wanted): (&(usize, &str, ()), &&str)| same(have.1.trim(), wanted.trim());
-                if window[1..].iter().zip(middle).all(agree)
-                    && let (Some(start), Some(end)) = (head_start(first, head), tail_end(last, tail))
-                {
-                    places.push(first_at + start..last_at + end);
-                }
-            }
-            [] => {}
+    let [head, ref middle @ .., tail] = wanted[..] else {
+        for (line, offset) in have.iter().zip(offsets) {
+            places.extend(within(line, old).into_iter().map(|span| offset + span.start..offset + span.end));
+        }
+        return places;
+    };
+    let bare =
+        |lines: &[&str]| -> Vec<String> { lines.iter().map(|line| line.trim().chars().map(plain).collect()).collect() };
+    // The search leaves out the first line, so each result is the number of the line before the middle.
+    for first in occurrences(&bare(&have[1..]), &bare(middle)) {
+        let last = first + wanted.len() - 1;
+        if last < have.len()
+            && let Some(end) = tail_end(have[last], tail)
+            && let Some(start) = head_start(have[first], head)
+        {
+            places.push(offsets[first] + start..offsets[last] + end);
         }
     }
     places
 }
 
-fn within<'a>(line: &'a str, wanted: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-    line.char_indices().filter_map(move |(start, _)| {
-        let end = start + prefix_length(&line[start..], wanted.trim())?;
-        let (opens, closes) = (start == indent(line).len(), line[end..].trim().is_empty());
-        let fits = (opens || !wanted.starts_with(BLANK)) && (closes || !wanted.ends_with(BLANK));
-        fits.then_some(if opens { 0 } else { start }..end)
-    })
+fn within(line: &str, wanted: &str) -> Vec<Range<usize>> {
+    let letters: Vec<_> = line.chars().map(plain).collect();
+    // What is longer than the line is not in it, however much longer.
+    let sought: Vec<_> = wanted.trim().chars().take(letters.len() + 1).map(plain).collect();
+    let starts = occurrences(&letters, &sought);
+    if starts.is_empty() {
+        return Vec::new();
+    }
+    let offsets: Vec<_> = line.char_indices().map(|(at, _)| at).chain([line.len()]).collect();
+    let content = indent(line).len()..line.trim_end().len();
+    let mut spans = Vec::new();
+    for at in starts {
+        let span = offsets[at]..offsets[at + sought.len()];
+        let opens = span.start == content.start;
+        let closes = span.end >= content.end;
+        if (opens || !wanted.starts_with(BLANK)) && (closes || !wanted.ends_with(BLANK)) {
+            spans.push(if opens { 0..span.end } else { span });
+        }
+    }
+    spans
 }
 
 fn head_start(line: &str, wanted: &str) -> Option<usize> {
@@ -74,7 +119,8 @@ fn head_start(line: &str, wanted: &str) -> Option<usize> {
     if same(line.trim(), wanted.trim()) {
         return Some(0);
     }
-    within(line, wanted).find(|span| line[span.end..].trim().is_empty()).map(|span| span.start)
+    let content_end = line.trim_end().len();
+    within(line, wanted).iter().find(|span| span.end >= content_end).map(|span| span.start)
 }
 
 fn tail_end(line: &str, wanted: &str) -> Option<usize> {
@@ -191,5 +237,19 @@ impl<'a> Indents<'a> {
             let less = (from - wanted).div_ceil(self.model_step) * self.file_step.len();
             base[..base.len().saturating_sub(less)].to_owned()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_search_finds_what_trying_each_start_finds() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let items: Vec<_> = (0..random.usize(..30)).map(|_| random.bool()).collect();
+            let wanted: Vec<_> = (0..random.usize(..6)).map(|_| random.bool()).collect();
+            let expected: Vec<_> = (0..=items.len()).filter(|&at| items[at..].starts_with(&wanted)).collect();
+            assert_eq!(super::occurrences(&items, &wanted), expected, "{wanted:?} in {items:?}");
+        }
     }
 }
