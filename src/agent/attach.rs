@@ -16,6 +16,8 @@ use crate::text;
 use crate::view::{Tree, blocking};
 
 const MOST_FILES: usize = 20;
+/// No file has a longer name, and following one takes time by the square of its length.
+const MOST_PATH_BYTES: usize = 4096;
 /// In base 64, this is the 5 MB that every provider takes.
 const MOST_IMAGE_BYTES: u64 = 3_750_000;
 
@@ -33,7 +35,7 @@ fn mentions(text: &str) -> Vec<String> {
         let (word, after) =
             quoted.unwrap_or_else(|| word.split_at(word.char_indices().find(is_gap).map_or(word.len(), |(at, _)| at)));
         let word = word.trim_end_matches([',', '.', ';', ':', '?', '!', ')']).replace("\\ ", " ");
-        if !word.is_empty() && (is_marked || is_image(&word)) {
+        if (1..=MOST_PATH_BYTES).contains(&word.len()) && (is_marked || is_image(&word)) {
             found.push(word);
         }
         rest = after.trim_start();
@@ -155,5 +157,6 @@ mod tests {
             "See @src/a.rs, @\"b c.md\" and '/x/shot 1.PNG' or my\\ pic.jpg; don't mail me@example.com @",
         );
         assert_eq!(found, ["src/a.rs", "b c.md", "/x/shot 1.PNG", "my pic.jpg"]);
+        assert!(super::mentions(&"@a/".repeat(2000)).is_empty());
     }
 }

@@ -26,7 +26,8 @@ pub fn read(text: &str) -> (Result<String, Fault>, &str) {
     let mut length = 0;
     for line in rest.split_inclusive('\n') {
         if (line.starts_with('-') && is_rule(line)) || line.trim_end() == "..." {
-            let fields = &rest[..length];
+            // Text pasted from a web page has no-break spaces, which YAML takes for letters.
+            let fields = &rest[..length].replace('\u{a0}', " ");
             let described = description(fields, lines_before)
                 .or_else(|fault| description(&with_values_as_text(fields), lines_before).map_err(|_| fault));
             return (described, &rest[length + line.len()..]);

@@ -99,6 +99,7 @@ mod tests {
             "\n--- \t\nname: a \ndescription: \"Use when: it's late\" \n--- ",
             "---\ndescription: 'Use when: it''s late' # a comment\n...",
             "---\ndescription: Use when: it's late\n---",
+            "---\nname:\u{a0}a\ndescription:\u{a0}Use when: it's late\n---",
             "---\nDescription: Use when:\n  it's late\nargument-hint: [a] [b]\n---",
             "---\nmetadata:\n  description: no\ntags: [description, no]\ndescription: |\n  Use when:\n\n  it's late\n---",
             "---\nsummary: &words \"Use when: it's late\"\ndescription: *words\n---",

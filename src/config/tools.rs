@@ -150,12 +150,13 @@ pub fn note_places(tools: &mut BTreeMap<String, ToolSettings>, text: &str, path:
     if tools.is_empty() {
         return Ok(());
     }
+    let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     for name in toml::from_str::<Names>(text)?.tools.into_keys() {
         let Some(tool) = tools.get_mut(name.get_ref()) else { continue };
         if let Some(fault) = tool.fault(name.get_ref()) {
             return Err(located(path, text, name.span().start, &format!("[tools.{name}]: {fault}")));
         }
-        tool.place = format!("{}:{}", path.display(), text[..name.span().start].matches('\n').count() + 1);
+        tool.place = format!("{}:{}", path.display(), line_ends.partition_point(|&end| end < name.span().start) + 1);
     }
     Ok(())
 }

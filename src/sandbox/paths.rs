@@ -84,6 +84,7 @@ pub fn protected(workspace: &Workspace, repository: Option<&Repository>, may_wri
 pub fn hidden(workspace: &Workspace) -> Vec<PathBuf> {
     let mut found = workspace.private.clone();
     let mut pending: Vec<_> = workspace.hidden.iter().map(|pattern| workspace.absolute(pattern.fixed_part())).collect();
+    pending.retain(|path| workspace.has_entry(path));
     pending.sort();
     pending.dedup_by(|later, earlier| later.starts_with(earlier));
     while let Some(path) = pending.pop() {

@@ -1,6 +1,7 @@
 //! Pure text logic: encodings, line endings, matching, and text that is safe to draw.
 
 pub mod encoding;
+pub mod html;
 pub mod lines;
 pub mod replace;
 pub mod visible;

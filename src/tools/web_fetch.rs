@@ -157,6 +157,7 @@ async fn read(mut response: reqwest::Response, window: Window) -> Result<Outcome
     let mut page = page.ok_or_else(|| failed("it is not text"))?;
     if is_html {
         let convert = move || {
+            let page = crate::text::html::with_bounded_depth(&page);
             html2text::config::plain().allow_width_overflow().no_table_borders().string_from_read(page.as_bytes(), 400)
         };
         page = tokio::task::spawn_blocking(convert).await.map_err(failed)?.map_err(failed)?;

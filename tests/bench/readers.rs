@@ -96,6 +96,7 @@ const PAGES: &[Shape] = &[
     repeated("rows", "<tr><td>a</td><td>№</td></tr>"),
     repeated("one word", "a"),
     nested("nested", "<div>", "a", "</div>"),
+    repeated("tables in tables", "<tr><td>a<table>"),
     repeated("unclosed", "<b><ul><li>a"),
 ];
 const FRONT_MATTER: &[Shape] = &[
@@ -141,7 +142,7 @@ const READERS: &[Reader] = &[
         drive: streamed_call,
         shapes: &[repeated("small events", "word ")],
     },
-    Reader { name: "protocols", usual: 100_000, drive: each_protocol, shapes: &[repeated("lines", "a \"line\"\n")] },
+    Reader { name: "protocols", usual: 20_000, drive: each_protocol, shapes: &[repeated("lines", "a \"line\"\n")] },
     Reader { name: "arguments", usual: 50_000, drive: arguments, shapes: JSON },
     Reader { name: "write", usual: 50_000, drive: written_file, shapes: TEXT },
     Reader { name: "read", usual: 100_000, drive: read_file, shapes: TEXT },
