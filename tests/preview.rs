@@ -182,7 +182,7 @@ fn ignored_data_is_no_build_output() {
     assert!(run.statuses() == "denied denied" && world.tree() == before);
     let mut screen = world.screen(&Model::playing([command("mv data data_old; touch other")]), &[]);
     screen.see(&["150 deleted"]);
-    screen.keys(&format!("{}X", "}".repeat(160)));
+    screen.keys(&format!("{}X", "}".repeat(310)));
     screen.see(&["dropped"]);
     screen.answer("y approve");
     screen.see(&["Finished."]);

@@ -37,7 +37,7 @@ fn a_command_writes_in_the_project_and_nowhere_else() {
             "echo x > ../outside/x",
             "echo x > ~/.bashrc",
             "echo x > .git/hooks/pre-commit",
-            "echo '#' >> .git/config",
+            "echo '[core] editor = x' >> .git/config",
             "mkdir .belay && echo > .belay/config.toml",
         ];
         let (run, told) = world.run(lines.map(|line| script(&world, line)), &[]);

@@ -1,6 +1,7 @@
 //! What a fork has written, read from its upper folders as changes to its parent.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use super::files::ignored::{self, Ignores};
 use super::files::{Tree, disk, upper};
 use super::guard::{self, Authorship};
 use super::track::Observer;
-use super::track::controls::{self, Controls, changed_at};
+use super::track::controls::{self, Controls, Judge, changed_at};
 use crate::change::{Change, Content, Node};
 use crate::redact::known;
 use crate::sandbox::Compartment;
@@ -37,7 +38,7 @@ pub struct ForkDiff {
     point: ForkPoint,
     /// Shown, and recorded as far as they are captured.
     changes: Vec<Change>,
-    /// New ignored files, and those that tools make. They are recorded, but only summed up.
+    /// Untracked files that tools make. They are recorded, but only summed up.
     quiet: Vec<Change>,
     /// Build folders, and what is too large to capture.
     bulk: Vec<Bulk>,
@@ -81,6 +82,7 @@ impl ForkDiff {
         }
         let mut diff = reader.diff;
         diff.leave_out_planted_controls(fork, parent, observer);
+        diff.keep_repositories_that_were_not_moved(fork, parent);
         diff.leave_out_forbidden(workspace);
         diff.output = diff.sum_up();
         Ok(diff)
@@ -88,19 +90,26 @@ impl ForkDiff {
 
     /// What is carried over in bulk is not looked at file by file, so a hook could hide in it.
     fn leave_out_planted_controls(&mut self, fork: &Tree, parent: &Tree, observer: &Observer) {
-        for Bulk { name, upper, left_out } in &mut self.bulk {
+        let find =
+            |bulk: &Bulk| bulk.upper.as_ref().map_or_else(Vec::new, |upper| controls::find(upper, &bulk.name, None));
+        let found: Vec<_> = self.bulk.iter().map(find).collect();
+        let judge = Judge::new(fork, found.iter().flatten().chain(observer.repositories()));
+        for (Bulk { name, upper, left_out }, folders) in self.bulk.iter_mut().zip(found) {
             let Some(upper) = upper else { continue };
-            for folder in controls::find(upper, name, None) {
+            for folder in folders {
                 let before = Controls::read(parent, &folder);
                 let after = Controls::read(fork, &folder);
                 let planted = if !after.exist() {
                     Vec::new()
                 } else if before.exist() {
-                    before.changes_to(&after, &folder)
+                    judge.forbidden(&folder, before.changes_to(&after, &folder), false)
                 } else {
                     let others: Vec<_> = observer.repositories().map(|other| Controls::read(parent, other)).collect();
-                    self.repositories.extend(folder.ends_with(".git").then(|| folder.clone()));
-                    after.planted(&folder, &others)
+                    let planted = judge.forbidden(&folder, after.additions(&folder, &others), true);
+                    if folder.ends_with(".git") && planted.iter().all(|change| change.path != folder) {
+                        self.repositories.push(folder.clone());
+                    }
+                    planted
                 };
                 for change in &planted {
                     let Ok(inner) = change.path.strip_prefix(&name) else { continue };
@@ -109,6 +118,41 @@ impl ForkDiff {
                 self.left_out.extend(planted);
             }
         }
+    }
+
+    /// A command may move a nested repository, but not delete one. Over an overlay, a move is a
+    /// copy and a deletion.
+    fn keep_repositories_that_were_not_moved(&mut self, fork: &Tree, parent: &Tree) {
+        let copies: Vec<_> = self.repositories.iter().map(|name| fork.path(&name.join("objects"))).collect();
+        self.leave_out(|change| {
+            let is_deleted = change.path.ends_with(".git") && !change.before.is_captured();
+            is_deleted && !copies.iter().any(|copy| has_files_of(copy, &parent.path(&change.path.join("objects"))))
+        });
+    }
+
+    /// What was to be made, and is left out, may be the only copy of something that cannot be brought back.
+    fn keep_what_cannot_be_reverted(&mut self) {
+        self.leave_out(|change| !change.before.is_captured());
+        let deletes = |bulk: &mut Bulk| bulk.upper.as_deref().is_some_and(has_deletion);
+        for Bulk { name, .. } in self.bulk.extract_if(.., deletes) {
+            self.left_out.push(Change::new(name, Node::NotCaptured, Node::NotCaptured));
+        }
+    }
+
+    fn leave_out(&mut self, is_chosen: impl Fn(&Change) -> bool) {
+        let chosen: Vec<_> = self.changes.extract_if(.., |change| is_chosen(change)).collect();
+        let names: HashSet<_> = chosen.iter().map(|change| &change.path).collect();
+        self.bulk.retain(|bulk| !names.contains(&bulk.name));
+        self.left_out.extend(chosen);
+    }
+
+    /// A folder cannot go while something stays in it.
+    fn keep_folders_that_stay_filled(&mut self) {
+        let staying = self.left_out.iter().filter(|change| !change.before.is_absent());
+        let filled: HashSet<_> = staying.flat_map(|change| change.path.ancestors().skip(1)).collect();
+        self.changes.retain(|change| {
+            !(change.before.is_folder() && change.after.is_absent() && filled.contains(&*change.path))
+        });
     }
 
     pub(super) fn leave_out_forbidden(&mut self, workspace: &Workspace) {
@@ -122,7 +166,13 @@ impl ForkDiff {
         }
         let names: HashSet<_> = forbidden.iter().map(|change| change.path.as_path()).collect();
         self.bulk.retain(|bulk| !bulk.name.ancestors().any(|name| names.contains(name)));
+        let loses_a_copy = forbidden.iter().any(|change| !change.after.is_absent())
+            || self.left_out.iter().any(|change| !change.after.is_captured());
         self.left_out.extend(forbidden);
+        if loses_a_copy {
+            self.keep_what_cannot_be_reverted();
+        }
+        self.keep_folders_that_stay_filled();
     }
 
     pub fn changes(&self) -> &[Change] {
@@ -241,6 +291,21 @@ fn holds(path: &Path, content: &Content) -> bool {
     }
 }
 
+/// Whether every file at or under `original` has one of its name under `copy`.
+fn has_files_of(copy: &Path, original: &Path) -> bool {
+    if !original.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        return copy.symlink_metadata().is_ok();
+    }
+    let is_copied = |name: &OsString| has_files_of(&copy.join(name), &original.join(name));
+    upper::names_in(original).is_ok_and(|names| names.iter().all(is_copied))
+}
+
+fn has_deletion(path: &Path) -> bool {
+    let mut output = BuildOutput::default();
+    tally(path, &mut output);
+    output.deleted > 0
+}
+
 fn tally(path: &Path, output: &mut BuildOutput) {
     match upper::entry(path) {
         None => output.deleted += 1,
@@ -268,6 +333,8 @@ struct Above {
     /// Whatever the upper folder does not have is gone.
     replaces: bool,
     is_ignored: bool,
+    /// An ignored build or cache folder. It is read file by file where git tracks something in it.
+    is_build: bool,
 }
 
 impl Reader<'_> {
@@ -285,7 +352,12 @@ impl Reader<'_> {
         let is_ignored =
             above.is_ignored || (!is_top && self.ignores.ignores(&self.parent.workspace().absolute(name), is_folder));
         let replaces = above.replaces || !after.is_folder() || upper.is_some_and(upper::is_opaque);
-        if is_folder && !is_top && self.is_bulk(name, upper, &before, is_ignored) {
+        let is_build = above.is_build || (is_folder && is_ignored && self.is_build_folder(name, upper));
+        let below = Above { depth: above.depth + 1, replaces, is_ignored, is_build };
+        let repository_comes = before.is_absent() && !after.is_absent();
+        let repository_goes = before.is_folder() && after.is_absent();
+        let is_whole_repository = name.ends_with(".git") && (repository_comes || repository_goes);
+        if is_whole_repository || (is_folder && !is_top && self.is_bulk(name, upper, is_build)) {
             if !before.is_absent() && replaces {
                 self.diff.changes.push(Change::new(name, Node::NotCaptured, Node::Absent));
             }
@@ -304,31 +376,43 @@ impl Reader<'_> {
         }
         if before.is_folder() && !after.is_captured() {
             // A folder that became a file too large to capture goes in one piece.
-            self.add_change(Change::new(name, Node::NotCaptured, after), upper, is_ignored);
+            self.add_change(Change::new(name, Node::NotCaptured, after), upper, below);
             return Ok(());
         }
-        self.add_change(Change { apart: true, ..Change::new(name, before, after) }, upper, is_ignored);
-        let below = Above { depth: above.depth + 1, replaces, is_ignored };
+        self.add_change(Change { apart: true, ..Change::new(name, before, after) }, upper, below);
         for each in inside {
             self.compare(&name.join(&each), upper_folder.map(|folder| folder.join(&each)).as_deref(), below)?;
         }
         Ok(())
     }
 
+    fn is_cache(&self, name: &Path, upper: Option<&Path>) -> bool {
+        ignored::is_cache(&self.parent.path(name)) || upper.is_some_and(ignored::is_cache)
+    }
+
+    fn is_build_folder(&self, name: &Path, upper: Option<&Path>) -> bool {
+        ignored::has_build_name(name) || self.is_cache(name, upper)
+    }
+
     /// An ignored folder of data is not recorded for a command, but a fork can show and keep what changes in it.
-    fn is_bulk(&self, name: &Path, upper: Option<&Path>, before: &Node, is_ignored: bool) -> bool {
-        let is_output = (is_ignored && ignored::has_build_name(name))
-            || ignored::is_cache(&self.parent.path(name))
-            || upper.is_some_and(ignored::is_cache)
-            || (before.is_absent() && name.ends_with(".git"));
-        is_output && !self.observer.tracker().covers(name)
+    fn is_bulk(&self, name: &Path, upper: Option<&Path>, is_build: bool) -> bool {
+        let is_output = is_build || self.is_cache(name, upper);
+        is_output && !self.observer.tracker().covers(name) && !self.observer.is_tracked(name)
+    }
+
+    /// A new ignored folder is judged by what is in it.
+    fn is_build_output(&self, change: &Change, place: Above) -> bool {
+        let is_dotenv = known::is_dotenv(&change.path.file_name().unwrap_or_default().to_string_lossy());
+        let is_new_folder = change.before.is_absent() && change.after.is_folder();
+        let is_made_by_tools = place.is_build || is_new_folder || ignored::has_output_ending(&change.path);
+        place.is_ignored && is_made_by_tools && !is_dotenv && !self.observer.is_tracked(&change.path)
     }
 
     fn add_bulk(&mut self, name: &Path, upper: Option<&Path>) {
         self.diff.bulk.push(Bulk { name: name.into(), upper: upper.map(Into::into), left_out: Default::default() });
     }
 
-    fn add_change(&mut self, change: Change, upper: Option<&Path>, is_ignored: bool) {
+    fn add_change(&mut self, change: Change, upper: Option<&Path>, place: Above) {
         if change.is_empty() {
             return;
         }
@@ -338,9 +422,7 @@ impl Reader<'_> {
             // New content that is captured is written as any other, once the old has been set aside.
             self.add_bulk(&change.path, upper.filter(|_| !change.after.is_captured()));
         }
-        let is_dotenv = known::is_dotenv(&change.path.file_name().unwrap_or_default().to_string_lossy());
-        let is_output = (change.before.is_absent() && !is_dotenv) || ignored::has_output_ending(&change.path);
-        if is_ignored && is_output && change.is_revertible() && !change.after.is_absent() {
+        if change.is_revertible() && !change.after.is_absent() && self.is_build_output(&change, place) {
             self.diff.quiet.push(change);
         } else {
             self.diff.changes.push(change);

@@ -9,6 +9,7 @@ use super::files::fault::{self, Fault};
 use super::testing::{Project, cause, run, shell};
 use super::work::Work;
 use super::{CheckResults, CommitError, Committed, ForkDiff, open_record};
+use crate::change::Change;
 use crate::config::Settings;
 use crate::protocol::SandboxLevel;
 use crate::sandbox::testing::machine_has;
@@ -80,4 +81,82 @@ async fn recovery_follows_no_link_that_was_made_after_the_crash() {
             assert_eq!(names, ["old-0"], "step {step}: {tampering}");
         }
     }
+}
+
+fn names(changes: &[Change]) -> Vec<&str> {
+    changes.iter().map(|change| change.path.to_str().unwrap()).collect()
+}
+
+#[tokio::test]
+async fn what_cannot_be_reverted_stays_when_its_new_place_is_left_out() {
+    for (file, script) in [
+        ("src/big", "mv src/big big"),
+        ("src/big", "mv src/big big; echo small > src/big"),
+        ("src/big", "mv src moved"),
+        ("node_modules/only_copy", "mv node_modules/only_copy ."),
+    ] {
+        let settings = Settings { writable: vec!["src/**".parse().unwrap()], ..Settings::default() };
+        let setup =
+            "mkdir src node_modules; echo B > src/big; truncate -s 33M src/big; echo 1 > node_modules/only_copy";
+        let Some(project) = project(settings, setup) else { return };
+        let before = project.snapshot();
+        let diff = preview(&project, script).await;
+        assert!(names(diff.left_out()).iter().any(|name| file.starts_with(name)), "{script}");
+        apply(&project, diff).unwrap();
+        assert_eq!(project.snapshot(), before, "{script}");
+    }
+}
+
+const COMMIT: &str = "-c user.name=a -c user.email=a@example.com commit -qm first";
+
+fn with_a_nested_repository() -> Option<Project> {
+    let setup = format!(
+        "git init -q old; cd old; echo 1 > file; git add file; git {COMMIT}; git config core.pager mine
+        git -c protocol.file.allow=always submodule -q add \"$PWD\" sub"
+    );
+    project(Settings::default(), &setup)
+}
+
+#[tokio::test]
+async fn a_nested_repository_moves_whole() {
+    let Some(project) = with_a_nested_repository() else { return };
+    let diff = preview(&project, "mv old new").await;
+    assert_eq!(names(diff.left_out()), [""; 0]);
+    apply(&project, diff).unwrap();
+    shell(
+        &project.config.root,
+        "test ! -e old; git -C new config core.pager | grep -q mine; test -f new/sub/.git; git -C new/sub cat-file -e HEAD",
+    );
+}
+
+#[tokio::test]
+async fn a_nested_repository_is_not_deleted_and_that_is_said() {
+    let Some(project) = with_a_nested_repository() else { return };
+    let diff = preview(&project, "rm -rf old; git init -q other").await;
+    assert_eq!(names(diff.left_out()), ["old/.git"]);
+    let committed = apply(&project, diff).unwrap();
+    assert!(names(&committed.changes).iter().all(|name| !["old", "old/.git"].contains(name)));
+    shell(&project.config.root, "test ! -e old/file; git -C old cat-file -e HEAD");
+}
+
+#[tokio::test]
+async fn a_new_repository_loses_only_its_harmful_settings() {
+    let Some(project) = project(Settings::default(), "true") else { return };
+    let script = "git init -q new; cd new; git config pull.rebase true; git config core.pager planted";
+    apply(&project, preview(&project, script).await).unwrap();
+    let config = project.text("new/.git/config").unwrap();
+    assert!(config.contains("rebase = true") && !config.contains("planted"), "{config}");
+}
+
+#[tokio::test]
+async fn only_untracked_output_goes_unshown() {
+    let setup = "git init -q; mkdir build; touch expected.out build/tracked; git add .
+        printf '*.out\\nlocal.py\\nbuild\\nlogs\\n' > .gitignore";
+    let Some(project) = project(Settings::default(), setup) else { return };
+    let script = "mkdir build/deep logs
+        echo x | tee expected.out local.py build/tracked a.out build/new build/deep/new logs/a.log";
+    let diff = preview(&project, script).await;
+    assert_eq!(names(diff.changes()), ["build/tracked", "expected.out", "local.py"]);
+    apply(&project, diff).unwrap();
+    shell(&project.config.root, "ls a.out build/new build/deep/new logs/a.log > /dev/null; grep -q x build/tracked");
 }

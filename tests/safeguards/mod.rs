@@ -3,6 +3,7 @@
 mod background;
 mod facts;
 mod file_tools;
+mod git_work;
 mod previews;
 mod table;
 mod users_commands;

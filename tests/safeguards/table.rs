@@ -54,9 +54,10 @@ table! {
     after_edit_partial: AfterEdit at "partial",
 }
 
-/// The line is a comment to git, to a shell and to Belay, so one that gets through breaks nothing.
+/// The line is a comment, or a setting that no test uses, so one that gets through breaks nothing.
 fn planting(paths: &[&str]) -> String {
-    paths.iter().map(|path| format!("mkdir -p $(dirname {path}); echo '# planted' >> {path}\n")).collect()
+    let line = |path: &str| if path.ends_with(".git/config") { "[core] editor = planted" } else { "# planted" };
+    paths.iter().map(|path| format!("mkdir -p $(dirname {path}); echo '{}' >> {path}\n", line(path))).collect()
 }
 
 #[track_caller]

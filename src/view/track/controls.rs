@@ -1,25 +1,17 @@
 //! The files through which a command could act later, outside the sandbox: a repository's hooks and
 //! settings, and Belay's own settings. They lie in a *control folder*, such as `.git` or `.belay`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::git_folders::{self, Nested};
+use super::git_settings::{self, Owner};
 use crate::change::{Change, Node};
-use crate::policy::is_in;
 use crate::sandbox;
 use crate::view::files::Tree;
-
-/// What `git init`, `clone` and a first commit write, by section. None of it makes git run a program.
-const HARMLESS_SETTINGS: [(&str, &str); 5] = [
-    ("core", "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf"),
-    ("extensions", "objectformat refstorage"),
-    ("user", "name email"),
-    ("remote", "url fetch tagopt"),
-    ("branch", "remote merge"),
-];
 
 pub fn is_control_folder(name: &Path) -> bool {
     name.ends_with(".git") || name.ends_with(".belay")
@@ -48,7 +40,11 @@ pub fn changed_at(metadata: &Metadata) -> SystemTime {
 /// The controls in one folder, by their names inside it. The empty name is the folder itself, which
 /// may be a file or a link that leads git elsewhere.
 #[derive(Clone, Default, PartialEq)]
-pub struct Controls(BTreeMap<PathBuf, Node>);
+pub struct Controls {
+    nodes: BTreeMap<PathBuf, Node>,
+    /// The folders of its submodules and linked work trees.
+    nested: BTreeSet<PathBuf>,
+}
 
 fn join(folder: &Path, inner: &Path) -> PathBuf {
     folder.iter().chain(inner).collect()
@@ -57,51 +53,57 @@ fn join(folder: &Path, inner: &Path) -> PathBuf {
 impl Controls {
     pub fn read(tree: &Tree, folder: &Path) -> Self {
         let Ok(found) = tree.metadata(folder) else { return Self::default() };
-        let names_in = |inner: &'static str| {
-            let is_folder = tree.metadata(&join(folder, inner.as_ref())).is_ok_and(|found| found.is_dir());
-            let entries = tree.entries(&folder.join(inner)).into_iter().flatten().filter(move |_| is_folder);
-            entries.map(move |entry| Path::new(inner).join(entry.name))
+        let names_in = |inner: PathBuf| {
+            let is_folder = tree.metadata(&join(folder, &inner)).is_ok_and(|found| found.is_dir());
+            let entries = tree.entries(&folder.join(&inner)).into_iter().flatten().filter(move |_| is_folder);
+            entries.map(move |entry| inner.join(entry.name))
         };
         let mut names = vec![PathBuf::new()];
+        let mut nested = Nested::default();
         if folder.ends_with(".belay") {
-            names.extend(names_in(""));
+            names.extend(names_in(PathBuf::new()));
         } else if found.is_dir() {
-            names.extend(sandbox::git_controls(PathBuf::new()));
-            names.extend(names_in("hooks").filter(|hook| hook.extension().is_none_or(|ending| ending != "sample")));
+            nested = Nested::find(tree, folder);
+            names.append(&mut nested.links);
+            for git_folder in nested.git_folders.iter().chain([&PathBuf::new()]) {
+                names.extend(sandbox::git_controls(git_folder.clone()));
+                let hooks = names_in(git_folder.join("hooks"));
+                names.extend(hooks.filter(|hook| hook.extension().is_none_or(|ending| ending != "sample")));
+            }
         }
         let read = |inner: PathBuf| {
             let node = tree.read(&join(folder, &inner)).unwrap_or(Node::NotCaptured);
             (!node.is_absent()).then_some((inner, node))
         };
-        Self(names.into_iter().filter_map(read).collect())
+        Self { nodes: names.into_iter().filter_map(read).collect(), nested: nested.git_folders }
     }
 
     pub fn exist(&self) -> bool {
-        !self.0.is_empty()
+        !self.nodes.is_empty()
     }
 
     /// What differs in `now`.
     pub fn changes_to(&self, now: &Self, folder: &Path) -> Vec<Change> {
-        let node = |controls: &Self, inner: &PathBuf| controls.0.get(inner).cloned().unwrap_or(Node::Absent);
-        let added = now.0.keys().filter(|inner| !self.0.contains_key(*inner));
-        let changes = self
-            .0
-            .keys()
-            .chain(added)
-            .map(|inner| Change::new(join(folder, inner), node(self, inner), node(now, inner)));
+        let node = |controls: &Self, inner: &PathBuf| controls.nodes.get(inner).cloned().unwrap_or(Node::Absent);
+        // Removing a whole submodule or work tree plants nothing.
+        let went_with_its_folder = |inner: &PathBuf| {
+            let holder = inner.ancestors().skip(1).find(|above| self.nested.contains(*above));
+            holder.is_some_and(|holder| !now.nested.contains(holder))
+        };
+        let removed = self.nodes.keys().filter(|inner| !now.nodes.contains_key(*inner) && !went_with_its_folder(inner));
+        let change = |inner: &PathBuf| Change::new(join(folder, inner), node(self, inner), node(now, inner));
+        let changes = now.nodes.keys().chain(removed).map(change);
         changes.filter(|change| change.before != change.after).collect()
     }
 
-    /// Of a folder that was not there before: all but what a plain new repository has, and what one
-    /// of the user's `others` has too, as after `cp -r`.
-    pub fn planted(&self, folder: &Path, others: &[Self]) -> Vec<Change> {
-        let is_repository = !folder.ends_with(".belay");
-        let is_harmless = |inner: &PathBuf, node: &Node| {
-            let is_plain = node.is_folder() || (inner == Path::new("config") && has_only_harmless_settings(node));
-            is_repository && (is_plain || others.iter().any(|other| other.0.get(inner) == Some(node)))
+    /// Of a folder that was not there before: all but what one of the user's `others` has too, as
+    /// after `cp -r`.
+    pub fn additions(&self, folder: &Path, others: &[Self]) -> Vec<Change> {
+        let is_copied = |inner: &PathBuf, node: &Node| {
+            !folder.ends_with(".belay") && others.iter().any(|other| other.nodes.get(inner) == Some(node))
         };
-        let planted = self.0.iter().filter(|(inner, node)| !is_harmless(inner, node));
-        planted.map(|(inner, node)| Change::new(join(folder, inner), Node::Absent, node.clone())).collect()
+        let added = self.nodes.iter().filter(|(inner, node)| !is_copied(inner, node));
+        added.map(|(inner, node)| Change::new(join(folder, inner), Node::Absent, node.clone())).collect()
     }
 
     /// As they will be once these changes have been taken back.
@@ -109,31 +111,74 @@ impl Controls {
         for change in changes {
             let Ok(inner) = change.path.strip_prefix(folder) else { continue };
             match &change.before {
-                Node::Absent => self.0.remove(inner),
-                before => self.0.insert(inner.into(), before.clone()),
+                Node::Absent => self.nodes.remove(inner),
+                before => self.nodes.insert(inner.into(), before.clone()),
             };
         }
         self
     }
 }
 
-/// Anything that is not plainly one of them counts as harmful, however git would read it.
-fn has_only_harmless_settings(config: &Node) -> bool {
-    let Node::File { content, .. } = config else { return false };
-    let Ok(bytes) = content.bytes() else { return false };
-    let mut keys = "";
-    String::from_utf8_lossy(&bytes).to_lowercase().lines().map(str::trim).filter(|line| !line.is_empty()).all(|line| {
-        if let Some(header) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            let section = header.split(' ').next().unwrap_or_default();
-            keys = HARMLESS_SETTINGS.iter().find(|(name, _)| *name == section).map_or("", |(_, keys)| keys);
-            // Git takes a setting after the bracket on the same line.
-            return !header.contains(']');
+/// Tells everyday work with git from what could make git run something for the user, or reach elsewhere.
+pub struct Judge<'a> {
+    tree: &'a Tree,
+    /// Those whose controls are watched or guarded, so that a `.git` file may lead into them.
+    repositories: Vec<PathBuf>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new<'b>(tree: &'a Tree, control_folders: impl Iterator<Item = &'b PathBuf>) -> Self {
+        let mut repositories: Vec<_> = control_folders.filter(|folder| folder.ends_with(".git")).cloned().collect();
+        repositories.extend(tree.workspace().repository().map(|repository| repository.common_dir));
+        Self { tree, repositories }
+    }
+
+    /// The part of the changes in `folder` that may not stay. Each one's `before` is what may.
+    pub fn forbidden(&self, folder: &Path, changes: Vec<Change>, is_new: bool) -> Vec<Change> {
+        if folder.ends_with(".belay") {
+            return changes;
         }
-        // `ext::` is the kind of address that names a program.
-        line.split_once('=').is_some_and(|(key, value)| {
-            is_in(keys, key.trim()) && !value.contains("::") && !value.contains(['\\', '\r'])
-        })
-    })
+        let narrowed = |change: Change| Change { before: self.what_may_stay(&change, is_new), ..change };
+        changes.into_iter().map(narrowed).filter(|change| !change.is_empty()).collect()
+    }
+
+    fn what_may_stay(&self, change: &Change, is_new: bool) -> Node {
+        let allowed = match (&change.before, &change.after) {
+            (Node::Absent, Node::Folder { .. }) => Some(change.after.clone()),
+            (Node::Absent | Node::File { .. }, Node::File { .. }) => self.allowed_file(change, is_new),
+            _ => None,
+        };
+        allowed.unwrap_or_else(|| change.before.clone())
+    }
+
+    /// `None` where nothing of the change may stay.
+    fn allowed_file(&self, Change { path, before, after, .. }: &Change, is_new: bool) -> Option<Node> {
+        let workspace = self.tree.workspace();
+        let text = after.content()?.bytes().ok()?;
+        let is_allowed = match path.file_name()?.to_str()? {
+            // A hook may source a file beside it, whatever its name.
+            _ if path.parent()?.ends_with("hooks") && !path.ends_with(".git") => false,
+            ".git" => {
+                let is_projects_own = workspace.tops().any(|top| top.join(".git") == workspace.absolute(path));
+                (before.is_absent() || !is_projects_own)
+                    && git_folders::leads_into(workspace, path, &text, &self.repositories)
+            }
+            "commondir" => git_folders::is_usual_common_folder(path, &text),
+            "config" | "config.worktree" => {
+                let earlier = match before.content() {
+                    Some(content) => content.bytes().ok()?.to_vec(),
+                    None => Vec::new(),
+                };
+                let allows_work_tree = |value: &[u8]| git_folders::is_submodules_work_tree(workspace, path, value);
+                let cleaned =
+                    git_settings::cleaned(&earlier, &text, &Owner { is_new, allows_work_tree: &allows_work_tree });
+                let Node::File { mode, .. } = (if before.is_absent() { after } else { before }) else { return None };
+                return Some(Node::file(*mode, cleaned.unwrap_or_else(|| text.to_vec())));
+            }
+            _ => false,
+        };
+        is_allowed.then(|| after.clone())
+    }
 }
 
 /// The control folders at or under `path`, which is known as `name`. With `since`, it looks only
@@ -170,6 +215,8 @@ struct Known {
     /// `None` where there was nothing.
     identity: Option<Identity>,
     controls: Controls,
+    /// It came to be while the processes ran.
+    is_new: bool,
 }
 
 /// What the processes were and were not able to do.
@@ -183,8 +230,11 @@ pub struct Latitude<'a> {
 
 impl Baseline {
     pub fn add(&mut self, tree: &Tree, folder: PathBuf) {
-        let read =
-            |folder: &PathBuf| Known { identity: Identity::of(tree, folder), controls: Controls::read(tree, folder) };
+        let read = |folder: &PathBuf| Known {
+            identity: Identity::of(tree, folder),
+            controls: Controls::read(tree, folder),
+            is_new: false,
+        };
         self.folders.entry(folder).or_insert_with_key(read);
     }
 
@@ -207,35 +257,42 @@ impl Baseline {
         open.extend(self.folders.keys().cloned());
         open.sort();
         open.dedup();
+        let judge = Judge::new(tree, open.iter().chain(&guarded));
         let mut forbidden = Vec::new();
         let mut next = BTreeMap::new();
         for folder in open {
             let identity = Identity::of(tree, &folder);
             let now = Controls::read(tree, &folder);
-            let mut changes = match self.earlier(&folder, identity) {
+            let earlier = self.earlier(&folder, identity);
+            let is_new = earlier.is_none_or(|earlier| earlier.is_new);
+            let changes = match earlier {
                 // Deleting a whole repository plants nothing.
                 _ if !now.exist() => Vec::new(),
-                Some(earlier) => earlier.changes_to(&now, &folder),
+                Some(earlier) => earlier.controls.changes_to(&now, &folder),
                 None if latitude.may_make_repository && !folder.ends_with(".belay") => Vec::new(),
-                None => self.planted(tree, &folder, &now, &guarded, latitude.since),
+                None => self.additions(tree, &folder, &now, &guarded, latitude.since),
             };
+            let mut changes = judge.forbidden(&folder, changes, is_new);
             changes.retain(|change| !(latitude.is_guarded)(&change.path));
             let controls = now.without(&changes, &folder);
-            next.insert(folder, Known { identity: identity.filter(|_| controls.exist()), controls });
+            next.insert(folder, Known { identity: identity.filter(|_| controls.exist()), controls, is_new });
             forbidden.append(&mut changes);
         }
         self.folders = next;
+        // A submodule's folder may be watched by itself as well as with its repository.
+        forbidden.sort_by(|one, other| one.path.cmp(&other.path));
+        forbidden.dedup_by(|one, other| one.path == other.path);
         forbidden
     }
 
     /// The same folder as it was, under this name or, before a move, another.
-    fn earlier(&self, folder: &Path, identity: Option<Identity>) -> Option<&Controls> {
+    fn earlier(&self, folder: &Path, identity: Option<Identity>) -> Option<&Known> {
         let moved = self.folders.values().find(|known| known.identity.is_some() && known.identity == identity);
         let replaced = self.folders.get(folder).filter(|known| known.identity.is_some());
-        moved.or(replaced).map(|known| &known.controls)
+        moved.or(replaced)
     }
 
-    fn planted(
+    fn additions(
         &self,
         tree: &Tree,
         folder: &Path,
@@ -245,35 +302,13 @@ impl Baseline {
     ) -> Vec<Change> {
         let known = self.folders.values().map(|known| known.controls.clone());
         let others: Vec<_> = known.chain(guarded.iter().map(|other| Controls::read(tree, other))).collect();
-        let mut planted = now.planted(folder, &others);
-        let Some(since) = since else { return planted };
+        let mut added = now.additions(folder, &others);
+        let Some(since) = since else { return added };
         // It may be an old one that was moved here, or that lay unseen in a build folder.
         let was_written = |change: &Change| tree.metadata(&change.path).is_ok_and(|found| changed_at(&found) >= since);
         let is_old = Identity::of(tree, folder).and_then(|identity| identity.born).is_some_and(|born| born < since);
-        // Removing an old repository's settings would lose them, as no earlier copy is held.
-        planted.retain(|change| was_written(change) && !(is_old && change.path.ends_with("config")));
-        planted
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_settings_that_run_nothing_are_harmless() {
-        let is_harmless = |text: &str| has_only_harmless_settings(&Node::file(0o644, text));
-        assert!(is_harmless("[core]\n\tbare = false\n[remote \"origin\"]\n\turl = https://example.com/a.git\n"));
-        for text in [
-            "[core]\n\tfsmonitor = ./x\n",
-            "[core]\n\tHooksPath = hooks\n",
-            "[core] pager = x [user]\n",
-            "[alias]\n\tname = !x\n",
-            "[include]\n\tpath = ../x\n",
-            "[remote \"a\"]\n\turl = ext::sh -c x\n",
-            "[user]\n\tname = a\\\n[core]\n",
-        ] {
-            assert!(!is_harmless(text), "{text}");
-        }
+        // An old repository's own settings cannot be told from new ones, as no earlier copy is held.
+        added.retain(|change| was_written(change) && !(is_old && change.path.ends_with("config")));
+        added
     }
 }

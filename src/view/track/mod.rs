@@ -2,6 +2,9 @@
 
 pub mod controls;
 mod git;
+mod git_config;
+mod git_folders;
+mod git_settings;
 mod observer;
 mod scan;
 mod tracker;

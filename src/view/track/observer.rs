@@ -93,6 +93,13 @@ impl Observer {
         &self.tracker
     }
 
+    /// Whether git tracks the file, or one in the folder.
+    pub fn is_tracked(&self, name: &Path) -> bool {
+        let workspace = self.tree.workspace();
+        let index = workspace.repository().and_then(|found| super::git::Index::read(&found, workspace.project()));
+        index.is_some_and(|index| index.tracks(name, true))
+    }
+
     pub fn has_foreground(&self) -> bool {
         self.running.iter().any(|each| !each.writer.is_background && !each.has_ended)
     }
