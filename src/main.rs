@@ -31,6 +31,9 @@ mod workspace;
 use sandbox::spawner::{self, Errand, Forked};
 
 fn main() -> std::process::ExitCode {
+    if cfg!(panic = "abort") {
+        exit_on_panic();
+    }
     if std::env::args_os().nth(1).is_some_and(|first| first == spawner::ARGUMENT) {
         be_the_spawner();
     }
@@ -38,6 +41,15 @@ fn main() -> std::process::ExitCode {
     let code = cli::main();
     spawner::stop();
     code
+}
+
+/// A release build does not unwind. If it aborted, it could leave a core dump with keys in it.
+fn exit_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(1);
+    }));
 }
 
 fn be_the_spawner() -> ! {

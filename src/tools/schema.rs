@@ -153,6 +153,29 @@ mod tests {
     }
 
     #[test]
+    fn references_choices_and_lookahead_are_enforced() {
+        let label = json!({"type": "string", "pattern": "^(?!admin)[a-z]+$"});
+        let owner = json!({"anyOf": [{"$ref": "#/$defs/label"}, {"type": "integer"}]});
+        for draft in ["http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"] {
+            let properties = json!({"owner": owner, "parent": {"$ref": "#"}});
+            let schema = json!({"$schema": draft, "$defs": {"label": label}, "properties": properties});
+            let validator = compile(&schema).unwrap();
+            assert!(validator.is_valid(&json!({"owner": "ada", "parent": {"owner": 7}})));
+            assert!(!validator.is_valid(&json!({"owner": "administrator"})));
+            assert!(!validator.is_valid(&json!({"parent": {"owner": true}})));
+        }
+    }
+
+    #[test]
+    fn a_reference_to_itself_does_not_recurse_for_ever() {
+        let circle = json!({"a": {"$ref": "#/$defs/b"}, "b": {"allOf": [{"$ref": "#/$defs/a"}]}});
+        let schema = json!({"$defs": circle, "$ref": "#/$defs/a", "required": ["id"]});
+        let validator = compile(&schema).unwrap();
+        assert!(validator.is_valid(&json!({"id": 1})));
+        assert_eq!(validator.iter_errors(&json!({})).count(), 1);
+    }
+
+    #[test]
     fn a_rejection_names_every_bad_field_and_the_right_form() {
         let message = validated(r#"{"file": "a", "offset": "five"}"#).unwrap_err().message;
         for part in
