@@ -10,6 +10,7 @@ use super::draft::check_call_count;
 use super::formats::{adapter_for, headers_for};
 use super::{Completion, Delta, Endpoint, Failure, Request, http, http_client, listing, structured};
 use crate::config::{Config, Facts, Protocol};
+use crate::protocol::ToolSpec;
 
 pub struct Client {
     pub endpoint: Arc<Endpoint>,
@@ -25,6 +26,16 @@ struct Encoded {
     revision: u64,
     messages: usize,
     items: Vec<u8>,
+    head: Option<Head>,
+}
+
+/// All of the body that comes before the history, with what it was made from.
+struct Head {
+    /// While this is held, an endpoint that is changed gets another address.
+    endpoint: Arc<Endpoint>,
+    system: String,
+    tools: Vec<ToolSpec>,
+    text: String,
 }
 
 impl Encoded {
@@ -77,7 +88,8 @@ impl Client {
     fn body(&mut self, request: &Request) -> Vec<u8> {
         let endpoint = &*self.endpoint;
         let adapter = adapter_for(endpoint.protocol);
-        let constrained = Some(request.tools).filter(|tools| endpoint.is_structured && !tools.is_empty());
+        let tools = request.tools;
+        let constrained = Some(tools).filter(|tools| endpoint.is_structured && !tools.is_empty());
         let instructions = constrained.map(|tools| structured::instructions(request.system, tools));
         let request = &instructions.as_ref().map_or(*request, |system| Request { system, tools: &[], ..*request });
         if self.encoded.revision != request.revision || self.encoded.messages == 0 {
@@ -96,14 +108,21 @@ impl Client {
             }
         }
         self.encoded.messages = request.history.len();
-        let (mut envelope, field) = adapter.envelope(endpoint, request);
-        if let Some(tools) = constrained {
-            merge(&mut envelope, &adapter.constraint(structured::schema(tools)));
-        }
-        merge(&mut envelope, &endpoint.body);
-        let envelope = envelope.to_string();
-        let head = format!("{},{}:[", envelope.strip_suffix('}').unwrap_or(&envelope), json!(field));
-        [head.as_bytes(), &self.encoded.items, b"]}"].concat()
+        let is_current = |head: &Head| {
+            Arc::ptr_eq(&head.endpoint, &self.endpoint) && head.system == request.system && head.tools == tools
+        };
+        self.encoded.head.take_if(|head| !is_current(head));
+        let head = self.encoded.head.get_or_insert_with(|| {
+            let (mut envelope, field) = adapter.envelope(endpoint, request);
+            if let Some(tools) = constrained {
+                merge(&mut envelope, &adapter.constraint(structured::schema(tools)));
+            }
+            merge(&mut envelope, &endpoint.body);
+            let envelope = envelope.to_string();
+            let text = format!("{},{}:[", envelope.strip_suffix('}').unwrap_or(&envelope), json!(field));
+            Head { endpoint: self.endpoint.clone(), system: request.system.into(), tools: tools.into(), text }
+        });
+        [head.text.as_bytes(), &self.encoded.items, b"]}"].concat()
     }
 
     pub(super) fn complete<F: FnMut(Delta) + Send>(
