@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use crate::support::*;
 
 #[test]
-fn content_that_git_holds_is_not_copied_yet_comes_back() {
+fn content_in_a_git_pack_is_not_copied_yet_comes_back() {
     let world = World::new();
     world.put("held", "git has this\n");
     world.put("filtered", "git has\r\nother bytes\r\n");
@@ -13,6 +13,7 @@ fn content_that_git_holds_is_not_copied_yet_comes_back() {
         "echo 'filtered text' > .gitattributes; printf 'build\\n.env\\n' > .gitignore; echo A=1 > .env; mkdir build",
     );
     world.commit_all();
+    world.sh("git gc -q");
     let (before, state) = (world.tree(), world.home.join(".local/state/belay"));
     let inspect = move || {
         let stored: Vec<u8> = World::tree_of(&state).into_values().flat_map(|(_, content)| content).collect();

@@ -14,6 +14,7 @@ mod picture;
 mod preview;
 mod providers;
 mod reading;
+mod record;
 mod revert_list;
 mod rules;
 mod safeguards;

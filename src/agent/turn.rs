@@ -108,8 +108,9 @@ impl Agent {
             }
             let Some(answer) = self.take_as_answer(&reply, &finish, progress)? else { continue };
             match self.passes_check(task, progress).await {
-                Ok(true) => return Ok(answer),
-                Ok(false) | Err(Stop::Budget(_)) => {}
+                // What was typed while the check ran is still to be answered.
+                Ok(true) if !self.inbox.has_messages() => return Ok(answer),
+                Ok(_) | Err(Stop::Budget(_)) => {}
                 Err(stop) => return Err(stop),
             }
         }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
@@ -56,7 +57,11 @@ pub struct Content {
 #[derive(Clone)]
 enum Source {
     Memory(Arc<Vec<u8>>),
-    Stored { file: Arc<File>, offset: u64, length: usize },
+    /// In these parts of a file, one after another.
+    Stored {
+        file: Arc<File>,
+        pieces: Arc<[Range<u64>]>,
+    },
 }
 
 impl Content {
@@ -64,8 +69,8 @@ impl Content {
         Self { id: ContentId::of(&bytes), source: Source::Memory(Arc::new(bytes)) }
     }
 
-    pub fn stored(id: ContentId, file: Arc<File>, offset: u64, length: usize) -> Self {
-        Self { id, source: Source::Stored { file, offset, length } }
+    pub fn stored(id: ContentId, file: Arc<File>, pieces: Arc<[Range<u64>]>) -> Self {
+        Self { id, source: Source::Stored { file, pieces } }
     }
 
     pub fn id(&self) -> ContentId {
@@ -75,7 +80,7 @@ impl Content {
     pub fn size(&self) -> usize {
         match &self.source {
             Source::Memory(bytes) => bytes.len(),
-            Source::Stored { length, .. } => *length,
+            Source::Stored { pieces, .. } => pieces.iter().map(|piece| (piece.end - piece.start) as usize).sum(),
         }
     }
 
@@ -83,9 +88,13 @@ impl Content {
     pub fn bytes(&self) -> io::Result<Arc<Vec<u8>>> {
         match &self.source {
             Source::Memory(bytes) => Ok(bytes.clone()),
-            Source::Stored { file, offset, length } => {
-                let mut bytes = vec![0; *length];
-                file.read_exact_at(&mut bytes, *offset)?;
+            Source::Stored { file, pieces } => {
+                let mut bytes = Vec::with_capacity(self.size());
+                for piece in pieces.iter() {
+                    let start = bytes.len();
+                    bytes.resize(start + (piece.end - piece.start) as usize, 0);
+                    file.read_exact_at(&mut bytes[start..], piece.start)?;
+                }
                 if ContentId::of(&bytes) != self.id {
                     return Err(io::Error::other("the stored copy is damaged"));
                 }

@@ -72,14 +72,23 @@ impl Node {
     }
 }
 
+/// How sure it is that the agent made a change, rather than the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    Sure,
+    /// It came during a call that left the user time to save. A revert takes it back, and says so.
+    Uncertain,
+    /// Nothing ties it to the agent, as when only a server was running. A revert leaves it, unless it is named.
+    Unattributed,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     /// Relative to the project; absolute in a further folder.
     pub path: PathBuf,
     pub before: Node,
     pub after: Node,
-    /// The user may have made it, while a command ran or after a crash.
-    pub uncertain: bool,
+    pub certainty: Certainty,
     /// The path's other hard links are no part of the change, so it must not be written through them.
     pub apart: bool,
 }
@@ -104,7 +113,7 @@ impl Status {
 
 impl Change {
     pub fn new(path: impl Into<PathBuf>, before: Node, after: Node) -> Self {
-        Self { path: path.into(), before, after, uncertain: false, apart: false }
+        Self { path: path.into(), before, after, certainty: Certainty::Sure, apart: false }
     }
 
     pub fn inverse(&self) -> Self {
@@ -120,8 +129,18 @@ impl Change {
         }
     }
 
-    pub fn is_revertible(&self) -> bool {
+    pub fn is_uncertain(&self) -> bool {
+        self.certainty != Certainty::Sure
+    }
+
+    /// Whether a copy of both sides is held.
+    pub fn is_captured(&self) -> bool {
         self.before.is_captured() && self.after.is_captured()
+    }
+
+    /// An old file comes back over a new one of which no copy is held, but such a new one is not just deleted.
+    pub fn is_revertible(&self) -> bool {
+        self.is_captured() || self.before.content().is_some()
     }
 
     /// Two nodes that were not captured may well differ.

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 
 use super::{Misuse, Which, say, warn};
 use crate::change::{Change, patch};
 use crate::config::Config;
 use crate::journal::{Entry, Journal, SessionFolder};
-use crate::protocol::{Extent, Revert, Scope, Tone};
-use crate::view::{self, Record, Tree, quota};
+use crate::protocol::{Extent, Notice, Revert, Scope, Tone};
+use crate::view::{self, Record, Tree, Undoable, quota};
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
@@ -33,29 +33,31 @@ pub struct RevertArguments {
     which: Which,
 }
 
-fn find(config: &Config, which: &Which) -> Result<SessionFolder> {
-    let session = which.find(config)?;
-    let was_removed = session.folder.join(quota::REMOVED).exists();
-    ensure!(!was_removed, "the changes of session {} were removed to stay within store_quota_mb", session.id);
-    Ok(session)
+/// Somebody may have deleted the record, or cut it short.
+fn notice_loss(session: &SessionFolder, record: &Record) {
+    if record.version() == 0 && session.entries().is_ok_and(|entries| quota::tells_of_change(&entries)) {
+        quota::mark_removed(&session.folder);
+    }
 }
 
 pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
-    let session = find(config, which)?;
+    let session = which.find(config)?;
     let workspace = Arc::new(Workspace::new(config));
     let record = match session.lock_soon() {
         Ok(Some(_lock)) => view::open_record(&Tree::new(workspace.clone()), &session.folder, config.store_quota()),
         _ => Record::peek(&session.folder),
     };
-    let changes = record.with_context(|| format!("cannot read session {}", session.id))?.changes(&Scope::Session);
+    let record = record.with_context(|| format!("cannot read session {}", session.id))?;
+    notice_loss(&session, &record);
+    let changes = record.changes(&Scope::Session);
     let mut out = BufWriter::new(io::stdout().lock());
     // Wherever it runs, git takes a patch's paths from the top of the work tree.
     let top = workspace.repository().map(|repository| repository.top);
     let place = top.and_then(|top| workspace.project().strip_prefix(top).ok()).unwrap_or(Path::new(""));
     for change in changes {
         let change = &Change { path: place.join(&change.path), ..change };
-        if !change.is_revertible() || change.path.is_absolute() {
-            let why = if change.is_revertible() { "it is outside the project" } else { "no copy of it is held" };
+        if !change.is_captured() || change.path.is_absolute() {
+            let why = if change.is_captured() { "it is outside the project" } else { "no copy of it is held" };
             warn(format!("belay: {} changed too, but is not in the patch: {why}", change.name()));
         } else if io::stdout().is_terminal() {
             let mut text = Vec::new();
@@ -66,11 +68,15 @@ pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
         }
     }
     out.flush()?;
+    if record.is_incomplete() {
+        warn(format!("belay: {}", Notice::StoreGone));
+        return Ok(ExitCode::FAILURE);
+    }
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> {
-    let session = find(config, &arguments.which)?;
+    let session = arguments.which.find(config)?;
     let workspace = Arc::new(Workspace::new(config));
     let tree = Tree::new(workspace.clone());
     let Some(lock) = session.lock_soon()? else {
@@ -78,8 +84,10 @@ pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> 
     };
     let opened = view::open_record(&tree, &session.folder, config.store_quota());
     let mut record = opened.with_context(|| format!("cannot read session {}", session.id))?;
+    notice_loss(&session, &record);
+    let awaits_room = !record.is_durable();
     let scope = match (&arguments.call, arguments.task) {
-        (Some(id), _) if !record.has_call(id) => {
+        (Some(id), _) if !record.has_call(id) && !record.is_incomplete() => {
             return Err(Misuse(anyhow!(
                 "session {} has no call `{id}` that changed a file; `belay log` lists the calls",
                 session.id
@@ -99,10 +107,15 @@ pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> 
         Extent::Paths(arguments.paths.iter().map(name).collect())
     };
     let reverted = if arguments.undo {
-        view::undo_revert(&mut record, &tree)
+        view::undo_revert(&mut record, &tree, Undoable::TakeBacksToo)
     } else {
         view::revert(&mut record, &tree, &Revert { scope, extent })
     };
+    if awaits_room && record.is_durable() {
+        // Opening it once more removes the baseline, which has stood in for the record until now.
+        drop(record);
+        let _ = view::open_record(&tree, &session.folder, config.store_quota());
+    }
     if let Some(note) = reverted.for_model() {
         let _ = Journal::reopen(session.clone(), lock).and_then(|journal| journal.append(&Entry::Note(note)));
     }
@@ -114,5 +127,5 @@ pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> 
             _ => warn(line),
         }
     }
-    Ok(if reverted.refused.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if reverted.is_whole() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

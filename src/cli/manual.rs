@@ -54,8 +54,8 @@ mod tests {
     use crate::config::Settings;
 
     /// Those of other programs.
-    const FOREIGN_FLAGS: [&str; 8] =
-        ["jinja", "enable-auto-tool-choice", "tool-call-parser", "release", "locked", "path", "test", "bin"];
+    const FOREIGN_FLAGS: [&str; 9] =
+        ["jinja", "enable-auto-tool-choice", "tool-call-parser", "release", "locked", "path", "test", "bin", "profile"];
 
     fn page(topic: &str) -> &'static str {
         PAGES.iter().find(|(name, _)| *name == topic).unwrap().1

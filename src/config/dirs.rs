@@ -42,6 +42,11 @@ impl Dirs {
         self.projects().join(format!("{name}-{}", &hash[..12]))
     }
 
+    /// Where the Belays that are open in a project find each other.
+    pub fn peers(&self, root: &Path) -> PathBuf {
+        self.state.join("peers").join(self.project_state(root).file_name().unwrap_or_default())
+    }
+
     /// Expands a leading `~`.
     pub fn expand(&self, path: &Path) -> PathBuf {
         path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))

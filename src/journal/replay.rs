@@ -102,6 +102,8 @@ impl Reader {
         match entry {
             Entry::Call(record) => self.take_call(record.into_view()),
             Entry::Message(Message::Results(results)) => self.close_calls(&results),
+            // A note that is still unsent is written again each time the session closes.
+            Entry::Note(note) if self.replay.notes.contains(&note) => {}
             Entry::Note(note) => self.replay.notes.push(note),
             other => {
                 self.close_calls(&[]);

@@ -58,6 +58,7 @@ impl Command {
             grants,
             may_write: !only_reads || view.sandbox_level() == SandboxLevel::None,
             is_background: shell.role == Role::Background,
+            holds_check: matches!(shell.role, Role::Tests | Role::Check),
         };
         let job = Job::prepare(view, events, Some(id.clone()), request, cancel).await?;
         Ok(Self { job, shell, id: id.clone(), events: events.clone() })
@@ -117,7 +118,7 @@ impl Command {
         }
         let so_far = output.excerpt(view.redactor());
         // After the output is taken, so that a secret which it shows is known when the result is masked.
-        view.catch_up().await;
+        view.detach().await;
         Outcome::output(so_far)
             .note(format!("It is running in the background. command_output, with id \"{id}\", reads or stops it."))
     }

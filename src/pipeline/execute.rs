@@ -132,6 +132,14 @@ impl Work<'_> {
     /// For what is no shell command.
     fn request(&self, may_write: bool) -> ProcessRequest {
         let cause = self.cause();
-        ProcessRequest { cause, command: None, reach: None, grants: Grants::default(), may_write, is_background: false }
+        ProcessRequest {
+            cause,
+            command: None,
+            reach: None,
+            grants: Grants::default(),
+            may_write,
+            is_background: false,
+            holds_check: false,
+        }
     }
 }

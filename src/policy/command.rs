@@ -110,6 +110,17 @@ impl Assessment {
         self.steps.iter().flat_map(|step| &step.inside)
     }
 
+    /// Those of them that it plainly writes or deletes, rather than hands to a program.
+    pub fn written_names(&self) -> impl Iterator<Item = &PathBuf> {
+        let writing = self.steps.iter().filter(|step| matches!(step.class, Class::Writes | Class::Deletes));
+        writing.flat_map(|step| &step.inside).filter(|name| !name.as_os_str().is_empty())
+    }
+
+    /// Whether it may touch files that it does not name.
+    pub fn runs_programs(&self) -> bool {
+        self.steps.iter().any(|step| !matches!(step.class, Class::Reads | Class::Writes | Class::Deletes))
+    }
+
     /// Those of them that an `mv` takes away.
     pub fn moved_names(&self) -> impl Iterator<Item = &PathBuf> {
         let is_move = |step: &&Step| matches!(&step.part, Part::Command(simple) if simple.base_name() == "mv");

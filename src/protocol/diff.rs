@@ -66,7 +66,7 @@ impl Diff {
     }
 
     pub fn is_uncertain(&self) -> bool {
-        self.change.uncertain
+        self.change.is_uncertain()
     }
 
     pub fn before(&self) -> Node<Blob> {

@@ -109,6 +109,8 @@ pub enum Notice {
     NothingToCompact,
 
     TooBigToCover,
+    GrownTooBig,
+    AnotherBelay,
     BackgroundNotRecorded(String),
     TakenBack(TakenBack),
     Reverted {
@@ -120,6 +122,14 @@ pub enum Notice {
         name: String,
         why: String,
     },
+    /// Changed files that a revert has left, because nothing ties them to the agent.
+    NotTheAgents(Vec<String>),
+    SetAside {
+        name: String,
+        place: String,
+    },
+    RevertNotKept(String),
+    StoreGone,
     NothingToTakeBack,
     /// The changed files that a rewind was not asked to take back.
     NotRewound(Vec<String>),
@@ -155,7 +165,7 @@ pub struct TakenBack {
 impl Notice {
     pub fn tone(&self) -> Tone {
         match self {
-            Self::Failed(_) | Self::LeftAlone { .. } => Tone::Error,
+            Self::Failed(_) | Self::LeftAlone { .. } | Self::StoreGone => Tone::Error,
             Self::Exported(_) | Self::Reverted { .. } => Tone::Good,
             Self::NoMoreOutput
             | Self::ModelChanged(_)
@@ -189,7 +199,9 @@ impl Notice {
             | Self::Retrying { why: text, .. }
             | Self::AfterEditFailed { command: text }
             | Self::BackgroundNotRecorded(text)
+            | Self::RevertNotKept(text)
             | Self::RevertedUncertain(text) => vec![text],
+            Self::SetAside { name, place } => vec![name, place],
             Self::NotAttached { name, why } | Self::LeftAlone { name, why } => vec![name, why],
             Self::LeftOut { name, why } | Self::BadFrontMatter { name, why } | Self::AfterEditRefused { name, why } => {
                 vec![name, why]
@@ -197,6 +209,7 @@ impl Notice {
             Self::RulesAdded { rules: texts, .. }
             | Self::Reverted { names: texts, .. }
             | Self::NotRewound(texts)
+            | Self::NotTheAgents(texts)
             | Self::TakenBack(TakenBack { names: texts, .. }) => texts.iter_mut().collect(),
             Self::Busy
             | Self::CommandRunning
@@ -210,6 +223,9 @@ impl Notice {
             | Self::CompactedEarlier
             | Self::NothingToCompact
             | Self::TooBigToCover
+            | Self::GrownTooBig
+            | Self::AnotherBelay
+            | Self::StoreGone
             | Self::NothingToTakeBack => Vec::new(),
         }
     }
@@ -285,6 +301,32 @@ impl fmt::Display for Notice {
                 "Uncertain: {name}: it may hold work of your own. It is kept: undoing the revert brings it back"
             ),
             Self::LeftAlone { name, why } => write!(out, "Left alone: {name}: {why}"),
+            Self::GrownTooBig => write!(
+                out,
+                "This folder has grown too big to cover whole: some new files are not recorded. The others still are."
+            ),
+            Self::AnotherBelay => write!(
+                out,
+                "Another Belay is open in this project. Each records its own changes, and a revert leaves alone \
+                 what may be the other's."
+            ),
+            Self::NotTheAgents(names) => write!(
+                out,
+                "Left alone, because you or another program may have changed them: {}. Revert them by name if the \
+                 agent did.",
+                text::list_some(names, 20)
+            ),
+            Self::SetAside { name, place } => {
+                write!(out, "What {name} held was too large to store. It is at {place} until the store is removed.")
+            }
+            Self::RevertNotKept(why) => {
+                write!(out, "This revert could not be stored, so it may not be undoable: {why}")
+            }
+            Self::StoreGone => write!(
+                out,
+                "Earlier changes of this session cannot be shown or reverted: their store was deleted, or removed \
+                 to stay within store_quota_mb."
+            ),
             Self::NothingToTakeBack => write!(out, "Nothing to take back"),
             Self::NotRewound(names) => write!(out, "Not taken back: {}", text::list_some(names, 20)),
         }

@@ -14,7 +14,7 @@ use crate::policy::Policy;
 use crate::protocol::{Events, Notice, Opening, SandboxLevel};
 use crate::sandbox::Sandbox;
 use crate::tools::Toolbox;
-use crate::view::View;
+use crate::view::{View, quota};
 use crate::workspace::Workspace;
 
 pub struct Opened {
@@ -49,24 +49,25 @@ pub fn open(
 
 fn resume(config: &Arc<Config>, session: SessionFolder, events: &Events) -> Result<Opened> {
     let lock = session.lock_soon()?.context("another Belay has it open. Quit that one, or use /fork there")?;
-    let replay = Replay::of(session.entries()?);
-    set_up(config, Journal::reopen(session, lock)?, replay, events)
+    let entries = session.entries()?;
+    let has_changed_files = quota::tells_of_change(&entries);
+    let folder = session.folder.clone();
+    let opened = set_up(config, Journal::reopen(session, lock)?, Replay::of(entries), events)?;
+    if has_changed_files && opened.view.version() == 0 {
+        quota::mark_removed(&folder);
+    }
+    Ok(opened)
 }
 
 fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, events: &Events) -> Result<Opened> {
     let journal = Arc::new(journal);
     let workspace = Arc::new(Workspace::new(config));
     let sandbox = Arc::new(Sandbox::probe(config));
-    let view = View::direct(
-        workspace.clone(),
-        sandbox.clone(),
-        &journal.session().folder,
-        config.store_quota(),
-        events.clone(),
-    )?;
+    let view = View::direct(workspace.clone(), sandbox.clone(), &journal.session().folder, config, events.clone())?;
     let toolbox = Arc::new(Toolbox::new(config, view.tree())?);
     let mut notices: Vec<_> = config.notices.iter().cloned().map(Notice::Settings).collect();
     notices.extend_from_slice(toolbox.notices());
+    notices.extend(view.take_notices());
     prompts::all(config, &mut notices);
     if let Some(why) = sandbox.shortfall() {
         notices.push(Notice::SandboxLowered { level: sandbox.level(), why: why.into() });

@@ -15,12 +15,13 @@ use super::reverter::Outcome;
 use crate::agent::{self, Agent, Inbox, Services, Task};
 use crate::budget::Budget;
 use crate::config::Config;
+use crate::journal::Entry;
 use crate::protocol::{
     Activity, AgentId, Command, End, Event, Events, Extent, Link, Mode, Notice, Opening, Scope, SessionInfo, TaskId,
     WideRevert,
 };
 use crate::provider::{Client, Endpoint, Model};
-use crate::view::{self, View, blocking, quota};
+use crate::view::{self, Alarm, View, blocking, quota};
 
 /// A burst of saves is looked at once.
 const SAVES_SETTLE: Duration = Duration::from_millis(200);
@@ -311,6 +312,10 @@ impl Session {
     async fn close(&mut self) {
         self.requests.drained().await;
         self.view.stop_background().await;
+        // The model hears of the last reverts and commands when the session is resumed.
+        for note in self.inbox.take_notes().into_iter().filter(|_| self.last_task > 0) {
+            let _ = self.services.journal.append(&Entry::Note(self.masked(note)));
+        }
         if self.view.version() > 0 {
             let config = self.services.config.clone();
             blocking(move || quota::enforce(&config.dirs.projects(), config.store_quota())).await;
@@ -338,7 +343,12 @@ async fn work(
 async fn next_save(view: &View) {
     // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
     let register = |alarm| unsafe { AsyncFd::register_with_interest(alarm, Interest::READABLE) }.ok();
-    let Some(alarm) = view.alarm().await.and_then(register) else { return std::future::pending().await };
+    let registered = match view.alarm().await {
+        Some(Alarm::After(pause)) => return tokio::time::sleep(pause).await,
+        Some(Alarm::WhenReadable(alarm)) => register(alarm),
+        None => None,
+    };
+    let Some(alarm) = registered else { return std::future::pending().await };
     let _ = alarm.readable().await;
     tokio::time::sleep(SAVES_SETTLE).await;
 }

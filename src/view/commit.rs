@@ -2,25 +2,24 @@
 //!
 //! Everything here blocks. Where several locks are held, the order is: observer, record, checks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::apply::revert::{self, Reverted};
-use super::apply::{self, ApplyError};
+use super::apply::restore::{Resolve, restore};
+use super::apply::{self, ApplyError, Reverted, choose, revert};
 use super::checks::{CheckResults, Checks};
 use super::files::{Tree, ignored};
 use super::fork_diff::{ForkDiff, ForkPoint};
 use super::guard::{self, Authorship};
 use super::secrets::Secrets;
-use super::store::{Cause, Keeping, Record};
-use super::track::{Observed, Observer, Uncovered, Writer, WriterId};
+use super::store::{Cause, Record, Undoable};
+use super::track::{Alarm, Observed, Observer, Uncovered, Writer, WriterId};
 use super::undercut::Surroundings;
 use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::{self, Change, ContentId, Node};
@@ -59,6 +58,10 @@ struct Evidence {
     unwatched_processes: u64,
     /// What background commands changed and were not allowed to.
     taken_back: Vec<TakenBack>,
+    /// The newest of those changes, to know one that is merely made again.
+    last_forbidden: Vec<(PathBuf, Node<ContentId>)>,
+    /// What has changed while checks ran.
+    check_outputs: HashSet<PathBuf>,
 }
 
 impl Contents {
@@ -84,11 +87,19 @@ impl Contents {
         // What processes have changed so far comes first, so that each change has one author.
         let observed = self.take_in(observer);
         let mut checked = None;
+        // What a writer did has just been looked at. Looking again would let a later save pass as checked.
+        let mut digest = None;
         let committed = match work {
             Work::Background => Ok(observed),
-            Work::Process { writer, checks } => {
+            Work::Process { writer: Some(_), checks, .. } => {
                 checked = Some(checks);
-                Ok(if writer.is_some() { observed } else { Committed::default() })
+                digest = Some(self.with_own_writes(observer, observer.digest()));
+                Ok(observed)
+            }
+            Work::Process { writer: None, checks, digest_before } => {
+                checked = Some(checks);
+                digest = digest_before;
+                Ok(Committed::default())
             }
             Work::Edit { cause, edit } => self.land(observer, |record| self.apply_edit(record, cause, edit)),
             Work::Fork { cause, mut diff, mut checks } => {
@@ -102,10 +113,13 @@ impl Contents {
             Work::Revert(wanted) => {
                 self.land(observer, |record| Ok(revert::revert(record, &self.tree, &wanted).into()))
             }
-            Work::UndoRevert => self.land(observer, |record| Ok(revert::undo_revert(record, &self.tree).into())),
+            Work::UndoRevert => {
+                self.land(observer, |record| Ok(revert::undo_revert(record, &self.tree, Undoable::UsersReverts).into()))
+            }
         };
-        if let (Ok(committed), Some(checks)) = (&committed, checked) {
-            self.add_checks(observer, checks, committed, cancel);
+        if let (Ok(committed), Some(checks)) = (&committed, checked.filter(|checks| !checks.results.is_empty())) {
+            let digest = digest.or_else(|| self.digest(observer, cancel));
+            self.add_checks(observer, checks, committed, digest);
         }
         committed
     }
@@ -118,6 +132,7 @@ impl Contents {
     ) -> Result<Committed, CommitError> {
         let mut record = self.record.lock();
         let version = record.version();
+        observer.announce_own_writes();
         let committed = make(&mut record);
         // From the record, because a failure can leave some of them made.
         let made = record.changes_since(version);
@@ -126,7 +141,7 @@ impl Contents {
         if made.iter().any(|change| self.tree.workspace().why_unwritable(&change.path).is_some()) {
             observer.accept_controls();
         }
-        self.resume(observer, &record);
+        self.resume(observer, &mut record);
         let written = &mut self.evidence.lock().written;
         for change in made {
             let first = written.remove(&change.path).map_or_else(|| change.before.ids(), |(first, _)| first);
@@ -168,36 +183,40 @@ impl Contents {
 
     /// Records what processes have changed, and takes back what they were not allowed to.
     fn take_in(&self, observer: &mut Observer) -> Committed {
-        let Some(Observed { cause, is_doubtful, changes, controls }) = observer.look() else {
+        let observed = observer.look();
+        self.pass_on_notices(observer);
+        let Some(Observed { mut step, is_doubtful, controls, uncovered_edits }) = observed else {
             return Committed::default();
         };
-        let mut committed = Committed::default();
-        let mut changes = changes.unwrap_or_else(|error| {
-            committed.unrecorded = Some(error);
-            Vec::new()
-        });
+        let mut changes = step.changes().to_vec();
         let unseen: Vec<_> =
             controls.into_iter().filter(|each| changes.iter().all(|seen| seen.path != each.path)).collect();
-        let all = [&changes[..], &unseen].concat();
-        self.secrets.learn_from(&all);
+        self.secrets.learn_from(&changes);
+        self.secrets.learn_from(&unseen);
         self.secrets.refresh();
         let authorship = if is_doubtful { Authorship::Doubtful } else { Authorship::Certain };
         let mut forbidden = guard::take_forbidden(self.tree.workspace(), &mut changes, authorship);
         forbidden.extend(unseen);
+        *step.changes_mut() = [&changes[..], &forbidden].concat();
 
         let mut record = self.record.lock();
-        match record.observe(cause.clone(), &all) {
-            Ok(recorded) => {
-                let forbidden: std::collections::HashSet<_> = forbidden.iter().map(|change| &change.path).collect();
-                committed.changes = recorded.into_iter().filter(|change| !forbidden.contains(&change.path)).collect();
-            }
-            Err(error) => committed.unrecorded = Some(error),
-        }
-        committed.taken_back = self.take_back(observer, &mut record, cause, &forbidden);
-        self.resume(observer, &record);
+        let cause = step.cause().clone();
+        let version = record.version();
+        let unrecorded = record.observe(step).err();
+        // From the record, which knows what it had room for.
+        let changes = record.changes_since(version).into_iter().take(changes.len()).collect();
+        let taken_back = self.take_back(observer, &mut record, cause, &forbidden);
+        self.resume(observer, &mut record);
         drop(record);
-        self.announce(&committed, authorship);
+        let committed = Committed { changes, taken_back, uncovered_edits, unrecorded, ..Committed::default() };
+        self.announce(&committed, &forbidden, authorship);
         committed
+    }
+
+    fn pass_on_notices(&self, observer: &mut Observer) {
+        for notice in observer.take_notices() {
+            self.events.notify(notice);
+        }
     }
 
     fn take_back(
@@ -210,9 +229,7 @@ impl Contents {
         let listed = change::listed(forbidden);
         let (Some(first), Cause::Call { id, .. }) = (listed.first(), cause) else { return None };
         let inverses: Vec<_> = forbidden.iter().map(Change::inverse).collect();
-        // A planted hook has to go even when the store has no room to keep it.
-        let reverted =
-            revert::restore(record, &self.tree, Cause::Revert(Scope::Call(id)), &inverses, Keeping::WhatFits);
+        let reverted = restore(record, &self.tree, Cause::TakeBack(id), &inverses, Resolve::Firm);
         observer.note_own_writes(&reverted.restored);
         Some(TakenBack {
             names: listed.iter().map(Change::name).collect(),
@@ -223,47 +240,38 @@ impl Contents {
     }
 
     /// A foreground command's result says all this. A background command has given its result already.
-    fn announce(&self, committed: &Committed, authorship: Authorship) {
+    fn announce(&self, committed: &Committed, forbidden: &[Change], authorship: Authorship) {
         let is_background = authorship == Authorship::Doubtful;
         if let Some(error) = committed.unrecorded.as_ref().filter(|_| is_background) {
             self.events.notify(Notice::BackgroundNotRecorded(error.to_string()));
         }
         let Some(taken_back) = &committed.taken_back else { return };
         if is_background {
-            let earlier = &mut self.evidence.lock().taken_back;
+            let mut evidence = self.evidence.lock();
+            let states: Vec<_> = forbidden.iter().map(|change| (change.path.clone(), change.after.ids())).collect();
             // A command that keeps at it is not worth a note each time.
-            if earlier.last() == Some(taken_back) {
+            if std::mem::replace(&mut evidence.last_forbidden, states) == evidence.last_forbidden {
                 return;
             }
-            earlier.push(taken_back.clone());
+            evidence.taken_back.push(taken_back.clone());
         }
         self.events.notify(Notice::TakenBack(taken_back.clone()));
     }
 
     /// Ends every commit.
-    fn resume(&self, observer: &mut Observer, record: &Record) {
+    fn resume(&self, observer: &mut Observer, record: &mut Record) {
         self.evidence.lock().record_version = record.version();
-        if let Err(error) = observer.resume(record.version()) {
+        if let Err(error) = observer.resume(record) {
             self.events.notify(Notice::BackgroundNotRecorded(error.to_string()));
         }
     }
 
-    fn add_checks(
-        &self,
-        observer: &mut Observer,
-        checked: CheckResults,
-        committed: &Committed,
-        cancel: &CancellationToken,
-    ) {
-        if checked.results.is_empty() {
-            return;
-        }
-        let digest = self.digest(observer, cancel).filter(|_| committed.taken_back.is_none());
-        let around = Surroundings {
-            changes: &committed.changes,
-            is_unwatched: observer.tracker().is_too_big() || committed.unrecorded.is_some() || self.is_fork(),
-        };
-        self.evidence.lock().checks.add(checked, |result| digest.filter(|_| !around.undercuts(result)));
+    fn add_checks(&self, observer: &Observer, checked: CheckResults, committed: &Committed, digest: Option<u64>) {
+        let digest = digest.filter(|_| committed.taken_back.is_none());
+        let Evidence { checks, check_outputs, .. } = &mut *self.evidence.lock();
+        let around = Surroundings { tree: &self.tree, tracker: observer.tracker(), committed, outputs: check_outputs };
+        checks.add(checked, |result| digest.filter(|_| !around.undercuts(result)));
+        check_outputs.extend(committed.changes.iter().map(|change| change.path.clone()));
     }
 
     /// Registers a process that is about to start, and protects what it could destroy for good.
@@ -283,20 +291,25 @@ impl Contents {
         self.cover(observer, cancel)?;
         contained.protect(observer.paths_to_protect(writer.may_write_git));
         writer.guarded = contained.guarded();
-        let version = self.record.lock().version();
-        observer.start(writer, version).map(Some)
+        observer.start(writer, &mut self.record.lock()).map(Some)
+    }
+
+    /// From now on, the user works beside the background commands.
+    pub fn detach(&self) {
+        self.observer.lock().detach();
     }
 
     /// Brings the baseline up to date, telling the user about the first scan.
     fn cover(&self, observer: &mut Observer, cancel: &CancellationToken) -> io::Result<()> {
-        if observer.tracker().is_scanned() {
-            // Only a first scan is worth stopping, and stopping a later one would lose the baseline.
-            return observer.catch_up(&CancellationToken::new());
+        if observer.is_scanned() {
+            return observer.catch_up(cancel);
         }
+        // The scan replaces an earlier baseline, which may be all that holds a recovered step.
+        self.record.lock().flush()?;
         self.events.emit(Event::Activity(Activity::Recording));
         let scanned = observer.catch_up(cancel);
         self.events.emit(Event::Activity(Activity::Working));
-        if observer.tracker().is_too_big() {
+        if observer.is_too_big() {
             self.events.notify(Notice::TooBigToCover);
         }
         scanned
@@ -304,18 +317,22 @@ impl Contents {
 
     /// Equal for equal files. `None` where the files could not be looked at.
     fn digest(&self, observer: &mut Observer, cancel: &CancellationToken) -> Option<u64> {
-        let mut digest = match &self.base {
-            Base::Direct => self.cover(observer, cancel).ok().map(|()| observer.tracker().digest())?,
+        let digest = match &self.base {
+            Base::Direct => self.cover(observer, cancel).ok().map(|()| observer.digest())?,
             Base::Fork { parent, .. } => parent.current_digest(cancel)?,
         };
+        Some(self.with_own_writes(observer, digest))
+    }
+
+    /// The tracker does not look into build folders, but an edit there counts all the same.
+    fn with_own_writes(&self, observer: &Observer, mut digest: u64) -> u64 {
         let evidence = self.evidence.lock();
-        // The tracker does not look into build folders, but an edit there counts all the same.
         for (name, (first, last)) in &evidence.written {
-            if first != last && !observer.tracker().covers(name) && !ignored::has_output_ending(name) {
+            if first != last && !observer.covers(name) && !ignored::has_output_ending(name) {
                 digest ^= BuildHasherDefault::<DefaultHasher>::new().hash_one((name, last));
             }
         }
-        Some(digest.wrapping_add(evidence.unwatched_processes))
+        digest.wrapping_add(evidence.unwatched_processes)
     }
 
     pub fn current_digest(&self, cancel: &CancellationToken) -> Option<u64> {
@@ -332,7 +349,7 @@ impl Contents {
         let observer = &mut *self.observer.lock();
         self.take_in(observer);
         // Without a scan no check has a digest, so there is nothing to scan for.
-        let has_digests = self.is_fork() || observer.tracker().is_scanned();
+        let has_digests = self.is_fork() || observer.is_scanned();
         let digest = has_digests.then(|| self.digest(observer, &CancellationToken::new())).flatten();
         let mut evidence = self.evidence.lock();
         evidence.checks.set_digest(digest);
@@ -351,10 +368,20 @@ impl Contents {
         self.evidence.lock().taken_back.clone()
     }
 
-    /// Readable when a save may have made a check stale.
-    pub fn alarm(&self) -> Option<OwnedFd> {
-        let has_checks = !self.evidence.lock().checks.is_empty();
-        has_checks.then(|| self.observer.lock().tracker().alarm()).flatten()
+    /// For while no task runs. `None` where no save could change the checks' standing.
+    pub fn alarm(&self) -> Option<Alarm> {
+        let mut observer = self.observer.lock();
+        observer.note_time_has_passed();
+        let evidence = self.evidence.lock();
+        // Looking at every file again and again is worth it only to withdraw a pass.
+        let is_worth_it =
+            |alarm: &Alarm| matches!(alarm, Alarm::WhenReadable(_)) || evidence.standing == Standing::Verified;
+        (!evidence.checks.is_empty()).then(|| observer.alarm()).filter(is_worth_it)
+    }
+
+    /// What the user should know from the start.
+    pub fn take_notices(&self) -> Vec<Notice> {
+        self.observer.lock().take_notices()
     }
 
     pub fn have_controls_changed(&self) -> bool {
@@ -363,7 +390,7 @@ impl Contents {
     }
 
     pub fn is_too_big(&self) -> bool {
-        self.observer.lock().tracker().is_too_big()
+        self.observer.lock().is_too_big()
     }
 
     pub fn uncovered(&self, command: &Assessment, cancel: &CancellationToken) -> Option<Uncovered> {
@@ -388,6 +415,10 @@ impl Contents {
         self.record.lock().changes(scope)
     }
 
+    pub fn revert_plan(&self, scope: &Scope) -> Vec<(Change, bool)> {
+        choose::plan(&self.record.lock(), scope)
+    }
+
     /// It never waits for the disk.
     pub fn version(&self) -> usize {
         self.evidence.lock().record_version
@@ -406,8 +437,15 @@ impl Contents {
     }
 }
 
+impl Drop for Contents {
+    /// The last chance for steps that found no room, and so for the baseline to go.
+    fn drop(&mut self) {
+        let _ = self.observer.get_mut().resume(self.record.get_mut());
+    }
+}
+
 impl From<Reverted> for Committed {
     fn from(reverted: Reverted) -> Self {
-        Self { changes: reverted.restored, refused: reverted.refused, ..Self::default() }
+        Self { reverted, ..Self::default() }
     }
 }

@@ -397,7 +397,7 @@ impl Reader<'_> {
     /// An ignored folder of data is not recorded for a command, but a fork can show and keep what changes in it.
     fn is_bulk(&self, name: &Path, upper: Option<&Path>, is_build: bool) -> bool {
         let is_output = is_build || self.is_cache(name, upper);
-        is_output && !self.observer.tracker().covers(name) && !self.observer.is_tracked(name)
+        is_output && !self.observer.covers(name) && !self.observer.is_tracked(name)
     }
 
     /// A new ignored folder is judged by what is in it.
@@ -418,11 +418,11 @@ impl Reader<'_> {
         }
         self.bytes +=
             [&change.before, &change.after].iter().filter_map(|node| Some(node.content()?.size())).sum::<usize>();
-        if !change.is_revertible() {
+        if !change.is_captured() {
             // New content that is captured is written as any other, once the old has been set aside.
             self.add_bulk(&change.path, upper.filter(|_| !change.after.is_captured()));
         }
-        if change.is_revertible() && !change.after.is_absent() && self.is_build_output(&change, place) {
+        if change.is_captured() && !change.after.is_absent() && self.is_build_output(&change, place) {
             self.diff.quiet.push(change);
         } else {
             self.diff.changes.push(change);

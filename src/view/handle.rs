@@ -1,25 +1,25 @@
 //! A view, as async code uses it. Whatever may wait for the disk runs off the async worker.
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
 
+use super::apply::Reverted;
 use super::apply::recovery::open_record;
-use super::apply::revert::Reverted;
 use super::checks::{CheckResults, Checks};
 use super::commit::{Base, Contents};
 use super::files::Tree;
 use super::fork_diff::{ForkDiff, ForkPoint};
 use super::secrets::Secrets;
-use super::store::{Cause, Record};
+use super::store::{Cause, Record, quota};
 use super::track::controls::changed_at;
-use super::track::{Observer, Tracker, Uncovered, Writer, WriterId};
+use super::track::{Alarm, Observer, Peers, Uncovered, Writer, WriterId};
 use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::Change;
+use crate::config::Config;
 use crate::policy::Assessment;
 use crate::process::{Launch, Outputs, Started, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
@@ -60,6 +60,7 @@ pub struct ProcessRequest {
     pub grants: Grants,
     pub may_write: bool,
     pub is_background: bool,
+    pub holds_check: bool,
 }
 
 /// From just before a process starts until what it changed is committed.
@@ -67,6 +68,8 @@ pub struct Process {
     contained: Contained,
     writer: Option<WriterId>,
     may_write: bool,
+    /// For checks that cannot write.
+    digest_before: Option<u64>,
     _write_lock: Option<OwnedMutexGuard<()>>,
 }
 
@@ -83,12 +86,14 @@ impl View {
         workspace: Arc<Workspace>,
         sandbox: Arc<Sandbox>,
         folder: &Path,
-        quota: u64,
+        config: &Config,
         events: Events,
     ) -> io::Result<Self> {
+        let quota = config.store_quota();
         let tree = Tree::new(workspace);
         let record = open_record(&tree, folder, quota)?;
-        let observer = Observer::new(tree.clone(), Tracker::new(tree.clone(), folder, quota / 4));
+        let peers = Peers::join(&config.dirs.peers(&config.root));
+        let observer = Observer::new(tree.clone(), folder, quota::baseline_share(quota), peers);
         let secrets = Secrets::new(events.redactor().clone(), tree.clone());
         Ok(Self {
             contents: Arc::new(Contents::new(tree, Base::Direct, secrets, observer, record, events.clone())),
@@ -122,7 +127,7 @@ impl View {
             tree.clone(),
             Base::Fork { parent: self.contents.clone(), point },
             self.contents.secrets().forked(tree.clone()),
-            Observer::new(tree.clone(), Tracker::new(tree, scratch, 0)),
+            Observer::new(tree, scratch, 0, Peers::default()),
             Record::new(scratch, self.quota),
             self.events.clone(),
         );
@@ -173,6 +178,12 @@ impl View {
         blocking(move || view.catch_up_now()).await;
     }
 
+    /// For when a background command's call returns. What changes from then on may be anybody's doing.
+    pub async fn detach(&self) {
+        self.catch_up().await;
+        self.with_contents(Contents::detach).await;
+    }
+
     /// Takes in what background commands have done.
     pub async fn catch_up_background(&self) {
         if !self.outputs.running().is_empty() {
@@ -216,10 +227,9 @@ impl View {
     /// Without `revert`, it undoes the last one. `None` while a command runs, whose doing it would be taken for.
     pub async fn revert(&self, revert: Option<Revert>) -> Option<Reverted> {
         let _alone = self.write_lock.try_lock().ok()?;
-        let is_undo = revert.is_none();
         let work = revert.map_or(Work::UndoRevert, Work::Revert);
         let committed = self.commit(work, &CancellationToken::new()).await.unwrap_or_default();
-        Some(Reverted { restored: committed.changes, refused: committed.refused, is_undo })
+        Some(committed.reverted)
     }
 
     /// Contains the process and, if it may write, makes sure that what it changes can be taken back.
@@ -236,7 +246,7 @@ impl View {
     }
 
     fn prepare_now(&self, request: ProcessRequest, cancel: &CancellationToken) -> Result<Process, PrepareError> {
-        let ProcessRequest { cause, command, reach, mut grants, may_write, is_background } = request;
+        let ProcessRequest { cause, command, reach, mut grants, may_write, is_background, holds_check } = request;
         if command.as_ref().is_some_and(|command| command.uses_git()) {
             // From a subfolder, git still looks at the whole work tree.
             grants.read.extend(self.workspace().repository().map(|repository| repository.top));
@@ -255,7 +265,8 @@ impl View {
                 Writer { cause, command, is_background, is_confined, may_write_git: grants.git, guarded: Vec::new() };
             id = self.contents.start(writer, &mut contained, cancel).map_err(PrepareError::Record)?;
         }
-        Ok(Process { contained, writer: id, may_write, _write_lock: None })
+        let digest_before = (holds_check && !may_write).then(|| self.contents.current_digest(cancel)).flatten();
+        Ok(Process { contained, writer: id, may_write, digest_before, _write_lock: None })
     }
 
     pub async fn start(&self, process: &Process, launch: Launch) -> io::Result<Started> {
@@ -271,7 +282,8 @@ impl View {
     ) -> Committed {
         let mut committed = Committed::default();
         if process.may_write || !checks.results.is_empty() {
-            committed = self.commit(Work::Process { writer: process.writer, checks }, cancel).await.unwrap_or_default();
+            let work = Work::Process { writer: process.writer, digest_before: process.digest_before, checks };
+            committed = self.commit(work, cancel).await.unwrap_or_default();
         }
         if process.contained.is_confined() || self.sandbox_level() == SandboxLevel::None {
             self.wardens.expect_another(&process.contained);
@@ -296,11 +308,7 @@ impl View {
 
     /// The scope's listed changes, each with whether it is advisable to take it back. It blocks.
     pub fn revert_plan(&self, scope: &Scope) -> Vec<(Change, bool)> {
-        let advise = |change: Change| {
-            let is_advised = change.is_revertible() && !change.uncertain;
-            (change, is_advised)
-        };
-        crate::change::listed(&self.changes(scope)).into_iter().map(advise).collect()
+        self.contents.revert_plan(scope)
     }
 
     /// The checks, held against the files as they are now. It blocks.
@@ -327,8 +335,13 @@ impl View {
         self.contents.taken_back_in_background()
     }
 
-    /// Readable when a save may have made a check stale.
-    pub async fn alarm(&self) -> Option<OwnedFd> {
+    /// What the user should know from the start. It blocks.
+    pub fn take_notices(&self) -> Vec<Notice> {
+        self.contents.take_notices()
+    }
+
+    /// For while no task runs. `None` where no save could change the checks' standing.
+    pub async fn alarm(&self) -> Option<Alarm> {
         self.with_contents(Contents::alarm).await
     }
 

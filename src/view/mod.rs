@@ -13,6 +13,8 @@ mod handle;
 #[cfg(test)]
 mod properties;
 mod secrets;
+#[cfg(test)]
+mod simulation;
 mod store;
 #[cfg(test)]
 pub mod testing;
@@ -29,6 +31,6 @@ pub use files::{Tree, new_file_mode};
 pub use fork_diff::ForkDiff;
 pub use handle::{Process, ProcessRequest, View, blocking};
 pub use secrets::redactor_for;
-pub use store::{Cause, Record, quota};
-pub use track::Uncovered;
+pub use store::{Cause, Record, Undoable, quota};
+pub use track::{Alarm, Uncovered};
 pub use work::{CommitError, Committed, Edit};

@@ -1,6 +1,6 @@
 //! Seeded properties over random trees, encodings and sequences of changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -12,9 +12,9 @@ use proptest::prelude::{Just, Strategy, any, prop_oneof};
 use proptest::sample::{Index, select};
 use tokio_util::sync::CancellationToken;
 
-use super::apply::revert::Reverted;
+use super::apply::Reverted;
 use super::files::{self, disk};
-use super::store::{Cause, Record};
+use super::store::{Cause, Record, Step, Undoable};
 use super::track::Tracker;
 use super::{open_record, revert, undo_revert};
 use crate::change::{Change, Content, Node, hunks, patch};
@@ -97,14 +97,8 @@ fn operations() -> impl Strategy<Value = Operation> {
 
 /// Many operations are impossible, and do nothing.
 fn perform(root: &Path, operations: &[Operation]) {
-    let renames = operations.iter().any(|operation| matches!(operation.action, Action::Rename { .. }));
     for operation in operations {
         let path = root.join(operation.path);
-        // A file that one command both rewrites in place and moves looks as if it came from an uncovered
-        // folder, and a revert keeps those. So such a command writes new files instead.
-        if renames && matches!(operation.action, Action::Write { .. }) {
-            let _ = fs::remove_file(&path);
-        }
         let _ = match &operation.action {
             Action::Write { lines, form } => {
                 fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, encode(lines, *form)))
@@ -136,7 +130,8 @@ struct Scene {
     root: PathBuf,
     files: files::Tree,
     record: Record,
-    tracker: Tracker,
+    /// Made by the first command.
+    tracker: Option<Tracker>,
 }
 
 impl Scene {
@@ -146,16 +141,18 @@ impl Scene {
         fs::create_dir(&root).unwrap();
         let files = files::Tree::new(Arc::new(Workspace::at(&root)));
         let record = Record::new(scratch.path(), 1 << 30);
-        Self { tracker: Tracker::new(files.clone(), scratch.path(), 1 << 30), record, root, files, scratch }
+        Self { tracker: None, record, root, files, scratch }
     }
 
     fn command(&mut self, id: usize, work: impl FnOnce(&Path)) {
         let cause = Cause::Call { task: 1, id: id.to_string() };
-        self.tracker.catch_up(&CancellationToken::new()).unwrap();
-        self.tracker.begin(&cause, self.record.version()).unwrap();
+        let scan = || Tracker::scan(self.files.clone(), self.scratch.path(), 1 << 30, &CancellationToken::new());
+        let tracker = self.tracker.get_or_insert_with(|| scan().unwrap().unwrap());
+        tracker.catch_up();
+        tracker.begin(&cause, &mut self.record).unwrap();
         work(&self.root);
-        self.record.observe(cause, &self.tracker.changes(|_| false).unwrap()).unwrap();
-        self.tracker.end();
+        self.record.observe(Step::new(cause, tracker.changes(&HashMap::new()))).unwrap();
+        tracker.end(&mut self.record);
     }
 
     fn revert(&mut self, extent: Extent) -> Reverted {
@@ -197,7 +194,7 @@ fn the_diff_is_the_change_on_disk_and_reverting_restores_every_byte_and_mode() {
         let everything = Revert { scope: Scope::Session, extent: Extent::Everything };
         assert_eq!(revert(&mut record, &scene.files, &everything).refused, []);
         assert_eq!(tree(&root), first);
-        assert_eq!(undo_revert(&mut record, &scene.files).refused, []);
+        assert_eq!(undo_revert(&mut record, &scene.files, Undoable::UsersReverts).refused, []);
         assert_eq!(tree(&root), last);
 
         revert(&mut record, &scene.files, &everything);

@@ -45,7 +45,7 @@ impl Project {
         let events = Events::new(AgentId::MAIN, sender, Arc::default());
         let workspace = Arc::new(Workspace::new(&config));
         let sandbox = Arc::new(Sandbox::probe(&config));
-        let view = View::direct(workspace, sandbox, &session, config.store_quota(), events.clone()).unwrap();
+        let view = View::direct(workspace, sandbox, &session, &config, events.clone()).unwrap();
         let link = Link { commands: mpsc::unbounded_channel().0, events: received };
         Self { config, view, events, link, session, _scratch: scratch }
     }
@@ -93,6 +93,7 @@ pub async fn run(view: &View, script: &str) -> Process {
         grants: Grants::default(),
         may_write: true,
         is_background: false,
+        holds_check: false,
     };
     let process = view.prepare(request, &cancel).await.unwrap();
     let output = Output::default();

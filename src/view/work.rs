@@ -1,9 +1,11 @@
 //! What can be committed to a view, and what comes of it.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 
 use super::apply::ApplyError;
+use super::apply::Reverted;
 use super::checks::CheckResults;
 use super::fork_diff::ForkDiff;
 use super::store::Cause;
@@ -32,6 +34,8 @@ pub enum Work {
     /// A process has ended. It has no `writer` if it could not write.
     Process {
         writer: Option<WriterId>,
+        /// For checks that could not write: the digest of the files when they began.
+        digest_before: Option<u64>,
         checks: CheckResults,
     },
     /// Whatever the background commands have done so far.
@@ -46,8 +50,9 @@ pub struct Committed {
     pub changes: Vec<Change>,
     /// What a process changed, and was not allowed to.
     pub taken_back: Option<TakenBack>,
-    /// What a revert left alone, and why.
-    pub refused: Vec<(PathBuf, String)>,
+    /// Source files that a process's run has seen touched in folders which are not covered.
+    pub uncovered_edits: BTreeSet<PathBuf>,
+    pub reverted: Reverted,
     /// Why a process's changes are not in the record.
     pub unrecorded: Option<io::Error>,
     /// Why a fork's `/tmp` was not carried over.

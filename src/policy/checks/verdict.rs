@@ -127,6 +127,8 @@ fn read(summaries: &[Summary], is_all_shown: bool, is_filtered: bool) -> TestRun
 /// A line that is one check as a whole: `run_tests`, or the user's `--check`.
 pub fn judge_whole(command: &Assessment, kind: Kind, parts: &[(&Found, TestRun)], output: &str) -> (Found, TestRun) {
     let mut whole = Found::whole(command, kind);
+    // Whatever it writes before its first known check, as a formatter does, is checked too.
+    whole.follows_writer = parts.iter().any(|(part, _)| part.kind != Kind::Whole);
     let is_only_checks = found::is_only_checks(command) && !parts.is_empty();
     whole.reach.inner = parts.iter().map(|(part, _)| part.reach.clone()).collect();
     // After `a && b` has failed in `a`, a pass of `a` says nothing of `b`.

@@ -129,7 +129,7 @@ impl FileDiff {
         }
         let is_plain = |node: &Node<Blob>| matches!(node, Node::Absent | Node::File { .. });
         if !is_text || !is_plain(&before) || !is_plain(&after) || (edits.is_empty() && facts.is_empty()) {
-            let kind = if is_text || !change.is_revertible() { "" } else { "binary: " };
+            let kind = if is_text || !before.is_captured() || !after.is_captured() { "" } else { "binary: " };
             facts.push(match (&before, &after) {
                 (Node::Absent, new) => format!("{kind}new: {}", describe(new, change)),
                 (old, Node::Absent) => format!("{kind}deleted: {}", describe(old, change)),

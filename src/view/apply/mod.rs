@@ -1,11 +1,16 @@
 //! Makes changes on the disk, so that no failure or crash loses anything.
 
+pub mod choose;
 pub mod recovery;
+pub mod restore;
 pub mod revert;
+mod reverted;
 mod staging;
 mod swap;
 mod transaction;
+mod unlock;
 mod write;
 
+pub use reverted::Reverted;
 pub use swap::Bulk;
 pub use transaction::{ApplyError, apply, merge_folder, rename};

@@ -113,7 +113,7 @@ pub fn merge_folder(folder: &Path, upper: &Path) -> io::Result<()> {
 
 /// Stores what is there now, and makes sure that it is what the changes expect.
 fn begin(record: &mut Record, tree: &Tree, cause: Cause, changes: &[Change]) -> Result<Step, ApplyError> {
-    let step = record.begin(cause, changes, Keeping::Everything).map_err(ApplyError::Store)?;
+    let step = record.begin(cause, changes, Keeping::BothSides).map_err(ApplyError::Store)?;
     // Checked last, to leave the least time in which a save could slip through.
     let has_moved = |change: &&Change| {
         // Another call of the same reply may have made the same folder.
@@ -134,7 +134,7 @@ fn begin(record: &mut Record, tree: &Tree, cause: Cause, changes: &[Change]) -> 
 
 /// What is left to write once the swap has set the old aside, and before it places the new.
 fn left_to_write(change: &Change, bulk: &[Bulk]) -> Option<Change> {
-    if change.is_revertible() || bulk.iter().all(|each| each.name != change.path) {
+    if change.is_captured() || bulk.iter().all(|each| each.name != change.path) {
         return Some(change.clone());
     }
     let writes = change.after.is_captured() && !change.after.is_absent();

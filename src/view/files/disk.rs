@@ -110,7 +110,14 @@ pub fn make_folder(path: &Location) -> io::Result<()> {
 
 pub fn set_mode(path: &Location, mode: u32) -> io::Result<()> {
     fault::point()?;
-    open(path)?.set_permissions(Permissions::from_mode(mode))
+    match open(path) {
+        // A link would have given another error.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            let (folder, name) = parent(path)?;
+            Ok(fs::chmodat(folder, name, Mode::from_raw_mode(mode as _), AtFlags::empty())?)
+        }
+        opened => opened?.set_permissions(Permissions::from_mode(mode)),
+    }
 }
 
 pub fn rename(from: &Location, to: &Location) -> io::Result<()> {

@@ -6,7 +6,7 @@ pub fn point() -> std::io::Result<()> {
 }
 
 #[cfg(test)]
-pub use injection::{Fault, point, with};
+pub use injection::{Fault, has_struck, point, with};
 
 #[cfg(test)]
 mod injection {
@@ -42,6 +42,10 @@ mod injection {
                 Ok(())
             }
         }
+    }
+
+    pub fn has_struck() -> bool {
+        HAS_STRUCK.get()
     }
 
     /// `None` if `work` was over before it came to that point.

@@ -21,6 +21,11 @@ const OUTPUTS: &[&str] = &["output", "bin", "cache", "tmp", "vendor", "logs"];
 const OUTPUT_ENDINGS: &[&str] =
     &["o", "obj", "a", "so", "d", "out", "exe", "pyc", "class", "map", "log", "tsbuildinfo", "coverage", "swp"];
 
+const SOURCE_ENDINGS: &[&str] = &[
+    "rs", "py", "js", "jsx", "ts", "tsx", "mjs", "cjs", "go", "java", "kt", "c", "h", "cc", "cpp", "hpp", "cs", "rb",
+    "php", "swift", "sh", "ex", "exs", "hs", "scala", "zig",
+];
+
 /// Reads each `.gitignore` once, so make a new one when they may have changed.
 pub struct Ignores {
     top: PathBuf,
@@ -75,6 +80,26 @@ pub fn has_output_name(folder: &Path) -> bool {
 
 pub fn has_build_name(folder: &Path) -> bool {
     is_named(folder, BUILDS)
+}
+
+/// By the names alone: whether it is, or lies in, a folder that tools fill.
+pub fn is_made_by_tools(name: &Path) -> bool {
+    name.ancestors().any(|part| is_named(part, BUILDS) || is_named(part, CACHES))
+}
+
+/// Of what is not captured: whether somebody's work may be in it.
+pub fn may_be_work(name: &Path) -> bool {
+    !name.ends_with(".git") && !is_made_by_tools(name) && !has_output_ending(name)
+}
+
+/// Package managers bring these up to date whenever they run.
+pub fn is_lock_file(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.split(['.', '-']).skip(1).any(|word| matches!(word, "lock" | "lockb" | "lockfile" | "sum"))
+}
+
+pub fn has_source_ending(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| SOURCE_ENDINGS.iter().any(|each| ending == *each))
 }
 
 fn is_named(folder: &Path, names: &[&str]) -> bool {

@@ -4,6 +4,9 @@ mod log;
 mod net;
 pub mod quota;
 mod record;
+mod reserve;
+mod step;
 
 pub use log::{Log, StoredPath};
-pub use record::{Cause, Keeping, Record, Step};
+pub use record::{Keeping, Record, Undoable};
+pub use step::{Cause, Step};

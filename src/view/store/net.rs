@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::change::merge::merge;
-use crate::change::{Change, Node};
+use crate::change::{Certainty, Change, Node};
 
 #[derive(Clone, Default)]
 pub struct Net(BTreeMap<PathBuf, Folded>);
@@ -28,14 +28,17 @@ impl Net {
             return;
         };
         let change = &mut so_far.change;
-        if next.before != change.after && change.before.is_captured() {
+        if next.before != change.after && !(change.after.is_captured() && next.before.is_captured()) {
+            // There is no telling whether the user has edited it in between.
+            change.certainty = change.certainty.max(Certainty::Uncertain);
+        } else if next.before != change.after && change.before.is_captured() {
             match merge(&change.after, &change.before, &next.before) {
                 Some(with_users_edit) => change.before = with_users_edit,
                 None => so_far.entangled = true,
             }
         }
         change.after = next.after.clone();
-        change.uncertain |= next.uncertain;
+        change.certainty = change.certainty.max(next.certainty);
         change.apart |= next.apart;
     }
 

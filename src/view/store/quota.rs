@@ -1,38 +1,79 @@
 //! Keeps the stores of all projects together within their quota.
 
-use std::fs::{DirEntry, File};
-use std::path::Path;
+use std::fs::{self, DirEntry, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-/// Stands where a store was removed, so that a revert can say why it has nothing.
-pub const REMOVED: &str = "changes.removed";
+use crate::journal::Entry;
+
+/// Stands where a store was removed, so that a revert can say why it lacks those changes.
+const REMOVED: &str = "changes.removed";
+/// The copy of the tree, which lasts as long as the session is open or a command is unrecorded.
+pub const BASELINE: &str = "baseline.log";
+/// The folder for further names of the git packs on which that copy relies.
+pub const PINNED_PACKS: &str = "packs";
+/// The folder for what a revert has replaced, and could not store.
+pub const KEPT: &str = "kept";
+
+/// The most that the copy of the tree may take.
+pub fn baseline_share(quota: u64) -> u64 {
+    quota / 4
+}
+
+pub fn was_removed(session: &Path) -> bool {
+    session.join(REMOVED).exists()
+}
+
+/// Whether a session with this journal must have a record.
+pub fn tells_of_change(journal: &[Entry]) -> bool {
+    journal.iter().any(|entry| matches!(entry, Entry::End(end) if !end.report.changed.is_empty()))
+}
+
+pub fn mark_removed(session: &Path) {
+    let _ = File::create(session.join(REMOVED));
+}
 
 fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     folder.read_dir().into_iter().flatten().flatten()
 }
 
+struct Store {
+    session: PathBuf,
+    files: Vec<PathBuf>,
+    size: u64,
+    last_written: SystemTime,
+}
+
+impl Store {
+    fn of(session: PathBuf) -> Option<Self> {
+        let logs = entries(&session).filter(|file| file.path().extension().is_some_and(|ending| ending == "log"));
+        let files: Vec<_> = logs.chain(entries(&session.join(KEPT))).map(|file| file.path()).collect();
+        let found: Vec<_> = files.iter().filter_map(|file| file.symlink_metadata().ok()).collect();
+        let last_written = found.iter().filter_map(|metadata| metadata.modified().ok()).max()?;
+        Some(Self { size: found.iter().map(fs::Metadata::len).sum(), session, files, last_written })
+    }
+
+    /// Unless a Belay has it open.
+    fn remove(&self) {
+        let Some(_lock) = File::open(&self.session).ok().filter(|lock| lock.try_lock().is_ok()) else { return };
+        mark_removed(&self.session);
+        for file in &self.files {
+            let _ = fs::remove_file(file);
+        }
+        let _ = fs::remove_dir_all(self.session.join(PINNED_PACKS));
+    }
+}
+
 /// Removes the stores of the oldest sessions that nobody has open. Their conversations stay.
 pub fn enforce(projects: &Path, quota: u64) {
-    let mut stores = Vec::new();
-    for session in entries(projects).flat_map(|project| entries(&project.path())) {
-        let files: Vec<_> = (entries(&session.path()))
-            .filter(|file| file.path().extension().is_some_and(|extension| extension == "log"))
-            .filter_map(|file| Some((file.metadata().ok()?, file.path())))
-            .collect();
-        if let Some(newest) = files.iter().filter_map(|(metadata, _)| metadata.modified().ok()).max() {
-            stores.push((newest, session.path(), files));
-        }
-    }
-    stores.sort_by_key(|(newest, ..)| std::cmp::Reverse(*newest));
+    let sessions = entries(projects).flat_map(|project| entries(&project.path()));
+    let mut stores: Vec<_> = sessions.filter_map(|session| Store::of(session.path())).collect();
+    stores.sort_by_key(|store| std::cmp::Reverse(store.last_written));
     let mut used = 0;
-    for (rank, (_, session, files)) in stores.into_iter().enumerate() {
-        used += files.iter().map(|(metadata, _)| metadata.len()).sum::<u64>();
-        if used > quota
-            && rank > 0
-            && let Ok(lock) = File::open(&session)
-            && lock.try_lock().is_ok()
-        {
-            files.iter().for_each(|(_, path)| _ = std::fs::remove_file(path));
-            let _ = File::create(session.join(REMOVED));
+    for (rank, store) in stores.iter().enumerate() {
+        used += store.size;
+        if used > quota && rank > 0 {
+            store.remove();
         }
     }
 }

@@ -5,95 +5,37 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use super::log::{Log, StoredPath};
 use super::net::Net;
-use crate::change::{Change, Content, ContentId, Node};
+use super::quota;
+use super::reserve::Reserve;
+use super::step::{Cause, Entry, Step, StoredChange};
+use crate::change::{Certainty, Change, Content, Node};
 use crate::journal::CHANGES;
-use crate::protocol::{CallId, Scope, TaskId};
+use crate::protocol::{Scope, TaskId};
 
-const FORMAT: u32 = 1;
+/// Format 1 differs only in what it lacks: shared chunks, and some optional fields.
+const FORMAT: u32 = 2;
+/// Content up to this size is kept for as long as there is any room.
+const SMALL: usize = 16 << 10;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    Call {
-        task: TaskId,
-        id: CallId,
-    },
-    Revert(Scope),
-    /// Reverses the revert that is this step.
-    Undo(usize),
-}
-
-/// Changes that were made together. One that has begun has to be settled.
-pub struct Step {
-    cause: Cause,
-    changes: Vec<Change>,
-}
-
-impl Step {
-    pub fn changes(&self) -> &[Change] {
-        &self.changes
-    }
-}
-
-/// What to do about content for which the store has no room.
+/// How much of a step's content has to be kept.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keeping {
-    /// Fail.
-    Everything,
-    /// Record it as not captured.
+    /// For a change that is yet to be made: both sides, within the quota.
+    BothSides,
+    /// For a revert, which a full store must not stop: what is there now, whatever the quota.
+    WhatIsReplaced,
+    /// For what has happened already. The old comes first, and what does not fit is not captured.
     WhatFits,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Entry {
-    Format(u32),
-    /// Written before Belay changes a file itself, and after a command has.
-    Step {
-        cause: Cause,
-        changes: Vec<StoredChange>,
-    },
-    /// The step before is over; these of its paths stayed as they were.
-    Settled {
-        untouched: Vec<StoredPath>,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredChange {
-    path: StoredPath,
-    before: Node<ContentId>,
-    after: Node<ContentId>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    uncertain: bool,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    apart: bool,
-}
-
-impl StoredChange {
-    fn of(change: &Change) -> Self {
-        Self {
-            path: change.path.as_path().into(),
-            before: change.before.ids(),
-            after: change.after.ids(),
-            uncertain: change.uncertain,
-            apart: change.apart,
-        }
-    }
-
-    fn into_change(self, log: &Log) -> Change {
-        Change {
-            path: self.path.into(),
-            before: self.before.map(|&id| log.get(id)),
-            after: self.after.map(|&id| log.get(id)),
-            uncertain: self.uncertain,
-            apart: self.apart,
-        }
-    }
+/// What an undo may reverse.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Undoable {
+    /// For a key press, which must not plant a hook again because that was taken back a moment earlier.
+    UsersReverts,
+    TakeBacksToo,
 }
 
 pub struct Record {
@@ -101,42 +43,61 @@ pub struct Record {
     quota: u64,
     /// Made with the first change.
     log: Option<Log>,
+    reserve: Reserve,
     steps: Vec<Step>,
+    /// How many of the steps are on disk. The rest wait for room there.
+    saved: usize,
+    /// The untouched paths of the last saved step, while they wait too. No later step may come before them.
+    unsaved_settlement: Option<Vec<PathBuf>>,
+    /// All the steps, folded.
     session: Net,
+    folded: usize,
 }
 
 impl Record {
     pub fn new(folder: &Path, quota: u64) -> Self {
-        Self { folder: folder.into(), quota, log: None, steps: Vec::new(), session: Net::default() }
+        let reserve = Reserve::new(folder);
+        Self {
+            folder: folder.into(),
+            quota,
+            log: None,
+            reserve,
+            steps: Vec::new(),
+            saved: 0,
+            unsaved_settlement: None,
+            session: Net::default(),
+            folded: 0,
+        }
     }
 
     /// With the last step, if a crash kept that from being settled.
     pub(in crate::view) fn open(folder: &Path, quota: u64) -> io::Result<(Self, Option<Step>)> {
         let mut record = Self::new(folder, quota);
-        let unsettled = record.load(Some(quota))?;
+        record.reserve.adopt();
+        let unsettled = record.load(true)?;
         Ok((record, unsettled))
     }
 
     /// For looking at a session that another process is writing.
     pub fn peek(folder: &Path) -> io::Result<Self> {
         let mut record = Self::new(folder, 0);
-        record.load(None)?;
+        record.load(false)?;
         Ok(record)
     }
 
-    fn load(&mut self, quota: Option<u64>) -> io::Result<Option<Step>> {
-        let Some((log, entries)) = Log::open(&self.folder.join(CHANGES), quota)? else { return Ok(None) };
+    fn load(&mut self, to_write: bool) -> io::Result<Option<Step>> {
+        let Some((log, entries)) = Log::open(&self.folder.join(CHANGES), to_write)? else { return Ok(None) };
         let mut unsettled = None;
         for entry in entries {
             match entry {
-                Entry::Format(FORMAT) => {}
+                Entry::Format(..=FORMAT) => {}
                 Entry::Format(newer) => {
                     let why = format!("its changes are in format {newer}; upgrade Belay to open it");
                     return Err(io::Error::other(why));
                 }
-                Entry::Step { cause, changes } => {
+                Entry::Step { cause, changes, at, may_copy_uncaptured } => {
                     let changes = changes.into_iter().map(|stored| stored.into_change(&log)).collect();
-                    if let Some(earlier) = unsettled.replace(Step { cause, changes }) {
+                    if let Some(earlier) = unsettled.replace(Step { cause, changes, at, may_copy_uncaptured }) {
                         self.push(earlier);
                     }
                 }
@@ -148,6 +109,7 @@ impl Record {
                 }
             }
         }
+        self.saved = self.steps.len();
         self.log = Some(log);
         Ok(unsettled)
     }
@@ -157,75 +119,170 @@ impl Record {
         &self.folder
     }
 
+    /// Whether earlier changes of the session are no longer in it.
+    pub fn is_incomplete(&self) -> bool {
+        quota::was_removed(&self.folder)
+    }
+
+    /// Where a file goes that a revert replaces, and that is too large to store.
+    pub fn kept_folder(&self) -> PathBuf {
+        self.folder.join(quota::KEPT)
+    }
+
+    pub fn reserve(&mut self) -> &mut Reserve {
+        &mut self.reserve
+    }
+
     /// Grows with every recorded change.
     pub fn version(&self) -> usize {
         self.steps.len()
     }
 
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
     /// All that was recorded after that version.
     pub fn changes_since(&self, version: usize) -> Vec<Change> {
-        self.steps[version..].iter().flat_map(|step| step.changes.iter().cloned()).collect()
+        self.steps.iter().skip(version).flat_map(|step| step.changes.iter().cloned()).collect()
     }
 
-    /// Records what a process has done, and returns it as it could be kept.
-    pub fn observe(&mut self, cause: Cause, changes: &[Change]) -> io::Result<Vec<Change>> {
-        if changes.is_empty() {
-            return Ok(Vec::new());
+    /// Whether every step is on disk.
+    pub fn is_durable(&self) -> bool {
+        self.saved == self.steps.len()
+    }
+
+    /// Takes in what has happened already. It counts even if this fails, and a later `flush` writes it.
+    pub fn observe(&mut self, step: Step) -> io::Result<()> {
+        if !step.changes.is_empty() {
+            self.steps.push(step);
         }
-        let step = self.begin(cause, changes, Keeping::WhatFits)?;
-        let recorded = step.changes.clone();
-        // A step that lacks this line counts as whole.
-        let _ = self.settle(step, |_| false);
-        Ok(recorded)
+        self.flush()
     }
 
-    /// Makes the changes durable, with their content.
-    pub fn begin(&mut self, cause: Cause, changes: &[Change], keeping: Keeping) -> io::Result<Step> {
-        let log = match &mut self.log {
-            Some(log) => log,
-            None => {
-                let mut log = Log::create(&self.folder.join(CHANGES), self.quota)?;
-                log.append([Entry::Format(FORMAT)])?;
-                self.log.insert(log)
+    /// Writes the steps that are not on disk yet.
+    pub fn flush(&mut self) -> io::Result<()> {
+        let mut written = self.save_settlement();
+        let first = self.saved;
+        while written.is_ok() && !self.is_durable() {
+            let mut step = self.steps[self.saved].clone();
+            written = self.write(&mut step, Keeping::WhatFits);
+            if written.is_ok() {
+                // A step that lacks this line counts as whole.
+                let _ = self.write_settled(&[]);
+                self.steps[self.saved] = step;
+                self.saved += 1;
             }
-        };
-        let mut changes = changes.to_vec();
-        let mut failure = None;
-        let mut keep = |content: &Content| log.put(content).map_err(|error| failure = Some(error)).ok();
-        // What was there comes first: if room runs out, that is what must not be lost.
-        for change in &mut changes {
-            change.before = change.before.map(&mut keep);
         }
-        for change in &mut changes {
-            change.after = change.after.map(&mut keep);
-        }
-        if let (Some(error), Keeping::Everything) = (failure, keeping) {
-            return Err(error);
-        }
-        let stored = changes.iter().map(StoredChange::of).collect();
-        log.append_durably(Entry::Step { cause: cause.clone(), changes: stored })?;
-        Ok(Step { cause, changes })
+        self.refold(first);
+        written
     }
 
-    /// Ends a step. It counts from now on, even if this fails.
+    /// Brings the session's net up to date with the steps from `first` on.
+    fn refold(&mut self, first: usize) {
+        if self.folded > first {
+            self.session = Net::default();
+            self.folded = 0;
+        }
+        for change in self.steps[self.folded..].iter().flat_map(|step| &step.changes) {
+            self.session.add(change);
+        }
+        self.folded = self.steps.len();
+    }
+
+    /// Makes a step durable, with its content, before it is made.
+    pub fn begin(&mut self, cause: Cause, changes: &[Change], keeping: Keeping) -> io::Result<Step> {
+        self.flush()?;
+        let mut step = Step::new(cause, changes.to_vec());
+        self.write(&mut step, keeping)?;
+        Ok(step)
+    }
+
+    /// Ends a step that has begun. It counts from now on, even if this fails.
     pub fn settle(&mut self, mut step: Step, is_untouched: impl Fn(&Change) -> bool) -> io::Result<()> {
         let untouched = step.changes.extract_if(.., |change| is_untouched(change));
-        let untouched = untouched.map(|change| change.path.as_path().into()).collect();
+        self.unsaved_settlement = Some(untouched.map(|change| change.path).collect());
         self.push(step);
+        self.saved = self.steps.len();
+        self.save_settlement()
+    }
+
+    fn save_settlement(&mut self) -> io::Result<()> {
+        let Some(untouched) = self.unsaved_settlement.take() else { return Ok(()) };
+        self.write_settled(&untouched).inspect_err(|_| self.unsaved_settlement = Some(untouched))
+    }
+
+    fn write_settled(&mut self, untouched: &[PathBuf]) -> io::Result<()> {
+        let untouched = untouched.iter().map(|path| StoredPath::from(path.as_path())).collect();
         self.log.as_mut().map_or(Ok(()), |log| log.append([Entry::Settled { untouched }]))
     }
 
     fn push(&mut self, step: Step) {
-        for change in &step.changes {
-            self.session.add(change);
-        }
         if !step.changes.is_empty() {
             self.steps.push(step);
+            self.refold(self.folded);
         }
     }
 
-    /// The newest revert that has not been undone, with its number.
-    pub fn last_revert(&self) -> Option<(usize, &Step)> {
+    /// Afterwards the step's content is read from the store.
+    fn write(&mut self, step: &mut Step, keeping: Keeping) -> io::Result<()> {
+        match self.try_write(step, keeping) {
+            Err(error) if self.reserve.release_for(&error) => self.try_write(step, keeping),
+            written => written,
+        }
+    }
+
+    fn try_write(&mut self, step: &mut Step, keeping: Keeping) -> io::Result<()> {
+        let log = match &mut self.log {
+            Some(log) => log,
+            None => {
+                let mut log = Log::create(&self.folder.join(CHANGES))?;
+                log.append([Entry::Format(FORMAT)])?;
+                self.log.insert(log)
+            }
+        };
+        let quota = self.quota;
+        let smallest_first = |side: fn(&Change) -> &Node| {
+            let mut contents: Vec<&Content> = step.changes.iter().filter_map(|change| side(change).content()).collect();
+            contents.sort_by_key(|content| content.size());
+            contents
+        };
+        let old = smallest_first(|change| &change.before);
+        let new = smallest_first(|change| &change.after);
+        match keeping {
+            Keeping::BothSides => old.iter().chain(&new).try_for_each(|content| log.put(content, quota).map(drop))?,
+            Keeping::WhatIsReplaced => {
+                old.iter().chain(&new).try_for_each(|content| log.put(content, u64::MAX).map(drop))?
+            }
+            Keeping::WhatFits => {
+                for content in old {
+                    // The old is held in the baseline's share of the quota already, and only moves here.
+                    match log.put(content, quota.saturating_add(quota::baseline_share(quota))) {
+                        Err(error) if error.kind() != io::ErrorKind::QuotaExceeded => return Err(error),
+                        _ => {}
+                    }
+                }
+            }
+        }
+        // Room is left for later edits, and on a full disk for later lines.
+        let limit_for_large = if self.reserve.is_released() { 0 } else { quota / 4 * 3 };
+        let put_new = |log: &mut Log| {
+            for content in new {
+                let _ = log.put(content, if content.size() <= SMALL { quota } else { limit_for_large });
+            }
+        };
+        let changes = step.changes.iter().map(StoredChange::of).collect();
+        let Step { at, may_copy_uncaptured, .. } = *step;
+        log.append_durably(Entry::Step { cause: step.cause.clone(), changes, at, may_copy_uncaptured }, put_new)?;
+        for change in &mut step.changes {
+            change.before = change.before.map(|content| log.get(content.id()));
+            change.after = change.after.map(|content| log.get(content.id()));
+        }
+        Ok(())
+    }
+
+    /// The newest step of these that has not been undone, with its number.
+    pub fn last_revert(&self, undoable: Undoable) -> Option<(usize, &Step)> {
         let mut undone = HashSet::new();
         self.steps.iter().enumerate().rev().find(|(number, step)| match step.cause {
             Cause::Undo(revert) => {
@@ -233,6 +290,7 @@ impl Record {
                 false
             }
             Cause::Revert(_) => !undone.contains(number),
+            Cause::TakeBack(_) => undoable == Undoable::TakeBacksToo && !undone.contains(number),
             Cause::Call { .. } => false,
         })
     }
@@ -254,20 +312,27 @@ impl Record {
     }
 
     pub(in crate::view) fn net(&self, scope: &Scope) -> Cow<'_, Net> {
-        if *scope == Scope::Session {
-            return Cow::Borrowed(&self.session);
-        }
+        if *scope == Scope::Session { Cow::Borrowed(&self.session) } else { Cow::Owned(self.fold(scope, |_| true)) }
+    }
+
+    /// Like `net`, but it takes what nothing ties to the agent for the user's own edits.
+    pub(in crate::view) fn attributed_net(&self, scope: &Scope) -> Net {
+        self.fold(scope, |change| change.certainty != Certainty::Unattributed)
+    }
+
+    fn fold(&self, scope: &Scope, counts: impl Fn(&Change) -> bool) -> Net {
         let mut net = Net::default();
         for step in &self.steps {
-            for change in &step.changes {
-                if self.belongs(&step.cause, scope) {
+            let belongs = *scope == Scope::Session || self.belongs(&step.cause, scope);
+            for change in step.changes.iter().filter(|change| counts(change)) {
+                if belongs {
                     net.add(change);
                 } else if !matches!(step.cause, Cause::Call { .. }) {
                     net.follow_outside_revert(change, matches!(step.cause, Cause::Undo(_)));
                 }
             }
         }
-        Cow::Owned(net)
+        net
     }
 
     fn belongs(&self, cause: &Cause, scope: &Scope) -> bool {
@@ -276,6 +341,7 @@ impl Record {
         };
         match cause {
             Cause::Call { task, id } => holds(*task) || matches!(scope, Scope::Call(own) if own == id),
+            Cause::TakeBack(id) => self.belongs(&Cause::Revert(Scope::Call(id.clone())), scope),
             Cause::Revert(made_in) if made_in == scope => true,
             Cause::Revert(Scope::Call(id)) => self.task_of(id).is_some_and(holds),
             Cause::Revert(Scope::Task(task)) => holds(*task),

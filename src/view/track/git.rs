@@ -1,39 +1,48 @@
-//! What the user's repository already holds. It is read, never written.
+//! What the user's repository tracks and holds. Its content is read, never written.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use gix_hash::Kind::Sha1;
+use gix_hash::ObjectId;
 use gix_object::Find;
 
 use crate::change::{Content, ContentId};
+use crate::config::Dirs;
 use crate::workspace::repository::Repository;
 
-/// The index, as it was when the project was first scanned.
+/// A SHA-256 repository cannot be read, so its files are treated as untracked, and copied.
+fn is_readable(repository: &Repository) -> bool {
+    !std::fs::read_to_string(repository.common_dir.join("config")).unwrap_or_default().contains("sha256")
+}
+
+/// Differs whenever git has written the index, which it does by a rename.
+#[derive(Clone, Copy, PartialEq)]
+pub struct IndexVersion {
+    inode: u64,
+    changed: (i64, i64),
+}
+
+impl IndexVersion {
+    pub fn of(repository: &Repository) -> Option<Self> {
+        let found = repository.git_dir.join("index").metadata().ok()?;
+        Some(Self { inode: found.ino(), changed: (found.ctime(), found.ctime_nsec()) })
+    }
+}
+
 pub struct Index {
     file: gix_index::File,
     /// The project's place in the work tree.
     prefix: PathBuf,
-    blobs: HashSet<ContentId>,
 }
 
 impl Index {
-    /// `None` for a repository that cannot be read, such as a SHA-256 one: its files are copied.
-    pub fn read(repository: &Repository, root: &Path) -> Option<Self> {
-        let config = std::fs::read_to_string(repository.common_dir.join("config")).unwrap_or_default();
-        if config.contains("sha256") {
-            return None;
-        }
-        let file = gix_index::File::at(repository.git_dir.join("index"), Sha1, true, Default::default()).ok()?;
-        let absent = gix_index::entry::Flags::INTENT_TO_ADD | gix_index::entry::Flags::SKIP_WORKTREE;
-        let held = file.entries().iter().filter(|entry| !entry.flags.intersects(absent));
-        let blobs = held.filter_map(|entry| entry.id.as_bytes().try_into().ok().map(ContentId)).collect();
-        Some(Self { file, prefix: root.strip_prefix(&repository.top).ok()?.into(), blobs })
-    }
-
-    /// The id is that of the bytes on disk, so content that git filtered on its way in never matches.
-    pub fn holds(&self, id: ContentId) -> bool {
-        self.blobs.contains(&id)
+    pub fn read(repository: &Repository, project: &Path) -> Option<Self> {
+        let path = Some(repository.git_dir.join("index")).filter(|_| is_readable(repository))?;
+        let file = gix_index::File::at(path, Sha1, true, Default::default()).ok()?;
+        Some(Self { file, prefix: project.strip_prefix(&repository.top).ok()?.into() })
     }
 
     /// Whether it is a tracked file, or a folder with one in it.
@@ -47,6 +56,65 @@ impl Index {
     }
 }
 
+/// The repository's packs, held open. A pack never changes, and one that is open outlasts its name,
+/// so what is in them survives whatever is done to the repository. That is not so for a loose
+/// object, of which there are too many to hold: such content is copied.
+#[derive(Default)]
+pub struct Packs {
+    /// By the name of each one's index.
+    open: BTreeMap<OsString, gix_pack::Bundle>,
+}
+
+impl Packs {
+    /// Those that are open already stay.
+    pub fn open_in(&mut self, folder: &Path) {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            if entry.path().extension().is_some_and(|ending| ending == "idx")
+                && !self.open.contains_key(&entry.file_name())
+                && let Ok(bundle) = gix_pack::Bundle::at(entry.path(), Sha1)
+            {
+                self.open.insert(entry.file_name(), bundle);
+            }
+        }
+    }
+
+    pub fn open_those_of(&mut self, repository: &Repository) {
+        if is_readable(repository) {
+            self.open_in(&repository.common_dir.join("objects/pack"));
+        }
+    }
+
+    /// The id is that of the bytes on disk, so content that git filtered on its way in never matches.
+    pub fn hold(&self, id: ContentId) -> bool {
+        self.open.values().any(|pack| pack.index.lookup(ObjectId::from(id.0)).is_some())
+    }
+
+    pub fn get(&self, id: ContentId) -> Option<Content> {
+        self.open.values().find_map(|pack| {
+            let mut buffer = Vec::new();
+            let mut inflate = gix_zlib::Inflate::default();
+            let (object, _) =
+                pack.find(&ObjectId::from(id.0), &mut buffer, &mut inflate, &mut gix_pack::cache::Never).ok()??;
+            verified(id, object.data)
+        })
+    }
+
+    /// Gives each a second name in `folder`. That cannot be done across file systems.
+    pub fn pin(&self, folder: &Path) {
+        for file in self.open.values().flat_map(|pack| [pack.pack.path(), pack.index.path()]) {
+            let name = folder.join(file.file_name().unwrap_or_default());
+            if !name.exists() {
+                let _ = Dirs::create_private(folder).and_then(|()| std::fs::hard_link(file, name));
+            }
+        }
+    }
+}
+
+fn verified(id: ContentId, bytes: &[u8]) -> Option<Content> {
+    Some(Content::new(bytes.to_vec())).filter(|content| content.id() == id)
+}
+
+/// The repository as it is now, loose objects included. It is the last place to look.
 pub struct Objects(gix_odb::Handle);
 
 impl Objects {
@@ -55,8 +123,6 @@ impl Objects {
     }
 
     pub fn get(&self, id: ContentId) -> Option<Content> {
-        let mut buffer = Vec::new();
-        let content = Content::new(self.0.try_find(&gix_hash::ObjectId::from(id.0), &mut buffer).ok()??.data.to_vec());
-        (content.id() == id).then_some(content)
+        verified(id, self.0.try_find(&ObjectId::from(id.0), &mut Vec::new()).ok()??.data)
     }
 }

@@ -1,14 +1,21 @@
 //! Finds out what a process has changed in the user's own files.
 
+mod authors;
 pub mod controls;
+mod copies;
 mod git;
 mod git_config;
 mod git_folders;
 mod git_settings;
 mod observer;
+mod peers;
 mod scan;
+mod survey;
 mod tracker;
+mod unseen;
 mod watch;
 
-pub use observer::{Observed, Observer, Uncovered, Writer, WriterId};
+pub use authors::{Writer, WriterId};
+pub use observer::{Alarm, Observed, Observer, Uncovered};
+pub use peers::Peers;
 pub use tracker::Tracker;

@@ -3,62 +3,40 @@
 //! While any of them runs, every moment belongs to one: to the foreground command if there is one,
 //! and otherwise to the newest in the background. There is no gap in which a change could go unseen.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::controls::{self, Baseline, Identity, Latitude};
+use super::authors::{Running, Writer, WriterId};
+use super::controls::{self, Baseline, Latitude};
+use super::peers::Peers;
 use super::tracker::Tracker;
+use super::unseen::{self, Unseen};
 use crate::change::{Change, Node};
 use crate::policy::Assessment;
-use crate::protocol::Risk;
+use crate::protocol::{Notice, Risk};
 use crate::sandbox;
 use crate::view::files::{Tree, ignored};
-use crate::view::store::Cause;
+use crate::view::store::{Record, Step};
 
-/// A command that ran this long left a person time to save a file of their own.
-const TIME_TO_SAVE: Duration = Duration::from_millis(700);
 /// Of the paths that are not captured, so many are protected or searched for one command.
 const MOST_UNCAPTURED: usize = 1000;
-
-/// A process that is about to start, and that may write.
-pub struct Writer {
-    pub cause: Cause,
-    pub command: Option<Arc<Assessment>>,
-    pub is_background: bool,
-    /// Without a sandbox it can do all that the user can, so git's controls are not watched.
-    pub is_confined: bool,
-    pub may_write_git: bool,
-    /// What mounts keep it from changing.
-    pub guarded: Vec<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct WriterId(u64);
-
-struct Running {
-    id: WriterId,
-    writer: Writer,
-    /// Each guarded name with the folder that holds it. A mount does not stop that from being moved.
-    guards: Vec<(PathBuf, Option<Identity>)>,
-    started: Instant,
-    /// It moves something of which no copy is held, so any file that it leaves may be the only one.
-    moves_uncaptured: bool,
-    has_ended: bool,
-}
+/// Where nothing can be watched, the tree is looked at this often, and less often the larger it is.
+const LEAST_PAUSE: Duration = Duration::from_secs(2);
+const PAUSE_PER_ENTRY: Duration = Duration::from_micros(50);
 
 /// What has changed since the last look.
 pub struct Observed {
-    pub cause: Cause,
+    pub step: Step,
     /// Only background commands ran, so any of it may be the user's own.
     pub is_doubtful: bool,
-    pub changes: io::Result<Vec<Change>>,
     /// Changes to git's hooks and settings, and to Belay's.
     pub controls: Vec<Change>,
+    pub uncovered_edits: BTreeSet<PathBuf>,
 }
 
 /// What a command names, but a revert could not bring back.
@@ -67,136 +45,212 @@ pub enum Uncovered {
     Paths(Vec<PathBuf>),
 }
 
+/// How to learn that the user may have saved a file.
+pub enum Alarm {
+    WhenReadable(OwnedFd),
+    After(Duration),
+}
+
 pub struct Observer {
     tree: Tree,
-    tracker: Tracker,
+    /// The session's.
+    folder: PathBuf,
+    quota: u64,
+    /// `None` before the first scan, and where the tree is too big.
+    tracker: Option<Tracker>,
+    is_too_big: bool,
+    peers: Peers,
+    unseen: Unseen,
     running: Vec<Running>,
-    last_id: u64,
+    last_id: WriterId,
     controls: Baseline,
     /// What Belay itself has written since the last look, which is no process's doing.
     own_writes: HashMap<PathBuf, Node>,
 }
 
 impl Observer {
-    pub fn new(tree: Tree, tracker: Tracker) -> Self {
+    pub fn new(tree: Tree, folder: &Path, quota: u64, peers: Peers) -> Self {
         Self {
             tree,
-            tracker,
+            folder: folder.into(),
+            quota,
+            tracker: None,
+            is_too_big: false,
+            peers,
+            unseen: Unseen::default(),
             running: Vec::new(),
-            last_id: 0,
+            last_id: WriterId::default(),
             controls: Baseline::default(),
             own_writes: HashMap::new(),
         }
     }
 
-    pub fn tracker(&self) -> &Tracker {
-        &self.tracker
+    pub fn tracker(&self) -> Option<&Tracker> {
+        self.tracker.as_ref()
+    }
+
+    pub fn is_scanned(&self) -> bool {
+        self.tracker.is_some() || self.is_too_big
+    }
+
+    pub fn is_too_big(&self) -> bool {
+        self.is_too_big
+    }
+
+    pub fn covers(&self, name: &Path) -> bool {
+        self.tracker().is_some_and(|tracker| tracker.covers(name))
     }
 
     /// Whether git tracks the file, or one in the folder.
     pub fn is_tracked(&self, name: &Path) -> bool {
-        let workspace = self.tree.workspace();
-        let index = workspace.repository().and_then(|found| super::git::Index::read(&found, workspace.project()));
-        index.is_some_and(|index| index.tracks(name, true))
+        self.tracker().is_some_and(|tracker| tracker.is_tracked(name))
     }
 
     pub fn has_foreground(&self) -> bool {
-        self.running.iter().any(|each| !each.writer.is_background && !each.has_ended)
+        self.running.iter().any(Running::is_in_foreground)
     }
 
-    /// Takes in what the user has saved. While a process runs, `look` does that.
+    /// Makes the first scan, or takes in what the user has saved. While a process runs, `look` does that.
     pub fn catch_up(&mut self, cancel: &CancellationToken) -> io::Result<()> {
-        if self.running.is_empty() { self.tracker.catch_up(cancel) } else { Ok(()) }
+        if !self.is_scanned() {
+            self.tracker = Tracker::scan(self.tree.clone(), &self.folder, self.quota, cancel)?;
+            self.is_too_big = self.tracker.is_none();
+        } else if let Some(tracker) = self.tracker.as_mut().filter(|_| self.running.is_empty()) {
+            tracker.catch_up();
+            self.unseen.hear(&self.tree, tracker.take_uncovered_touches());
+        }
+        Ok(())
+    }
+
+    /// Differs whenever the files do, as far as is known. It does not look at them.
+    pub fn digest(&self) -> u64 {
+        self.tracker().map_or(0, Tracker::digest).wrapping_add(self.unseen.count())
+    }
+
+    /// Where the tree is too big to look at, time alone makes a check stale.
+    pub fn note_time_has_passed(&mut self) {
+        if self.is_too_big {
+            self.unseen.suspect();
+        }
+    }
+
+    pub fn alarm(&self) -> Alarm {
+        let entries = self.tracker().map_or(0, Tracker::entry_count);
+        let pause = LEAST_PAUSE + PAUSE_PER_ENTRY * entries as u32;
+        self.tracker().and_then(Tracker::alarm).map_or(Alarm::After(pause), Alarm::WhenReadable)
+    }
+
+    /// What the user has yet to be told.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        let has_overflowed = self.tracker.as_mut().is_some_and(Tracker::take_overflow);
+        let notices = [(has_overflowed, Notice::GrownTooBig), (self.peers.take_newcomer(), Notice::AnotherBelay)];
+        notices.into_iter().filter_map(|(is_due, notice)| is_due.then_some(notice)).collect()
     }
 
     /// Call `catch_up` first.
-    pub fn start(&mut self, writer: Writer, record_version: usize) -> io::Result<WriterId> {
-        let workspace = self.tree.workspace();
-        if self.tracker.is_too_big() && workspace.limits_writes() {
+    pub fn start(&mut self, writer: Writer, record: &mut Record) -> io::Result<WriterId> {
+        if self.is_too_big && self.tree.workspace().limits_writes() {
             return Err(io::Error::other("the folder is too big to hold a command to --writable"));
         }
-        if writer.command.as_deref().is_some_and(may_destroy_git_objects) {
-            self.tracker.stop_relying_on_git();
+        if self.running.is_empty() {
+            // What the others have done so far is in the baseline.
+            self.peers.take_doings();
         }
-        self.tracker.begin(&writer.cause, record_version)?;
-        let guard = |path: &PathBuf| (workspace.name(path).to_owned(), holder_of(&self.tree, workspace.name(path)));
-        let guards: Vec<_> = writer.guarded.iter().map(guard).collect();
-        let is_guarded = |folder: &Path| guards.iter().any(|(name, _)| folder.starts_with(name));
-        let watched = self.control_folders(&is_guarded).into_iter().filter(|folder| !is_guarded(folder));
-        for folder in watched {
+        self.last_id = self.last_id.next();
+        let running = Running::new(self.last_id, writer, &self.tree, self.tracker.as_ref());
+        if let Some(tracker) = &mut self.tracker {
+            record.reserve().hold();
+            if !running.guards_all_of(Path::new(".git")) {
+                tracker.pin_packs();
+            }
+            tracker.begin(&running.writer.cause, record)?;
+        }
+        let is_guarded = |folder: &Path| running.guards_all_of(folder);
+        for folder in self.control_folders(&is_guarded).into_iter().filter(|folder| !is_guarded(folder)) {
             self.controls.add(&self.tree, folder);
         }
-        let moves_uncaptured = writer
-            .command
-            .iter()
-            .flat_map(|command| command.moved_names())
-            .any(|name| !self.tracker.gaps(name).is_empty());
-        self.last_id += 1;
-        let id = WriterId(self.last_id);
-        self.running.push(Running { id, writer, guards, started: Instant::now(), moves_uncaptured, has_ended: false });
-        Ok(id)
+        if running.is_in_foreground() {
+            self.peers.say_busy();
+        }
+        self.running.push(running);
+        Ok(self.last_id)
+    }
+
+    /// The calls of the background commands have returned, so the user is free to work beside them.
+    pub fn detach(&mut self) {
+        self.running.iter_mut().for_each(Running::detach);
     }
 
     /// It still answers for what it did, until the next look.
     pub fn end(&mut self, id: WriterId) {
         for each in self.running.iter_mut().filter(|each| each.id == id) {
+            if each.is_in_foreground() {
+                self.peers.say_ran();
+            }
             each.has_ended = true;
         }
     }
 
-    fn author(&self) -> Option<&Running> {
-        self.running.iter().find(|each| !each.writer.is_background).or(self.running.last())
-    }
-
     /// `None` while nothing runs, and in the middle of a foreground command. Call `resume` afterwards.
     pub fn look(&mut self) -> Option<Observed> {
-        let author = self.author().filter(|_| !self.has_foreground())?;
-        let cause = author.writer.cause.clone();
-        let is_doubtful = author.writer.is_background;
-        let is_all_uncertain = is_doubtful || author.moves_uncaptured;
-        let was_slow = author.started.elapsed() > TIME_TO_SAVE;
-        let command = author.writer.command.clone();
-        let line = command.as_ref().map_or("", |command| &command.line);
-        let is_named = |name: &Path| name.iter().any(|part| line.contains(&*part.to_string_lossy()));
-        let mut changes = self.tracker.changes(|name| is_all_uncertain || (was_slow && !is_named(name)));
-        let mut baseline = std::mem::take(&mut self.controls);
-        let own_writes = std::mem::take(&mut self.own_writes);
-        let is_guarded = |name: &Path| self.is_guarded(name);
-        if let Ok(changes) = &mut changes {
-            for change in changes.iter_mut() {
-                if let Some(written) = own_writes.get(&change.path) {
-                    change.before = written.clone();
-                }
-            }
-            let is_own = |change: &Change| change.before == change.after && own_writes.contains_key(&change.path);
-            changes.retain(|change| !is_own(change) && !is_guarded(&change.path));
+        if self.has_foreground() {
+            return None;
         }
+        let author = Running::author(&self.running)?;
+        let own_writes = std::mem::take(&mut self.own_writes);
+        let mut changes = Vec::new();
+        match &mut self.tracker {
+            Some(tracker) => {
+                changes = tracker.changes(&own_writes);
+                let touched = tracker.take_uncovered_touches();
+                let deletions = unseen::deletions(&self.tree, &touched, &changes);
+                changes.extend(deletions.into_iter().filter(|change| !own_writes.contains_key(&change.path)));
+                self.unseen.hear(&self.tree, touched);
+                self.unseen.hear_of_named_writes(author, tracker);
+            }
+            None => self.unseen.suspect(),
+        }
+        let mut baseline = std::mem::take(&mut self.controls);
+        let is_guarded = |name: &Path| self.running.iter().all(|each| each.still_guards(&self.tree, name));
+        changes.retain(|change| !is_guarded(&change.path));
         let latitude = Latitude {
             is_guarded: &is_guarded,
             may_make_repository: self.running.iter().any(|each| each.writer.may_write_git),
-            since: self.tracker.began(),
+            since: self.tracker().and_then(Tracker::began),
         };
         let mut controls = baseline.advance(&self.tree, self.control_folders_now(), &latitude);
         if !self.running.iter().any(|each| each.writer.is_confined) {
             controls.retain(|change| change.path.iter().any(|part| part == ".belay"));
         }
+        let step = author.claim(changes, &self.peers.take_doings());
+        let is_doubtful = author.writer.is_background;
         self.controls = baseline;
         self.running.retain(|each| !each.has_ended);
-        Some(Observed { cause, is_doubtful, changes, controls })
+        Some(Observed { step, is_doubtful, controls, uncovered_edits: self.unseen.take_sources() })
     }
 
-    /// Goes on from the present state, once all that has changed is recorded.
-    pub fn resume(&mut self, record_version: usize) -> io::Result<()> {
-        if let Some(cause) = self.author().map(|author| author.writer.cause.clone()) {
-            return self.tracker.begin(&cause, record_version);
+    /// Goes on from the present state.
+    pub fn resume(&mut self, record: &mut Record) -> io::Result<()> {
+        let author = Running::author(&self.running);
+        if author.is_none() {
+            self.controls = Baseline::default();
+            self.own_writes.clear();
         }
-        self.tracker.end();
-        self.controls = Baseline::default();
-        self.own_writes.clear();
+        match (&mut self.tracker, author) {
+            (Some(tracker), Some(author)) => return tracker.begin(&author.writer.cause, record),
+            (Some(tracker), None) => tracker.end(record),
+            (None, _) => {}
+        }
         Ok(())
     }
 
+    /// Call `note_own_writes` afterwards.
+    pub fn announce_own_writes(&mut self) {
+        self.peers.say_busy();
+    }
+
     pub fn note_own_writes(&mut self, changes: &[Change]) {
+        self.peers.say_wrote(changes);
         if !self.running.is_empty() {
             self.own_writes.extend(changes.iter().map(|change| (change.path.clone(), change.after.clone())));
         }
@@ -212,16 +266,13 @@ impl Observer {
         self.controls.has_changed(&self.tree)
     }
 
-    fn is_guarded(&self, name: &Path) -> bool {
-        let holds = |(guarded, holder): &(PathBuf, Option<Identity>)| {
-            name.starts_with(guarded) && holder_of(&self.tree, guarded) == *holder
-        };
-        self.running.iter().all(|each| each.guards.iter().any(holds))
+    fn uncaptured(&self) -> impl Iterator<Item = &PathBuf> {
+        self.tracker.iter().flat_map(Tracker::uncaptured)
     }
 
     /// The repositories that the project holds.
     pub fn repositories(&self) -> impl Iterator<Item = &PathBuf> {
-        self.tracker.uncaptured().filter(|name| name.ends_with(".git")).take(MOST_UNCAPTURED)
+        self.uncaptured().filter(|name| name.ends_with(".git")).take(MOST_UNCAPTURED)
     }
 
     /// Those that are known, and the places where one would bind the project itself.
@@ -243,10 +294,9 @@ impl Observer {
     /// The known ones, and any that has come to be in a folder that is not covered.
     fn control_folders_now(&self) -> Vec<PathBuf> {
         let mut folders: Vec<_> = self.repositories().cloned().collect();
-        let Some(since) = self.tracker.began() else { return folders };
+        let Some(since) = self.tracker().and_then(Tracker::began) else { return folders };
         // Python has one of these beside every package, and only bytecode in it.
-        let uncovered =
-            self.tracker.uncaptured().filter(|name| !name.ends_with(".git") && !name.ends_with("__pycache__"));
+        let uncovered = self.uncaptured().filter(|name| !name.ends_with(".git") && !name.ends_with("__pycache__"));
         for name in uncovered.take(MOST_UNCAPTURED).filter(|name| !self.tree.workspace().is_hidden(name)) {
             folders.extend(controls::find(&self.tree.path(name), name, Some(since)));
         }
@@ -258,8 +308,7 @@ impl Observer {
     pub fn paths_to_protect(&self, may_write_git: bool) -> Vec<PathBuf> {
         let workspace = self.tree.workspace();
         let mut paths = Vec::new();
-        let uncaptured =
-            self.tracker.uncaptured().filter(|name| !workspace.is_hidden(name) && *name != Path::new(".git"));
+        let uncaptured = self.uncaptured().filter(|name| !workspace.is_hidden(name) && *name != Path::new(".git"));
         for name in uncaptured.take(MOST_UNCAPTURED) {
             let is_repository = name.ends_with(".git");
             let may_change = || {
@@ -277,24 +326,10 @@ impl Observer {
     }
 
     pub fn uncovered(&self, command: &Assessment) -> Option<Uncovered> {
-        if self.tracker.is_too_big() {
-            return Some(Uncovered::Everything);
-        }
+        let Some(tracker) = &self.tracker else { return Some(Uncovered::Everything) };
         let names = command.steps.iter().filter(|step| step.risk() > Risk::Read).flat_map(|step| &step.inside);
         let gaps: Vec<_> =
-            names.filter(|name| !name.as_os_str().is_empty()).flat_map(|name| self.tracker.gaps(name)).collect();
+            names.filter(|name| !name.as_os_str().is_empty()).flat_map(|name| tracker.gaps(name)).collect();
         (!gaps.is_empty()).then_some(Uncovered::Paths(gaps))
     }
-}
-
-/// `None` where the folder that holds it cannot be moved: the project's top, or somewhere outside.
-fn holder_of(tree: &Tree, name: &Path) -> Option<Identity> {
-    let holder = name.parent().filter(|holder| !holder.as_os_str().is_empty())?;
-    let workspace = tree.workspace();
-    workspace.contains(&workspace.absolute(holder)).then(|| Identity::of(tree, holder)).flatten()
-}
-
-fn may_destroy_git_objects(command: &Assessment) -> bool {
-    let mut words = command.line.split(|letter: char| !letter.is_alphanumeric() && letter != '.');
-    words.any(|word| matches!(word, ".git" | "gc" | "prune"))
 }

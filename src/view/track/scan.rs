@@ -8,26 +8,27 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::copies::Copies;
 use super::git::Index;
 use super::watch::Watch;
 use crate::change::{Content, ContentId, Node};
 use crate::view::files::ignored::{self, Ignores};
 use crate::view::files::{Tree, disk};
-use crate::view::store::Log;
 
 const MOST_ENTRIES: usize = 400_000;
-/// Of files that git does not hold, in the first scan.
+/// Of files that git does not track, in one scan.
 const MOST_COPIED_FILES: usize = 50_000;
 const MOST_IGNORED_FILE_BYTES: u64 = 1 << 20;
 const SMALL_FOLDER_ENTRIES: usize = 100;
 /// More than there are cores, because files that are not cached keep a reader waiting for the disk.
 const READERS: usize = 16;
 const BATCH: usize = 128;
+/// Files up to this size are stored a batch at a time.
+const MOST_BATCHED_BYTES: usize = 16 << 10;
 /// A file changed this recently could change again within one tick of the file system's clock.
 const RACY: Duration = Duration::from_secs(2);
 
@@ -41,13 +42,16 @@ pub struct Entry {
     pub node: Node<ContentId>,
     pub cover: Cover,
     pub stamp: Stamp,
+    /// Of a file, to know it again under another name. They are not stored.
+    pub inode: u64,
+    pub size: u64,
 }
 
 type StoredEntry = (Node<ContentId>, Cover, (u64, bool));
 
 impl From<StoredEntry> for Entry {
     fn from((node, cover, (digest, is_settled)): StoredEntry) -> Self {
-        Self { node, cover, stamp: Stamp { digest, is_settled } }
+        Self { node, cover, stamp: Stamp { digest, is_settled }, inode: 0, size: 0 }
     }
 }
 
@@ -99,6 +103,14 @@ pub struct Found {
     pub entry: Entry,
     /// It has further names, through which it can change unheard.
     pub is_shared: bool,
+    /// It is a folder that could not be listed.
+    pub is_unreadable: bool,
+}
+
+pub struct Scanned {
+    pub found: Vec<Found>,
+    /// The tree has grown so that some new entries were left uncovered.
+    pub has_overflowed: bool,
 }
 
 #[derive(Debug)]
@@ -120,35 +132,44 @@ struct Listed {
     name: PathBuf,
     cover: Cover,
     is_file: bool,
+    is_unreadable: bool,
 }
 
 impl Scan<'_> {
-    /// Everything at and under `tops`. Content that is held nowhere yet goes into `store`.
-    pub fn run(mut self, tops: &[PathBuf], store: &Mutex<&mut Log>) -> Result<Vec<Found>, Abandoned> {
-        let listed = self.list(tops)?;
-        let Self { tree, known, index, cancel, .. } = self;
+    /// Everything at and under `tops`. New content is offered to `copies`. Only a first scan is abandoned for its size.
+    pub fn run(mut self, tops: &[PathBuf], copies: &Copies) -> Result<Scanned, Abandoned> {
+        let (listed, has_overflowed) = self.list(tops)?;
+        let Self { tree, known, cancel, .. } = self;
         let now = SystemTime::now();
-        let keep = |content: Content| {
-            let is_held = index.is_some_and(|index| index.holds(content.id()));
-            (is_held || store.lock().put(&content).is_ok()).then(|| content.id())
-        };
-        let look_at = |each: &Listed| {
-            let earlier = known.get(each.name.as_os_str());
-            if cancel.is_cancelled() { None } else { examine(tree, each, earlier, now, keep) }
+        let look_at = |batch: &[Listed]| {
+            let mut small = Vec::new();
+            let mut keep = |content: Content| {
+                if content.size() <= MOST_BATCHED_BYTES { small.push(content) } else { copies.keep(&[content]) }
+            };
+            let wanted = batch.iter().take_while(|_| !cancel.is_cancelled());
+            let found: Vec<_> = wanted
+                .filter_map(|each| examine(tree, each, known.get(each.name.as_os_str()), now, &mut keep))
+                .collect();
+            copies.keep(&small);
+            found
         };
         let readers = READERS.min(listed.len() / BATCH);
         // Where the system refuses more threads, this one does it all.
         let pool = (readers > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(readers).build().ok()).flatten();
-        let found = match pool {
-            Some(pool) => pool.install(|| listed.par_iter().with_min_len(BATCH).filter_map(look_at).collect()),
-            None => listed.iter().filter_map(look_at).collect(),
+        let batches: Vec<_> = match pool {
+            Some(pool) => pool.install(|| listed.par_chunks(BATCH).map(look_at).collect()),
+            None => listed.chunks(BATCH).map(look_at).collect(),
         };
-        if cancel.is_cancelled() { Err(Abandoned::Cancelled) } else { Ok(found) }
+        let found = batches.into_iter().flatten().collect();
+        if cancel.is_cancelled() { Err(Abandoned::Cancelled) } else { Ok(Scanned { found, has_overflowed }) }
     }
 
-    fn list(&mut self, tops: &[PathBuf]) -> Result<Vec<Listed>, Abandoned> {
+    /// With whether it had to leave something uncovered.
+    fn list(&mut self, tops: &[PathBuf]) -> Result<(Vec<Listed>, bool), Abandoned> {
+        let is_first = self.known.is_empty();
         let mut listed = Vec::new();
-        let mut untracked = 0;
+        let mut room = Room { entries: MOST_ENTRIES.saturating_sub(self.known.len()), untracked: MOST_COPIED_FILES };
+        let mut has_overflowed = false;
         let top = |name: &PathBuf| {
             let parent = name.parent().and_then(|parent| self.known.get(parent.as_os_str()));
             let kind = self.tree.metadata(name).ok()?.file_type();
@@ -156,9 +177,21 @@ impl Scan<'_> {
         };
         let mut pending: Vec<_> = tops.iter().filter_map(top).collect();
         while let Some((name, kind, parent)) = pending.pop() {
+            if self.cancel.is_cancelled() {
+                return Err(Abandoned::Cancelled);
+            }
             let absolute = self.tree.path(&name);
             let is_tracked = self.index.is_some_and(|index| index.tracks(&name, kind.is_dir()));
             let mut cover = self.cover(&name, &absolute, kind.is_dir(), parent, is_tracked);
+            let is_new = !self.known.contains_key(name.as_os_str());
+            if is_new && !room.take(is_tracked) {
+                if is_first {
+                    return Err(Abandoned::TooBig);
+                }
+                cover = Cover::Opaque;
+                has_overflowed = true;
+            }
+            let mut is_unreadable = false;
             if kind.is_dir() && cover != Cover::Opaque {
                 // The watch comes first, so that nothing falls between it and the listing.
                 self.watch.add(&absolute, &name);
@@ -166,19 +199,20 @@ impl Scan<'_> {
                     Ok(children) => {
                         pending.extend(children.into_iter().rev().map(|(child, kind)| (name.join(child), kind, cover)))
                     }
-                    Err(_) => cover = Cover::Opaque,
+                    Err(_) => is_unreadable = true,
                 }
+            } else if kind.is_dir() && is_new && self.may_hold_sources(&name, &absolute) {
+                self.watch.add_uncovered(&absolute, &name);
             }
-            untracked += usize::from(!is_tracked && self.known.is_empty());
-            listed.push(Listed { name, cover, is_file: kind.is_file() });
-            if listed.len() + pending.len() > MOST_ENTRIES || untracked > MOST_COPIED_FILES {
-                return Err(Abandoned::TooBig);
-            }
-            if self.cancel.is_cancelled() {
-                return Err(Abandoned::Cancelled);
-            }
+            listed.push(Listed { name, cover, is_file: kind.is_file(), is_unreadable });
         }
-        Ok(listed)
+        Ok((listed, has_overflowed))
+    }
+
+    /// Of a folder that is not covered: whether a check may depend on what is in it.
+    fn may_hold_sources(&self, name: &Path, absolute: &Path) -> bool {
+        let is_output = ignored::has_build_name(name) || ignored::is_cache(absolute);
+        !is_output && !name.ends_with(".git") && !self.tree.workspace().is_private(absolute)
     }
 
     fn cover(&mut self, name: &Path, absolute: &Path, is_folder: bool, parent: Cover, is_tracked: bool) -> Cover {
@@ -188,12 +222,13 @@ impl Scan<'_> {
         {
             return *cover;
         }
-        if name.ends_with(".git") || self.tree.workspace().is_private(absolute) {
+        let workspace = self.tree.workspace();
+        if name.ends_with(".git") || workspace.is_private(absolute) {
             return Cover::Opaque;
         }
         if name.ends_with(".belay")
             || (is_tracked && !is_folder)
-            || (is_folder && self.tree.workspace().tops().any(|top| top == absolute))
+            || (is_folder && workspace.tops().any(|top| top == absolute))
         {
             return Cover::Whole;
         }
@@ -209,6 +244,22 @@ impl Scan<'_> {
             (true, true) => Cover::Opaque,
             (_, false) => parent,
         }
+    }
+}
+
+/// How many more new entries one scan may cover.
+struct Room {
+    entries: usize,
+    untracked: usize,
+}
+
+impl Room {
+    /// Returns whether there was room for it.
+    fn take(&mut self, is_tracked: bool) -> bool {
+        let has_room = self.entries > 0 && (is_tracked || self.untracked > 0);
+        self.entries = self.entries.saturating_sub(1);
+        self.untracked = self.untracked.saturating_sub(usize::from(!is_tracked));
+        has_room
     }
 }
 
@@ -237,10 +288,10 @@ fn open_untouched(path: &Path) -> Option<File> {
 /// `None` for an entry that has gone since it was listed.
 fn examine(
     tree: &Tree,
-    Listed { name, cover, is_file }: &Listed,
+    Listed { name, cover, is_file, is_unreadable }: &Listed,
     known: Option<&Entry>,
     now: SystemTime,
-    keep: impl Fn(Content) -> Option<ContentId>,
+    keep: &mut impl FnMut(Content),
 ) -> Option<Found> {
     let absolute = tree.path(name);
     let open = || open_untouched(&absolute);
@@ -251,7 +302,13 @@ fn examine(
     let mut stamp = Stamp::of(&metadata, now);
     let most = if *cover == Cover::Small { MOST_IGNORED_FILE_BYTES } else { disk::MOST_FILE_BYTES };
     let known_id = known.and_then(|known| known.node.content()).copied();
-    let kept = |content: Content| known_id.filter(|id| *id == content.id()).or_else(|| keep(content));
+    let mut kept = |content: Content| {
+        let id = content.id();
+        if known_id != Some(id) {
+            keep(content);
+        }
+        id
+    };
     let node = match known {
         _ if *cover == Cover::Opaque || metadata.is_dir() => {
             stamp = Stamp::default();
@@ -260,16 +317,16 @@ fn examine(
         Some(known) if known.stamp.is_settled && known.stamp.digest == stamp.digest => known.node.clone(),
         _ if metadata.is_symlink() => {
             let target = absolute.read_link().ok()?.into_os_string().into_encoded_bytes();
-            kept(Content::new(target)).map_or(Node::NotCaptured, |target| Node::Link { target })
+            Node::Link { target: kept(Content::new(target)) }
         }
         _ if metadata.is_file() && metadata.len() <= most => {
             let mut bytes = Vec::with_capacity(metadata.len() as usize);
             let read = opened.or_else(open).and_then(|file| file.take(metadata.len()).read_to_end(&mut bytes).ok());
-            read.and_then(|_| kept(Content::new(bytes)))
-                .map_or(Node::NotCaptured, |content| Node::File { mode, content })
+            read.map_or(Node::NotCaptured, |_| Node::File { mode, content: kept(Content::new(bytes)) })
         }
         _ => Node::NotCaptured,
     };
     let is_shared = metadata.is_file() && metadata.nlink() > 1 && *cover != Cover::Opaque;
-    Some(Found { name: name.clone(), entry: Entry { node, cover: *cover, stamp }, is_shared })
+    let entry = Entry { node, cover: *cover, stamp, inode: metadata.ino(), size: metadata.len() };
+    Some(Found { name: name.clone(), entry, is_shared, is_unreadable: *is_unreadable })
 }

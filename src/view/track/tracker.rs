@@ -3,28 +3,28 @@
 //! That baseline is durable before the command starts, so a crash in the middle loses nothing. It
 //! is deleted when the session ends; what changed has been copied into the record by then.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::git::{Index, Objects};
-use super::scan::{Abandoned, Cover, Entries, Entry, Found, Scan};
-use super::watch::Watch;
-use crate::change::{Change, Content, ContentId, Node};
-use crate::view::files::Tree;
-use crate::view::files::ignored::{self, Ignores};
-use crate::view::store::{Cause, Log, Record, StoredPath};
-use crate::workspace::repository::Repository;
+use super::copies::Copies;
+use super::scan::{Abandoned, Cover, Entries, Entry};
+use super::survey::{Difference, Survey};
+use crate::change::{Certainty, Change, ContentId, Node};
+use crate::view::files::{Tree, ignored};
+use crate::view::store::quota::BASELINE;
+use crate::view::store::{Cause, Log, Record, Step, StoredPath};
 
-const BASELINE: &str = "baseline.log";
+/// So much may be superseded before it is worth writing the file anew.
+const LEAST_WASTE: u64 = 32 << 20;
+/// Of one command's new content for which the baseline had no room, so much is read again for the record.
+const MOST_REREAD_BYTES: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,7 +35,7 @@ enum Line {
     Ended,
 }
 
-/// From here on, what changes is this call's doing.
+/// From here on, what changes is this call's doing, unless the record has it from that version on.
 #[derive(Clone, Serialize, Deserialize)]
 struct Began {
     cause: Cause,
@@ -44,83 +44,87 @@ struct Began {
     at: SystemTime,
 }
 
-enum State {
-    Unscanned,
-    TooBig,
-    Covering(Log),
-}
-
-/// An entry that is not as it was known.
-struct Difference {
-    name: OsString,
-    old: Option<Entry>,
-}
-
 pub struct Tracker {
     tree: Tree,
-    repository: Option<Repository>,
-    objects: Option<Objects>,
-    file: PathBuf,
     quota: u64,
-    state: State,
-    entries: Entries,
-    /// Files with further names, through which they can change unheard.
-    shared: BTreeSet<PathBuf>,
+    survey: Survey,
+    copies: Copies,
     /// Entries that the baseline file does not have yet; `None` while it has none.
     unsaved: Option<BTreeSet<OsString>>,
-    watch: Watch,
     began: Option<Began>,
-    digest: u64,
+    /// Each file or folder of which no copy is held.
     uncaptured: BTreeSet<PathBuf>,
+    /// A file has found no room since the space was last shared out.
+    lacks_room: bool,
+    /// The file's size when it held nothing superseded.
+    lean_size: u64,
 }
 
 impl Tracker {
-    /// Nothing is scanned until a command is about to need it.
-    pub fn new(tree: Tree, folder: &Path, quota: u64) -> Self {
+    /// Reads the whole tree. `None` where that is too big to cover.
+    pub fn scan(tree: Tree, folder: &Path, quota: u64, cancel: &CancellationToken) -> io::Result<Option<Self>> {
+        let mut tracker = Self::new(tree, folder, quota, Log::create(&folder.join(BASELINE))?, Entries::new());
+        match tracker.survey.refresh(&mut tracker.copies, cancel) {
+            Ok(_) => {}
+            Err(Abandoned::TooBig) => return Ok(None),
+            Err(Abandoned::Cancelled) => return Err(io::ErrorKind::Interrupted.into()),
+        }
+        tracker.list_uncaptured();
+        tracker.lacks_room = tracker.has_unheld();
+        tracker.lean_size = tracker.copies.log().size();
+        tracker.share_out_space();
+        Ok(Some(tracker))
+    }
+
+    fn new(tree: Tree, folder: &Path, quota: u64, log: Log, entries: Entries) -> Self {
         Self {
+            survey: Survey::new(tree.clone(), entries),
+            copies: Copies::new(folder, log, quota),
             tree,
-            repository: None,
-            objects: None,
-            file: folder.join(BASELINE),
             quota,
-            state: State::Unscanned,
-            entries: Entries::new(),
-            shared: BTreeSet::new(),
             unsaved: None,
-            watch: Watch::default(),
             began: None,
-            digest: 0,
             uncaptured: BTreeSet::new(),
+            lacks_room: false,
+            lean_size: 0,
         }
     }
 
-    /// Records what a command had done when its session crashed.
+    /// Records what a command had done when its session crashed, or ended with no room to record it.
+    /// Where there is still no room, the baseline stays for the next attempt.
     pub fn recover(tree: Tree, folder: &Path, quota: u64, record: &mut Record) -> io::Result<()> {
-        let mut tracker = Self::new(tree, folder, quota);
-        let Some((log, lines)) = Log::open(&tracker.file, Some(quota))? else { return Ok(()) };
+        let Some((log, lines)) = Log::open(&folder.join(BASELINE), true)? else { return Ok(()) };
+        let mut entries = Entries::new();
+        let mut pending = Vec::new();
+        let mut began = None;
         for line in lines {
             match line {
-                Line::Is(path, entry) => _ = tracker.entries.insert(PathBuf::from(path).into(), entry),
-                Line::Gone(path) => _ = tracker.entries.remove(PathBuf::from(path).as_os_str()),
-                Line::Began(began) => tracker.began = (began.record_version == record.version()).then_some(began),
-                Line::Ended => tracker.began = None,
+                Line::Is(path, entry) => pending.push((PathBuf::from(path), Some(entry))),
+                Line::Gone(path) => pending.push((PathBuf::from(path), None)),
+                // Entries count only with the line that follows them.
+                Line::Began(newest) => {
+                    began = Some(newest);
+                    for (path, entry) in pending.drain(..) {
+                        match entry {
+                            Some(entry) => entries.insert(path.into(), entry),
+                            None => entries.remove(path.as_os_str()),
+                        };
+                    }
+                }
+                Line::Ended => began = None,
             }
         }
-        tracker.state = State::Covering(log);
-        tracker.repository = tracker.tree.workspace().repository();
-        if let Some(Began { cause, .. }) = tracker.began.clone() {
-            record.observe(cause, &tracker.changes(|_| true)?)?;
-            tracker.end();
+        let mut tracker = Self::new(tree, folder, quota, log, entries);
+        tracker.began = began.clone();
+        let Some(Began { cause, record_version, .. }) = began else { return Ok(()) };
+        let recorded = record.changes_since(record_version).into_iter().map(|change| (change.path, change.after));
+        let mut changes = tracker.changes(&recorded.collect());
+        for change in &mut changes {
+            change.certainty = Certainty::Uncertain;
         }
+        let _ = record.observe(Step::new(cause, changes).copying_uncaptured(true));
+        tracker.end(record);
         Ok(())
-    }
-
-    pub fn is_scanned(&self) -> bool {
-        !matches!(self.state, State::Unscanned)
-    }
-
-    pub fn is_too_big(&self) -> bool {
-        matches!(self.state, State::TooBig)
     }
 
     /// When the running command began, by the file system's clock.
@@ -130,19 +134,52 @@ impl Tracker {
 
     /// Differs whenever the covered files do, build output aside. Call `catch_up` first.
     pub fn digest(&self) -> u64 {
-        self.digest
+        self.survey.digest()
     }
 
-    /// Readable whenever something may have changed.
+    /// Readable whenever something may have changed. `None` where the system watches no more.
     pub fn alarm(&self) -> Option<OwnedFd> {
-        self.watch.alarm()
+        self.survey.alarm()
+    }
+
+    pub fn entry_count(&self) -> usize {
+        self.survey.entries().len()
+    }
+
+    pub fn take_uncovered_touches(&mut self) -> BTreeSet<PathBuf> {
+        self.survey.take_uncovered_touches()
+    }
+
+    /// Whether, since this was last asked, the tree has grown past what can be covered.
+    pub fn take_overflow(&mut self) -> bool {
+        self.survey.take_overflow()
     }
 
     pub fn covers(&self, name: &Path) -> bool {
-        self.entries.get(name.as_os_str()).is_some_and(|entry| entry.cover != Cover::Opaque)
+        self.cover(name).is_some_and(|cover| cover != Cover::Opaque)
     }
 
-    /// Each file or folder of which no copy is held.
+    /// Whether git would show it: it is covered, and tracked or not ignored.
+    pub fn is_project_file(&self, name: &Path) -> bool {
+        self.cover(name) == Some(Cover::Whole)
+    }
+
+    pub fn is_tracked(&self, name: &Path) -> bool {
+        self.survey.is_tracked(name)
+    }
+
+    /// Whether its folder holds another file with the same ending, apart from these.
+    pub fn has_sibling_of_its_kind(&self, name: &Path, apart_from: &HashSet<&Path>) -> bool {
+        let folder = name.parent().unwrap_or(name);
+        let is_sibling = |other: &Path| other.parent() == Some(folder) && other.extension() == name.extension();
+        name.extension().is_some()
+            && self.survey.under(folder).map(Path::new).any(|other| is_sibling(other) && !apart_from.contains(other))
+    }
+
+    fn cover(&self, name: &Path) -> Option<Cover> {
+        self.survey.entries().get(name.as_os_str()).map(|entry| entry.cover)
+    }
+
     pub fn uncaptured(&self) -> impl Iterator<Item = &PathBuf> {
         self.uncaptured.iter()
     }
@@ -152,231 +189,255 @@ impl Tracker {
         if name.ancestors().any(|part| self.uncaptured.contains(part)) {
             return vec![name.into()];
         }
-        self.uncaptured.iter().filter(|gap| gap.starts_with(name)).cloned().collect()
+        self.uncaptured.range(name.to_owned()..).take_while(|gap| gap.starts_with(name)).cloned().collect()
     }
 
     /// Catches up with the disk. Whatever changed since the last command is not a command's doing.
-    pub fn catch_up(&mut self, cancel: &CancellationToken) -> io::Result<()> {
-        let mut index = None;
-        if !self.is_scanned() {
-            let workspace = self.tree.workspace();
-            self.repository = workspace.repository();
-            index = self.repository.as_ref().and_then(|repository| Index::read(repository, workspace.project()));
-            self.watch = Watch::start();
-            self.state = State::Covering(Log::create(&self.file, self.quota)?);
-        }
-        let Err(abandoned) = self.refresh(index.as_ref(), cancel) else { return Ok(()) };
-        self.entries.clear();
-        self.unsaved = None;
-        self.watch = Watch::default();
-        // What changed before the next scan will never be known.
-        self.digest = self.digest.wrapping_add(1);
-        let removed = std::fs::remove_file(&self.file);
-        match abandoned {
-            Abandoned::TooBig => {
-                self.state = State::TooBig;
-                removed
-            }
-            Abandoned::Cancelled => {
-                self.state = State::Unscanned;
-                Err(io::ErrorKind::Interrupted.into())
-            }
+    pub fn catch_up(&mut self) {
+        let differences = self.survey.refresh(&mut self.copies, &CancellationToken::new()).unwrap_or_default();
+        self.take_note(&differences);
+        self.widen();
+        if self.began.is_none() {
+            self.share_out_space();
         }
     }
 
-    /// Makes the baseline durable. Call `catch_up` or `changes` first.
-    pub fn begin(&mut self, cause: &Cause, record_version: usize) -> io::Result<()> {
-        let State::Covering(log) = &mut self.state else {
-            // Unwatched, any command may have changed anything.
-            self.digest = self.digest.wrapping_add(1);
+    fn widen(&mut self) {
+        let differences = self.survey.widen(&mut self.copies);
+        self.take_note(&differences);
+    }
+
+    pub fn pin_packs(&self) {
+        self.copies.pin_packs();
+    }
+
+    /// Makes the baseline durable. Call it after `catch_up`, or once the record has what `changes` gave.
+    pub fn begin(&mut self, cause: &Cause, record: &mut Record) -> io::Result<()> {
+        self.widen();
+        if self.began.is_some() && record.flush().is_err() {
+            // The baseline on disk stays where it is, so it accounts for this command as well.
             return Ok(());
-        };
+        }
+        match self.save(cause, record.version()) {
+            Err(error) if record.reserve().release_for(&error) => self.save(cause, record.version()),
+            saved => saved,
+        }
+    }
+
+    fn save(&mut self, cause: &Cause, record_version: usize) -> io::Result<()> {
         let is_saved = self.unsaved.as_ref().is_some_and(BTreeSet::is_empty);
         let is_same = |began: &Began| began.cause == *cause && began.record_version == record_version;
         if is_saved && self.began.as_ref().is_some_and(is_same) {
             return Ok(());
         }
+        if self.began.is_some() && self.needs_sharing_out() {
+            self.close();
+            self.share_out_space();
+        }
+        let entries = self.survey.entries();
+        let log = self.copies.log();
         let line = |name: &OsString, entry: Option<&Entry>| match entry {
             Some(entry) => Line::Is(Path::new(name).into(), entry.clone()),
             None => Line::Gone(Path::new(name).into()),
         };
         match &self.unsaved {
-            Some(names) => log.append(names.iter().map(|name| line(name, self.entries.get(name))))?,
-            None => log.append(self.entries.iter().map(|(name, entry)| line(name, Some(entry))))?,
+            Some(names) => log.append(names.iter().map(|name| line(name, entries.get(name))))?,
+            None => log.append(entries.iter().map(|(name, entry)| line(name, Some(entry))))?,
         }
-        let began = Began { cause: cause.clone(), record_version, at: log.written_at()? };
-        log.append_durably(Line::Began(began.clone()))?;
-        self.unsaved = Some(BTreeSet::new());
+        let began = Began { cause: cause.clone(), record_version, at: log.now()? };
+        log.append_durably(Line::Began(began.clone()), |_| {})?;
+        if self.unsaved.replace(BTreeSet::new()).is_none() {
+            self.lean_size = log.size();
+        }
         self.began = Some(began);
         Ok(())
     }
 
-    /// What has changed since `begin`. Call `end` or `begin` once it is recorded.
-    pub fn changes(&mut self, is_uncertain: impl Fn(&Path) -> bool) -> io::Result<Vec<Change>> {
-        let Some(began) = self.began() else { return Ok(Vec::new()) };
-        let were_shared = self.shared.clone();
-        let differences = self.refresh(None, &CancellationToken::new());
-        let differences = differences.map_err(|_| io::Error::other("the project has grown too big to cover"))?;
-        let old_contents: HashSet<_> =
-            differences.iter().filter_map(|difference| difference.old.as_ref()?.node.content()).copied().collect();
+    /// What has changed since the last look, of which `explained` gives the state that others left.
+    pub fn changes(&mut self, explained: &HashMap<PathBuf, Node>) -> Vec<Change> {
+        let Some(began) = self.began() else { return Vec::new() };
+        let were_shared = self.survey.shared().clone();
+        let differences = self.survey.refresh(&mut self.copies, &CancellationToken::new()).unwrap_or_default();
         // After `gzip data.csv` on a file of which no copy is held, the new file is the only copy.
         let has_lost_data = differences.iter().any(|difference| self.is_lost_data(difference));
+        self.take_note(&differences);
+        let held_before = differences.iter().filter_map(|difference| difference.old.as_ref());
+        let mut known =
+            KnownBefore::of(held_before.filter(|old| old.node.content().is_some_and(|&id| self.copies.hold(id))));
+        // A new name for a file that is covered under another is no loss either.
+        let added: HashSet<_> =
+            differences.iter().filter(|each| each.old.is_none()).map(|each| Path::new(&each.name)).collect();
+        let older_names = self.survey.shared().iter().filter(|name| !added.contains(name.as_path()));
+        known.inodes.extend(older_names.filter_map(|name| Some(self.survey.entries().get(name.as_os_str())?.inode)));
+        let mut reread_room = MOST_REREAD_BYTES;
         let mut changes = Vec::new();
         for Difference { name, old } in differences {
-            let new = self.entries.get(&name).cloned();
+            let new = self.survey.entries().get(&name).cloned();
             let path = PathBuf::from(name);
-            let before = match (old, &new) {
-                (None, Some(Entry { cover: Cover::Opaque, .. })) => continue,
-                // It was moved here from somewhere that is not covered, so deleting it would lose it.
-                (None, Some(Entry { node: Node::File { content, .. }, .. }))
-                    if !old_contents.contains(content) && self.is_older(&path, began) =>
+            let has_new_inode = old.as_ref().map(|old| old.inode) != new.as_ref().map(|new| new.inode);
+            let explanation = explained.get(&path);
+            let is_as_explained = |node: &Node| new.as_ref().map_or(Node::Absent, |new| new.node.clone()) == node.ids();
+            let before = match (explanation, old, &new) {
+                (Some(node), ..) if is_as_explained(node) => continue,
+                (Some(node), ..) => node.clone(),
+                (None, None, Some(Entry { cover: Cover::Opaque, .. })) => continue,
+                // It came from somewhere that is not covered, so deleting it would lose it.
+                (None, None, Some(new))
+                    if !new.node.is_folder() && !known.includes(new) && self.is_older(&path, began) =>
                 {
                     Node::NotCaptured
                 }
-                (old, _) => self.node(old),
+                (None, old, _) => self.node(old.as_ref()),
             };
-            let uncertain = is_uncertain(&path) || (has_lost_data && before.is_absent());
-            let apart = self.shared.contains(&path) && !were_shared.contains(&path);
-            changes.push(Change { before, after: self.node(new), uncertain, apart, path });
+            let after = self.current_node(&path, new.as_ref(), &mut reread_room);
+            let certainty = if has_lost_data && before.is_absent() { Certainty::Uncertain } else { Certainty::Sure };
+            // Its inode tells a file that has become a link to another from one that has only been linked to.
+            let apart = self.survey.shared().contains(&path) && !were_shared.contains(&path) && has_new_inode;
+            changes.push(Change { before, after, certainty, apart, path });
         }
-        Ok(changes)
+        changes
     }
 
-    /// No command is running any more.
-    pub fn end(&mut self) {
-        if let (Some(_), State::Covering(log)) = (self.began.take(), &mut self.state) {
-            let _ = log.append([Line::Ended]);
+    /// No command is running any more. The baseline moves on only if the record is on disk.
+    pub fn end(&mut self, record: &mut Record) {
+        if record.flush().is_ok() {
+            self.close();
         }
     }
 
-    /// Copies what was left to git, before a command that could destroy git's copy as well.
-    pub fn stop_relying_on_git(&mut self) {
-        let ids: Vec<_> = self.entries.values().filter_map(|entry| entry.node.content()).copied().collect();
-        for id in ids {
-            if let (Some(content), State::Covering(log)) = (self.content(id), &mut self.state) {
-                let _ = log.put(&content);
+    fn close(&mut self) {
+        if self.began.take().is_some() {
+            let _ = self.copies.log().append([Line::Ended]);
+        }
+    }
+
+    fn take_note(&mut self, differences: &[Difference]) {
+        for Difference { name, .. } in differences {
+            let node = self.survey.entries().get(name).map(|entry| &entry.node);
+            let is_unheld = node.and_then(Node::content).is_some_and(|&id| !self.copies.hold(id));
+            if is_unheld || node.is_some_and(|node| !node.is_captured()) {
+                self.uncaptured.insert(name.into());
+            } else {
+                self.uncaptured.remove(Path::new(name));
+            }
+            self.lacks_room |= is_unheld;
+            if let Some(unsaved) = &mut self.unsaved {
+                unsaved.insert(name.clone());
             }
         }
     }
 
-    fn is_lost_data(&self, Difference { name, old }: &Difference) -> bool {
-        let was_uncaptured = old.as_ref().is_some_and(|old| !old.node.is_captured());
-        was_uncaptured && !self.entries.contains_key(name) && !ignored::has_build_name(name.as_ref())
+    fn list_uncaptured(&mut self) {
+        let is_uncaptured =
+            |node: &Node<ContentId>| !node.is_captured() || node.content().is_some_and(|&id| !self.copies.hold(id));
+        let entries = self.survey.entries().iter();
+        self.uncaptured =
+            entries.filter(|(_, entry)| is_uncaptured(&entry.node)).map(|(name, _)| name.into()).collect();
+    }
+
+    /// Whether some file could be captured, were there room.
+    fn has_unheld(&self) -> bool {
+        let has_content = |name: &PathBuf| {
+            self.survey.entries().get(name.as_os_str()).is_some_and(|entry| entry.node.content().is_some())
+        };
+        self.uncaptured.iter().any(has_content)
+    }
+
+    fn needs_sharing_out(&mut self) -> bool {
+        self.lacks_room || self.copies.log().size() > 2 * self.lean_size + LEAST_WASTE
+    }
+
+    /// Gives the room to the smallest files, which are the likeliest to be somebody's work, and drops
+    /// what is superseded. A fifth stays free, so that this is not needed again at once.
+    fn share_out_space(&mut self) {
+        if !self.needs_sharing_out() {
+            return;
+        }
+        let is_wasteful = !std::mem::take(&mut self.lacks_room);
+        let mut files: Vec<_> = self
+            .survey
+            .entries()
+            .iter()
+            .filter_map(|(name, entry)| Some((entry.size, name, *entry.node.content()?)))
+            .collect();
+        files.retain(|(_, _, id)| !self.copies.is_in_pack(*id));
+        files.sort_by_key(|(size, ..)| *size);
+        let mut room = self.quota / 5 * 4;
+        let fitting =
+            files.iter().take_while(|(size, ..)| room.checked_sub(size + 50).map(|left| room = left).is_some()).count();
+        files.truncate(fitting);
+        let tree = &self.tree;
+        let from_disk = |name: &OsString, id| {
+            tree.read(name.as_ref()).ok()?.content().filter(|content| content.id() == id).cloned()
+        };
+        // A disk that was full may have room again.
+        for (_, name, id) in &files {
+            if !self.copies.hold(*id) {
+                self.copies.keep(from_disk(name, *id).as_slice());
+            }
+        }
+        if is_wasteful || files.iter().any(|(_, _, id)| !self.copies.hold(*id)) {
+            let refill = |old: &Log, new: &mut Log| {
+                let mut contents =
+                    files.iter().filter_map(|(_, name, id)| old.get(*id).or_else(|| from_disk(name, *id)));
+                contents.try_for_each(|content| new.put(&content, u64::MAX).map(drop))
+            };
+            match self.copies.replace(refill) {
+                Ok(()) => self.unsaved = None,
+                Err(_) => self.lacks_room = !is_wasteful,
+            }
+            self.lean_size = self.copies.log().size();
+        }
+        self.list_uncaptured();
+    }
+
+    fn is_lost_data(&self, Difference { name, .. }: &Difference) -> bool {
+        let is_gone = self.uncaptured.contains(Path::new(name)) && !self.survey.entries().contains_key(name);
+        is_gone && ignored::may_be_work(name.as_ref())
     }
 
     fn is_older(&self, name: &Path, time: SystemTime) -> bool {
         self.tree.metadata(name).and_then(|found| found.created()).is_ok_and(|born| born < time)
     }
 
-    fn node(&mut self, entry: Option<Entry>) -> Node {
-        entry.map_or(Node::Absent, |entry| entry.node.map(|&id| self.content(id)))
+    fn node(&mut self, entry: Option<&Entry>) -> Node {
+        entry.map_or(Node::Absent, |entry| entry.node.map(|&id| self.copies.get(id, self.survey.repository())))
     }
 
-    fn content(&mut self, id: ContentId) -> Option<Content> {
-        let State::Covering(log) = &self.state else { return None };
-        log.get(id).or_else(|| {
-            if self.objects.is_none() {
-                self.objects = Objects::open(self.repository.as_ref()?);
-            }
-            self.objects.as_ref()?.get(id)
-        })
-    }
-
-    /// The known entries below a folder.
-    fn under(&self, folder: &Path) -> impl Iterator<Item = &OsString> + use<'_> {
-        let prefix = folder.join("").into_os_string();
-        let names = self.entries.range(prefix.clone()..).map(|(name, _)| name);
-        names.take_while(move |name| name.as_encoded_bytes().starts_with(prefix.as_encoded_bytes()))
-    }
-
-    /// The fewest paths under which everything that may have changed lies.
-    fn suspects(&mut self) -> Vec<PathBuf> {
-        let Some(mut touched) = self.watch.touched().filter(|_| !self.entries.is_empty()) else {
-            let workspace = self.tree.workspace();
-            return workspace.tops().map(|top| workspace.name(top).into()).collect();
+    /// The record may have room for what the baseline had not.
+    fn current_node(&mut self, name: &Path, entry: Option<&Entry>, room: &mut u64) -> Node {
+        let node = self.node(entry);
+        let Some(entry) = entry.filter(|entry| !node.is_captured() && entry.node.is_captured() && entry.size <= *room)
+        else {
+            return node;
         };
-        touched.extend(self.shared.iter().cloned());
-        let is_covered =
-            |folder: &Path| self.entries.get(folder.as_os_str()).is_some_and(|entry| entry.node.is_folder());
-        let is_top = |path: &&PathBuf| {
-            path.parent().is_some_and(is_covered) && !path.ancestors().skip(1).any(|above| touched.contains(above))
-        };
-        touched.iter().filter(is_top).cloned().collect()
-    }
-
-    fn refresh(&mut self, index: Option<&Index>, cancel: &CancellationToken) -> Result<Vec<Difference>, Abandoned> {
-        let tops = self.suspects();
-        let State::Covering(log) = &mut self.state else { return Ok(Vec::new()) };
-        if tops.is_empty() {
-            return Ok(Vec::new());
-        }
-        let ignores = Ignores::new(self.tree.workspace());
-        let scan = Scan { tree: &self.tree, known: &self.entries, ignores, index, watch: &mut self.watch, cancel };
-        let found = scan.run(&tops, &Mutex::new(log))?;
-        self.shared = found.iter().filter(|each| each.is_shared).map(|each| each.name.clone()).collect();
-        if self.entries.is_empty() {
-            self.take_first_scan(found);
-            return Ok(Vec::new());
-        }
-        let differences = self.take_scan(&tops, found);
-        for Difference { name, old } in &differences {
-            let new = self.entries.get(name);
-            if new.is_some_and(|entry| !entry.node.is_captured()) {
-                self.uncaptured.insert(name.into());
-            } else {
-                self.uncaptured.remove(Path::new(name));
-            }
-            self.digest ^= share_of_digest(name, old.as_ref()) ^ share_of_digest(name, new);
-            if let Some(unsaved) = &mut self.unsaved {
-                unsaved.insert(name.clone());
-            }
-        }
-        Ok(differences)
-    }
-
-    fn take_first_scan(&mut self, found: Vec<Found>) {
-        let uncaptured = found.iter().filter(|each| !each.entry.node.is_captured());
-        self.uncaptured = uncaptured.map(|each| each.name.clone()).collect();
-        self.entries = found.into_iter().map(|each| (each.name.into(), each.entry)).collect();
-        self.unsaved = None;
-    }
-
-    /// `found` is all that there is at and under `tops`.
-    fn take_scan(&mut self, tops: &[PathBuf], found: Vec<Found>) -> Vec<Difference> {
-        let present: HashSet<_> = found.iter().map(|each| each.name.as_os_str()).collect();
-        let known = tops.iter().flat_map(|top| self.under(top).map(OsString::as_os_str).chain([top.as_os_str()]));
-        let gone: Vec<OsString> = known.filter(|name| !present.contains(name)).map(Into::into).collect();
-        let mut differences = Vec::new();
-        for name in gone {
-            if let Some(old) = self.entries.remove(&name) {
-                differences.push(Difference { name, old: Some(old) });
-            }
-        }
-        for Found { name, entry, .. } in found {
-            let old = self.entries.insert(name.clone().into(), entry.clone());
-            if !old.as_ref().is_some_and(|old| old.is_same_as(&entry)) {
-                differences.push(Difference { name: name.into(), old });
-            }
-        }
-        differences
+        *room -= entry.size;
+        self.tree.read(name).ok().filter(|found| found.ids() == entry.node).unwrap_or(node)
     }
 }
 
-fn share_of_digest(name: &OsString, entry: Option<&Entry>) -> u64 {
-    let Some(Entry { node, cover, stamp }) = entry else { return 0 };
-    let is_output = *cover == Cover::Opaque || (*cover == Cover::Small && ignored::has_output_ending(name.as_ref()));
-    if is_output || node.is_folder() {
-        return 0;
+/// The held files that have changed or gone, to know them again under other names.
+struct KnownBefore {
+    contents: HashSet<ContentId>,
+    inodes: HashSet<u64>,
+}
+
+impl KnownBefore {
+    fn of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Self {
+        let (contents, inodes) = entries.filter_map(|entry| Some((*entry.node.content()?, entry.inode))).unzip();
+        Self { contents, inodes }
     }
-    let stamp = (!node.is_captured()).then_some(stamp.digest);
-    BuildHasherDefault::<DefaultHasher>::new().hash_one((name, node, stamp))
+
+    fn includes(&self, entry: &Entry) -> bool {
+        self.inodes.contains(&entry.inode) || entry.node.content().is_some_and(|id| self.contents.contains(id))
+    }
 }
 
 impl Drop for Tracker {
     fn drop(&mut self) {
         // While a command's changes are unrecorded, the baseline is all that can bring them back.
-        if self.began.is_none() && matches!(self.state, State::Covering(_)) {
-            let _ = std::fs::remove_file(&self.file);
+        if self.began.is_none() {
+            self.copies.delete();
         }
     }
 }

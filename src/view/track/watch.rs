@@ -7,7 +7,7 @@ pub use platform::Watch;
 
 #[cfg(target_os = "linux")]
 mod platform {
-    use std::collections::{BTreeSet, HashMap};
+    use std::collections::{BTreeSet, HashMap, VecDeque};
     use std::ffi::OsStr;
     use std::mem::MaybeUninit;
     use std::os::fd::OwnedFd;
@@ -22,21 +22,51 @@ mod platform {
         /// `None` once the system has refused a watch.
         queue: Option<OwnedFd>,
         folders: HashMap<i32, PathBuf>,
+        /// How many entries of uncovered folders have been looked at.
+        uncovered_entries: usize,
+        /// Of what was last touched, all that did not exist before.
+        created: BTreeSet<PathBuf>,
     }
+
+    /// Past this, what changes in the rest of the uncovered folders goes unheard.
+    const MOST_UNCOVERED_ENTRIES: usize = 20_000;
+    const EVENTS: WatchFlags = WatchFlags::MODIFY
+        .union(WatchFlags::CLOSE_WRITE)
+        .union(WatchFlags::ATTRIB)
+        .union(WatchFlags::CREATE)
+        .union(WatchFlags::DELETE)
+        .union(WatchFlags::MOVE)
+        .union(WatchFlags::ONLYDIR)
+        .union(WatchFlags::DONT_FOLLOW)
+        .union(WatchFlags::EXCL_UNLINK);
 
     impl Watch {
         pub fn start() -> Self {
-            Self { queue: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(), folders: HashMap::new() }
+            Self { queue: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(), ..Self::default() }
         }
 
         pub fn add(&mut self, absolute: &Path, name: &Path) {
-            let writes = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
-            let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
-            let flags = writes | names | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW | WatchFlags::EXCL_UNLINK;
-            match self.queue.as_ref().map(|queue| inotify::add_watch(queue, absolute, flags)) {
+            match self.queue.as_ref().map(|queue| inotify::add_watch(queue, absolute, EVENTS)) {
                 Some(Ok(watch)) => _ = self.folders.insert(watch, name.into()),
                 None | Some(Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS)) => {}
                 Some(Err(_)) => self.queue = None,
+            }
+        }
+
+        /// Watches a whole folder of which no entry is kept, as far as there is room.
+        pub fn add_uncovered(&mut self, absolute: &Path, name: &Path) {
+            let Some(queue) = &self.queue else { return };
+            let mut pending = VecDeque::from([(absolute.to_owned(), name.to_owned())]);
+            while let Some((absolute, name)) = pending.pop_front() {
+                let room = MOST_UNCOVERED_ENTRIES - self.uncovered_entries;
+                let Some(watch) = inotify::add_watch(queue, &absolute, EVENTS).ok() else { continue };
+                for entry in absolute.read_dir().into_iter().flatten().flatten().take(room) {
+                    self.uncovered_entries += 1;
+                    if entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.file_name() != ".git" {
+                        pending.push_back((entry.path(), name.join(entry.file_name())));
+                    }
+                }
+                self.folders.insert(watch, name);
             }
         }
 
@@ -44,17 +74,26 @@ mod platform {
             self.queue.as_ref()?.try_clone().ok()
         }
 
+        pub fn was_created(&self, name: &Path) -> bool {
+            self.created.contains(name)
+        }
+
         /// What was touched since the last time; `None` when that is not known.
         pub fn touched(&mut self) -> Option<BTreeSet<PathBuf>> {
             let mut buffer = [MaybeUninit::uninit(); 1 << 15];
             let mut reader = inotify::Reader::new(self.queue.as_ref()?, &mut buffer);
-            let (mut paths, mut complete) = (BTreeSet::new(), true);
+            let mut paths = BTreeSet::new();
+            let mut complete = true;
+            self.created.clear();
             loop {
                 match reader.next() {
                     Ok(event) => {
                         complete &= !event.events().intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT);
                         if let (Some(folder), Some(name)) = (self.folders.get(&event.wd()), event.file_name()) {
-                            paths.insert(folder.join(OsStr::from_bytes(name.to_bytes())));
+                            let path = folder.join(OsStr::from_bytes(name.to_bytes()));
+                            if paths.insert(path.clone()) && event.events().contains(ReadFlags::CREATE) {
+                                self.created.insert(path);
+                            }
                         }
                     }
                     Err(Errno::AGAIN) => return complete.then_some(paths),
@@ -80,8 +119,14 @@ mod platform {
 
         pub fn add(&mut self, _absolute: &Path, _name: &Path) {}
 
+        pub fn add_uncovered(&mut self, _absolute: &Path, _name: &Path) {}
+
         pub fn alarm(&self) -> Option<std::os::fd::OwnedFd> {
             None
+        }
+
+        pub fn was_created(&self, _name: &Path) -> bool {
+            false
         }
 
         pub fn touched(&mut self) -> Option<BTreeSet<PathBuf>> {

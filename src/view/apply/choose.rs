@@ -1,0 +1,112 @@
+//! Which of the recorded changes a revert takes back.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::change::{self, Certainty, Change, Content, Status};
+use crate::protocol::Scope;
+use crate::view::files::ignored;
+use crate::view::store::Record;
+
+/// A change that could be taken back.
+pub struct Candidate {
+    pub change: Change,
+    /// The user edited the changed lines between two calls.
+    pub is_entangled: bool,
+    /// It made a file that may be all that is left of one which cannot be restored.
+    pub may_be_last_copy: bool,
+}
+
+impl Candidate {
+    pub fn is_advised(&self) -> bool {
+        self.change.is_revertible() && !self.change.is_uncertain() && !self.may_be_last_copy
+    }
+}
+
+/// Where the agent changed a path, that is its candidate, so that what else was saved there stays.
+pub fn candidates(record: &Record, scope: &Scope) -> Vec<Candidate> {
+    let all = record.net(scope);
+    let attributed = record.attributed_net(scope);
+    let last_copies = last_copies(record);
+    let mut by_path = BTreeMap::new();
+    let unattributed = all.changes().into_iter().filter(|change| change.certainty == Certainty::Unattributed);
+    let with_nets = unattributed
+        .map(|change| (change, &*all))
+        .chain(attributed.changes().into_iter().map(|change| (change, &attributed)));
+    for (change, net) in with_nets {
+        let is_new_content = change.before.is_absent() || !change.after.is_captured();
+        let may_be_last_copy = is_new_content && last_copies.contains(change.path.as_path());
+        let is_entangled = net.is_entangled(&change.path);
+        by_path.insert(change.path.clone(), Candidate { change, is_entangled, may_be_last_copy });
+    }
+    by_path.into_values().collect()
+}
+
+/// The listed candidates, each with whether it is advisable to take it back.
+pub fn plan(record: &Record, scope: &Scope) -> Vec<(Change, bool)> {
+    let candidates = candidates(record, scope);
+    let advised: HashSet<_> =
+        candidates.iter().filter(|each| each.is_advised()).map(|each| &each.change.path).collect();
+    let changes: Vec<_> = candidates.iter().map(|each| each.change.clone()).collect();
+    let advise = |change: Change| {
+        let is_advised = advised.contains(&change.path);
+        (change, is_advised)
+    };
+    change::listed(&changes).into_iter().map(advise).collect()
+}
+
+/// After `tar czf data.tgz data` and `rm -r data`, where no copy of `data` is held, the archive is the only one.
+fn last_copies(record: &Record) -> HashSet<&Path> {
+    let is_lost = |change: &Change| {
+        !change.before.is_captured() && change.after.is_absent() && ignored::may_be_work(&change.path)
+    };
+    let lost: HashSet<_> =
+        record.changes(&Scope::Session).into_iter().filter(is_lost).map(|change| change.path).collect();
+    let steps = record.steps();
+    let Some(last_loss) =
+        steps.iter().rposition(|step| step.changes().iter().any(|change| lost.contains(&change.path)))
+    else {
+        return HashSet::new();
+    };
+    let stems: HashSet<_> = lost.iter().filter_map(|path| path.file_prefix()).collect();
+    let mut copies = HashSet::new();
+    let mut contents = HashSet::new();
+    for (number, step) in steps.iter().enumerate() {
+        for change in step.changes() {
+            let has_bytes =
+                !change.after.is_captured() || change.after.content().is_some_and(|content| content.size() > 0);
+            let is_namesake =
+                change.is_uncertain() && change.path.file_prefix().is_some_and(|stem| stems.contains(stem));
+            let id = change.after.content().map(Content::id);
+            let is_made_of_it = number <= last_loss && has_bytes && (step.may_copy_uncaptured() || is_namesake);
+            // A copy stays one under another name.
+            if is_made_of_it || id.is_some_and(|id| contents.contains(&id)) {
+                contents.extend(id);
+                copies.insert(change.path.as_path());
+            }
+        }
+    }
+    copies
+}
+
+/// The files and folders that the user has named.
+pub struct Named<'a> {
+    paths: HashSet<&'a Path>,
+    with_folders: HashSet<&'a Path>,
+}
+
+impl<'a> Named<'a> {
+    pub fn new(paths: &'a [PathBuf]) -> Self {
+        Self {
+            paths: paths.iter().map(PathBuf::as_path).collect(),
+            with_folders: paths.iter().flat_map(|path| path.ancestors()).collect(),
+        }
+    }
+
+    /// What is under one of them, and the folders that came or went with it.
+    pub fn includes(&self, change: &Change) -> bool {
+        let came_or_went = change.is_folder_only() && change.status() != Status::Modified;
+        change.path.ancestors().any(|path| self.paths.contains(path))
+            || (came_or_went && self.with_folders.contains(change.path.as_path()))
+    }
+}

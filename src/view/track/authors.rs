@@ -1,0 +1,132 @@
+//! The processes that may write in a view, and how sure it is that a change is theirs.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::controls::Identity;
+use super::peers::Doings;
+use super::tracker::Tracker;
+use crate::change::{Certainty, Change};
+use crate::policy::Assessment;
+use crate::view::files::{Tree, ignored};
+use crate::view::store::{Cause, Step};
+
+/// A command that ran this long left a person time to save a file of their own.
+const TIME_TO_SAVE: Duration = Duration::from_millis(700);
+
+/// A process that is about to start, and that may write.
+pub struct Writer {
+    pub cause: Cause,
+    pub command: Option<Arc<Assessment>>,
+    pub is_background: bool,
+    /// Without a sandbox it can do all that the user can, so git's controls are not watched.
+    pub is_confined: bool,
+    pub may_write_git: bool,
+    /// What mounts keep it from changing.
+    pub guarded: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct WriterId(u64);
+
+impl WriterId {
+    pub(super) fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+pub struct Running {
+    pub id: WriterId,
+    pub writer: Writer,
+    pub has_ended: bool,
+    /// Each guarded name with the folder that holds it. A mount does not stop that from being moved.
+    guards: Vec<(PathBuf, Option<Identity>)>,
+    started: Instant,
+    /// It runs in the background, and its call has returned.
+    is_detached: bool,
+    /// It moves something of which no copy is held, so any file that it leaves may be the only one.
+    moves_uncaptured: bool,
+    may_copy_uncaptured: bool,
+}
+
+impl Running {
+    pub fn new(id: WriterId, writer: Writer, tree: &Tree, tracker: Option<&Tracker>) -> Self {
+        let workspace = tree.workspace();
+        let guard = |path: &PathBuf| (workspace.name(path).to_owned(), holder_of(tree, workspace.name(path)));
+        let gaps = |name: &PathBuf| tracker.map(|tracker| tracker.gaps(name)).unwrap_or_default();
+        let is_data = |name: &PathBuf| ignored::may_be_work(name);
+        let command = writer.command.as_deref();
+        let may_copy_uncaptured = match command.filter(|command| !command.runs_programs()) {
+            Some(plain) => plain.names().flat_map(gaps).any(|gap| is_data(&gap)),
+            None => tracker.is_some_and(|tracker| tracker.uncaptured().any(is_data)),
+        };
+        let moves_uncaptured = command.into_iter().flat_map(Assessment::moved_names).any(|name| !gaps(name).is_empty());
+        Self {
+            id,
+            has_ended: false,
+            guards: writer.guarded.iter().map(guard).collect(),
+            started: Instant::now(),
+            is_detached: false,
+            moves_uncaptured,
+            may_copy_uncaptured,
+            writer,
+        }
+    }
+
+    /// Whose the present moment is.
+    pub fn author(all: &[Self]) -> Option<&Self> {
+        all.iter().find(|each| !each.writer.is_background).or(all.last())
+    }
+
+    pub fn is_in_foreground(&self) -> bool {
+        !self.writer.is_background && !self.has_ended
+    }
+
+    pub fn detach(&mut self) {
+        self.is_detached = self.writer.is_background;
+    }
+
+    pub fn guards_all_of(&self, folder: &Path) -> bool {
+        self.guards.iter().any(|(name, _)| folder.starts_with(name))
+    }
+
+    pub fn still_guards(&self, tree: &Tree, name: &Path) -> bool {
+        self.guards.iter().any(|(guarded, holder)| name.starts_with(guarded) && holder_of(tree, guarded) == *holder)
+    }
+
+    pub fn written_names(&self) -> impl Iterator<Item = &PathBuf> {
+        self.writer.command.iter().flat_map(|command| command.written_names())
+    }
+
+    /// Makes a step of what has changed while it ran, less what other Belays have written.
+    pub fn claim(&self, mut changes: Vec<Change>, others: &Doings) -> Step {
+        changes.retain(|change| others.wrote.get(&change.path) != Some(&change.after.ids()));
+        let written: Vec<_> = self.written_names().collect();
+        let was_slow = self.started.elapsed() > TIME_TO_SAVE;
+        for change in &mut changes {
+            let is_on_the_way = |name: &Path| change.is_folder_only() && name.starts_with(&change.path);
+            // A folder that a server's command once made or filled is not the server's for good.
+            let is_meant =
+                |name: &Path| if self.is_detached { change.path == name } else { change.path.starts_with(name) };
+            let is_named = written.iter().any(|name| is_meant(name) || is_on_the_way(name));
+            let is_contested = others.may_have_changed_more || others.wrote.contains_key(&change.path);
+            let certainty = if !is_named && (self.is_detached || is_contested) {
+                Certainty::Unattributed
+            } else if self.writer.is_background || self.moves_uncaptured || is_contested || (was_slow && !is_named) {
+                Certainty::Uncertain
+            } else {
+                Certainty::Sure
+            };
+            change.certainty = change.certainty.max(certainty);
+        }
+        Step::new(self.writer.cause.clone(), changes).copying_uncaptured(self.may_copy_uncaptured)
+    }
+}
+
+/// `None` where the folder that holds it cannot be moved: the project's top, or somewhere outside.
+fn holder_of(tree: &Tree, name: &Path) -> Option<Identity> {
+    let holder = name.parent().filter(|holder| !holder.as_os_str().is_empty())?;
+    let workspace = tree.workspace();
+    workspace.contains(&workspace.absolute(holder)).then(|| Identity::of(tree, holder)).flatten()
+}
