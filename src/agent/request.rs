@@ -17,6 +17,8 @@ const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
 /// A provider that asks for a longer wait has in effect said no.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// Each event wakes the front end, and a count of bytes need not move more often than this.
+const PROGRESS_PAUSE: Duration = Duration::from_millis(30);
 const OVERFLOW_ADVICE: &str =
     "Compacting does not make it fit: /rewind to before a large message, start a /new session, or use a larger window.";
 
@@ -91,7 +93,8 @@ async fn ask(
     events: &Events,
 ) -> Result<Result<Completion, Failure>, Stop> {
     events.emit(Event::Activity(Activity::AwaitingModel));
-    let mut relay = Relay { events: events.clone(), text: Stream::default(), reasoning: Stream::default() };
+    let mut relay =
+        Relay { events: events.clone(), text: Stream::default(), reasoning: Stream::default(), composing: None };
     let reply = model.complete(&conversation.request(), move |delta| relay.pass(delta));
     task.wait_for(reply).await
 }
@@ -101,6 +104,8 @@ struct Relay {
     events: Events,
     text: Stream,
     reasoning: Stream,
+    /// The tool whose arguments are coming, and when that was last passed on.
+    composing: Option<(String, Instant)>,
 }
 
 impl Relay {
@@ -109,6 +114,10 @@ impl Relay {
             Delta::Text(more) => self.feed(Some(&more), None),
             Delta::Reasoning(more) => self.feed(Some(""), Some(&more)),
             Delta::Arguments { tool, bytes } => {
+                if self.composing.as_ref().is_some_and(|(last, at)| *last == tool && at.elapsed() < PROGRESS_PAUSE) {
+                    return;
+                }
+                self.composing = Some((tool.clone(), Instant::now()));
                 self.feed(None, None);
                 self.events.emit(Event::Activity(Activity::Composing { tool, bytes }));
             }

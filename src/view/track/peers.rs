@@ -116,7 +116,6 @@ impl Peers {
 
     /// Whether there is one that the user has yet to hear of.
     pub fn take_newcomer(&mut self) -> bool {
-        self.listen();
         std::mem::take(&mut self.has_newcomer)
     }
 
