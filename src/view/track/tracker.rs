@@ -29,6 +29,8 @@ const MOST_REREAD_BYTES: u64 = 64 << 20;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Line {
+    /// All the entries follow. Any before this are from an attempt that failed.
+    Start,
     Is(StoredPath, Entry),
     Gone(StoredPath),
     Began(Began),
@@ -99,6 +101,7 @@ impl Tracker {
         let mut began = None;
         for line in lines {
             match line {
+                Line::Start => pending.clear(),
                 Line::Is(path, entry) => pending.push((PathBuf::from(path), Some(entry))),
                 Line::Gone(path) => pending.push((PathBuf::from(path), None)),
                 // Entries count only with the line that follows them.
@@ -242,7 +245,10 @@ impl Tracker {
         };
         match &self.unsaved {
             Some(names) => log.append(names.iter().map(|name| line(name, entries.get(name))))?,
-            None => log.append(entries.iter().map(|(name, entry)| line(name, Some(entry))))?,
+            None => {
+                let all = entries.iter().map(|(name, entry)| line(name, Some(entry)));
+                log.append([Line::Start].into_iter().chain(all))?;
+            }
         }
         let began = Began { cause: cause.clone(), record_version, at: log.now()? };
         log.append_durably(Line::Began(began.clone()), |_| {})?;
