@@ -43,6 +43,8 @@ pub struct Record {
     quota: u64,
     /// Made with the first change.
     log: Option<Log>,
+    /// The newest that the file names.
+    format: Option<u32>,
     reserve: Reserve,
     steps: Vec<Step>,
     /// How many of the steps are on disk. The rest wait for room there.
@@ -61,6 +63,7 @@ impl Record {
             folder: folder.into(),
             quota,
             log: None,
+            format: None,
             reserve,
             steps: Vec::new(),
             saved: 0,
@@ -90,7 +93,7 @@ impl Record {
         let mut unsettled = None;
         for entry in entries {
             match entry {
-                Entry::Format(..=FORMAT) => {}
+                Entry::Format(known @ ..=FORMAT) => self.format = Some(known),
                 Entry::Format(newer) => {
                     let why = format!("its changes are in format {newer}; upgrade Belay to open it");
                     return Err(io::Error::other(why));
@@ -235,12 +238,13 @@ impl Record {
     fn try_write(&mut self, step: &mut Step, keeping: Keeping) -> io::Result<()> {
         let log = match &mut self.log {
             Some(log) => log,
-            None => {
-                let mut log = Log::create(&self.folder.join(CHANGES))?;
-                log.append([Entry::Format(FORMAT)])?;
-                self.log.insert(log)
-            }
+            None => self.log.insert(Log::create(&self.folder.join(CHANGES))?),
         };
+        // Also in a store that an older release began, so that it refuses the store instead of misreading it.
+        if self.format != Some(FORMAT) {
+            log.append([Entry::Format(FORMAT)])?;
+            self.format = Some(FORMAT);
+        }
         let quota = self.quota;
         let smallest_first = |side: fn(&Change) -> &Node| {
             let mut contents: Vec<&Content> = step.changes.iter().filter_map(|change| side(change).content()).collect();
