@@ -1,21 +1,7 @@
 //! Recognises a failure that the sandbox probably caused, so that the model does not "fix" the code.
 
-use super::spec::{Network, Spec};
+use super::spec::Spec;
 
-const NETWORK: &[&str] = &[
-    "network is unreachable",
-    "could not resolve",
-    "couldn't resolve",
-    "name resolution",
-    "enotfound",
-    "eai_again",
-    "enetunreach",
-    "no such host",
-    "failed to lookup address",
-    "unknownhostexception",
-    "name or service not known",
-];
-const CONNECTION: &[&str] = &["connection refused", "econnrefused", "failed to connect", "couldn't connect"];
 const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
 const REFUSED: &[&str] = &[
     "permission denied",
@@ -35,25 +21,16 @@ pub fn explain(spec: &Spec, output: &str, has_failed: bool) -> Option<String> {
     let shows = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     // A pipe can hide the exit status, so the clearest signs count even after a success.
     let clear_signs_count = has_failed || !only_reads;
-    let missed_network = (clear_signs_count && shows(NETWORK)) || (has_failed && shows(CONNECTION));
     let was_refused = (clear_signs_count && shows(READ_ONLY)) || (has_failed && shows(REFUSED));
 
-    let cause = if missed_network && !only_reads && spec.network != Network::Host {
-        let network = match spec.network {
-            Network::Loopback(_) => "a loopback of its own and no other network",
-            _ => "no network, not even loopback",
-        };
-        format!("it has {network}. To ask for the network, call again with `network` true")
-    } else if was_refused && only_reads {
+    let cause = if was_refused && only_reads {
         "it can read only the project and the system's folders, and write nothing. For more, ask the user (--add-dir)"
-            .into()
     } else if was_refused {
-        "only the project and $TMPDIR can be written, but not .git, its config or .belay, and credentials, denied \
-         paths and the host's sockets are closed. Name an outside path or a git command directly to ask for it, set \
-         `network` true for a socket, or ask the user (--add-dir)"
-            .into()
+        "only the project and $TMPDIR can be written, but not .git, its config or .belay, and credentials and \
+         denied paths are closed. Name an outside path or a git command directly to ask for it, or ask the user \
+         (--add-dir)"
     } else if has_failed && shows(LIMITS) {
-        "it limits memory and file size. The user can raise command_memory_mb".into()
+        "it limits memory and file size. The user can raise command_memory_mb"
     } else {
         return None;
     };

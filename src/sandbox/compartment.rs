@@ -196,6 +196,7 @@ fn file_rules(workspace: &Workspace, reach: Reach, grants: &Grants, cache_layers
             Reach::ReadOnly => paths::for_reading(workspace, repository, grants),
             Reach::NoWrites | Reach::Project => vec!["/".into()],
         },
+        sockets: grants.sockets.clone(),
         visible: paths::under_tmp(workspace, repository, grants),
         hidden: paths::hidden(workspace),
         private: workspace.private.clone(),

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::blame;
 use super::handles::{Handles, KernelObject};
 use super::layer::Layer;
 use super::scratch::Scratch;
 use super::spec::Spec;
+use super::{blame, network_signs};
 
 /// The folders and layers that the command uses last at least as long as this does.
 pub struct Contained {
@@ -87,7 +87,8 @@ impl Contained {
 
     /// Says so if the sandbox is the likely cause of what the command printed.
     pub fn blame(&self, output: &str, has_failed: bool) -> Option<String> {
-        blame::explain(self.spec()?, output, has_failed)
+        let spec = self.spec()?;
+        network_signs::explain(spec, output, has_failed).or_else(|| blame::explain(spec, output, has_failed))
     }
 
     pub fn spec(&self) -> Option<&Spec> {

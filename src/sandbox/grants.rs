@@ -36,6 +36,8 @@ pub struct Grants {
     pub git: bool,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// Unix sockets of the user's that it may connect to.
+    pub sockets: Vec<PathBuf>,
     /// Secret variables that are passed all the same.
     pub variables: Vec<String>,
 }
@@ -51,6 +53,7 @@ impl Grants {
         }
         names.extend(self.read.iter().map(|path| format!("reading {}", path.display())));
         names.extend(self.write.iter().map(|path| format!("writing {} (cannot be reverted)", path.display())));
+        names.extend(self.sockets.iter().map(|path| format!("the socket {}", path.display())));
         names.extend(self.variables.iter().map(|name| format!("${name}")));
         names
     }

@@ -11,6 +11,7 @@ mod host;
 mod layer;
 #[cfg(target_os = "linux")]
 mod linux;
+mod network_signs;
 mod paths;
 mod platform;
 mod probe;

@@ -60,7 +60,7 @@ pub fn under_tmp(workspace: &Workspace, repository: Option<&Repository>, grants:
         let installation = folder.parent().filter(|above| *above != tmp).unwrap_or(&folder);
         paths.push(installation.into());
     }
-    paths.extend(grants.read.iter().cloned());
+    paths.extend(grants.read.iter().chain(&grants.sockets).cloned());
     paths.retain(|path| path.starts_with(tmp) && (path != tmp || workspace.contains(path)));
     paths
 }

@@ -13,6 +13,8 @@ pub struct Spec {
     pub(super) network: Network,
     pub(super) readable: Vec<PathBuf>,
     pub(super) writable: Vec<PathBuf>,
+    /// The host's Unix sockets that are open.
+    pub(super) sockets: Vec<PathBuf>,
     /// Still there, although the private `/tmp` takes the place of the folder around them.
     pub(super) visible: Vec<PathBuf>,
     /// Read-only, although inside something writable.

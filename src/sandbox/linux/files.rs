@@ -73,7 +73,10 @@ fn rules_without_mounts(spec: &Spec) -> Vec<Rule> {
 
 /// Returns whether this kernel's Landlock also keeps the host's Unix sockets out of reach.
 pub fn restrict(spec: &Spec) -> io::Result<bool> {
-    let rules = if spec.is_isolated { rules_with_mounts(spec) } else { rules_without_mounts(spec) };
+    let mut rules = if spec.is_isolated { rules_with_mounts(spec) } else { rules_without_mounts(spec) };
+    for socket in spec.sockets.iter().filter(|path| !path.is_dir()) {
+        rules.push(Rule { path: socket.clone(), rights: AccessFs::ResolveUnix.into() });
+    }
     // A process namespace confines signals by itself.
     let scopes = if spec.is_isolated { Scope::AbstractUnixSocket.into() } else { Scope::from_all(WANTED) };
     let mut ruleset = Ruleset::default()
