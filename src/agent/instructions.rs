@@ -49,6 +49,11 @@ pub fn mode_note(mode: Mode) -> &'static str {
         Mode::ReadOnly => "Mode: read-only. Nothing may change.",
         Mode::Ask => "Mode: ask. The user reviews each change; just make the call.",
         Mode::Auto => "Mode: auto. Edits run unasked.",
+        Mode::Draft => {
+            "Mode: draft. You work on a copy-on-write draft of the project, which the user reviews and applies when \
+             you are done. Edit, delete, install, build and test freely. Connections and outside paths ask. git add, \
+             stash and restore stay in the draft; a commit or push asks to apply it first, so leave those unless told."
+        }
     }
 }
 

@@ -62,6 +62,7 @@ pub fn write(view: &View, task: TaskId, evidence: Evidence, answer: &str, used: 
         warnings,
         undone: evidence.undone,
         used,
+        draft: None,
     }
 }
 

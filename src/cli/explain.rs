@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::say;
 use crate::config::Config;
-use crate::policy::{Assessment, Policy, Subject, Target, Verdict};
-use crate::protocol::SandboxLevel;
+use crate::policy::{Assessment, Place, Policy, Subject, Target, Verdict, needs_real_files};
+use crate::protocol::{Mode, SandboxLevel};
 use crate::sandbox::Sandbox;
 use crate::workspace::Workspace;
 
@@ -17,8 +17,10 @@ pub fn run(config: &Config, line: &str, as_json: bool) -> Result<ExitCode> {
     let workspace = Arc::new(Workspace::new(config));
     let level = Sandbox::probe(config).level();
     let command = Assessment::of(line, false, &workspace);
+    let is_drafted = config.mode() == Mode::Draft && !needs_real_files(&command);
+    let place = if is_drafted { Place::Draft } else { Place::RealFiles };
     let subject = Subject { tool: "run_command", risk: command.risk(), target: &Target::Command(command.into()) };
-    let judgement = Policy::new(config, workspace, level > SandboxLevel::None).judge(&subject);
+    let judgement = Policy::new(config, workspace, level > SandboxLevel::None).judge_at(place, &subject);
     let (decision, why, flags) = match &judgement.verdict {
         Verdict::Allow { by } => ("allow", format!("allowed by {by}"), None),
         Verdict::Ask { why, flags } => ("ask", why.clone(), Some(flags)),

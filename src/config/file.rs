@@ -231,7 +231,10 @@ impl Settings {
             self.tools.entry(name).or_default().overlay(tool);
         }
         lower(&mut self.network, Some(false), &mut untrusted.network);
-        lower(&mut self.mode, Some(Mode::default()), &mut untrusted.mode);
+        // Neither of these two is within the other: `auto` changes the real files unasked.
+        if (self.mode, untrusted.mode) != (Some(Mode::Draft), Some(Mode::Auto)) {
+            lower(&mut self.mode, Some(Mode::default()), &mut untrusted.mode);
+        }
         lower(&mut self.max_turns, NonZeroU64::new(defaults.turns), &mut untrusted.max_turns);
         lower(&mut self.max_calls, NonZeroU64::new(defaults.calls), &mut untrusted.max_calls);
         lower(&mut self.max_tokens, None, &mut untrusted.max_tokens);

@@ -12,7 +12,7 @@ use super::once::Spent;
 use super::rules::{self, FactSource};
 use crate::config::Config;
 use crate::journal::OnceKey;
-use crate::policy::{Judgement, Target, Verdict};
+use crate::policy::{Judgement, Place, Target, Verdict};
 use crate::protocol::{CallView, Decider, Mark, Origin, Validated};
 use crate::sandbox::Grants;
 use crate::tools::{Action, Prepared, Rejection, Toolbox};
@@ -155,7 +155,7 @@ impl Gate<'_> {
         let policy = &self.caller.context.policy;
         let origin = case.view.origin;
         match (standing_approval(origin), &case.plan.target) {
-            (None, _) => policy.judge(&case.subject()),
+            (None, _) => policy.judge_at(Place::RealFiles, &case.subject()),
             // The model's edit sets it off, and nobody sees it first, so nothing is opened for it.
             (Some(by), Target::Command(command)) if origin == Origin::AfterEdit => {
                 Judgement { grants: Grants::default(), ..policy.judge_own(command, by) }
@@ -189,7 +189,7 @@ impl Gate<'_> {
 /// An attachment has none: it is a read that the model gets to see.
 fn standing_approval(origin: Origin) -> Option<Decider> {
     match origin {
-        Origin::Model | Origin::Attachment => None,
+        Origin::Model | Origin::Attachment | Origin::Recheck => None,
         Origin::UserCommand => Some(Decider::User),
         Origin::Check => Some(Decider::Setting("check")),
         Origin::AfterEdit => Some(Decider::Setting("after_edit")),

@@ -2,6 +2,7 @@
 
 use super::class::Class;
 use super::command::{Assessment, Step};
+use super::drafting;
 use super::judgement::{Judgement, Verdict};
 use super::patterns::{self, Denies};
 use super::rules::{Rules, allow_flags};
@@ -105,6 +106,9 @@ impl<'a> Judge<'a> {
 
     fn runs_by_mode(&self, step: &Step) -> bool {
         let rules = self.rules;
+        if rules.mode == Mode::Draft {
+            return drafting::runs_unasked(step);
+        }
         let has_network = step.class == Class::UsesNetwork && rules.network.is_open() && step.outside.is_empty();
         let is_auto = rules.mode == Mode::Auto && rules.is_sandboxed;
         step.risk() == Risk::Read || (is_auto && (step.risk() == Risk::Execute || has_network))
@@ -148,7 +152,10 @@ impl<'a> Judge<'a> {
         if !self.runs_by_mode(step) {
             return (Mark::Asks, step.effect());
         }
-        if step.class == Class::Runs {
+        if self.rules.mode == Mode::Draft {
+            // It is the draft's own `.git`, so it does not matter what else runs while that is open.
+            self.judgement.grants.git |= step.class == Class::WritesGit;
+        } else if step.class == Class::Runs {
             self.unruled_program.get_or_insert(step);
         }
         (Mark::Passed, step.effect())

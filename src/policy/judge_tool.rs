@@ -15,6 +15,8 @@ pub fn judge(rules: &Rules, call: &Subject) -> Judgement {
     let rule = rules.allowing().find(|rule| rule.names(call.tool) && allows(rules, rule, call.target));
     match (rules.mode, call.risk, rule) {
         (_, Risk::Read, _) | (Mode::Auto, Risk::Write | Risk::Execute, _) => Judgement::plain(rules.allowed_by_mode()),
+        (Mode::Draft, Risk::Write | Risk::Execute, _) => Judgement::plain(rules.allowed_by_mode()),
+        (Mode::Draft, ..) if matches!(call.target, Target::Paths(_)) => Judgement::plain(rules.allowed_by_mode()),
         (Mode::ReadOnly, ..) => Judgement::plain(rules.read_only_refusal()),
         (_, _, Some(rule)) => Judgement::plain(Verdict::allowed_by(rule)),
         (_, _, None) => ask(rules, call),

@@ -3,6 +3,7 @@
 pub mod checks;
 mod class;
 mod command;
+mod drafting;
 mod git;
 mod judge_command;
 mod judge_tool;
@@ -17,6 +18,7 @@ mod tests;
 mod words;
 
 pub use command::Assessment;
+pub use drafting::needs_real_files;
 pub use judgement::{Host, Judgement, Subject, Target, Verdict};
-pub use session::Policy;
+pub use session::{Place, Policy};
 pub use words::is_in;

@@ -20,6 +20,13 @@ pub struct Policy {
     saved: Saved,
 }
 
+/// Where a call would do its work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    RealFiles,
+    Draft,
+}
+
 fn judge(rules: &Rules, call: &Subject) -> Judgement {
     match call.target {
         Target::Command(command) => judge_command::judge(rules, call.tool, command),
@@ -57,6 +64,18 @@ impl Policy {
         self.rules.write().allow = other.rules.read().allow.clone();
     }
 
+    /// A draft's freedom goes with the place, because the mode can change while a reply's calls run.
+    pub fn judge_at(&self, place: Place, call: &Subject) -> Judgement {
+        let rules = self.rules.read();
+        let mode = match (rules.mode, place) {
+            (Mode::Draft, Place::RealFiles) => Mode::Ask,
+            (Mode::Auto, Place::Draft) => Mode::Draft,
+            (mode, _) => mode,
+        };
+        if mode == rules.mode { judge(&rules, call) } else { judge(&Rules { mode, ..rules.clone() }, call) }
+    }
+
+    #[cfg(test)]
     pub fn judge(&self, call: &Subject) -> Judgement {
         judge(&self.rules.read(), call)
     }

@@ -71,6 +71,8 @@ pub enum Origin {
     Attachment,
     /// The `check` setting.
     Check,
+    /// A check of the model's, which the user wants run again on a draft.
+    Recheck,
     /// The `after_edit` setting.
     AfterEdit,
     /// A business rule that needs a fact.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call::RuleOrigin;
 use super::diff::Hunk;
+use super::draft::ReviewId;
 use super::ids::{CallId, QuestionId, TaskId};
 use super::modes::Mode;
 use crate::change::hunks::Edit;
@@ -26,6 +27,7 @@ pub enum Command {
     PlanRevert(WideRevert),
     Revert(Revert),
     UndoRevert,
+    Draft(DraftCommand),
     ListRules,
     ForgetRule(String),
     ListServers,
@@ -52,6 +54,27 @@ pub enum Command {
         files: Option<Extent>,
         conversation: bool,
     },
+}
+
+/// Each of these waits for no task: while one runs, it is refused.
+#[derive(Clone, Debug)]
+pub enum DraftCommand {
+    /// Is answered by `Event::DraftReview`.
+    Review,
+    /// Without a review, the draft as it stands.
+    Apply(Option<Reviewed>),
+    Discard,
+    /// Takes out of the draft what was dropped, and runs the session's checks on what is left.
+    CheckAgain(Reviewed),
+    /// Starts a task in which the model resolves the conflicts, inside the draft.
+    Resolve(Reviewed),
+}
+
+/// A review, and what the user has dropped from it.
+#[derive(Clone, Debug)]
+pub struct Reviewed {
+    pub id: ReviewId,
+    pub dropped: Vec<Dropped>,
 }
 
 /// Which session to work in.

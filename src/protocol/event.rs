@@ -6,6 +6,7 @@ use std::time::{Instant, SystemTime};
 use super::call::{CallView, RuleOrigin};
 use super::command::{Scope, WideRevert};
 use super::diff::Diff;
+use super::draft::{DraftReview, DraftStatus};
 use super::ids::{CallId, TaskId};
 use super::meter::{Exhausted, Gauge, Meter};
 use super::modes::{Mode, SandboxLevel};
@@ -53,6 +54,9 @@ pub enum Event {
     /// What happened earlier in a session that has been resumed.
     Past(Vec<Event>),
     Changes(Scope, Vec<Diff>),
+    Draft(DraftStatus),
+    /// `None` once there is nothing to review.
+    DraftReview(Option<Box<DraftReview>>),
     /// The conversation now ends before this task.
     Rewound(TaskId),
     End(Box<End>),
@@ -93,6 +97,9 @@ impl Event {
                     }
                 }
             }
+            Self::DraftReview(Some(review)) => {
+                review.remarks.iter_mut().map(|remark| &mut remark.text).chain(&mut review.checks).for_each(mask)
+            }
             // The journal holds only what was masked, and a diff masks its own text.
             Self::Past(_) | Self::Changes(..) | Self::RevertPlan(..) => {}
             // These hold only numbers, and names that have to stay usable.
@@ -101,6 +108,8 @@ impl Event {
             | Self::ReplyDiscarded
             | Self::Background { .. }
             | Self::Standing(_)
+            | Self::Draft(_)
+            | Self::DraftReview(None)
             | Self::Meter(_)
             | Self::Context(_)
             | Self::Rewound(_)

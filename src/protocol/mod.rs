@@ -3,6 +3,7 @@
 mod call;
 mod command;
 mod diff;
+mod draft;
 mod event;
 mod ids;
 mod link;
@@ -14,8 +15,9 @@ mod outcome;
 mod report;
 
 pub use call::{CallState, CallView, Check, Decider, Effects, Mark, Origin, Question, Risk, RuleOrigin, Validated};
-pub use command::{Command, Decision, Dropped, Extent, Opening, Revert, Scope, WideRevert};
+pub use command::{Command, Decision, DraftCommand, Dropped, Extent, Opening, Revert, Reviewed, Scope, WideRevert};
 pub use diff::{Blob, Diff, DiffSide, DiffText};
+pub use draft::{DraftNotice, DraftReview, DraftState, DraftStatus, ReviewId};
 pub use event::{Activity, ContextUse, Event, ListedRule, PlannedRevert, ServerState, SessionInfo, SessionSummary};
 pub use ids::{AgentId, CallId, QuestionId, TaskId};
 pub use link::{Events, Link};

@@ -12,6 +12,8 @@ pub enum Mode {
     Ask,
     /// Edits and sandboxed commands run unasked too
     Auto,
+    /// All runs unasked on a copy-on-write draft, which you review and apply once
+    Draft,
 }
 
 impl Mode {
@@ -20,6 +22,7 @@ impl Mode {
             Self::ReadOnly => "read-only",
             Self::Ask => "ask",
             Self::Auto => "auto",
+            Self::Draft => "draft",
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::call::RuleOrigin;
+use super::draft::DraftNotice;
 use super::modes::SandboxLevel;
 use crate::text;
 
@@ -108,6 +109,8 @@ pub enum Notice {
     CompactedEarlier,
     NothingToCompact,
 
+    Draft(DraftNotice),
+
     TooBigToCover,
     GrownTooBig,
     AnotherBelay,
@@ -166,7 +169,11 @@ impl Notice {
     pub fn tone(&self) -> Tone {
         match self {
             Self::Failed(_) | Self::LeftAlone { .. } | Self::StoreGone => Tone::Error,
-            Self::Exported(_) | Self::Reverted { .. } => Tone::Good,
+            Self::Exported(_) | Self::Reverted { .. } | Self::Draft(DraftNotice::Applied { .. }) => Tone::Good,
+            Self::Draft(DraftNotice::Conflict { .. }) => Tone::Error,
+            Self::Draft(DraftNotice::Discarded | DraftNotice::NonePending | DraftNotice::StoppedBackground(_)) => {
+                Tone::Info
+            }
             Self::NoMoreOutput
             | Self::ModelChanged(_)
             | Self::SessionKept { .. }
@@ -202,6 +209,7 @@ impl Notice {
             | Self::RevertNotKept(text)
             | Self::RevertedUncertain(text) => vec![text],
             Self::SetAside { name, place } => vec![name, place],
+            Self::Draft(notice) => notice.texts(),
             Self::NotAttached { name, why } | Self::LeftAlone { name, why } => vec![name, why],
             Self::LeftOut { name, why } | Self::BadFrontMatter { name, why } | Self::AfterEditRefused { name, why } => {
                 vec![name, why]
@@ -292,6 +300,7 @@ impl fmt::Display for Notice {
                 write!(out, "What a background command changed could not be recorded: {why}.")
             }
             Self::TakenBack(taken_back) => taken_back.fmt(out),
+            Self::Draft(notice) => notice.fmt(out),
             Self::Reverted { names, is_undo } => {
                 let verb = if *is_undo { "Brought back the changes to" } else { "Reverted" };
                 write!(out, "{verb} {}", text::list_some(names, 20))

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::draft::DraftState;
 use super::meter::Meter;
 use super::notice::Tone;
 use crate::change;
@@ -41,6 +42,8 @@ pub struct Report {
     /// Calls that were denied or cut short.
     pub undone: Vec<String>,
     pub used: Meter,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<DraftState>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -139,7 +142,7 @@ impl End {
 
     /// The report in words, for every front end.
     pub fn lines(&self) -> Vec<(Tone, String)> {
-        let Report { changed, checks, verified, warnings, undone, used, .. } = &self.report;
+        let Report { changed, checks, verified, warnings, undone, used, draft, .. } = &self.report;
         let mut lines = match self.reason {
             Reason::Answer => Vec::new(),
             Reason::Error => vec![(Tone::Error, self.text.clone())],
@@ -147,9 +150,10 @@ impl End {
         };
         lines.extend(warnings.iter().map(|warning| (Tone::Warning, warning.clone())));
         let files = text::list_some(changed.iter().map(|each| format!("{} {}", each.status.letter(), each.path)), 12);
+        let place = if *draft == Some(DraftState::Pending) { " in the draft" } else { "" };
         lines.push(match changed.len() {
             0 => (Tone::Info, "No file changed".into()),
-            number => (Tone::Info, format!("{} changed: {files}", count(number, "file"))),
+            number => (Tone::Info, format!("{} changed{place}: {files}", count(number, "file"))),
         });
         let newest: HashMap<_, _> = checks.iter().enumerate().map(|(at, check)| (&check.command, at)).collect();
         let is_newest = |at: &usize| newest[&checks[*at].command] == *at;

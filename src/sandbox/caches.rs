@@ -47,7 +47,10 @@ impl CacheLayers {
             return Vec::new();
         }
 
-        let requests = new.iter().map(|(folder, _)| LayerRequest { target: folder.into(), below: None }).collect();
+        let requests = new
+            .iter()
+            .map(|(folder, _)| LayerRequest { target: folder.into(), below: None, kept_upper: None })
+            .collect();
         let results = match Layer::mount_all(domain, scratch, requests) {
             Ok(results) => results,
             Err(error) => new.iter().map(|_| Err(io::Error::other(error.to_string()))).collect(),

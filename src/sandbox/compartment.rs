@@ -23,8 +23,8 @@ use crate::workspace::Workspace;
 pub struct Compartment {
     sandbox: Arc<Sandbox>,
     /// Made for the first command that needs it.
-    loopback: Mutex<Option<KernelObject>>,
-    caches: Mutex<CacheLayers>,
+    loopback: Arc<Mutex<Option<KernelObject>>>,
+    caches: Arc<Mutex<CacheLayers>>,
     project_layers: Vec<Layer>,
     tmp_layer: Option<Layer>,
     /// `None` without a sandbox. A failure to make it is told to each command.
@@ -41,8 +41,8 @@ impl Compartment {
         });
         Self {
             sandbox,
-            loopback: Mutex::default(),
-            caches: Mutex::default(),
+            loopback: Arc::default(),
+            caches: Arc::default(),
             project_layers: Vec::new(),
             tmp_layer: None,
             scratch,
@@ -57,22 +57,43 @@ impl Compartment {
         let mut requests: Vec<LayerRequest> = Vec::new();
         for top in workspace.tops() {
             if requests.iter().all(|request| request.target != top) {
-                requests.push(LayerRequest { target: top.into(), below: self.layer_at(top)?.cloned() });
+                requests.push(LayerRequest {
+                    target: top.into(),
+                    below: self.layer_at(top)?.cloned(),
+                    kept_upper: None,
+                });
             }
         }
         let tmp = self.tmp_layer.as_ref().map_or_else(|| tmp_folder(own_scratch), |layer| layer.access().into());
-        requests.push(LayerRequest { target: tmp, below: self.tmp_layer.clone() });
+        requests.push(LayerRequest { target: tmp, below: self.tmp_layer.clone(), kept_upper: None });
 
         let scratch = own_scratch.child()?;
         let mut layers = Layer::mount_all(domain, &scratch, requests)?.into_iter().collect::<io::Result<Vec<_>>>()?;
         let tmp_layer = layers.pop();
         Ok(Self {
             sandbox: self.sandbox.clone(),
-            loopback: Mutex::default(),
-            caches: Mutex::default(),
+            loopback: Arc::default(),
+            caches: Arc::default(),
             project_layers: layers,
             tmp_layer,
             scratch: Some(Ok(scratch)),
+        })
+    }
+
+    /// This compartment, but with each of these folders under a layer whose upper folder is kept.
+    pub fn layered(&self, uppers_by_target: Vec<(PathBuf, PathBuf)>) -> io::Result<Self> {
+        let (Some(domain), Some(scratch)) = (self.sandbox.domain(), self.usable_scratch()?) else {
+            return Err(io::Error::other("it needs the full sandbox"));
+        };
+        let request = |(target, upper)| LayerRequest { target, below: None, kept_upper: Some(upper) };
+        let layers = Layer::mount_all(domain, scratch, uppers_by_target.into_iter().map(request).collect())?;
+        Ok(Self {
+            sandbox: self.sandbox.clone(),
+            loopback: self.loopback.clone(),
+            caches: self.caches.clone(),
+            project_layers: layers.into_iter().collect::<io::Result<_>>()?,
+            tmp_layer: None,
+            scratch: Some(Ok(scratch.clone())),
         })
     }
 
@@ -97,6 +118,12 @@ impl Compartment {
         let Some(scratch) = self.usable_scratch()? else { return Ok(Contained::unconfined(environment)) };
         for top in workspace.tops() {
             self.layer_at(top)?;
+        }
+        if grants.git && !self.project_layers.is_empty() {
+            let folders = paths::git_folders(workspace.repository().as_ref());
+            if let Some(real) = folders.iter().find(|folder| !is_in_layer(folder, &self.project_layers)) {
+                return Err(io::Error::other(format!("{} is not part of this draft", real.display())));
+            }
         }
         let domain = self.sandbox.domain();
         let uses_private_caches = reach == Reach::Project && !grants.network.is_open();

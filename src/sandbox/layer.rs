@@ -29,18 +29,20 @@ pub struct LayerRequest {
     pub target: PathBuf,
     /// What shows through it. Without one, the folder at `target` does.
     pub below: Option<Layer>,
+    /// An upper folder that outlasts the layer, and may hold what an earlier one wrote.
+    pub kept_upper: Option<PathBuf>,
 }
 
 impl LayerRequest {
     fn make_folders(&self, scratch: &Scratch) -> io::Result<LayerFolders> {
         let folders = LayerFolders {
             lower: self.below.as_ref().map_or(&self.target, |below| &below.0.folders.mount_point).clone(),
-            upper: scratch.path().join("upper"),
+            upper: self.kept_upper.clone().unwrap_or_else(|| scratch.path().join("upper")),
             work: scratch.path().join("work"),
             mount_point: scratch.path().join("mount"),
         };
         for folder in [&folders.upper, &folders.work, &folders.mount_point] {
-            fs::create_dir(folder)?;
+            fs::create_dir_all(folder)?;
         }
         // The top of a layer takes its mode from the upper folder.
         let covered = self.below.as_ref().map_or(self.target.as_path(), Layer::access);
@@ -69,7 +71,7 @@ impl Layer {
 
         let mut layers = Vec::new();
         for ((request, (scratch, folders)), mount) in requests.into_iter().zip(prepared).zip(mounts) {
-            let LayerRequest { target, below } = request;
+            let LayerRequest { target, below, .. } = request;
             layers.push(match mount {
                 Ok(mount) => Ok(Self(Arc::new(Mounted { target, folders, mount, below, _scratch: scratch }))),
                 Err(error) => Err(io::Error::other(format!("layering {}: {error}", target.display()))),
@@ -89,9 +91,13 @@ impl Layer {
     }
 
     /// Where Belay itself reads and writes it. A name that was looked up there before goes on
-    /// showing what it did, whatever is saved to the folder below, until the next command starts.
+    /// showing what it did, whatever is saved to the folder below, until `refresh` or the next command.
     pub fn access(&self) -> &Path {
         &self.0.mount.access
+    }
+
+    pub fn refresh(&self) -> io::Result<()> {
+        require_platform()?.refresh(&self.0.mount)
     }
 
     pub(super) fn handles(&self, handles: &mut Handles) -> LayerHandles {

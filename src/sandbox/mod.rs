@@ -25,6 +25,7 @@ pub use compartment::Compartment;
 pub use contained::Contained;
 pub use grants::{Grants, NetworkGrant, Reach};
 pub use host::require_platform;
-pub use paths::git_controls;
+pub use layer::Layer;
+pub use paths::{git_controls, git_folders};
 pub use probe::Sandbox;
 pub use spec::Spec;

@@ -30,6 +30,8 @@ pub struct Mount {
     /// Keeps it mounted, although no command runs.
     pub holder: KernelObject,
     pub folder: KernelObject,
+    /// What `refresh` needs.
+    pub control: KernelObject,
     /// How this process reaches `folder`.
     pub access: PathBuf,
 }
@@ -50,6 +52,9 @@ pub trait Platform: Sync {
         base: Option<&KernelObject>,
         layers: Vec<LayerFolders>,
     ) -> io::Result<Vec<io::Result<Mount>>>;
+
+    /// Makes the layer show what has been saved below it.
+    fn refresh(&self, mount: &Mount) -> io::Result<()>;
 
     /// The far side of the calls above, in a fork of the spawner.
     fn run_helper(&self, socket: UnixStream);

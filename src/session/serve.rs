@@ -194,6 +194,7 @@ impl Session {
             Command::Export(name) => self.requests.export(name),
             Command::Cancel | Command::ExtendBudget => {}
             Command::Shell(_)
+            | Command::Draft(_)
             | Command::Compact(_)
             | Command::PlanRevert(WideRevert::Rewind { .. })
             | Command::Rewind { .. }

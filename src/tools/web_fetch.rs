@@ -10,7 +10,7 @@ use super::plan::{Action, Pending, Plan, Remote};
 use super::rejection::Rejection;
 use super::tool::BuiltIn;
 use super::window::{USUAL_LINES, Window};
-use crate::policy::{Host, Subject, Target, Verdict};
+use crate::policy::{Host, Place, Subject, Target, Verdict};
 use crate::protocol::{Outcome, Risk, Status};
 use crate::provider::{self, endpoint::is_loopback};
 use crate::text::encoding::Document;
@@ -126,7 +126,7 @@ async fn fetch(mut url: Url, window: Window, context: &Context) -> Result<Outcom
         guard(&url, context).map_err(|why| refuse(&why))?;
         let target = &Target::Host(Host::of(&url));
         let subject = Subject { tool: WebFetch::NAME, risk: Risk::Consequential, target };
-        match context.policy.judge(&subject).verdict {
+        match context.policy.judge_at(Place::RealFiles, &subject).verdict {
             Verdict::Deny { why, .. } => return Err(refuse(&format!("{why}."))),
             Verdict::Ask { .. } if Host::of(&url) != approved => {
                 return Err(refuse("that host needs approval. To ask, call web_fetch with that address."));

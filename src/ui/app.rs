@@ -405,7 +405,8 @@ impl App {
         let next = match self.session.info().mode {
             protocol::Mode::Ask => protocol::Mode::ReadOnly,
             protocol::Mode::ReadOnly => protocol::Mode::Auto,
-            protocol::Mode::Auto => protocol::Mode::Ask,
+            protocol::Mode::Auto => protocol::Mode::Draft,
+            protocol::Mode::Draft => protocol::Mode::Ask,
         };
         self.outbox.send(Command::SetMode(next));
     }

@@ -40,7 +40,13 @@ enum Request {
 #[derive(Serialize, Deserialize)]
 struct MountedLayers {
     holder: Handle,
-    folders: Vec<Result<Handle, String>>,
+    folders: Vec<Result<MountedFolder, String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct MountedFolder {
+    top: Handle,
+    control: Handle,
 }
 
 /// Belay's end. The fork ends when this is dropped.
@@ -101,11 +107,12 @@ pub fn mount_layers(
         Request::MountLayers { domain: handles.add(domain), base: base.map(|base| handles.add(base)), layers };
     let (mounted, made) = Helper::start()?.ask::<MountedLayers>(&request, &handles)?;
     let holder = made.get(mounted.holder)?;
-    let to_mount = |folder: Result<Handle, String>| {
-        let folder = made.get(folder.map_err(io::Error::other)?)?.clone();
+    let to_mount = |folder: Result<MountedFolder, String>| {
+        let MountedFolder { top, control } = folder.map_err(io::Error::other)?;
+        let folder = made.get(top)?.clone();
         // The dot makes it the folder, and not the link to it, for calls that follow no link.
         let access = format!("/proc/self/fd/{}/.", folder.as_raw_fd()).into();
-        Ok(Mount { holder: holder.clone(), folder, access })
+        Ok(Mount { holder: holder.clone(), folder, control: made.get(control)?.clone(), access })
     };
     Ok(mounted.folders.into_iter().map(to_mount).collect())
 }
@@ -169,8 +176,11 @@ fn hold_layers(
     let holder = made.add(&shared(namespaces::current_mounts()?));
     let mut folders = Vec::new();
     for layer in layers {
-        folders.push(match overlays::mount(layer) {
-            Ok(top) => Ok(made.add(&shared(top))),
+        let mounted = overlays::mount(layer).and_then(|top| Ok((overlays::control(&top)?, top)));
+        folders.push(match mounted {
+            Ok((control, top)) => {
+                Ok(MountedFolder { top: made.add(&shared(top)), control: made.add(&shared(control)) })
+            }
             Err(error) => Err(error.to_string()),
         });
     }

@@ -52,6 +52,14 @@ pub fn fetch(layer: &LayerHandles, handles: &Handles) -> io::Result<OwnedFd> {
 /// An overlay goes on showing the old file after a save by rename in its lower folder, and goes on missing a new one.
 /// A remount makes it forget every name that is not in use.
 fn refresh(top: impl AsFd) -> io::Result<()> {
-    let flags = FsPickFlags::FSPICK_EMPTY_PATH | FsPickFlags::FSPICK_CLOEXEC;
-    mount::fspick(top, "", flags).and_then(mount::fsconfig_reconfigure).doing("remounting")
+    remount(control(top)?)
+}
+
+/// Lets Belay itself remount it, from outside the namespace.
+pub fn control(top: impl AsFd) -> io::Result<OwnedFd> {
+    mount::fspick(top, "", FsPickFlags::FSPICK_EMPTY_PATH | FsPickFlags::FSPICK_CLOEXEC).doing("remounting")
+}
+
+pub fn remount(control: impl AsFd) -> io::Result<()> {
+    mount::fsconfig_reconfigure(control).doing("remounting")
 }

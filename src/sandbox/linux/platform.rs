@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use super::doing::Doing;
-use super::{files, helper, limits, mounts, namespaces, syscalls};
+use super::{files, helper, limits, mounts, namespaces, overlays, syscalls};
 use crate::sandbox::handles::{Handles, KernelObject};
 use crate::sandbox::platform::{Isolation, LayerFolders, Mount, Platform};
 use crate::sandbox::spec::{Network, Spec};
@@ -41,6 +41,10 @@ impl Platform for Linux {
         layers: Vec<LayerFolders>,
     ) -> io::Result<Vec<io::Result<Mount>>> {
         helper::mount_layers(domain, base, layers)
+    }
+
+    fn refresh(&self, mount: &Mount) -> io::Result<()> {
+        overlays::remount(&mount.control)
     }
 
     fn run_helper(&self, socket: UnixStream) {

@@ -51,6 +51,7 @@ impl SessionState {
     pub fn apply(&mut self, event: Event) -> Vec<Update> {
         let mut updates = Vec::new();
         match event {
+            Event::Draft(_) | Event::DraftReview(_) => {}
             Event::Session(info) => {
                 if info.id != self.info.id {
                     self.forget_session();

@@ -1,0 +1,47 @@
+//! Which commands can do their work inside a draft.
+
+use super::class::Class;
+use super::command::{Assessment, Step};
+use super::git;
+use super::words::{is_in, operands};
+use crate::shell::Part;
+
+/// These change only the index, the stash and the files, all of which are the draft's own.
+const ON_FILES: &str = "add stage restore rm mv apply update-index checkout-index";
+/// These talk to a remote, and change nothing in the project's repository.
+const APART: &str = "clone ls-remote";
+
+/// Whether it moves a branch, reaches a remote or changes git's settings. In a draft, that would be lost.
+pub fn needs_real_files(command: &Assessment) -> bool {
+    command.steps.iter().any(|step| is_git(step) && !stays_in_draft(step, command))
+}
+
+/// Whether a draft lets the step run unasked. A connection that it makes asks for itself.
+pub(super) fn runs_unasked(step: &Step) -> bool {
+    step.outside.is_empty() && step.class != Class::ActsOutside
+}
+
+fn is_git(step: &Step) -> bool {
+    matches!(step.class, Class::WritesGit | Class::SyncsGit)
+}
+
+fn stays_in_draft(step: &Step, command: &Assessment) -> bool {
+    let Part::Command(simple) = &step.part else { return false };
+    let all = simple.arguments();
+    let Some((&verb, arguments)) = git::subcommand(&all).split_first() else { return true };
+    // The private `/tmp` holds only repositories that commands have made.
+    if step.folder.starts_with("/tmp") && !step.folder.starts_with(&command.folder) {
+        return step.outside.is_empty();
+    }
+    let operands = operands(arguments);
+    let names_paths = arguments.contains(&"--") && arguments.last() != Some(&"--");
+    let are_all_files = || operands.iter().all(|word| *word == "HEAD" || step.folder.join(word).exists());
+    let is_on_files = match verb {
+        "stash" => operands.first() != Some(&"branch"),
+        "reset" => names_paths || are_all_files(),
+        "checkout" => names_paths || (arguments == operands && !operands.is_empty() && are_all_files()),
+        _ => is_in(ON_FILES, verb),
+    };
+    // From a subfolder, a stash would rewrite files of the work tree that are no part of the draft.
+    is_in(APART, verb) || (is_on_files && step.outside.iter().all(|(_, writes)| !writes))
+}
