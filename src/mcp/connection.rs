@@ -75,7 +75,7 @@ impl Connector<'_> {
                 }
                 let argv = command.iter().map(|word| expanded(word)).collect::<Result<_>>()?;
                 let launch = Launch { argv, input: Input::Stream, side: Side::StandardError };
-                let started = Wardens::default().start(launch, &self.config.root, &contained).await?;
+                let started = Wardens::start(None, launch, &self.config.root, &contained).await?;
                 let transport = AsyncRwTransport::new_client(started.output, started.lifeline)
                     .with_max_line_length(MOST_MESSAGE_BYTES);
                 match ().serve_with_lifecycle(transport, lifecycle).await {

@@ -5,6 +5,7 @@ mod descendants;
 mod launch;
 mod order;
 mod outputs;
+mod program;
 mod started;
 #[cfg(test)]
 mod tests;
@@ -14,4 +15,4 @@ mod wardens;
 pub use launch::{Input, Launch, SIDE_DESCRIPTOR, Side, bash};
 pub use outputs::{Output, Outputs};
 pub use started::{Exit, ExitChannel, Finished, Started};
-pub use wardens::Wardens;
+pub use wardens::{Warden, Wardens};

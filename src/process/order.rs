@@ -1,15 +1,15 @@
 //! What Belay and a warden say to each other.
 //!
-//! Belay sends an `Approach` and, perhaps much later, an `Order`. Each is a line on the warden's standard input, with
-//! its handles on the socket. The warden answers with an `Account`, as a line on its standard error.
+//! Belay sends an `Approach`; perhaps much later, a `Briefing`; and, once the command may start, a `Launch`. Each is a
+//! line on the warden's standard input, and the first two have their handles on the socket. The warden answers with an
+//! `Account`, as a line on its standard error.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::launch::Launch;
 use crate::sandbox::handles::Handle;
 use crate::sandbox::{Contained, Spec};
 
@@ -39,18 +39,43 @@ pub struct Approach {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Order {
-    pub launch: Launch,
-    pub folder: OsString,
-    pub environment: Vec<(OsString, OsString)>,
+pub struct Briefing {
+    pub folder: Word,
+    pub environment: Vec<(Word, Word)>,
     pub spec: Option<Spec>,
 }
 
-impl Order {
-    pub fn new(launch: Launch, folder: &Path, contained: &Contained) -> Self {
-        let mut environment = contained.environment.clone();
-        environment.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
-        Self { launch, folder: folder.into(), environment, spec: contained.spec().cloned() }
+impl Briefing {
+    pub fn new(folder: &Path, contained: &Contained) -> Self {
+        let mut environment = Vec::new();
+        for (name, value) in &contained.environment {
+            environment.push((Word::of(name), Word::of(value)));
+        }
+        environment.extend(UNATTENDED.iter().map(|(name, value)| (Word::of(name), Word::of(value))));
+        environment.push((Word::of("PWD"), Word::of(folder)));
+        Self { folder: Word::of(folder), environment, spec: contained.spec().cloned() }
+    }
+}
+
+/// An `OsString` alone would always travel as a list of numbers, which is slow to write and to read.
+#[derive(Serialize, Deserialize)]
+pub enum Word {
+    Text(String),
+    Bytes(OsString),
+}
+
+impl Word {
+    fn of(word: impl AsRef<OsStr>) -> Self {
+        word.as_ref().to_owned().into_string().map_or_else(Self::Bytes, Self::Text)
+    }
+}
+
+impl From<Word> for OsString {
+    fn from(word: Word) -> Self {
+        match word {
+            Word::Text(text) => text.into(),
+            Word::Bytes(bytes) => bytes,
+        }
     }
 }
 

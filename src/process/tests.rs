@@ -79,7 +79,8 @@ impl Fixture {
 
     async fn start(&self, contained: Contained, line: &str) -> Running {
         let launch = Launch { input: Input::Stream, ..Launch::shell(&format!("set -e; {line}")) };
-        let started = self.wardens.start(launch, self.workspace.project(), &contained).await.unwrap();
+        let briefed = self.wardens.brief(self.workspace.project(), &contained);
+        let started = Wardens::start(briefed, launch, self.workspace.project(), &contained).await.unwrap();
         self.wardens.expect_another(&contained);
         let output = BufReader::new(started.output);
         Running { input: started.lifeline, output, ending: started.exit, _contained: contained }
@@ -276,4 +277,35 @@ async fn below_the_full_level_commands_run_but_nothing_forks_or_is_guarded() {
         assert!(contained.guarded().is_empty());
         assert!(fixture.direct.fork(&fixture.workspace).is_err());
     }
+}
+
+#[tokio::test]
+async fn a_spare_warden_covers_what_has_appeared_since_it_was_started() {
+    let Some(fixture) = Fixture::at(SandboxLevel::Full) else { return };
+    fixture.run(&fixture.direct, "touch /dev/shm/left").await;
+    fs::create_dir(fixture.path(".belay")).unwrap();
+    fs::write(fixture.workspace.home.join(".netrc"), "password").unwrap();
+    let line = "exec 2>&-; touch .belay/a || echo protected; cat ~/.netrc || echo hidden; ls /dev/shm";
+    assert_eq!(fixture.run(&fixture.direct, line).await, "protected\nhidden\n");
+}
+
+#[tokio::test]
+async fn a_command_gets_its_environment_byte_for_byte_and_the_usual_signals() {
+    use std::os::unix::ffi::OsStringExt;
+    let fixture = Fixture::at(SandboxLevel::None).unwrap();
+    let mut contained = fixture.contain(&fixture.direct, Reach::Project);
+    contained.environment.push(("RAW".into(), "replaced".into()));
+    contained.environment.push(("RAW".into(), std::ffi::OsString::from_vec(b"a=\xff".into())));
+    let line = r"test $RAW = $'a=\xff'; yes | head -1; echo ${PIPESTATUS[0]}";
+    assert_eq!(fixture.start(contained, line).await.finish().await, "y\n141\n");
+}
+
+#[tokio::test]
+async fn a_program_that_is_missing_is_named() {
+    let fixture = Fixture::at(SandboxLevel::None).unwrap();
+    let contained = fixture.contain(&fixture.direct, Reach::Project);
+    let launch = Launch { argv: vec!["no-such-program".into()], ..Launch::default() };
+    let started = Wardens::start(None, launch, fixture.workspace.project(), &contained).await.unwrap();
+    let error = started.exit.wait().await.unwrap_err().to_string();
+    assert!(error.starts_with("cannot start no-such-program: No such file"), "{error}");
 }

@@ -2,12 +2,11 @@
 //!
 //! It outlives a killed Belay just long enough to end everything that the command started.
 
+use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -16,11 +15,12 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::descendants;
-use super::launch::{Input, SIDE_DESCRIPTOR, Side};
-use super::order::{Account, Approach, Order, PATIENCE};
+use super::launch::{Input, Launch, Side};
+use super::order::{Account, Approach, Briefing, PATIENCE};
+use super::program::{self, Wiring};
 use crate::sandbox::handles::Handles;
-use crate::sandbox::require_platform;
 use crate::sandbox::spawner::{as_line, read_message};
+use crate::sandbox::{Restriction, require_platform};
 use crate::threads;
 
 /// Time for a stopped command to remove its lock files.
@@ -28,7 +28,7 @@ const GRACE: Duration = Duration::from_millis(300);
 const MOST_SIDE_BYTES: usize = 8000;
 
 pub fn run(socket: UnixStream) {
-    let account = take_order(socket).and_then(supervise).map_err(|error| error.to_string());
+    let account = serve(socket).map_err(|error| error.to_string());
     // Belay reads the output to its end before it reads the account.
     if let Ok(null) = File::options().write(true).open("/dev/null") {
         let _ = rustix::stdio::dup2_stdout(null);
@@ -40,38 +40,45 @@ fn give_account(account: &Account, mut channel: impl Write) {
     let _ = as_line(account).and_then(|line| channel.write_all(&line));
 }
 
+fn serve(socket: UnixStream) -> io::Result<(i32, String)> {
+    let entered = enter(socket);
+    // A failure waits for the launch, because nobody listens before that.
+    let launch = read_message();
+    let restriction = entered?;
+    supervise(launch?, restriction)
+}
+
 /// Returns inside the sandbox, with the socket and all that came over it closed, so that the command gets none of it.
-fn take_order(socket: UnixStream) -> io::Result<Order> {
+fn enter(socket: UnixStream) -> io::Result<Option<Restriction>> {
     // A session of its own has no terminal to read from or write to.
     process::setsid()?;
     let handles = Handles::receive(&socket)?;
     let Approach { domain } = read_message()?;
-    let approached = domain.map(|domain| require_platform()?.approach(handles.get(domain)?)).transpose();
+    let entrance = domain.map(|domain| require_platform()?.approach(handles.get(domain)?)).transpose();
 
     let handles = Handles::receive(&socket)?;
-    let order: Order = read_message()?;
-    // A failure waits for the order, because nobody listens before that.
-    let is_isolated = approached?.is_some();
-    if is_isolated && let Some(spec) = &order.spec {
-        require_platform()?.enter(spec, &handles)?;
+    let Briefing { folder, environment, spec } = read_message()?;
+    if let (Some(entrance), Some(spec)) = (entrance?, &spec) {
+        entrance(spec, &handles)?;
     }
-    std::env::set_current_dir(&order.folder)
-        .map_err(|error| io::Error::other(format!("in {}: {error}", order.folder.display())))?;
-    Ok(order)
+    let folder = OsString::from(folder);
+    std::env::set_current_dir(&folder)
+        .map_err(|error| io::Error::other(format!("in {}: {error}", folder.display())))?;
+    program::export(environment.into_iter().map(|(name, value)| (name.into(), value.into())).collect())?;
+    #[cfg(target_os = "linux")]
+    process::set_child_subreaper(Some(process::getpid()))?;
+    spec.map(|spec| require_platform()?.restriction(spec)).transpose().map_err(sandbox_failed)
+}
+
+fn sandbox_failed(error: io::Error) -> io::Error {
+    io::Error::other(format!("the sandbox failed: {error}"))
 }
 
 /// Returns the exit status and the side channel.
-fn supervise(order: Order) -> io::Result<(i32, String)> {
-    #[cfg(target_os = "linux")]
-    process::set_child_subreaper(Some(process::getpid()))?;
-
-    let (side_reader, side_writer) = io::pipe()?;
-    let input = order.launch.input.clone();
-    let has_side = order.launch.side != Side::Nothing;
-    let mut child = spawn(order, side_writer.into())?;
-    let leader = Pid::from_child(&child);
-
-    let side = match attend(&mut child, input, has_side.then_some(side_reader)) {
+fn supervise(launch: Launch, restriction: Option<Restriction>) -> io::Result<(i32, String)> {
+    let child = spawn(&launch, restriction)?;
+    let leader = child.leader;
+    let side = match attend(child, launch.input) {
         Ok(side) => side,
         Err(error) => {
             // Nothing would stop it when Belay asks.
@@ -87,12 +94,18 @@ fn supervise(order: Order) -> io::Result<(i32, String)> {
     Ok((code, side.unwrap_or_default()))
 }
 
+/// A command that has started, with the warden's ends of its streams.
+struct Child {
+    leader: Pid,
+    stdin: Option<PipeWriter>,
+    side: Option<PipeReader>,
+}
+
 /// Starts the threads that feed and watch a command. Returns what will get the text of its side channel.
-fn attend(child: &mut Child, input: Input, side: Option<io::PipeReader>) -> io::Result<Option<mpsc::Receiver<String>>> {
-    let leader = Pid::from_child(child);
+fn attend(Child { leader, stdin, side }: Child, input: Input) -> io::Result<Option<mpsc::Receiver<String>>> {
     let side = side.map(collect_side).transpose()?;
     let mut stream = None;
-    match (input, child.stdin.take()) {
+    match (input, stdin) {
         (Input::Text(text), Some(mut stdin)) => {
             threads::spawn(move || stdin.write_all(text.as_bytes()))?;
         }
@@ -103,37 +116,37 @@ fn attend(child: &mut Child, input: Input, side: Option<io::PipeReader>) -> io::
     Ok(side)
 }
 
-fn spawn(order: Order, side: OwnedFd) -> io::Result<Child> {
-    let Order { launch, folder, environment, spec } = order;
-    let (program, arguments) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let errors = match launch.side {
-        Side::StandardError => side.try_clone()?,
-        Side::Nothing | Side::Descriptor => io::stdout().as_fd().try_clone_to_owned()?,
+fn spawn(launch: &Launch, mut restriction: Option<Restriction>) -> io::Result<Child> {
+    let program = launch.argv.first().ok_or(io::ErrorKind::InvalidInput)?;
+    let cannot_start = |error| io::Error::other(format!("cannot start {program}: {error}"));
+    let (input, stdin) = match launch.input {
+        Input::Nothing => (OwnedFd::from(File::open("/dev/null")?), None),
+        Input::Text(_) | Input::Stream => io::pipe().map(|(reader, writer)| (reader.into(), Some(writer)))?,
     };
-    let mut command = Command::new(program);
-    command.args(arguments).envs(environment).env("PWD", folder).process_group(0).stderr(errors);
-    command.stdin(if matches!(launch.input, Input::Nothing) { Stdio::null() } else { Stdio::piped() });
+    let (side, side_writer) = (launch.side != Side::Nothing).then(io::pipe).transpose()?.unzip();
+    let side_as = |kind| side_writer.as_ref().filter(|_| launch.side == kind).map(AsFd::as_fd);
+    let wiring = Wiring {
+        input: input.as_fd(),
+        errors: side_as(Side::StandardError).unwrap_or(rustix::stdio::stdout()),
+        side: side_as(Side::Descriptor),
+    };
     let channel = File::from(io::stderr().as_fd().try_clone_to_owned()?);
-    let prepare = move || {
-        // SAFETY: both are plain numbers, and nothing in this process owns the second.
-        if launch.side == Side::Descriptor && unsafe { libc::dup2(side.as_raw_fd(), SIDE_DESCRIPTOR) } < 0 {
-            return Err(io::Error::last_os_error());
+    let mut become_program = || {
+        program::wire(&wiring).map_err(cannot_start)?;
+        if let Some(restrict) = restriction.take() {
+            restrict().map_err(sandbox_failed)?;
         }
-        if let Some(spec) = &spec
-            && let Err(error) = require_platform().and_then(|platform| platform.restrict(spec))
-        {
-            // Only an error's number survives the fork, so its words go straight to Belay.
-            give_account(&Err(format!("the sandbox failed: {error}")), &channel);
-            return Err(error);
-        }
-        Ok(())
+        program::execute(&launch.argv).map_err(cannot_start)
     };
-    // SAFETY: the warden has one thread until the command has started, so the child inherits no held lock.
-    unsafe { command.pre_exec(prepare) };
-    command.spawn().map_err(|error| io::Error::other(format!("cannot start {program}: {error}")))
+    // Belay reads only the first account.
+    let leader = program::in_child(&mut || {
+        let Err(error) = become_program();
+        give_account(&Err(error.to_string()), &channel);
+    });
+    Ok(Child { leader: leader.map_err(cannot_start)?, stdin, side })
 }
 
-fn collect_side(reader: io::PipeReader) -> io::Result<mpsc::Receiver<String>> {
+fn collect_side(reader: PipeReader) -> io::Result<mpsc::Receiver<String>> {
     let (sender, text) = mpsc::channel();
     threads::spawn(move || sender.send(tail_of(reader)))?;
     Ok(text)
@@ -155,7 +168,7 @@ fn tail_of(mut reader: impl Read) -> String {
 }
 
 /// Writes on a thread of its own: a command that has stopped reading must not keep the lifeline's end from being seen.
-fn forward_to(mut stdin: ChildStdin) -> io::Result<mpsc::Sender<Vec<u8>>> {
+fn forward_to(mut stdin: PipeWriter) -> io::Result<mpsc::Sender<Vec<u8>>> {
     let (sender, chunks) = mpsc::channel::<Vec<u8>>();
     threads::spawn(move || chunks.iter().try_for_each(|chunk| stdin.write_all(&chunk)))?;
     Ok(sender)

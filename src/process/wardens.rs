@@ -1,22 +1,24 @@
 //! Starts commands, each under a warden of its own.
 
 use std::io::{self, Write};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::launch::Launch;
-use super::order::{Approach, Order};
+use super::order::{Approach, Briefing};
 use super::started::{ExitChannel, Started};
-use crate::sandbox::Contained;
 use crate::sandbox::handles::{Handles, KernelObject};
 use crate::sandbox::spawner::{self, Errand, Streams, as_line};
+use crate::sandbox::{Contained, require_platform};
 
-/// A warden that waits for its order. It ends by itself when it is dropped.
-struct Warden {
+/// A warden that has no command yet. It ends by itself when it is dropped.
+pub struct Warden {
     domain: Option<KernelObject>,
     streams: Streams,
 }
@@ -26,24 +28,27 @@ impl Warden {
         let mut streams = spawner::fork(Errand::Warden)?;
         let mut handles = Handles::default();
         let approach = as_line(&Approach { domain: domain.map(|domain| handles.add(domain)) })?;
-        // If these fail, so does the order, and the reason is read then.
+        // If these fail, so does the launch, and the reason is read then.
         let _ = handles.send(&streams.socket);
         let _ = streams.input.write_all(&approach);
         Ok(Self { domain: domain.cloned(), streams })
     }
 
-    fn suits(&self, contained: &Contained) -> bool {
-        self.domain.as_ref().map(Arc::as_ptr) == contained.domain().map(Arc::as_ptr)
+    fn brief(&mut self, folder: &Path, contained: &Contained) -> io::Result<()> {
+        let briefing = as_line(&Briefing::new(folder, contained))?;
+        contained.handles().unwrap_or(&Handles::default()).send(&self.streams.socket)?;
+        self.streams.input.write_all(&briefing)
     }
 
-    async fn start(self, order: &[u8], handles: Option<&Handles>) -> io::Result<Started> {
+    /// `briefed` is how the briefing went.
+    async fn start(self, briefed: io::Result<()>, launch: &[u8]) -> io::Result<Started> {
         let Streams { input, output, errors, socket } = self.streams;
         let mut lifeline = Sender::from_owned_fd(input.into())?;
-        let exit = ExitChannel::new(Receiver::from_owned_fd(errors.into())?);
-        let mut sent = handles.unwrap_or(&Handles::default()).send(&socket);
+        let mut sent = briefed;
         if sent.is_ok() {
-            sent = lifeline.write_all(order).await;
+            sent = send(&mut lifeline, launch).await;
         }
+        let exit = ExitChannel::new(Receiver::from_owned_fd(errors.into())?);
         if let Err(error) = sent {
             // A warden that is gone may have said why, and one that still waits ends when these close.
             drop(socket);
@@ -57,29 +62,72 @@ impl Warden {
     }
 }
 
-/// The next command's warden goes as far as it can while the model thinks.
+/// tokio writes to a new pipe only once its driver has seen room in it, and there nearly always is.
+async fn send(pipe: &mut Sender, bytes: &[u8]) -> io::Result<()> {
+    let written = rustix::io::write(&*pipe, bytes).unwrap_or(0);
+    pipe.write_all(&bytes[written..]).await
+}
+
+/// A warden that was started before anyone needed it.
+struct Spare {
+    warden: Warden,
+    /// An isolated warden has a copy of the system's mounts, which goes out of date.
+    mount_alarm: Option<OwnedFd>,
+}
+
+impl Spare {
+    fn spawn(domain: Option<&KernelObject>) -> io::Result<Self> {
+        let mount_alarm = domain.map(|_| require_platform()?.mount_alarm()).transpose()?;
+        Ok(Self { warden: Warden::spawn(domain)?, mount_alarm })
+    }
+
+    fn suits(&self, contained: &Contained) -> bool {
+        let has_rung = |alarm| poll(&mut [PollFd::new(alarm, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0);
+        self.warden.domain.as_ref().map(Arc::as_ptr) == contained.domain().map(Arc::as_ptr)
+            && !self.mount_alarm.as_ref().is_some_and(has_rung)
+    }
+}
+
+/// The next command's warden goes as far as it can while this command runs.
 #[derive(Default)]
 pub struct Wardens {
-    spare: Mutex<Option<Warden>>,
+    spare: Mutex<Option<Spare>>,
 }
 
 impl Wardens {
-    pub async fn start(&self, launch: Launch, folder: &Path, contained: &Contained) -> io::Result<Started> {
-        let order = as_line(&Order::new(launch, folder, contained))?;
+    /// Has the spare enter the command's sandbox, while the caller does what else must come before `start`.
+    /// It may block.
+    pub fn brief(&self, folder: &Path, contained: &Contained) -> Option<Warden> {
         let spare = self.spare.lock().take().filter(|spare| spare.suits(contained));
-        if let Some(spare) = spare
-            && let Ok(started) = spare.start(&order, contained.handles()).await
+        let mut warden = spare.map_or_else(|| Warden::spawn(contained.domain()).ok(), |spare| Some(spare.warden))?;
+        warden.brief(folder, contained).ok()?;
+        Some(warden)
+    }
+
+    /// `briefed` is what `brief` gave for the same folder and containment, if it was called.
+    pub async fn start(
+        briefed: Option<Warden>,
+        launch: Launch,
+        folder: &Path,
+        contained: &Contained,
+    ) -> io::Result<Started> {
+        let launch = as_line(&launch)?;
+        // Somebody may have killed it while it waited.
+        if let Some(warden) = briefed
+            && let Ok(started) = warden.start(Ok(()), &launch).await
         {
             return Ok(started);
         }
-        Warden::spawn(contained.domain())?.start(&order, contained.handles()).await
+        let mut warden = Warden::spawn(contained.domain())?;
+        let briefed = warden.brief(folder, contained);
+        warden.start(briefed, &launch).await
     }
 
     /// The spare suits any command of the same sandbox, in whichever compartment.
     pub fn expect_another(&self, contained: &Contained) {
         let mut spare = self.spare.lock();
         if spare.is_none() {
-            *spare = Warden::spawn(contained.domain()).ok();
+            *spare = Spare::spawn(contained.domain()).ok();
         }
     }
 }

@@ -27,5 +27,6 @@ pub use grants::{Grants, NetworkGrant, Reach};
 pub use host::require_platform;
 pub use layer::Layer;
 pub use paths::{git_controls, git_folders};
+pub use platform::Restriction;
 pub use probe::Sandbox;
 pub use spec::Spec;

@@ -1,6 +1,7 @@
 //! What an operating system has to offer for Belay to have a sandbox on it.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
@@ -36,6 +37,12 @@ pub struct Mount {
     pub access: PathBuf,
 }
 
+/// Sets up an isolated command's network and file tree. The working folder is lost.
+pub type Entrance = Box<dyn FnOnce(&Spec, &Handles) -> io::Result<()>>;
+
+/// Binds the calling thread, and all that it starts, for good.
+pub type Restriction = Box<dyn FnOnce() -> io::Result<()>>;
+
 pub trait Platform: Sync {
     /// Tries what the partial level needs.
     fn check_partial(&self) -> io::Result<()>;
@@ -60,11 +67,11 @@ pub trait Platform: Sync {
     fn run_helper(&self, socket: UnixStream);
 
     /// In a warden with one thread: the steps that are the same for every isolated command.
-    fn approach(&self, domain: &KernelObject) -> io::Result<()>;
+    fn approach(&self, domain: &KernelObject) -> io::Result<Entrance>;
 
-    /// After `approach`: sets up the command's network and file tree. The working folder is lost.
-    fn enter(&self, spec: &Spec, handles: &Handles) -> io::Result<()>;
+    /// Has priority data once anything is mounted or unmounted. An `Entrance` from before that is out of date.
+    fn mount_alarm(&self) -> io::Result<OwnedFd>;
 
-    /// At either level: binds the calling thread, and all that it starts, for good.
-    fn restrict(&self, spec: &Spec) -> io::Result<()>;
+    /// At either level, in the file tree that the command will have.
+    fn restriction(&self, spec: Spec) -> io::Result<Restriction>;
 }

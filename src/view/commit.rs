@@ -280,6 +280,7 @@ impl Contents {
         &self,
         mut writer: Writer,
         contained: &mut Contained,
+        on_protected: impl FnOnce(&Contained),
         cancel: &CancellationToken,
     ) -> io::Result<Option<WriterId>> {
         if self.is_fork() {
@@ -291,6 +292,7 @@ impl Contents {
         self.cover(observer, cancel)?;
         contained.protect(observer.paths_to_protect(writer.may_write_git));
         writer.guarded = contained.guarded();
+        on_protected(contained);
         observer.start(writer, &mut self.record.lock()).map(Some)
     }
 

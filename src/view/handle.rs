@@ -21,7 +21,7 @@ use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::Change;
 use crate::config::Config;
 use crate::policy::Assessment;
-use crate::process::{Launch, Outputs, Started, Wardens};
+use crate::process::{Launch, Outputs, Started, Warden, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
 use crate::redact::Redactor;
 use crate::sandbox::{Compartment, Contained, Grants, Reach, Sandbox};
@@ -66,6 +66,8 @@ pub struct ProcessRequest {
 /// From just before a process starts until what it changed is committed.
 pub struct Process {
     contained: Contained,
+    /// It enters the sandbox while the baseline is made durable.
+    warden: parking_lot::Mutex<Option<Warden>>,
     writer: Option<WriterId>,
     may_write: bool,
     /// For checks that cannot write.
@@ -258,19 +260,29 @@ impl View {
         for warning in contained.warnings() {
             self.events.notify(Notice::SandboxFault(warning.clone()));
         }
+        let mut warden = None;
+        let mut brief = |contained: &Contained| {
+            if reach.is_some() && warden.is_none() {
+                warden = self.wardens.brief(self.workspace().project(), contained);
+            }
+        };
         let mut id = None;
         if may_write {
             let is_confined = contained.is_confined();
             let writer =
                 Writer { cause, command, is_background, is_confined, may_write_git: grants.git, guarded: Vec::new() };
-            id = self.contents.start(writer, &mut contained, cancel).map_err(PrepareError::Record)?;
+            id = self.contents.start(writer, &mut contained, &mut brief, cancel).map_err(PrepareError::Record)?;
         }
         let digest_before = (holds_check && !may_write).then(|| self.contents.current_digest(cancel)).flatten();
-        Ok(Process { contained, writer: id, may_write, digest_before, _write_lock: None })
+        brief(&contained);
+        Ok(Process { contained, warden: warden.into(), writer: id, may_write, digest_before, _write_lock: None })
     }
 
     pub async fn start(&self, process: &Process, launch: Launch) -> io::Result<Started> {
-        self.wardens.start(launch, self.workspace().project(), &process.contained).await
+        let briefed = process.warden.lock().take();
+        let started = Wardens::start(briefed, launch, self.workspace().project(), &process.contained).await?;
+        self.wardens.expect_another(&process.contained);
+        Ok(started)
     }
 
     /// The process has ended, with these checks in it.
@@ -284,9 +296,6 @@ impl View {
         if process.may_write || !checks.results.is_empty() {
             let work = Work::Process { writer: process.writer, digest_before: process.digest_before, checks };
             committed = self.commit(work, cancel).await.unwrap_or_default();
-        }
-        if process.contained.is_confined() || self.sandbox_level() == SandboxLevel::None {
-            self.wardens.expect_another(&process.contained);
         }
         committed
     }

@@ -183,7 +183,7 @@ impl World {
             may_write_git: true,
             guarded: Vec::new(),
         };
-        self.open()?.start(writer, &mut sandbox.uncontained(), &CancellationToken::new()).ok()?
+        self.open()?.start(writer, &mut sandbox.uncontained(), |_| {}, &CancellationToken::new()).ok()?
     }
 
     fn finish(&mut self, writer: WriterId, checks: CheckResults) {

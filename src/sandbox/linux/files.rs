@@ -4,12 +4,12 @@ use std::io;
 use std::path::PathBuf;
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
-    Scope,
+    ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, Scope,
 };
 
 use super::doing::Doing;
-use super::mounts;
+use super::fixtures::DEVICES;
 use crate::sandbox::spec::{Spec, Tmp};
 
 const WANTED: ABI = ABI::V9;
@@ -62,7 +62,7 @@ fn rules_without_mounts(spec: &Spec) -> Vec<Rule> {
     for path in &spec.writable {
         grant_around(path.clone(), &spec.private, write_rights(), &mut rules);
     }
-    for device in mounts::DEVICES.iter().chain(&["/dev/shm"]) {
+    for device in DEVICES.iter().chain(&["/dev/shm"]) {
         rules.push(Rule { path: device.into(), rights: read_rights() | write_rights() });
     }
     if let Tmp::Folder(tmp) = &spec.tmp {
@@ -71,8 +71,7 @@ fn rules_without_mounts(spec: &Spec) -> Vec<Rule> {
     rules
 }
 
-/// Returns whether this kernel's Landlock also keeps the host's Unix sockets out of reach.
-pub fn restrict(spec: &Spec) -> io::Result<bool> {
+pub fn ruleset(spec: &Spec) -> io::Result<RulesetCreated> {
     let mut rules = if spec.is_isolated { rules_with_mounts(spec) } else { rules_without_mounts(spec) };
     for socket in spec.sockets.iter().filter(|path| !path.is_dir()) {
         rules.push(Rule { path: socket.clone(), rights: AccessFs::ResolveUnix.into() });
@@ -92,6 +91,11 @@ pub fn restrict(spec: &Spec) -> io::Result<bool> {
             ruleset = ruleset.add_rule(PathBeneath::new(opened, rights)).doing("Landlock")?;
         }
     }
+    Ok(ruleset)
+}
+
+/// Returns whether this kernel's Landlock also keeps the host's Unix sockets out of reach.
+pub fn enforce(ruleset: RulesetCreated) -> io::Result<bool> {
     match ruleset.restrict_self().doing("Landlock")?.landlock {
         LandlockStatus::Available { effective_abi, .. } if effective_abi >= LEAST => Ok(effective_abi >= ABI::V9),
         _ => Err(io::Error::other(

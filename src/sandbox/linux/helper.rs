@@ -13,7 +13,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::doing::Doing;
-use super::{mounts, namespaces, overlays};
+use super::mounts::Mounts;
+use super::{namespaces, overlays};
 use crate::sandbox::handles::{Handle, Handles, KernelObject};
 use crate::sandbox::platform::{Isolation, LayerFolders, Mount};
 use crate::sandbox::spawner::{self, Errand, Streams, as_line};
@@ -158,7 +159,7 @@ fn try_isolation(tmp: PathBuf, made: &mut Handles) -> io::Result<Handle> {
     let loopback = new_loopback(made)?;
     namespaces::become_process_one()?;
     let spec = Spec { is_isolated: true, tmp: Tmp::Folder(tmp), ..Spec::default() };
-    mounts::arrange(&spec, &Handles::default())?;
+    Mounts::begin()?.arrange(&spec, &Handles::default())?;
     Ok(loopback)
 }
 

@@ -2,6 +2,7 @@
 
 mod doing;
 mod files;
+mod fixtures;
 mod helper;
 mod limits;
 mod mounts;

@@ -9,12 +9,12 @@ use rustix::fs::CWD;
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 
 use super::doing::Doing;
+use super::fixtures::Fixtures;
 use super::namespaces;
 use super::overlays;
 use crate::sandbox::handles::Handles;
 use crate::sandbox::spec::{PlacedLayer, Spec, Tmp};
 
-pub const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 /// A copy of the mounts at a path, to be put back after the rest has changed.
@@ -57,11 +57,10 @@ struct OwnTrees<'a> {
 }
 
 impl<'a> OwnTrees<'a> {
-    fn fetch(spec: &'a Spec, handles: &Handles) -> io::Result<Self> {
-        let own_namespace = namespaces::current_mounts()?;
+    fn fetch(spec: &'a Spec, handles: &Handles, own_namespace: &File) -> io::Result<Self> {
         let fetch = |layer, target: &'a Path| -> io::Result<Tree<'a>> {
             let mount = overlays::fetch(layer, handles).doing(format_args!("layering {}", target.display()))?;
-            namespaces::join(&own_namespace).doing("returning to the command's mounts")?;
+            namespaces::join(own_namespace).doing("returning to the command's mounts")?;
             Ok(Tree { target, is_folder: true, mount })
         };
         let fetch_all = |layers: &'a [PlacedLayer]| -> io::Result<Vec<Tree<'a>>> {
@@ -75,10 +74,30 @@ impl<'a> OwnTrees<'a> {
     }
 }
 
-/// Gives this process a mount namespace of its own, with the file tree that `spec` describes.
-pub fn arrange(spec: &Spec, handles: &Handles) -> io::Result<()> {
-    namespaces::unshare_mounts(MountPropagationFlags::PRIVATE)?;
-    let own = OwnTrees::fetch(spec, handles)?;
+/// This process's own mount namespace, while it still shows the host's files.
+pub struct Mounts {
+    namespace: File,
+    fixtures: Fixtures,
+}
+
+impl Mounts {
+    /// The steps that depend on no command.
+    pub fn begin() -> io::Result<Self> {
+        // The host's unmounts still arrive, so that a warden which waits does not keep an unrelated disk busy.
+        namespaces::unshare_mounts(MountPropagationFlags::DOWNSTREAM)?;
+        Ok(Self { namespace: namespaces::current_mounts()?, fixtures: Fixtures::make()? })
+    }
+
+    /// Makes the file tree that `spec` describes.
+    pub fn arrange(self, spec: &Spec, handles: &Handles) -> io::Result<()> {
+        // What the host mounts from now on would not be read-only.
+        namespaces::set_propagation(MountPropagationFlags::PRIVATE)?;
+        place_trees(spec, OwnTrees::fetch(spec, handles, &self.namespace)?)?;
+        self.fixtures.attach()
+    }
+}
+
+fn place_trees(spec: &Spec, own: OwnTrees) -> io::Result<()> {
     // These go first, so that the copies below show the fork's files and not the user's.
     attach_outermost_first(own.project)?;
 
@@ -86,7 +105,6 @@ pub fn arrange(spec: &Spec, handles: &Handles) -> io::Result<()> {
     for path in spec.writable.iter().filter(|path| path.exists()) {
         trees.push(Tree::copy(path, path)?);
     }
-    let devices = DEVICES.map(|device| Tree::copy(device.as_ref(), device.as_ref()));
 
     // Whatever is copied from here on is read-only too.
     set_attributes(c"/", libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV)
@@ -98,16 +116,14 @@ pub fn arrange(spec: &Spec, handles: &Handles) -> io::Result<()> {
     }
     // A device on a mount that forbids devices cannot be opened, not even by root.
     let hidden_files = spec.hidden.iter().filter(|path| !path.is_dir());
-    let blanks = hidden_files.map(|path| Tree::copy(DEVICES[0].as_ref(), path)).collect::<io::Result<Vec<_>>>()?;
+    let blanks = hidden_files.map(|path| Tree::copy("/dev/null".as_ref(), path)).collect::<io::Result<Vec<_>>>()?;
 
     own.tmp.attach()?;
     attach_outermost_first(trees)?;
     for blank in blanks.iter().filter(|blank| blank.target.exists()) {
         blank.attach()?;
     }
-    hide_folders(&spec.hidden)?;
-    make_dev(devices).doing("making /dev")?;
-    mount::mount("proc", "/proc", "proc", INERT | MountFlags::NOEXEC, None).doing("mounting /proc")
+    hide_folders(&spec.hidden)
 }
 
 fn attach_outermost_first(mut trees: Vec<Tree>) -> io::Result<()> {
@@ -137,21 +153,4 @@ fn set_attributes(path: &std::ffi::CStr, attributes: u64) -> io::Result<()> {
         )
     };
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-}
-
-/// No disk and none of the user's terminals is in it.
-fn make_dev(devices: [io::Result<Tree>; DEVICES.len()]) -> io::Result<()> {
-    mount::mount("tmpfs", "/dev", "tmpfs", INERT, c"mode=755,size=1g")?;
-    for device in devices {
-        device?.attach()?;
-    }
-    fs::create_dir("/dev/pts")?;
-    fs::create_dir("/dev/shm")?;
-    mount::mount("devpts", "/dev/pts", "devpts", MountFlags::NOSUID, c"newinstance,ptmxmode=666")?;
-    let links =
-        [("ptmx", "pts/ptmx"), ("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
-    for (name, target) in links {
-        std::os::unix::fs::symlink(target, Path::new("/dev").join(name))?;
-    }
-    Ok(())
 }

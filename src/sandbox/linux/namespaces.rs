@@ -47,6 +47,10 @@ pub fn unshare_network() -> io::Result<File> {
 
 pub fn unshare_mounts(propagation: MountPropagationFlags) -> io::Result<()> {
     unshare(UnshareFlags::NEWNS).doing("making a mount namespace")?;
+    set_propagation(propagation)
+}
+
+pub fn set_propagation(propagation: MountPropagationFlags) -> io::Result<()> {
     mount::mount_change("/", MountPropagationFlags::REC | propagation).doing("making mounts private")
 }
 

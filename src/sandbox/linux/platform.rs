@@ -1,14 +1,17 @@
 //! Linux as a `Platform`. The domain is a user namespace, a loopback is a network namespace, and a layer is an
 //! overlay whose holder is a mount namespace.
 
+use std::fs::File;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use super::doing::Doing;
-use super::{files, helper, limits, mounts, namespaces, overlays, syscalls};
+use super::mounts::Mounts;
+use super::{files, helper, limits, namespaces, overlays, syscalls};
 use crate::sandbox::handles::{Handles, KernelObject};
-use crate::sandbox::platform::{Isolation, LayerFolders, Mount, Platform};
+use crate::sandbox::platform::{Entrance, Isolation, LayerFolders, Mount, Platform, Restriction};
 use crate::sandbox::spec::{Network, Spec};
 
 pub struct Linux;
@@ -18,7 +21,7 @@ impl Platform for Linux {
     fn check_partial(&self) -> io::Result<()> {
         let trial = crate::threads::spawn(|| {
             let spec = Spec::default();
-            let covers_sockets = files::restrict(&spec)?;
+            let covers_sockets = files::enforce(files::ruleset(&spec)?)?;
             syscalls::restrict(&spec, covers_sockets)
         });
         // A lack of threads must not turn the sandbox off. Were the kernel unfit, each command would fail to start.
@@ -51,24 +54,36 @@ impl Platform for Linux {
         helper::serve(&socket);
     }
 
-    fn approach(&self, domain: &KernelObject) -> io::Result<()> {
+    fn approach(&self, domain: &KernelObject) -> io::Result<Entrance> {
         namespaces::join(domain).doing("entering the sandbox")?;
-        namespaces::become_process_one()
+        namespaces::become_process_one()?;
+        let mounts = Mounts::begin()?;
+        Ok(Box::new(|spec, handles| {
+            enter_network(spec, handles)?;
+            mounts.arrange(spec, handles)
+        }))
     }
 
-    fn enter(&self, spec: &Spec, handles: &Handles) -> io::Result<()> {
-        match spec.network {
-            Network::Loopback(loopback) => namespaces::join(handles.get(loopback)?).doing("entering its network")?,
-            Network::Nothing => drop(namespaces::unshare_network()?),
-            Network::Host => {}
-        }
-        mounts::arrange(spec, handles)
+    fn mount_alarm(&self) -> io::Result<OwnedFd> {
+        Ok(File::open("/proc/self/mountinfo")?.into())
     }
 
-    fn restrict(&self, spec: &Spec) -> io::Result<()> {
-        limits::lower_limits(spec)?;
-        let covers_sockets = files::restrict(spec)?;
-        limits::drop_capabilities(spec)?;
-        syscalls::restrict(spec, covers_sockets)
+    fn restriction(&self, spec: Spec) -> io::Result<Restriction> {
+        let ruleset = files::ruleset(&spec)?;
+        Ok(Box::new(move || {
+            let covers_sockets = files::enforce(ruleset)?;
+            limits::lower_limits(&spec)?;
+            limits::drop_capabilities(&spec)?;
+            syscalls::restrict(&spec, covers_sockets)
+        }))
     }
+}
+
+fn enter_network(spec: &Spec, handles: &Handles) -> io::Result<()> {
+    match spec.network {
+        Network::Loopback(loopback) => namespaces::join(handles.get(loopback)?).doing("entering its network")?,
+        Network::Nothing => drop(namespaces::unshare_network()?),
+        Network::Host => {}
+    }
+    Ok(())
 }

@@ -69,7 +69,7 @@ fn filter(spec: &Spec, landlock_covers_sockets: bool) -> Result<BpfProgram, secc
     let other_family =
         families.into_iter().map(|family| condition(0, SeccompCmpOp::Ne, family)).collect::<Result<_, _>>()?;
 
-    let mut rules: BTreeMap<i64, Vec<SeccompRule>> = FORBIDDEN.iter().map(|&call| (call, Vec::new())).collect();
+    let mut rules: BTreeMap<i64, Vec<SeccompRule>> = BTreeMap::new();
     rules.insert(libc::SYS_socket, vec![SeccompRule::new(other_family)?]);
     rules.insert(libc::SYS_ioctl, vec![SeccompRule::new(vec![condition(1, SeccompCmpOp::Eq, libc::TIOCSTI as i32)?])?]);
     if !landlock_covers_sockets {
@@ -77,20 +77,26 @@ fn filter(spec: &Spec, landlock_covers_sockets: bool) -> Result<BpfProgram, secc
         let datagram = condition(1, SeccompCmpOp::MaskedEq(0xe), libc::SOCK_DGRAM)?;
         rules.insert(libc::SYS_socketpair, vec![SeccompRule::new(vec![datagram])?]);
     }
+    let mut forbidden = FORBIDDEN.to_vec();
     if is_partial && spec.writable.is_empty() {
-        rules.extend(METADATA.iter().map(|&call| (call, Vec::new())));
+        forbidden.extend(METADATA);
     }
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal.clone(), std::env::consts::ARCH.try_into()?)?;
-    Ok(without_x32(refusal).into_iter().chain(BpfProgram::try_from(filter)?).collect())
+    Ok(refuse_outright(&forbidden, refusal).into_iter().chain(BpfProgram::try_from(filter)?).collect())
 }
 
-/// seccompiler can name single calls, but no range of them.
-fn without_x32(refusal: SeccompAction) -> [sock_filter; 3] {
-    let instruction = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
-    [
-        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset_of!(libc::seccomp_data, nr) as u32, 0),
-        instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32, 1),
-        instruction(libc::BPF_RET | libc::BPF_K, refusal.into(), 0),
-    ]
+/// Refuses these calls and the whole x32 numbering. seccompiler can name no range, and takes five instructions a
+/// call, which the kernel would compile anew for every command.
+fn refuse_outright(calls: &[i64], refusal: SeccompAction) -> BpfProgram {
+    let instruction = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
+    let number = offset_of!(libc::seccomp_data, nr) as u32;
+    let mut program = vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, number, 0, 0)];
+    for (at, &call) in calls.iter().enumerate() {
+        let to_refusal = (calls.len() - at) as u8;
+        program.push(instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, call as u32, to_refusal, 0));
+    }
+    program.push(instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32, 0, 1));
+    program.push(instruction(libc::BPF_RET | libc::BPF_K, refusal.into(), 0, 0));
+    program
 }

@@ -1,0 +1,96 @@
+//! How a warden starts its command.
+
+use std::convert::Infallible;
+use std::ffi::{CString, OsString};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStringExt;
+
+use rustix::process::{self, Pid};
+
+use super::launch::SIDE_DESCRIPTOR;
+
+/// The status with which a shell says that it could not start a program.
+const NOT_STARTED: i32 = 127;
+
+/// The command's own ends of its streams. Its output is the warden's.
+pub struct Wiring<'a> {
+    pub input: BorrowedFd<'a>,
+    pub errors: BorrowedFd<'a>,
+    pub side: Option<BorrowedFd<'a>>,
+}
+
+/// Adds to the warden's own environment, which starts empty and which the command inherits. The warden must have one
+/// thread.
+pub fn export(variables: Vec<(OsString, OsString)>) -> io::Result<()> {
+    for (mut entry, value) in variables {
+        entry.push("=");
+        entry.push(value);
+        let entry = CString::new(entry.into_vec())?;
+        // SAFETY: no other thread reads the environment, and the string is never freed.
+        if unsafe { libc::putenv(entry.into_raw()) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    Ok(())
+}
+
+/// Gives the calling process these streams, a process group of its own and the usual signals.
+pub fn wire(wiring: &Wiring) -> io::Result<()> {
+    rustix::stdio::dup2_stdin(wiring.input)?;
+    rustix::stdio::dup2_stderr(wiring.errors)?;
+    // SAFETY: both are plain numbers, and nothing in this process owns the second.
+    if wiring.side.is_some_and(|side| unsafe { libc::dup2(side.as_raw_fd(), SIDE_DESCRIPTOR) } < 0) {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: it installs no handler.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    Ok(process::setpgid(None, None)?)
+}
+
+/// Replaces the calling process. The program is looked for as a shell would.
+pub fn execute(argv: &[String]) -> io::Result<Infallible> {
+    let words = argv.iter().map(|word| CString::new(word.as_str())).collect::<Result<Vec<_>, _>>()?;
+    let program = words.first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
+    pointers.push(std::ptr::null());
+    // SAFETY: the list ends in a null pointer, and the strings outlive the call.
+    unsafe { libc::execvp(program.as_ptr(), pointers.as_ptr()) };
+    Err(io::Error::last_os_error())
+}
+
+/// Calls `start` in a child, which ends if that returns. The warden must have one thread.
+///
+/// The child borrows the warden's memory, and the warden stands still until the child has executed its program.
+/// A fork would copy that memory only to drop it, which takes a tenth of a short command's time. Descriptors are
+/// not shared, so one that `start` drops stays open in the warden.
+#[cfg(target_os = "linux")]
+pub fn in_child(mut start: &mut dyn FnMut()) -> io::Result<Pid> {
+    const STACK_BYTES: usize = 4 << 20;
+
+    extern "C" fn enter(start: *mut libc::c_void) -> libc::c_int {
+        // SAFETY: it points to the argument of `in_child`, which has not returned.
+        let start = unsafe { &mut *start.cast::<&mut dyn FnMut()>() };
+        start();
+        NOT_STARTED
+    }
+
+    let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: the child has an aligned stack of its own, and nothing else runs in this memory until it has left.
+    let child = unsafe { libc::clone(enter, top.cast(), flags, (&raw mut start).cast()) };
+    Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn in_child(start: &mut dyn FnMut()) -> io::Result<Pid> {
+    // SAFETY: this process has one thread, so the child starts with no lock held by another.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        start();
+        // SAFETY: it only ends the process.
+        unsafe { libc::_exit(NOT_STARTED) };
+    }
+    Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)
+}
