@@ -90,6 +90,14 @@ impl Reader {
             {
                 return true;
             }
+            // With more than the least verbosity, and on its newer platform, it gives each count a line.
+            "dotnet" => match words(line)[..] {
+                ["Passed" | "succeeded", number] => out_of(number.parse().unwrap_or(0), 0, 0),
+                ["Failed" | "failed" | "error", number] => out_of(0, number.parse().unwrap_or(0), 0),
+                ["Skipped" | "skipped", number] => out_of(0, 0, number.parse().unwrap_or(0)),
+                ["total", _] | ["Total", "tests", _] => return true,
+                _ => return self.close(),
+            },
             "mocha" if matches!(words(line)[..], [_, "pending" | "failing"]) => numbers_first(line),
             "node" => match line.trim_start_matches(['#', 'ℹ', ' ']).split_once(' ') {
                 Some(("fail" | "cancelled", number)) => {
@@ -147,6 +155,8 @@ impl Reader {
                 let counts = is_in("NO-SOURCE SKIPPED", state).then(TestCounts::default);
                 self.found.push(Summary { runner: "gradle", counts, says_failed: state == "FAILED" });
             }
+        } else if matches!(line, "Test Run Successful." | "Test Run Failed.") {
+            self.add("dotnet", TestCounts::default());
         } else if let Some((runner, counts)) = summary_in(line) {
             // Gradle counts only when a test fails, under the line of its task.
             if runner == "gradle" {
@@ -169,7 +179,7 @@ fn summary_in(line: &str) -> Option<(&'static str, TestCounts)> {
         ["test", "result", "ok" | "FAILED", ..] => ("cargo", numbers_first(line)),
         ["Summary", ..] if line.contains(" run: ") => ("nextest", numbers_first(line)),
         ["Ran", total, "test" | "tests", "in", ..] if is_number(total) => ("unittest", out_of(number(total), 0, 0)),
-        ["Tests", "run", total, "Failures", ..] if !line.contains("Time elapsed") => {
+        ["Tests", "run", total, "Failures", ..] if !line.contains("Time elapsed") && !line.contains(" in ") => {
             ("mvn", out_of(number(total), sum(&["Failures: ", "Errors: "]), sum(&["Skipped: "])))
         }
         ["Tests", total, "Assertions", ..] => {
@@ -184,14 +194,17 @@ fn summary_in(line: &str) -> Option<(&'static str, TestCounts)> {
         [.., "pass", total] if is_number(total) && (line.starts_with("# pass") || line.starts_with("ℹ pass")) => {
             ("node", out_of(number(total), 0, 0))
         }
-        [total, "example" | "examples", _, "failure" | "failures", ..]
-        | [total, "test" | "tests", "completed", _, ..]
-            if is_number(total) =>
-        {
+        [total, "example" | "examples", failures, "failure" | "failures", ..] if is_number(total) => {
+            // An error "outside of examples" is a failure, but not one of the total.
             let TestCounts { failed, skipped, .. } = numbers_first(line);
-            (if words[2] == "completed" { "gradle" } else { "rspec" }, out_of(number(total), failed, skipped))
+            ("rspec", TestCounts { failed, ..out_of(number(total), number(failures), skipped) })
         }
-        [total, "run" | "runs", _, "assertions", ..] if is_number(total) => {
+        [total, "test" | "tests", "completed", _, ..] if is_number(total) => {
+            let TestCounts { failed, skipped, .. } = numbers_first(line);
+            ("gradle", out_of(number(total), failed, skipped))
+        }
+        // test-unit says "tests".
+        [total, "runs" | "tests", _, "assertions", _, "failures", ..] if is_number(total) => {
             let TestCounts { failed, skipped, .. } = numbers_first(line);
             ("minitest", out_of(number(total), failed, skipped))
         }
@@ -201,6 +214,7 @@ fn summary_in(line: &str) -> Option<(&'static str, TestCounts)> {
         ["Passed" | "Failed" | "Skipped", "Failed", _, "Passed", ..] => {
             ("dotnet", TestCounts { passed: sum(&["Passed:"]), failed: sum(&["Failed:"]), skipped: sum(&["Skipped:"]) })
         }
+        ["Test", "run", "summary", "Passed" | "Failed" | "Zero", ..] => ("dotnet", TestCounts::default()),
         ["Test", "summary", "total", total, ..] => {
             ("dotnet", out_of(number(total), sum(&["failed:"]), sum(&["skipped:"])))
         }
@@ -259,7 +273,9 @@ fn numbers_first(line: &str) -> TestCounts {
         let count = match pair[1] {
             "passed" | "passing" | "xpassed" => &mut counts.passed,
             "failed" | "failing" | "failure" | "failures" | "error" | "errors" | "timed" => &mut counts.failed,
-            "skipped" | "skips" | "ignored" | "pending" | "todo" | "xfailed" => &mut counts.skipped,
+            "skipped" | "skips" | "ignored" | "pending" | "pendings" | "omissions" | "todo" | "xfailed" => {
+                &mut counts.skipped
+            }
             _ => continue,
         };
         *count = count.saturating_add(number);

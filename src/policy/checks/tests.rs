@@ -326,6 +326,45 @@ fn a_runners_counts_are_read() {
         ("phpunit", "OK (4 tests, 9 assertions)", "4 passed"),
         ("phpunit", "Tests: 4, Assertions: 3, Failures: 1, Skipped: 1.", "2 passed, 1 failed, 1 skipped"),
         ("dotnet test", "Passed!  - Failed:     0, Passed:     8, Skipped:     1, Total:     9", "8 passed, 1 skipped"),
+        (
+            "dotnet test",
+            "Test Run Failed.\nTotal tests: 62\n     Passed: 57\n     Failed: 5\n Total time: 0.7 Seconds",
+            "57 passed, 5 failed",
+        ),
+        ("dotnet test", "Test Run Successful.\nTotal tests: 9\n     Passed: 2\n    Skipped: 7", "2 passed, 7 skipped"),
+        (
+            "dotnet test",
+            "Test summary: total: 8, failed: 1, succeeded: 5, skipped: 2, duration: 2.3s",
+            "5 passed, 1 failed, 2 skipped",
+        ),
+        (
+            "dotnet test",
+            "Test run summary: Passed!\n  total: 3\n  failed: 0\n  succeeded: 2\n  skipped: 1\n  duration: 2s",
+            "2 passed, 1 skipped",
+        ),
+        ("dotnet test", "Test run summary: Zero tests ran\n  total: 0\n  failed: 0\n  succeeded: 0", "0 passed"),
+        ("mvn test", "[WARNING] Tests run: 4, Failures: 0, Errors: 0, Skipped: 0, Flakes: 1", "4 passed"),
+        (
+            "mvn test",
+            "[ERROR] Tests run: 5, Failures: 1, Errors: 1, Skipped: 0 <<< FAILURE! -- in a.BTest\n[ERROR] Tests run: 5, Failures: 1, Errors: 1, Skipped: 0",
+            "3 passed, 2 failed",
+        ),
+        ("rspec", "1 example, 0 failures, 1 error occurred outside of examples", "1 passed, 1 failed"),
+        ("rspec", "All examples were filtered out\n0 examples, 0 failures", "0 passed"),
+        ("rake test", "4 runs, 2 assertions, 1 failures, 1 errors, 1 skips", "1 passed, 2 failed, 1 skipped"),
+        ("rake test", "0 runs, 0 assertions, 0 failures, 0 errors, 0 skips", "0 passed"),
+        (
+            "rake test",
+            "2 tests, 1 assertions, 0 failures, 0 errors, 0 pendings, 1 omissions, 0 notifications",
+            "1 passed, 1 skipped",
+        ),
+        (
+            "phpunit",
+            "Tests: 6, Assertions: 2, Errors: 1, Failures: 1, Skipped: 1, Incomplete: 1, Risky: 1.",
+            "2 passed, 2 failed, 2 skipped",
+        ),
+        ("phpunit", "Tests: 4, Assertions: 5, PHPUnit Deprecations: 1.", "4 passed"),
+        ("phpunit", "No tests executed!", "0 passed"),
         ("make test", "make: 'test' is up to date.", "0 passed"),
     ] {
         let (_, run) = run(line, output).remove(0);
