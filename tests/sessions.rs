@@ -39,6 +39,22 @@ fn a_session_and_store_of_format_1_open() {
 }
 
 #[test]
+fn a_store_of_format_2_opens_and_reverts() {
+    let world = World::new();
+    world.run([], &[]);
+    world.put(world.session().join("changes.log"), include_bytes!("fixtures/format-2/changes.log"));
+    world.sh(
+        "umask 022; echo two > a.txt; mkdir made; echo new > made/b.txt; ln -s a.txt link; echo run > tool; chmod 755 tool
+         seq 10000 | sed '5000s/$/ edited/' > large.txt",
+    );
+    assert_has(&world.belay(&["diff"]).stdout, &["-one\n+two\n", "+5000 edited\n", "new mode 100755", "-gone\n"]);
+    assert_eq!(world.belay(&["revert"]).code, 0);
+    assert_eq!([world.get("a.txt"), world.get("gone.txt")], ["one\n", "gone\n"]);
+    assert_eq!(world.get("large.txt"), world.sh("seq 10000"));
+    assert!(!world.has("made") && world.sh("test ! -L link && test ! -x tool && echo back").contains("back"));
+}
+
+#[test]
 fn a_newer_format_and_a_second_writer_are_refused() {
     let (world, sleep) = (World::new(), Sleep::new());
     let mut child = world.start(&Model::playing([command(&sleep.to_string())]), &SHELL);
