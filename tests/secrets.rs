@@ -164,3 +164,16 @@ fn tokens_and_keys_can_be_moved_by_their_masks() {
         assert_eq!(world.get(name), file(&other_token, &token(), [&key[1], &key[0]]).replace('\n', "\r\n"));
     }
 }
+
+#[test]
+fn a_large_diff_is_masked_beside_the_screen_and_can_then_be_approved() {
+    let world = World::new();
+    let token = format!("ghp_{}", "Zq9x".repeat(9));
+    world.put("large.txt", format!("first\n{token}\n{}", numbered(80_000)));
+    let mut screen = world.screen(&Model::playing([edit("large.txt", "first", "changed")]), &[]);
+    screen.see(&["+ changed", "- first"]);
+    assert!(!screen.bytes().contains(&token));
+    screen.answer("y approve");
+    screen.see(&["Finished."]);
+    assert!(world.get("large.txt").starts_with("changed\n"));
+}

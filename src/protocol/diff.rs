@@ -1,11 +1,12 @@
 //! A change as a front end gets it.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::change::hunks::{self, Edit};
-use crate::change::{Change, ContentId, Node, Status};
+use crate::change::{Change, Content, ContentId, Node, Status};
 use crate::redact::Redactor;
 use crate::text::encoding::Document;
 
@@ -77,6 +78,11 @@ impl Diff {
         outline(&self.change.after)
     }
 
+    /// The bytes of both sides together.
+    pub fn size(&self) -> usize {
+        [&self.change.before, &self.change.after].into_iter().filter_map(Node::content).map(Content::size).sum()
+    }
+
     /// Lines added and removed; `None` where either side is not text.
     pub fn line_counts(&self) -> Option<(usize, usize)> {
         self.change.line_counts()
@@ -89,20 +95,22 @@ impl Diff {
         self.redactor.mask(&String::from_utf8_lossy(&bytes.unwrap_or_default())).into()
     }
 
-    /// `None` where either side is binary or was not captured.
-    pub fn text(&self) -> Option<DiffText> {
+    /// `None` where either side is binary or was not captured, and if it was cancelled.
+    pub fn text(&self, is_cancelled: &dyn Fn() -> bool) -> Option<DiffText> {
         let old = file_bytes(&self.change.before)?;
         let new = file_bytes(&self.change.after)?;
         Some(DiffText {
-            old: self.side(&old)?,
-            new: self.side(&new)?,
+            old: self.side(&old, is_cancelled)?,
+            new: self.side(&new, is_cancelled)?,
             edits: hunks::edits(&hunks::split(&old), &hunks::split(&new)),
         })
     }
 
-    fn side(&self, bytes: &[u8]) -> Option<DiffSide> {
+    fn side(&self, bytes: &[u8], is_cancelled: &dyn Fn() -> bool) -> Option<DiffSide> {
         let Document { mut text, encoding } = Document::decode(bytes)?;
-        self.redactor.mask_in_place(&mut text);
+        if let Cow::Owned(masked) = self.redactor.mask_unless(&text, is_cancelled)? {
+            text = masked;
+        }
         Some(DiffSide { text, encoding: encoding.name() })
     }
 

@@ -90,7 +90,8 @@ mod tests {
         let change = Change::new(".env", Node::Absent, Node::file(0o600, format!("KEY={SECRET}\n")));
         events.emit(Event::Changes(Scope::Session, Diff::listed(&[change], &redactor)));
         let Event::Changes(_, diffs) = received.try_recv().unwrap().into_event() else { panic!("no changes") };
-        let text = diffs[0].text().unwrap().new.text;
+        assert!(diffs[0].text(&|| true).is_none());
+        let text = diffs[0].text(&|| false).unwrap().new.text;
         assert!(text.starts_with("KEY=") && !text.contains(SECRET), "{text}");
     }
 }

@@ -218,37 +218,3 @@ fn odd_secrets_are_masked() {
         assert!(redactor.mask(value).starts_with(OPENER), "{value}");
     }
 }
-
-#[test]
-#[ignore = "prints timings, for a person to compare"]
-fn timings_at_one_and_ten_megabytes() {
-    let many: String = (0..2000).map(|number| format!("S{number}_PASSWORD='pw {number} a1B2c3'\n")).collect();
-    let cases = [
-        ("base 64", "eyJpZCI6MSwibmFtZSI6Iml0ZW0ifSx7".into(), DOTENV),
-        ("one line of openings", "-sk-a-eyJ.://".into(), DOTENV),
-        ("one word of openings", "-sk-a-eyJ-ASIA".into(), DOTENV),
-        ("a log about keys", "12:00:00 WARN tls: expected a PRIVATE KEY block\n".into(), DOTENV),
-        ("a log of fences", format!("12:00:00 WARN tls: expected {}\n", fence("BEGIN")), DOTENV),
-        ("a token on each line", format!("12:00:00 GET /?token={}\n", github_token()), DOTENV),
-        ("2000 known secrets", "a line of prose, pw 12 and pw 1234 a1B2c3 in it\n".to_owned(), &many),
-    ];
-    let seconds = |work: &dyn Fn()| {
-        let start = std::time::Instant::now();
-        work();
-        start.elapsed().as_secs_f64()
-    };
-    for (name, unit, dotenv) in cases {
-        let redactor = Redactor::default();
-        redactor.learn(known::in_dotenv(dotenv));
-        let build = seconds(&|| drop(redactor.mask("x")));
-        let short = seconds(&|| (0..1000).for_each(|_| drop(redactor.mask("cargo test --all src/main.rs"))));
-        println!("{name}: build {build:.4} s, a short text {:.1} µs", short * 1000.0);
-        for megabytes in [1, 10] {
-            let text = unit.repeat(megabytes * 1_000_000 / unit.len());
-            let whole = seconds(&|| assert!(!redactor.mask(&text).is_empty()));
-            let settled = seconds(&|| assert!(redactor.settled_length(&text) > 0));
-            let stream = seconds(&|| assert!(!streamed(&text, 40, &redactor).is_empty()));
-            println!("  {megabytes} MB: mask {whole:.2} s, settled_length {settled:.4} s, stream {stream:.2} s");
-        }
-    }
-}

@@ -36,6 +36,9 @@ pub struct Start {
     pub picks_session: bool,
 }
 
+/// How often to see whether a large diff is ready.
+const LOOK_AT_LOADING: Duration = Duration::from_millis(20);
+
 pub struct App {
     session: SessionState,
     panes: Panes,
@@ -192,13 +195,19 @@ impl App {
         let meter = self.session.meter();
         let into_second = Duration::from_nanos(meter.elapsed().subsec_nanos().into());
         let clock = meter.running_since.map(|_| now + Duration::from_secs(1) - into_second);
-        [self.guard.next_wake(now), self.modes.next_wake(now), clock, self.burst.due()].into_iter().flatten().min()
+        let loading = self.panes.diff().is_loading().then(|| now + LOOK_AT_LOADING);
+        [self.guard.next_wake(now), self.modes.next_wake(now), clock, self.burst.due(), loading]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn draw(&mut self, frame: &mut Frame, now: Instant) {
         let screen = frame.area();
+        self.panes.catch_up();
         self.panes.arrange(screen, &self.session, &self.modes);
-        let is_readable = approval::is_readable(screen) && !self.modes.hides_panes();
+        let is_loading = self.panes.diff().has_proposal() && self.panes.diff().is_loading();
+        let is_readable = approval::is_readable(screen) && !self.modes.hides_panes() && !is_loading;
         let shown = if is_readable { self.modes.subject() } else { None };
         if let Some(letter) = self.guard.show(shown, now) {
             self.type_text(&letter.to_string(), now);

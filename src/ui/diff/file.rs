@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::loading::{Loading, Progress};
 use crate::change::Node;
 use crate::change::hunks::{self, Edit};
 use crate::protocol::{Blob, Diff, DiffSide, DiffText};
@@ -70,6 +71,8 @@ pub struct FileDiff {
     pub headers: Vec<usize>,
     /// The context and the form that `items` were made for.
     arranged_for: Option<(usize, bool)>,
+    /// While there is one, this only stands in for the diff.
+    loading: Option<Loading>,
 }
 
 fn describe(node: &Node<Blob>, change: &Diff) -> String {
@@ -99,11 +102,28 @@ impl FileDiff {
     }
 
     pub fn new(change: &Diff) -> Self {
+        match Loading::start(change) {
+            None => Self::of_text(change, change.text(&|| false)),
+            loading => Self { facts: vec!["reading a large file…".into()], loading, ..Self::of_text(change, None) },
+        }
+    }
+
+    /// Takes in the text of a large file, if that has come.
+    pub fn catch_up(&mut self) {
+        if let Some(Progress::Done(text)) = self.loading.as_ref().map(Loading::progress) {
+            *self = Self::of_text(&self.change, text);
+        }
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.loading.is_some()
+    }
+
+    fn of_text(change: &Diff, text: Option<DiffText>) -> Self {
         let side = |DiffSide { text, encoding }| {
             let highlighter = Highlighter::for_file(change.path(), text.lines().next().unwrap_or_default());
             Side { lines: lines::ranges(text.as_bytes(), 1, false), text, encoding, highlighter }
         };
-        let text = change.text();
         let is_text = text.is_some();
         let DiffText { old, new, edits } = text.unwrap_or_default();
         let old = side(old);
@@ -148,6 +168,7 @@ impl FileDiff {
             items: Vec::new(),
             headers: Vec::new(),
             arranged_for: None,
+            loading: None,
         }
     }
 

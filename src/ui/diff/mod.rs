@@ -1,6 +1,7 @@
 //! Diffs, laid out and drawn.
 
 mod file;
+mod loading;
 mod rows;
 mod viewer;
 

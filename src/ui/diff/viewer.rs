@@ -115,6 +115,17 @@ impl Viewer {
         Some(self.open.get_or_insert_with(|| FileDiff::new(change)))
     }
 
+    /// Opens the selected file, or takes in its text. Call it before a frame, so that keys act on what was drawn.
+    pub fn catch_up(&mut self) {
+        if let Some(diff) = self.diff() {
+            diff.catch_up();
+        }
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.open.as_ref().is_some_and(FileDiff::is_loading)
+    }
+
     fn hunks(&mut self) -> usize {
         self.diff().map_or(0, |diff| diff.hunks.len())
     }
@@ -156,7 +167,7 @@ impl Viewer {
     /// The current hunk or, where that cannot go by itself, the file.
     pub fn hunk_extent(&mut self) -> Option<Extent> {
         let hunk = self.hunk;
-        let diff = self.diff()?;
+        let diff = self.diff().filter(|diff| !diff.is_loading())?;
         Some(match diff.separable(hunk) {
             Some(lines) => Extent::Hunk(diff.change.hunk(lines)),
             None => Extent::Paths(vec![diff.change.path().into()]),
@@ -169,7 +180,7 @@ impl Viewer {
 
     pub fn toggle_dropped(&mut self, whole_file: bool) {
         let hunk = self.hunk;
-        let Some(diff) = self.diff() else { return };
+        let Some(diff) = self.diff().filter(|diff| whole_file || !diff.is_loading()) else { return };
         let part = Dropped { path: diff.change.path().into(), lines: diff.separable(hunk).filter(|_| !whole_file) };
         let covers = |each: &mut Dropped| *each == part || (each.path == part.path && each.lines.is_none());
         if self.dropped.extract_if(.., covers).count() == 0 {
@@ -252,11 +263,7 @@ impl Viewer {
 
     fn list_row(&mut self, at: usize, width: usize) -> Row {
         let change = &self.files[at];
-        let size: usize = [change.before(), change.after()]
-            .iter()
-            .filter_map(|node| node.content())
-            .map(|content| content.size)
-            .sum();
+        let size = change.size();
         let comes_or_goes = |change: &Diff| change.before().is_absent() || change.after().is_absent();
         let twin = |other: &&Diff| {
             let [old, new] = ids(other);

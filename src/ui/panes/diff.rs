@@ -79,6 +79,15 @@ impl DiffPane {
         if self.has_proposal() { &mut self.proposal } else { &mut self.changes }
     }
 
+    pub fn catch_up(&mut self) {
+        self.shown().catch_up();
+    }
+
+    /// Whether the file in view has yet to show its lines.
+    pub fn is_loading(&self) -> bool {
+        if self.has_proposal() { self.proposal.is_loading() } else { self.changes.is_loading() }
+    }
+
     pub fn scope(&self) -> &Scope {
         &self.scope
     }

@@ -61,6 +61,10 @@ impl Panes {
         &self.calls
     }
 
+    pub fn catch_up(&mut self) {
+        self.diff.catch_up();
+    }
+
     pub fn diff(&self) -> &DiffPane {
         &self.diff
     }
