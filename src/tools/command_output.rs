@@ -2,14 +2,17 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use super::context::Context;
 use super::plan::{Action, Plan, Remote};
 use super::rejection::Rejection;
 use super::tool::BuiltIn;
 use super::window::{USUAL_LINES, Window};
-use crate::protocol::Risk;
+use crate::process::Output;
+use crate::protocol::{Outcome, Risk};
 use crate::text::{self, lines};
+use crate::view::{View, blocking};
 
 const LAST_LINES: usize = 100;
 
@@ -42,13 +45,11 @@ impl BuiltIn for CommandOutput {
                 output.ended().await;
             }
             let ending = output.ending().cloned();
-            let raw = output.settled(view.redactor());
-            // After the output is taken, because the command may have written a secret just before printing it.
-            view.catch_up().await;
-            let masked = view.redactor().mask(&raw);
-            let all = lines::split(&masked);
-            let first = offset.unwrap_or((all.len() + 1).saturating_sub(LAST_LINES));
-            Window::new(first, USUAL_LINES).over(&all).note(match ending {
+            // A call that is cancelled or runs out of time is dropped, and with it this guard.
+            let cancel = CancellationToken::new();
+            let _cancel_on_drop = cancel.clone().drop_guard();
+            let window = blocking(move || window(&view, &output, offset, &cancel)).await;
+            window.unwrap_or_else(Outcome::not_run).note(match ending {
                 Some(ending) => format!("The command has ended: {ending}"),
                 None => "The command is still running.".into(),
             })
@@ -57,4 +58,15 @@ impl BuiltIn for CommandOutput {
         let summary = format!("{}{}", if stops { "stop " } else { "" }, self.id);
         Ok(Plan::new(summary, Risk::Read, Action::Remote(remote)))
     }
+}
+
+/// It blocks. `None` if it was cancelled.
+fn window(view: &View, output: &Output, offset: Option<usize>, cancel: &CancellationToken) -> Option<Outcome> {
+    let raw = output.settled(view.redactor());
+    // After the output is taken, because the command may have written a secret just before printing it.
+    view.catch_up_now();
+    let masked = view.redactor().mask_unless(&raw, &|| cancel.is_cancelled())?;
+    let all = lines::split(&masked);
+    let first = offset.unwrap_or((all.len() + 1).saturating_sub(LAST_LINES));
+    Some(Window::new(first, USUAL_LINES).over(&all))
 }
