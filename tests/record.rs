@@ -188,13 +188,19 @@ fn saves_beside_a_server_are_left_alone_and_named() {
 fn two_belays_say_so_and_neither_claims_the_others_changes() {
     let world = World::new();
     let model = Model::playing([command(&format!("echo 1 > first; {WAIT}"))]);
-    let first = world.start(&model, &SHELL);
+    let first = world.task(&model, &SHELL).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     wait_for(&world, "waiting");
     let session = world.session();
     let (second, _) = world.run([write("edited", "2"), command("echo 2 > second")], &SHELL);
     assert_has(&second.stderr, &["Another Belay is open in this project"]);
     world.put("go", "");
-    assert!(first.wait_with_output().unwrap().status.success());
+    let first = Run::from(first.wait_with_output().unwrap());
+    let listed = |run: &Run| -> Vec<_> {
+        run.report()["changed"].as_array().unwrap().iter().map(|each| each["path"].clone()).collect()
+    };
+    assert_eq!([listed(&first), listed(&second)], [["first", "waiting"], ["edited", "second"]]);
+    assert_has(&first.stderr, &["perhaps by that one: go, second"]);
+    assert!(model.told()[0].contains("by another program: ") && !model.told()[0].contains("A second"));
     let revert = world.belay(&["revert", "--session", session.file_name().unwrap().to_str().unwrap()]);
     assert_eq!(
         [world.has("first"), world.has("edited"), world.has("second")],
@@ -203,25 +209,6 @@ fn two_belays_say_so_and_neither_claims_the_others_changes() {
         revert.stderr
     );
     assert!(!revert.stderr.contains("edited") && revert.stderr.contains("second"), "{}", revert.stderr);
-}
-
-#[test]
-fn no_pass_stands_for_what_was_saved_while_it_ran_or_in_an_ignored_folder() {
-    for (saved, is_verified) in
-        [("app.py", false), ("clock.json", false), ("test_new.py", false), ("vendor/lib.py", false), ("run.log", true)]
-    {
-        let world = World::new();
-        world.sh("echo vendor > .gitignore; mkdir vendor; touch app.py clock.json vendor/lib.py");
-        world.commit_all();
-        let model = Model::playing([say("Done.")]);
-        let running =
-            world.task(&model, &["--check", WAIT]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        wait_for(&world, "waiting");
-        world.put(saved, "new");
-        world.put("go", "");
-        let output = String::from_utf8(running.wait_with_output().unwrap().stdout).unwrap();
-        assert_has(&output, &[&format!("\"verified\":{is_verified}")]);
-    }
 }
 
 #[test]

@@ -47,12 +47,21 @@ pub async fn show_changes(view: &View, scope: Scope, events: &Events) {
 /// It blocks. `answer` is the model's, if it gave one.
 pub fn write(view: &View, task: TaskId, evidence: Evidence, answer: &str, used: Meter) -> Report {
     let checks = view.checks();
-    let changes = change::listed(&view.changes(&Scope::Task(task)));
+    let scope = Scope::Task(task);
+    let contested = view.contested(&scope);
+    let (contested, changes): (Vec<_>, Vec<_>) =
+        change::listed(&view.changes(&scope)).into_iter().partition(|change| contested.contains(&change.path));
     let mut warnings = unbacked_claims(answer, &checks);
     warnings.extend(evidence.warnings);
     warnings.extend(warnings_about(&changes));
     if view.is_too_big() {
         warnings.push("The folder is too big to cover, so what commands changed is not listed.".into());
+    } else if view.has_outgrown_cover() {
+        warnings.push("The folder has grown too big to cover whole, so some new files are not listed.".into());
+    }
+    if !contested.is_empty() {
+        let names = text::list_some(contested.iter().map(Change::name), 12);
+        warnings.push(format!("Changed while another Belay ran a command too, so perhaps by that one: {names}"));
     }
     Report {
         changed: changes.iter().map(|change| Changed { path: change.name(), status: change.status() }).collect(),

@@ -12,7 +12,7 @@ use rmcp::transport::streamable_http_client::{StreamableHttpClientTransport, Str
 
 use super::tool::{Client, public_name, tool, without_type_names};
 use crate::config::{Config, Server, Transport, expanded};
-use crate::process::{ExitChannel, Input, Launch, Side, Wardens};
+use crate::process::{Ended, ExitChannel, Input, Launch, Side, Wardens};
 use crate::redact::{Redactor, known};
 use crate::sandbox::Sandbox;
 use crate::tools::Tool;
@@ -74,7 +74,7 @@ impl Connector<'_> {
                     contained.environment.push((name.into(), self.secret(name, value)?.into()));
                 }
                 let argv = command.iter().map(|word| expanded(word)).collect::<Result<_>>()?;
-                let launch = Launch { argv, input: Input::Stream, side: Side::StandardError };
+                let launch = Launch { argv, input: Input::Stream, side: Side::StandardError, ..Launch::default() };
                 let started = Wardens::start(None, launch, &self.config.root, &contained).await?;
                 let transport = AsyncRwTransport::new_client(started.output, started.lifeline)
                     .with_max_line_length(MOST_MESSAGE_BYTES);
@@ -108,7 +108,7 @@ impl Connector<'_> {
 /// Waits for a server's end, and says how it came.
 pub async fn last_words(exit: ExitChannel) -> String {
     match exit.wait().await {
-        Ok((code, log)) => {
+        Ok(Ended { code, side: log, .. }) => {
             let last_line = text::clip(log.trim_end().lines().last().unwrap_or_default(), 300);
             format!("it exited with status {code}. {last_line}").trim_end().into()
         }

@@ -4,14 +4,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
-use super::digest::digest;
 use super::job::{Exited, Job, MIDDLE_IS_CUT};
 use crate::policy::checks::{self, Found, Kind, Reported, Tested};
 use crate::process::{self, Launch, SIDE_DESCRIPTOR, Side};
 use crate::protocol::{CallId, Ending, Event, Events, Outcome, SandboxLevel, Status};
 use crate::sandbox::{Grants, Reach};
 use crate::tools::{ProjectFiles, Role, Shell};
-use crate::view::{Cause, CheckResult, CheckResults, ProcessRequest, View, blocking};
+use crate::view::{Cause, CheckResult, CheckResults, OwnWrites, ProcessRequest, View, blocking};
 
 /// Long enough for a server to say that it listens, or why it cannot.
 const SETTLING: Duration = Duration::from_millis(1000);
@@ -22,6 +21,7 @@ const MOST_NOTES: usize = 3;
 pub struct Command {
     job: Job,
     shell: Shell,
+    found: Vec<Found>,
     id: CallId,
     events: Events,
 }
@@ -51,6 +51,7 @@ impl Command {
         cancel: &CancellationToken,
     ) -> Result<Self, Outcome> {
         let only_reads = shell.command.only_reads();
+        let found = checks::find(&shell.command, is_one_check(&shell));
         let request = ProcessRequest {
             cause,
             command: Some(shell.command.clone()),
@@ -58,23 +59,21 @@ impl Command {
             grants,
             may_write: !only_reads || view.sandbox_level() == SandboxLevel::None,
             is_background: shell.role == Role::Background,
-            holds_check: matches!(shell.role, Role::Tests | Role::Check),
+            holds_check: can_pass(&shell, &found),
         };
         let job = Job::prepare(view, events, Some(id.clone()), request, cancel).await?;
-        Ok(Self { job, shell, id: id.clone(), events: events.clone() })
+        Ok(Self { job, shell, found, id: id.clone(), events: events.clone() })
     }
 
     pub async fn run(self, cancel: &CancellationToken) -> Ran {
         let started = Instant::now();
         let started_at = SystemTime::now();
-        // The user or the project has named the whole line as a check.
-        let is_one_check = matches!(self.shell.role, Role::Tests | Role::Check);
-        let found = checks::find(&self.shell.command, is_one_check);
-        let exited = self.job.run(self.launch(&found), self.shell.timeout, cancel).await;
-        let Judged { results, hidden_failure } = self.judge(found, &exited, started_at).await;
-        let checks = CheckResults { results, took: started.elapsed() };
+        let is_one_check = is_one_check(&self.shell);
+        let mut exited = self.job.run(self.launch(), self.shell.timeout, cancel).await;
+        let Judged { results, hidden_failure } = self.judge(&exited, started_at).await;
+        let own_writes = exited.written.take().map_or(OwnWrites::Unknown, |written| OwnWrites::These(written.into()));
+        let checks = CheckResults { results, took: started.elapsed(), own_writes };
 
-        let redactor = self.job.view().redactor().clone();
         let mut done = self.job.finish(&exited, checks.clone(), cancel).await;
         done.outcome.notes.insert(0, exited.ending.to_string());
         if let Some(CheckResult { check, exit_code: Some(code), .. }) = &hidden_failure {
@@ -88,7 +87,7 @@ impl Command {
                 done.outcome.status = Status::Failed;
             }
             let has_failed = checks.results.iter().any(|result| result.exit_code != Some(0));
-            if let Some(digest) = digest(&redactor.mask(&done.raw_output()), has_failed) {
+            if let Some(digest) = done.digest(has_failed, cancel).await {
                 done.outcome.output = digest;
                 done.outcome.truncated = true;
                 what_is_cut = "This is only part of the log.";
@@ -124,22 +123,31 @@ impl Command {
     }
 
     /// With bash, each check reports its own status on the side channel.
-    fn launch(&self, found: &[Found]) -> Launch {
+    fn launch(&self) -> Launch {
         let line = &self.shell.command.line;
-        if found.is_empty() || process::bash().is_none() {
-            return Launch::shell(line);
+        let mut launch = if self.found.is_empty() || process::bash().is_none() {
+            Launch::shell(line)
+        } else {
+            Launch {
+                side: Side::Descriptor,
+                ..Launch::shell(&checks::instrumented(line, &self.found, SIDE_DESCRIPTOR))
+            }
+        };
+        if can_pass(&self.shell, &self.found) {
+            launch.witnessed = self.job.view().workspace().tops().map(Into::into).collect();
         }
-        Launch { side: Side::Descriptor, ..Launch::shell(&checks::instrumented(line, found, SIDE_DESCRIPTOR)) }
+        launch
     }
 
-    async fn judge(&self, found: Vec<Found>, exited: &Exited, started_at: SystemTime) -> Judged {
+    async fn judge(&self, exited: &Exited, started_at: SystemTime) -> Judged {
+        let found = self.found.clone();
         if found.is_empty() && matches!(self.shell.role, Role::Plain | Role::Background) {
             return Judged::default();
         }
         let view = self.job.view().clone();
         let output = self.job.output().clone();
         let shell = self.shell.clone();
-        let exited = Exited { ending: exited.ending.clone(), side: exited.side.clone() };
+        let exited = Exited { ending: exited.ending.clone(), side: exited.side.clone(), written: None };
         blocking(move || {
             let output = output.raw(view.redactor());
             let parts = parts_of(&shell, found, &exited, &output, &view);
@@ -161,6 +169,16 @@ impl Command {
         })
         .await
     }
+}
+
+/// The user or the project has named the whole line as a check.
+fn is_one_check(shell: &Shell) -> bool {
+    matches!(shell.role, Role::Tests | Role::Check)
+}
+
+/// Whether it holds a check whose pass would count.
+fn can_pass(shell: &Shell, found: &[Found]) -> bool {
+    is_one_check(shell) || (shell.role == Role::Plain && !found.is_empty())
 }
 
 fn parts_of(shell: &Shell, found: Vec<Found>, exited: &Exited, output: &str, view: &View) -> Vec<CheckResult> {

@@ -9,11 +9,12 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::change::{self, Change};
-use crate::process::{Exit, Finished, Launch, Output};
+use super::digest::digest;
+use crate::change::{self, Certainty, Change};
+use crate::process::{Exit, Finished, Launch, Output, Written};
 use crate::protocol::{CallId, Ending, Event, Events, Outcome, Status};
 use crate::text;
-use crate::view::{CheckResults, Committed, Process, ProcessRequest, View};
+use crate::view::{CheckResults, Committed, Process, ProcessRequest, View, blocking};
 
 /// How soon a hook that a background command plants is taken back.
 const GUARD_EVERY: Duration = Duration::from_millis(500);
@@ -33,6 +34,8 @@ pub struct Exited {
     pub ending: Ending,
     /// What came on its side channel.
     pub side: String,
+    /// What it wrote itself, where that is known.
+    pub written: Option<Written>,
 }
 
 /// An error is the outcome of a call that did not come to run.
@@ -78,13 +81,18 @@ impl Job {
             never = self.show_progress(&has_more) => match never {},
             never = self.guard(), if self.is_background => match never {},
         };
-        let (ending, side) = match finished {
-            Ok(Finished { exit: Exit::Code(code), side }) => (Ending::Exited(code), side),
-            Ok(Finished { exit: Exit::TimedOut, side }) => (Ending::TimedOut(timeout), side),
-            Ok(Finished { exit: Exit::Cancelled, side }) => (Ending::Stopped, side),
-            Err(error) => (Ending::NotStarted(error.to_string()), String::new()),
+        let Finished { exit, side, written } = match finished {
+            Ok(finished) => finished,
+            Err(error) => {
+                return Exited { ending: Ending::NotStarted(error.to_string()), side: String::new(), written: None };
+            }
         };
-        Exited { ending, side }
+        let ending = match exit {
+            Exit::Code(code) => Ending::Exited(code),
+            Exit::TimedOut => Ending::TimedOut(timeout),
+            Exit::Cancelled => Ending::Stopped,
+        };
+        Exited { ending, side, written }
     }
 
     async fn show_progress(&self, has_more: &Notify) -> std::convert::Infallible {
@@ -106,7 +114,7 @@ impl Job {
     /// Commits what the process changed. Only then is its output put into words, because the
     /// process may have written the very secret that it printed.
     pub async fn finish(self, exited: &Exited, checks: CheckResults, cancel: &CancellationToken) -> Done {
-        let Exited { ending, side } = exited;
+        let Exited { ending, side, .. } = exited;
         let redactor = self.view.redactor();
         let printed = self.output.unmasked_excerpt(redactor) + side;
         let blame = self.process.blame(&printed, ending.status() == Status::Failed);
@@ -135,14 +143,18 @@ pub struct Done {
 }
 
 impl Done {
-    /// All that it printed and that is kept, with nothing masked.
-    pub fn raw_output(&self) -> String {
-        self.output.raw(self.view.redactor())
+    /// Cuts a long test log down to its failures and its end. `None` for a short one, and when it is cancelled.
+    pub async fn digest(&self, has_failed: bool, cancel: &CancellationToken) -> Option<String> {
+        let output = self.output.clone();
+        let redactor = self.view.redactor().clone();
+        let cancel = cancel.clone();
+        blocking(move || digest(&redactor.mask_unless(&output.raw(&redactor), &|| cancel.is_cancelled())?, has_failed))
+            .await
     }
 
     /// For a rule, which needs all of it.
     pub fn give_raw_output(&mut self) {
-        self.outcome.output = self.raw_output();
+        self.outcome.output = self.output.raw(self.view.redactor());
         self.outcome.truncated = !self.output.is_all_kept();
     }
 
@@ -172,7 +184,12 @@ pub fn note_commit(outcome: &mut Outcome, committed: &Committed) {
         outcome.notes.push(taken_back.to_string());
         outcome.status = Status::Denied;
     }
-    let listed = change::listed(&committed.changes);
+    let is_contested = |change: &Change| change.certainty == Certainty::Unattributed;
+    let (contested, listed): (Vec<_>, Vec<_>) = change::listed(&committed.changes).into_iter().partition(is_contested);
+    if !contested.is_empty() {
+        let names = text::list_some(contested.iter().map(Change::name), 12);
+        outcome.notes.push(format!("Changed by it or by another program: {names}."));
+    }
     if !listed.is_empty() {
         let all = listed.iter().map(|change| format!("{} {}", change.status().letter(), change.name()));
         outcome.notes.push(format!("Changed: {}.", text::list_some(all, 12)));

@@ -1,5 +1,6 @@
 //! What to run, and how its input and side channel are wired.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,8 @@ pub struct Launch {
     pub argv: Vec<String>,
     pub input: Input,
     pub side: Side,
+    /// The folders in which to note what it writes, if it runs in a sandbox.
+    pub witnessed: Vec<OsString>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

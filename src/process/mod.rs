@@ -11,8 +11,11 @@ mod started;
 mod tests;
 pub mod warden;
 mod wardens;
+mod witness;
 
 pub use launch::{Input, Launch, SIDE_DESCRIPTOR, Side, bash};
+pub use order::Ended;
 pub use outputs::{Output, Outputs};
 pub use started::{Exit, ExitChannel, Finished, Started};
 pub use wardens::{Warden, Wardens};
+pub use witness::Written;

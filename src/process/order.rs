@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::witness::Written;
 use crate::sandbox::handles::Handle;
 use crate::sandbox::{Contained, Spec};
 
@@ -79,5 +80,14 @@ impl From<Word> for OsString {
     }
 }
 
-/// The exit status and the side channel, or why nothing ran.
-pub type Account = Result<(i32, String), String>;
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Ended {
+    pub code: i32,
+    /// What came on the side channel.
+    pub side: String,
+    /// `None` where that was not asked for, or is not known.
+    pub written: Option<Written>,
+}
+
+/// How the command ended, or why nothing ran.
+pub type Account = Result<Ended, String>;

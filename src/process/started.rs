@@ -8,8 +8,9 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::order::{Account, PATIENCE};
+use super::order::{Account, Ended, PATIENCE};
 use super::outputs::Output;
+use super::witness::Written;
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
 /// The exit status of a command whose warden was killed, and so gave no account.
@@ -25,6 +26,7 @@ pub enum Exit {
 pub struct Finished {
     pub exit: Exit,
     pub side: String,
+    pub written: Option<Written>,
 }
 
 pub struct Started {
@@ -42,11 +44,11 @@ impl ExitChannel {
     }
 
     /// Comes before the warden's own end, which waits for its mounts to be taken down.
-    pub async fn wait(self) -> io::Result<(i32, String)> {
+    pub async fn wait(self) -> io::Result<Ended> {
         let mut line = String::new();
         BufReader::new(self.0).read_line(&mut line).await?;
         if line.is_empty() {
-            return Ok((KILLED, String::new()));
+            return Ok(Ended { code: KILLED, ..Ended::default() });
         }
         // Where there was no warden, the line is the spawner's own words.
         let account: Account = serde_json::from_str(&line).unwrap_or_else(|_| Err(line.trim().into()));
@@ -96,8 +98,12 @@ impl Started {
         }
         drop(lifeline);
         let Ok(account) = timeout(PATIENCE, self.exit.wait()).await else {
-            return Ok(Finished { exit: stopped.unwrap_or(Exit::TimedOut), side: String::new() });
+            return Ok(Finished { exit: stopped.unwrap_or(Exit::TimedOut), side: String::new(), written: None });
         };
-        account.map(|(code, side)| Finished { exit: stopped.unwrap_or(Exit::Code(code)), side })
+        account.map(|Ended { code, side, written }| Finished {
+            exit: stopped.unwrap_or(Exit::Code(code)),
+            side,
+            written,
+        })
     }
 }

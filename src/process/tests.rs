@@ -41,7 +41,7 @@ impl Running {
     async fn finish(mut self) -> String {
         let mut output = String::new();
         self.output.read_to_string(&mut output).await.unwrap();
-        let (code, _) = self.ending.wait().await.unwrap();
+        let code = self.ending.wait().await.unwrap().code;
         assert_eq!(code, 0, "{output}");
         output
     }

@@ -16,8 +16,9 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::descendants;
 use super::launch::{Input, Launch, Side};
-use super::order::{Account, Approach, Briefing, PATIENCE};
+use super::order::{Account, Approach, Briefing, Ended, PATIENCE};
 use super::program::{self, Wiring};
+use super::witness::{self, Witness};
 use crate::sandbox::handles::Handles;
 use crate::sandbox::spawner::{as_line, read_message};
 use crate::sandbox::{Restriction, require_platform};
@@ -40,7 +41,7 @@ fn give_account(account: &Account, mut channel: impl Write) {
     let _ = as_line(account).and_then(|line| channel.write_all(&line));
 }
 
-fn serve(socket: UnixStream) -> io::Result<(i32, String)> {
+fn serve(socket: UnixStream) -> io::Result<Ended> {
     let entered = enter(socket);
     // A failure waits for the launch, because nobody listens before that.
     let launch = read_message();
@@ -74,12 +75,14 @@ fn sandbox_failed(error: io::Error) -> io::Error {
     io::Error::other(format!("the sandbox failed: {error}"))
 }
 
-/// Returns the exit status and the side channel.
-fn supervise(launch: Launch, restriction: Option<Restriction>) -> io::Result<(i32, String)> {
-    let child = spawn(&launch, restriction)?;
+fn supervise(launch: Launch, restriction: Option<Restriction>) -> io::Result<Ended> {
+    let is_witnessed = !launch.witnessed.is_empty() && restriction.is_some();
+    let (from_command, to_warden) = is_witnessed.then(UnixStream::pair).transpose()?.unzip();
+    let child = spawn(&launch, restriction, to_warden)?;
     let leader = child.leader;
-    let side = match attend(child, launch.input) {
-        Ok(side) => side,
+    let witness = from_command.map_or(Ok(None), |socket| Witness::start(&socket, launch.witnessed));
+    let (witness, side) = match witness.and_then(|witness| Ok((witness, attend(child, launch.input)?))) {
+        Ok(both) => both,
         Err(error) => {
             // Nothing would stop it when Belay asks.
             let _ = process::kill_process_group(leader, Signal::KILL);
@@ -91,7 +94,7 @@ fn supervise(launch: Launch, restriction: Option<Restriction>) -> io::Result<(i3
     let code = wait_for(leader)?;
     descendants::end_all(leader);
     let side = side.and_then(|side| side.recv_timeout(PATIENCE / 2).ok());
-    Ok((code, side.unwrap_or_default()))
+    Ok(Ended { code, side: side.unwrap_or_default(), written: witness.and_then(Witness::finish) })
 }
 
 /// A command that has started, with the warden's ends of its streams.
@@ -116,7 +119,7 @@ fn attend(Child { leader, stdin, side }: Child, input: Input) -> io::Result<Opti
     Ok(side)
 }
 
-fn spawn(launch: &Launch, mut restriction: Option<Restriction>) -> io::Result<Child> {
+fn spawn(launch: &Launch, mut restriction: Option<Restriction>, to_warden: Option<UnixStream>) -> io::Result<Child> {
     let program = launch.argv.first().ok_or(io::ErrorKind::InvalidInput)?;
     let cannot_start = |error| io::Error::other(format!("cannot start {program}: {error}"));
     let (input, stdin) = match launch.input {
@@ -135,6 +138,9 @@ fn spawn(launch: &Launch, mut restriction: Option<Restriction>) -> io::Result<Ch
         program::wire(&wiring).map_err(cannot_start)?;
         if let Some(restrict) = restriction.take() {
             restrict().map_err(sandbox_failed)?;
+        }
+        if let Some(socket) = &to_warden {
+            witness::submit(socket).map_err(cannot_start)?;
         }
         program::execute(&launch.argv).map_err(cannot_start)
     };

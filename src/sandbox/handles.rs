@@ -57,7 +57,7 @@ impl Handles {
 }
 
 /// Descriptors cannot travel alone, so one byte goes with them.
-pub(super) fn send_descriptors(socket: impl AsFd, byte: u8, descriptors: &[BorrowedFd]) -> io::Result<()> {
+pub fn send_descriptors(socket: impl AsFd, byte: u8, descriptors: &[BorrowedFd]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     if !descriptors.is_empty() && !attached.push(SendAncillaryMessage::ScmRights(descriptors)) {
@@ -67,7 +67,7 @@ pub(super) fn send_descriptors(socket: impl AsFd, byte: u8, descriptors: &[Borro
     Ok(())
 }
 
-pub(super) fn receive_descriptors(socket: impl AsFd) -> io::Result<(u8, Vec<OwnedFd>)> {
+pub fn receive_descriptors(socket: impl AsFd) -> io::Result<(u8, Vec<OwnedFd>)> {
     let mut byte = [0];
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut attached = RecvAncillaryBuffer::new(&mut space);

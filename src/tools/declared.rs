@@ -76,7 +76,7 @@ impl Tables<'_> {
         let plan = move |arguments: &Value, context: &Context| {
             context.unmask("arguments", &arguments.to_string(), "")?;
             let input = Input::Text(format!("{arguments}\n"));
-            let launch = Launch { argv: argv.clone(), input, side: Side::StandardError };
+            let launch = Launch { argv: argv.clone(), input, side: Side::StandardError, ..Launch::default() };
             let action = Action::Program(Program { launch, timeout, reach, grants: grants.clone() });
             let checks = grants.names().iter().map(|grant| Mark::Caution.says(format!("has {grant}"))).collect();
             Ok(Plan { checks, ..Plan::new(summary_of(arguments), risk, action) })

@@ -1,8 +1,10 @@
 //! The checks that have run in a view, and what they say of its files as they are now.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::policy::checks::{Found, Kind, TestRun, Tested};
+use crate::process::Written;
 use crate::protocol::{CheckRun, CheckStatus, Standing};
 
 /// The status of a program that was ended because its reader had had enough.
@@ -41,6 +43,17 @@ impl CheckResult {
 pub struct CheckResults {
     pub results: Vec<CheckResult>,
     pub took: Duration,
+    pub own_writes: OwnWrites,
+}
+
+/// Which of the changes that came while a command ran are its own.
+#[derive(Clone, Default)]
+pub enum OwnWrites {
+    #[default]
+    Unknown,
+    These(Arc<Written>),
+    /// It ran in a fork, where nobody else writes.
+    All,
 }
 
 impl CheckResults {

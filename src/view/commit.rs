@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::apply::restore::{Resolve, restore};
 use super::apply::{self, ApplyError, Reverted, choose, revert};
-use super::checks::{CheckResults, Checks};
+use super::checks::{CheckResults, Checks, OwnWrites};
 use super::files::{Tree, ignored};
 use super::fork_diff::{ForkDiff, ForkPoint};
 use super::guard::{self, Authorship};
@@ -60,7 +60,7 @@ struct Evidence {
     taken_back: Vec<TakenBack>,
     /// The newest of those changes, to know one that is merely made again.
     last_forbidden: Vec<(PathBuf, Node<ContentId>)>,
-    /// What has changed while checks ran.
+    /// What earlier checks are taken to have made.
     check_outputs: HashSet<PathBuf>,
 }
 
@@ -107,6 +107,7 @@ impl Contents {
                 if diff.base_digest().is_none() || diff.base_digest() != self.digest(observer, cancel) {
                     checks.forget_passes();
                 }
+                checks.own_writes = OwnWrites::All;
                 checked = Some(checks);
                 self.land(observer, |record| self.apply_fork(record, cause, &diff))
             }
@@ -269,9 +270,12 @@ impl Contents {
     fn add_checks(&self, observer: &Observer, checked: CheckResults, committed: &Committed, digest: Option<u64>) {
         let digest = digest.filter(|_| committed.taken_back.is_none());
         let Evidence { checks, check_outputs, .. } = &mut *self.evidence.lock();
-        let around = Surroundings { tree: &self.tree, tracker: observer.tracker(), committed, outputs: check_outputs };
+        let own_writes = checked.own_writes.clone();
+        let tracker = observer.tracker();
+        let around = Surroundings { tree: &self.tree, tracker, committed, own_writes, outputs: check_outputs };
         checks.add(checked, |result| digest.filter(|_| !around.undercuts(result)));
-        check_outputs.extend(committed.changes.iter().map(|change| change.path.clone()));
+        let outputs = around.new_outputs();
+        check_outputs.extend(outputs);
     }
 
     /// Registers a process that is about to start, and protects what it could destroy for good.
@@ -294,6 +298,11 @@ impl Contents {
         writer.guarded = contained.guarded();
         on_protected(contained);
         observer.start(writer, &mut self.record.lock()).map(Some)
+    }
+
+    /// Only a check has a use for this, so it waits for the first.
+    pub fn watch_dependencies(&self) {
+        self.observer.lock().watch_dependencies();
     }
 
     /// From now on, the user works beside the background commands.
@@ -393,6 +402,21 @@ impl Contents {
 
     pub fn is_too_big(&self) -> bool {
         self.observer.lock().is_too_big()
+    }
+
+    pub fn has_outgrown_cover(&self) -> bool {
+        self.observer.lock().has_outgrown_cover()
+    }
+
+    /// What the scope lists only because it changed while another Belay ran a command too.
+    pub fn contested(&self, scope: &Scope) -> HashSet<PathBuf> {
+        let mut contested = self.observer.lock().contested().clone();
+        if !contested.is_empty() {
+            for change in self.record.lock().attributed_net(scope).changes() {
+                contested.remove(&change.path);
+            }
+        }
+        contested
     }
 
     pub fn uncovered(&self, command: &Assessment, cancel: &CancellationToken) -> Option<Uncovered> {

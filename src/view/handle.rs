@@ -1,5 +1,6 @@
 //! A view, as async code uses it. Whatever may wait for the disk runs off the async worker.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -275,6 +276,9 @@ impl View {
         }
         let digest_before = (holds_check && !may_write).then(|| self.contents.current_digest(cancel)).flatten();
         brief(&contained);
+        if holds_check {
+            self.contents.watch_dependencies();
+        }
         Ok(Process { contained, warden: warden.into(), writer: id, may_write, digest_before, _write_lock: None })
     }
 
@@ -333,6 +337,16 @@ impl View {
     /// Whether what commands change goes unrecorded. It blocks.
     pub fn is_too_big(&self) -> bool {
         self.contents.is_too_big()
+    }
+
+    /// Whether some new files have found no room in the baseline. It blocks.
+    pub fn has_outgrown_cover(&self) -> bool {
+        self.contents.has_outgrown_cover()
+    }
+
+    /// Of the scope's changes, those that may as well be another Belay's. It blocks.
+    pub fn contested(&self, scope: &Scope) -> HashSet<PathBuf> {
+        self.contents.contested(scope)
     }
 
     pub fn start_task(&self) {

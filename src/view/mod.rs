@@ -26,7 +26,7 @@ mod work;
 
 pub use apply::recovery::open_record;
 pub use apply::revert::{revert, undo_revert};
-pub use checks::{CheckResult, CheckResults, Checks};
+pub use checks::{CheckResult, CheckResults, Checks, OwnWrites};
 pub use files::{Tree, new_file_mode};
 pub use fork_diff::ForkDiff;
 pub use handle::{Process, ProcessRequest, View, blocking};

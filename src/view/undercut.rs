@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::checks::CheckResult;
+use super::checks::{CheckResult, OwnWrites};
 use super::files::{Tree, ignored};
 use super::track::Tracker;
 use super::track::controls::changed_at;
@@ -18,8 +18,17 @@ pub struct Surroundings<'a> {
     /// `None` where files may have changed without that being seen.
     pub tracker: Option<&'a Tracker>,
     pub committed: &'a Committed,
-    /// The files that changed while earlier checks ran. One that changes each time is the check's own output.
+    pub own_writes: OwnWrites,
+    /// The `new_outputs` of earlier checks.
     pub outputs: &'a HashSet<PathBuf>,
+}
+
+/// Who changed a file while the command ran.
+#[derive(Clone, Copy, PartialEq)]
+enum Author {
+    Command,
+    Other,
+    Unknown,
 }
 
 impl Surroundings<'_> {
@@ -36,36 +45,73 @@ impl Surroundings<'_> {
             (true, Some(started_at)) => Some(*started_at),
             (true, None) => return false,
         };
-        let changed: HashSet<_> = changes.iter().map(|change| change.path.as_path()).collect();
-        let edits = changes.iter().filter(|change| self.is_edit(change, &changed)).map(|change| &change.path);
+        let edits = changes.iter().filter(|change| self.is_edit(change)).map(|change| &change.path);
+        let uncovered_edits = uncovered_edits.iter().filter(|name| self.is_uncovered_edit(name));
         edits.chain(uncovered_edits).any(|name| since.is_none_or(|since| self.has_changed_since(name, since)))
     }
 
-    /// What a check rebuilds, logs or locks is no edit.
-    fn is_edit(&self, change: &Change, changed: &HashSet<&Path>) -> bool {
+    /// What to take for a check's output from now on, wherever it is not known who wrote it.
+    pub fn new_outputs(&self) -> Vec<PathBuf> {
+        let is_output = |change: &&Change| change.status() == Status::Added || self.is_ignored(&change.path);
+        self.committed.changes.iter().filter(is_output).map(|change| change.path.clone()).collect()
+    }
+
+    /// What a check rebuilds, logs or locks is no edit. What somebody else saves is.
+    fn is_edit(&self, change: &Change) -> bool {
         let name = change.path.as_path();
         // A fork's own writes are not among these, so there are none without a tracker.
         let Some(tracker) = self.tracker else { return false };
-        if change.is_folder_only() || ignored::is_lock_file(name) {
+        if change.is_folder_only() {
+            return false;
+        }
+        let author = self.author_of(name);
+        if author == Author::Other {
+            return tracker.is_tracked(name) || !ignored::has_output_ending(name);
+        }
+        if ignored::is_lock_file(name) {
             return false;
         }
         if tracker.is_tracked(name) {
             return true;
         }
         let is_added = change.status() == Status::Added;
-        let is_ignored = tracker.covers(name) && !tracker.is_project_file(name);
+        let is_ignored = self.is_ignored(name);
         if ignored::has_source_ending(name) {
-            let is_generated = if is_added {
-                is_ignored || ignored::is_made_by_tools(name)
-            } else {
-                is_ignored && self.outputs.contains(name)
-            };
+            let is_own = author == Author::Command || is_added || self.outputs.contains(name);
+            let is_generated = is_own && (is_ignored || ignored::is_made_by_tools(name));
             return !is_generated;
         }
-        let is_output = is_ignored || ignored::has_output_ending(name) || self.outputs.contains(name);
-        let fits_in = || !is_added || tracker.has_sibling_of_its_kind(name, changed);
+        if author == Author::Command {
+            return false;
+        }
         let is_text = |content: &Content| content.bytes().is_ok_and(|bytes| !encoding::is_binary(&bytes));
-        change.is_uncertain() && !is_output && fits_in() && change.after.content().is_none_or(is_text)
+        let is_output = is_ignored
+            || ignored::has_output_ending(name)
+            || ignored::is_made_by_tools(name)
+            || self.outputs.contains(name)
+            || !change.after.content().is_none_or(is_text);
+        !is_output
+    }
+
+    /// Of a file in an ignored folder.
+    fn is_uncovered_edit(&self, name: &Path) -> bool {
+        match self.author_of(name) {
+            Author::Command => false,
+            Author::Other => true,
+            Author::Unknown => ignored::has_source_ending(name),
+        }
+    }
+
+    fn author_of(&self, name: &Path) -> Author {
+        match &self.own_writes {
+            OwnWrites::Unknown => Author::Unknown,
+            OwnWrites::These(written) if !written.includes(&self.tree.workspace().absolute(name)) => Author::Other,
+            OwnWrites::These(_) | OwnWrites::All => Author::Command,
+        }
+    }
+
+    fn is_ignored(&self, name: &Path) -> bool {
+        self.tracker.is_some_and(|tracker| tracker.covers(name) && !tracker.is_project_file(name))
     }
 
     /// Of a file that is gone, its folder tells.

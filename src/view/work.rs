@@ -50,7 +50,7 @@ pub struct Committed {
     pub changes: Vec<Change>,
     /// What a process changed, and was not allowed to.
     pub taken_back: Option<TakenBack>,
-    /// Source files that a process's run has seen touched in folders which are not covered.
+    /// Source and text files that a process's run has seen touched in folders which are not covered.
     pub uncovered_edits: BTreeSet<PathBuf>,
     pub reverted: Reverted,
     /// Why a process's changes are not in the record.

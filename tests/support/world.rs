@@ -35,9 +35,13 @@ pub struct Run {
 
 impl Run {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
+        println!("{:?}", command.get_args().collect::<Vec<_>>());
+        Self::from(command.output().unwrap())
+    }
+
+    pub fn from(output: std::process::Output) -> Self {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        println!("{:?}\n{stdout:.3000}{stderr:.3000}", command.get_args().collect::<Vec<_>>());
+        println!("{stdout:.3000}{stderr:.3000}");
         Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
     }
 

@@ -10,6 +10,8 @@ use crate::workspace::Workspace;
 /// Nobody keeps their own work in these, ignored or not.
 const CACHES: &[&str] =
     &["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".gradle", ".venv"];
+/// Package managers install into these what the project's own code loads.
+const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages"];
 /// These are build output when they are ignored.
 const BUILDS: &[&str] = &[
     "target", "build", "_build", "dist", "out", "obj", ".cache", "coverage", "htmlcov", ".next", ".nuxt", ".turbo",
@@ -90,6 +92,17 @@ pub fn is_made_by_tools(name: &Path) -> bool {
 /// Of what is not captured: whether somebody's work may be in it.
 pub fn may_be_work(name: &Path) -> bool {
     !name.ends_with(".git") && !is_made_by_tools(name) && !has_output_ending(name)
+}
+
+pub fn holds_dependencies(folder: &Path) -> bool {
+    is_named(folder, PACKAGE_FOLDERS) || folder.join("pyvenv.cfg").exists()
+}
+
+/// Whether it is code of an installed package. Beside those, tools keep their caches in hidden folders.
+pub fn is_dependency_source(file: &Path) -> bool {
+    let is_hidden = |part: &Path| part.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let mut visible = file.ancestors().take_while(|part| !is_hidden(part));
+    has_source_ending(file) && visible.any(|part| is_named(part, PACKAGE_FOLDERS))
 }
 
 /// Package managers bring these up to date whenever they run.

@@ -110,7 +110,7 @@ impl Running {
             let is_meant =
                 |name: &Path| if self.is_detached { change.path == name } else { change.path.starts_with(name) };
             let is_named = written.iter().any(|name| is_meant(name) || is_on_the_way(name));
-            let is_contested = others.may_have_changed_more || others.wrote.contains_key(&change.path);
+            let is_contested = others.may_have_changed(&change.path);
             let certainty = if !is_named && (self.is_detached || is_contested) {
                 Certainty::Unattributed
             } else if self.writer.is_background || self.moves_uncaptured || is_contested || (was_slow && !is_named) {

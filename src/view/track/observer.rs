@@ -3,7 +3,7 @@
 //! While any of them runs, every moment belongs to one: to the foreground command if there is one,
 //! and otherwise to the newest in the background. There is no gap in which a change could go unseen.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use super::controls::{self, Baseline, Latitude};
 use super::peers::Peers;
 use super::tracker::Tracker;
 use super::unseen::{self, Unseen};
-use crate::change::{Change, Node};
+use crate::change::{Certainty, Change, Node};
 use crate::policy::Assessment;
 use crate::protocol::{Notice, Risk};
 use crate::sandbox;
@@ -59,7 +59,10 @@ pub struct Observer {
     /// `None` before the first scan, and where the tree is too big.
     tracker: Option<Tracker>,
     is_too_big: bool,
+    has_told_of_overflow: bool,
     peers: Peers,
+    /// What changed while another Belay ran a command too, with nothing to say whose doing it was.
+    contested: HashSet<PathBuf>,
     unseen: Unseen,
     running: Vec<Running>,
     last_id: WriterId,
@@ -76,7 +79,9 @@ impl Observer {
             quota,
             tracker: None,
             is_too_big: false,
+            has_told_of_overflow: false,
             peers,
+            contested: HashSet::new(),
             unseen: Unseen::default(),
             running: Vec::new(),
             last_id: WriterId::default(),
@@ -95,6 +100,20 @@ impl Observer {
 
     pub fn is_too_big(&self) -> bool {
         self.is_too_big
+    }
+
+    pub fn has_outgrown_cover(&self) -> bool {
+        self.tracker().is_some_and(|tracker| tracker.overflows() > 0)
+    }
+
+    pub fn contested(&self) -> &HashSet<PathBuf> {
+        &self.contested
+    }
+
+    pub fn watch_dependencies(&mut self) {
+        if let Some(tracker) = &mut self.tracker {
+            tracker.watch_dependencies();
+        }
     }
 
     pub fn covers(&self, name: &Path) -> bool {
@@ -142,7 +161,7 @@ impl Observer {
 
     /// What the user has yet to be told.
     pub fn take_notices(&mut self) -> Vec<Notice> {
-        let has_overflowed = self.tracker.as_mut().is_some_and(Tracker::take_overflow);
+        let has_overflowed = self.has_outgrown_cover() && !std::mem::replace(&mut self.has_told_of_overflow, true);
         let notices = [(has_overflowed, Notice::GrownTooBig), (self.peers.take_newcomer(), Notice::AnotherBelay)];
         notices.into_iter().filter_map(|(is_due, notice)| is_due.then_some(notice)).collect()
     }
@@ -222,11 +241,15 @@ impl Observer {
         if !self.running.iter().any(|each| each.writer.is_confined) {
             controls.retain(|change| change.path.iter().any(|part| part == ".belay"));
         }
-        let step = author.claim(changes, &self.peers.take_doings());
+        let others = self.peers.take_doings();
+        let step = author.claim(changes, &others);
+        let unattributed = step.changes().iter().filter(|change| change.certainty == Certainty::Unattributed);
+        let contested = unattributed.filter(|change| others.may_have_changed(&change.path));
+        self.contested.extend(contested.map(|change| change.path.clone()));
         let is_doubtful = author.writer.is_background;
         self.controls = baseline;
         self.running.retain(|each| !each.has_ended);
-        Some(Observed { step, is_doubtful, controls, uncovered_edits: self.unseen.take_sources() })
+        Some(Observed { step, is_doubtful, controls, uncovered_edits: self.unseen.take_edits() })
     }
 
     /// Goes on from the present state.

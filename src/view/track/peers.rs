@@ -53,7 +53,13 @@ pub struct Doings {
     /// What each path that they wrote themselves came to be.
     pub wrote: HashMap<PathBuf, Node<ContentId>>,
     /// One of them may have changed more than that.
-    pub may_have_changed_more: bool,
+    may_have_changed_more: bool,
+}
+
+impl Doings {
+    pub fn may_have_changed(&self, name: &Path) -> bool {
+        self.may_have_changed_more || self.wrote.contains_key(name)
+    }
 }
 
 /// Where its file cannot be made or written, Belay works as if it were alone.

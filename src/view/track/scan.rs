@@ -328,5 +328,7 @@ fn examine(
     };
     let is_shared = metadata.is_file() && metadata.nlink() > 1 && *cover != Cover::Opaque;
     let entry = Entry { node, cover: *cover, stamp, inode: metadata.ino(), size: metadata.len() };
-    Some(Found { name: name.clone(), entry, is_shared, is_unreadable: *is_unreadable })
+    // A folder that may be listed but not entered gives names, and nothing more.
+    let cannot_enter = entry.node.is_folder() && mode & 0o100 == 0 && absolute.join(".").metadata().is_err();
+    Some(Found { name: name.clone(), entry, is_shared, is_unreadable: *is_unreadable || cannot_enter })
 }

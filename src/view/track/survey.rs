@@ -12,9 +12,12 @@ use super::copies::Copies;
 use super::git::{Index, IndexVersion};
 use super::scan::{Abandoned, Cover, Entries, Entry, Found, Scan, Scanned};
 use super::watch::Watch;
+use crate::change::Node;
 use crate::view::files::Tree;
 use crate::view::files::ignored::{self, Ignores};
 use crate::workspace::repository::Repository;
+
+const OWNER_MAY_LIST: u32 = 0o500;
 
 /// An entry that is not as it was known.
 pub struct Difference {
@@ -37,13 +40,17 @@ pub struct Survey {
     unreadable: BTreeSet<PathBuf>,
     /// What has been touched in the folders that are watched, but not covered.
     uncovered_touches: BTreeSet<PathBuf>,
-    has_overflowed: bool,
+    /// How many looks have left new entries uncovered for lack of room.
+    overflows: u64,
     digest: u64,
 }
 
 impl Survey {
     /// `entries` are those of a baseline, or none.
     pub fn new(tree: Tree, entries: Entries) -> Self {
+        let is_closed =
+            |entry: &Entry| matches!(entry.node, Node::Folder { mode } if mode & OWNER_MAY_LIST != OWNER_MAY_LIST);
+        let unreadable = entries.iter().filter(|(_, entry)| is_closed(entry)).map(|(name, _)| name.into()).collect();
         Self {
             watch: if entries.is_empty() { Watch::start() } else { Watch::default() },
             repository: None,
@@ -53,9 +60,9 @@ impl Survey {
             index_version: None,
             has_new_index: false,
             shared: BTreeSet::new(),
-            unreadable: BTreeSet::new(),
+            unreadable,
             uncovered_touches: BTreeSet::new(),
-            has_overflowed: false,
+            overflows: 0,
             digest: 0,
         }
     }
@@ -78,7 +85,8 @@ impl Survey {
 
     /// Differs whenever the covered files do, build output aside.
     pub fn digest(&self) -> u64 {
-        self.digest
+        // What has found no room may be anything.
+        self.digest.wrapping_add(self.overflows)
     }
 
     pub fn alarm(&self) -> Option<OwnedFd> {
@@ -89,9 +97,20 @@ impl Survey {
         std::mem::take(&mut self.uncovered_touches)
     }
 
-    /// Whether, since this was last asked, the tree has grown past what can be covered.
-    pub fn take_overflow(&mut self) -> bool {
-        std::mem::take(&mut self.has_overflowed)
+    pub fn overflows(&self) -> u64 {
+        self.overflows
+    }
+
+    /// The unreadable folders of which nothing is known.
+    pub fn unlisted(&self) -> impl Iterator<Item = &PathBuf> {
+        self.unreadable.iter().filter(|folder| self.under(folder).next().is_none())
+    }
+
+    /// Of these uncovered names, it watches the folders of installed packages.
+    pub fn watch_dependencies<'a>(&mut self, names: impl Iterator<Item = &'a PathBuf>) {
+        let folders = names.map(|name| (self.tree.path(name), name.clone()));
+        let is_wanted = |path: &Path| ignored::holds_dependencies(path) && !self.tree.workspace().is_private(path);
+        self.watch.add_dependencies(folders.filter(|(path, _)| is_wanted(path)));
     }
 
     /// The first time, nothing is a difference.
@@ -169,7 +188,7 @@ impl Survey {
             }
             if !path.is_dir() {
                 self.uncovered_touches.insert(name.clone());
-            } else if !is_opaque(name) {
+            } else if !is_opaque(name) && !ignored::is_made_by_tools(name) {
                 self.watch.add_uncovered(&path, name);
             }
         }
@@ -205,7 +224,7 @@ impl Survey {
         let index = self.index.as_ref();
         let scan = Scan { tree: &self.tree, known: &self.entries, ignores, index, watch: &mut self.watch, cancel };
         let Scanned { found, has_overflowed } = scan.run(tops, copies)?;
-        self.has_overflowed |= has_overflowed;
+        self.overflows += u64::from(has_overflowed);
         self.shared.extend(found.iter().filter(|each| each.is_shared).map(|each| each.name.clone()));
         self.unreadable.retain(|name| !tops.iter().any(|top| name.starts_with(top)));
         self.unreadable.extend(found.iter().filter(|each| each.is_unreadable).map(|each| each.name.clone()));

@@ -13,6 +13,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::controls::changed_at;
 use super::copies::Copies;
 use super::scan::{Abandoned, Cover, Entries, Entry};
 use super::survey::{Difference, Survey};
@@ -153,9 +154,13 @@ impl Tracker {
         self.survey.take_uncovered_touches()
     }
 
-    /// Whether, since this was last asked, the tree has grown past what can be covered.
-    pub fn take_overflow(&mut self) -> bool {
-        self.survey.take_overflow()
+    /// How often the tree has grown past what can be covered.
+    pub fn overflows(&self) -> u64 {
+        self.survey.overflows()
+    }
+
+    pub fn watch_dependencies(&mut self) {
+        self.survey.watch_dependencies(self.uncaptured.iter());
     }
 
     pub fn covers(&self, name: &Path) -> bool {
@@ -171,14 +176,6 @@ impl Tracker {
         self.survey.is_tracked(name)
     }
 
-    /// Whether its folder holds another file with the same ending, apart from these.
-    pub fn has_sibling_of_its_kind(&self, name: &Path, apart_from: &HashSet<&Path>) -> bool {
-        let folder = name.parent().unwrap_or(name);
-        let is_sibling = |other: &Path| other.parent() == Some(folder) && other.extension() == name.extension();
-        name.extension().is_some()
-            && self.survey.under(folder).map(Path::new).any(|other| is_sibling(other) && !apart_from.contains(other))
-    }
-
     fn cover(&self, name: &Path) -> Option<Cover> {
         self.survey.entries().get(name.as_os_str()).map(|entry| entry.cover)
     }
@@ -189,10 +186,12 @@ impl Tracker {
 
     /// What at or under this path could not be brought back.
     pub fn gaps(&self, name: &Path) -> Vec<PathBuf> {
-        if name.ancestors().any(|part| self.uncaptured.contains(part)) {
+        let is_unlisted = self.survey.unlisted().any(|folder| name != folder && name.starts_with(folder));
+        if is_unlisted || name.ancestors().any(|part| self.uncaptured.contains(part)) {
             return vec![name.into()];
         }
-        self.uncaptured.range(name.to_owned()..).take_while(|gap| gap.starts_with(name)).cloned().collect()
+        let uncaptured = self.uncaptured.range(name.to_owned()..).take_while(|gap| gap.starts_with(name));
+        uncaptured.chain(self.survey.unlisted().filter(|folder| folder.starts_with(name))).cloned().collect()
     }
 
     /// Catches up with the disk. Whatever changed since the last command is not a command's doing.
@@ -263,6 +262,7 @@ impl Tracker {
     pub fn changes(&mut self, explained: &HashMap<PathBuf, Node>) -> Vec<Change> {
         let Some(began) = self.began() else { return Vec::new() };
         let were_shared = self.survey.shared().clone();
+        let were_unlisted: HashSet<_> = self.survey.unlisted().cloned().collect();
         let differences = self.survey.refresh(&mut self.copies, &CancellationToken::new()).unwrap_or_default();
         // After `gzip data.csv` on a file of which no copy is held, the new file is the only copy.
         let has_lost_data = differences.iter().any(|difference| self.is_lost_data(difference));
@@ -283,10 +283,17 @@ impl Tracker {
             let has_new_inode = old.as_ref().map(|old| old.inode) != new.as_ref().map(|new| new.inode);
             let explanation = explained.get(&path);
             let is_as_explained = |node: &Node| new.as_ref().map_or(Node::Absent, |new| new.node.clone()) == node.ids();
+            let is_newly_seen = old.is_none() && path.ancestors().any(|folder| were_unlisted.contains(folder));
             let before = match (explanation, old, &new) {
                 (Some(node), ..) if is_as_explained(node) => continue,
                 (Some(node), ..) => node.clone(),
                 (None, None, Some(Entry { cover: Cover::Opaque, .. })) => continue,
+                // Nothing is known of what was there, so even a new file may have taken an old one's place.
+                (None, ..) if is_newly_seen && self.has_changed_since(&path, began) => Node::NotCaptured,
+                (None, ..) if is_newly_seen => continue,
+                (None, ..) if were_unlisted.contains(&path) && self.may_have_lost_entries(&path, began) => {
+                    Node::NotCaptured
+                }
                 // It came from somewhere that is not covered, so deleting it would lose it.
                 (None, None, Some(new))
                     if !new.node.is_folder() && !known.includes(new) && self.is_older(&path, began) =>
@@ -404,6 +411,14 @@ impl Tracker {
 
     fn is_older(&self, name: &Path, time: SystemTime) -> bool {
         self.tree.metadata(name).and_then(|found| found.created()).is_ok_and(|born| born < time)
+    }
+
+    fn has_changed_since(&self, name: &Path, time: SystemTime) -> bool {
+        self.tree.metadata(name).ok().is_none_or(|found| changed_at(&found) >= time)
+    }
+
+    fn may_have_lost_entries(&self, folder: &Path, since: SystemTime) -> bool {
+        self.tree.metadata(folder).and_then(|found| found.modified()).ok().is_none_or(|modified| modified >= since)
     }
 
     fn node(&mut self, entry: Option<&Entry>) -> Node {

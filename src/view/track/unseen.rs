@@ -16,8 +16,8 @@ const SAMPLE_BYTES: u64 = 8 << 10;
 #[derive(Default)]
 pub struct Unseen {
     count: u64,
-    /// The source files among them, since they were last asked for.
-    sources: BTreeSet<PathBuf>,
+    /// The files that were last heard of.
+    edits: BTreeSet<PathBuf>,
 }
 
 impl Unseen {
@@ -32,12 +32,13 @@ impl Unseen {
 
     /// `touched` are files in ignored folders that are watched, but of which no copy is held.
     pub fn hear(&mut self, tree: &Tree, mut touched: BTreeSet<PathBuf>) {
-        touched.retain(|name| ignored::may_be_work(name));
+        touched.retain(|name| ignored::may_be_work(name) || ignored::is_dependency_source(name));
         let counts = |name: &PathBuf| ignored::has_source_ending(name) || is_gone(tree, name) || is_text(tree, name);
-        if touched.iter().any(counts) {
+        touched.retain(counts);
+        if !touched.is_empty() {
             self.suspect();
         }
-        self.sources = touched.into_iter().filter(|name| ignored::has_source_ending(name)).collect();
+        self.edits = touched;
     }
 
     /// Build folders are not watched, but a command may say that it writes a source file there.
@@ -48,8 +49,8 @@ impl Unseen {
         }
     }
 
-    pub fn take_sources(&mut self) -> BTreeSet<PathBuf> {
-        std::mem::take(&mut self.sources)
+    pub fn take_edits(&mut self) -> BTreeSet<PathBuf> {
+        std::mem::take(&mut self.edits)
     }
 }
 

@@ -55,19 +55,38 @@ mod platform {
 
         /// Watches a whole folder of which no entry is kept, as far as there is room.
         pub fn add_uncovered(&mut self, absolute: &Path, name: &Path) {
-            let Some(queue) = &self.queue else { return };
+            let room = MOST_UNCOVERED_ENTRIES - self.uncovered_entries;
+            self.uncovered_entries += self.add_all_of(absolute, name, room);
+        }
+
+        /// Like `add_uncovered`, but these have room of their own. One that is watched already is passed over.
+        pub fn add_dependencies(&mut self, folders: impl Iterator<Item = (PathBuf, PathBuf)>) {
+            let mut room = MOST_UNCOVERED_ENTRIES;
+            for (absolute, name) in folders {
+                let watch = self.queue.as_ref().and_then(|queue| inotify::add_watch(queue, &absolute, EVENTS).ok());
+                if watch.is_some_and(|watch| !self.folders.contains_key(&watch)) {
+                    room -= self.add_all_of(&absolute, &name, room);
+                }
+            }
+        }
+
+        /// Returns how many entries it has looked at.
+        fn add_all_of(&mut self, absolute: &Path, name: &Path, most_entries: usize) -> usize {
+            let Some(queue) = &self.queue else { return 0 };
+            let mut entries = 0;
             let mut pending = VecDeque::from([(absolute.to_owned(), name.to_owned())]);
             while let Some((absolute, name)) = pending.pop_front() {
-                let room = MOST_UNCOVERED_ENTRIES - self.uncovered_entries;
                 let Some(watch) = inotify::add_watch(queue, &absolute, EVENTS).ok() else { continue };
-                for entry in absolute.read_dir().into_iter().flatten().flatten().take(room) {
-                    self.uncovered_entries += 1;
-                    if entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.file_name() != ".git" {
+                for entry in absolute.read_dir().into_iter().flatten().flatten().take(most_entries - entries) {
+                    entries += 1;
+                    let is_passed_over = entry.file_name() == ".git" || entry.file_name() == "__pycache__";
+                    if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_passed_over {
                         pending.push_back((entry.path(), name.join(entry.file_name())));
                     }
                 }
                 self.folders.insert(watch, name);
             }
+            entries
         }
 
         pub fn alarm(&self) -> Option<OwnedFd> {
@@ -120,6 +139,8 @@ mod platform {
         pub fn add(&mut self, _absolute: &Path, _name: &Path) {}
 
         pub fn add_uncovered(&mut self, _absolute: &Path, _name: &Path) {}
+
+        pub fn add_dependencies(&mut self, _folders: impl Iterator<Item = (PathBuf, PathBuf)>) {}
 
         pub fn alarm(&self) -> Option<std::os::fd::OwnedFd> {
             None
