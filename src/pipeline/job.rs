@@ -199,3 +199,23 @@ pub fn note_commit(outcome: &mut Outcome, committed: &Committed) {
         outcome.notes.push(format!("Cannot be reverted: {}.", text::list_some(lost, 12)));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Settings;
+    use crate::view::testing::Project;
+
+    #[tokio::test]
+    async fn a_cancelled_digest_gives_nothing() {
+        let project = Project::new(Settings::default(), "");
+        let output = Arc::<Output>::default();
+        output.push("a line\n".repeat(1000).as_bytes());
+        let outcome = Outcome::not_run();
+        let done = Done { outcome, committed: Committed::default(), view: project.view.clone(), id: None, output };
+        let cancel = CancellationToken::new();
+        assert!(done.digest(false, &cancel).await.unwrap().ends_with("a line\n"));
+        cancel.cancel();
+        assert_eq!(done.digest(false, &cancel).await, None);
+    }
+}

@@ -70,3 +70,21 @@ fn window(view: &View, output: &Output, offset: Option<usize>, cancel: &Cancella
     let first = offset.unwrap_or((all.len() + 1).saturating_sub(LAST_LINES));
     Some(Window::new(first, USUAL_LINES).over(&all))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Settings;
+    use crate::view::testing::Project;
+
+    #[test]
+    fn a_cancelled_reading_gives_nothing() {
+        let project = Project::new(Settings::default(), "");
+        let output = Output::default();
+        output.push(b"a line\n");
+        let cancel = CancellationToken::new();
+        assert!(window(&project.view, &output, None, &cancel).unwrap().output.contains("a line"));
+        cancel.cancel();
+        assert!(window(&project.view, &output, None, &cancel).is_none());
+    }
+}
