@@ -11,6 +11,14 @@ impl Signals {
         Ok(Self([a?, b?, c?, d?]))
     }
 
+    /// Forgets a Ctrl-C or Ctrl-\ that was meant for a program which had the terminal.
+    pub fn forget_keys(&mut self) -> std::io::Result<()> {
+        let [interrupt, _, _, quit] = &mut self.0;
+        *interrupt = signal(SignalKind::interrupt())?;
+        *quit = signal(SignalKind::quit())?;
+        Ok(())
+    }
+
     pub async fn next(&mut self) {
         std::future::poll_fn(|context| {
             let has_come = self.0.iter_mut().any(|signal| signal.poll_recv(context).is_ready());

@@ -66,6 +66,9 @@ pub fn limits(config: &Config, mode: Mode) -> String {
     if let Some(time) = limits.time {
         let _ = write!(note, ", {} s", time.as_secs());
     }
+    if settings.unconfined {
+        note += ". There is no sandbox or review, any path is open, and what you start keeps running";
+    }
     for list in [&settings.writable, &settings.also_writable].into_iter().filter(|list| !list.is_empty()) {
         let _ = write!(note, ". Only {} may change", text::list_some(list, 20));
     }

@@ -77,8 +77,18 @@ fn model(config: &Config) -> Result<Finding> {
     })
 }
 
-fn sandbox(config: &Config) -> Finding {
-    let sandbox = Sandbox::probe(config);
+fn variables(sandbox: &Sandbox) -> Finding {
+    let withheld = sandbox.withheld_variables();
+    if withheld.is_empty() {
+        return (Tone::Good, "commands get all variables".into());
+    }
+    (Tone::Info, format!("commands do not get {}; pass_env in the settings lets one through", withheld.join(", ")))
+}
+
+fn containment(config: &Config, sandbox: &Sandbox) -> Finding {
+    if config.settings.unconfined {
+        return (Tone::Warning, "none, because of --unconfined. A command can do all that you can, unasked.".into());
+    }
     let why = sandbox.shortfall().unwrap_or("the settings say so");
     match sandbox.level() {
         SandboxLevel::Full => (Tone::Good, "full: namespaces, Landlock and seccomp".into()),
@@ -114,11 +124,13 @@ pub fn run(config: &Config) -> Result<ExitCode> {
         (Tone::Warning, "no bash, so commands run in sh, and a piped check's status is unknown".into()),
         |path| (Tone::Good, path.into()),
     );
+    let sandbox = Sandbox::probe(config);
     let findings = [
         ("settings", settings(config)),
         ("state", state(config)),
         ("model", model(config)?),
-        ("sandbox", sandbox(config)),
+        ("sandbox", containment(config, &sandbox)),
+        ("secrets", variables(&sandbox)),
         ("shell", shell),
         ("terminal", terminal()),
     ];

@@ -11,12 +11,15 @@ use crate::config::Config;
 use crate::policy::{Assessment, Place, Policy, Subject, Target, Verdict, needs_real_files};
 use crate::protocol::{Mode, SandboxLevel};
 use crate::sandbox::Sandbox;
+use crate::view::{Tree, build_output};
 use crate::workspace::Workspace;
 
 pub fn run(config: &Config, line: &str, as_json: bool) -> Result<ExitCode> {
     let workspace = Arc::new(Workspace::new(config));
     let level = Sandbox::probe(config).level();
-    let command = Assessment::of(line, false, &workspace);
+    let mut command = Assessment::of(line, false, &workspace);
+    let tree = Tree::new(workspace.clone());
+    command.mark_cleaning(|name| build_output::includes(&tree, name));
     let is_drafted = config.mode() == Mode::Draft && !needs_real_files(&command);
     let place = if is_drafted { Place::Draft } else { Place::RealFiles };
     let subject = Subject { tool: "run_command", risk: command.risk(), target: &Target::Command(command.into()) };

@@ -69,6 +69,10 @@ pub struct Settings {
     #[arg(long, global = true, help_heading = "Permissions")]
     #[serde(skip)]
     pub no_sandbox: bool,
+    /// For a disposable machine: no sandbox, question or path boundary, and processes outlive Belay
+    #[arg(long, global = true, help_heading = "Permissions")]
+    #[serde(skip)]
+    pub unconfined: bool,
     #[arg(skip)]
     pub sandbox: Option<SandboxLevel>,
     #[arg(skip)]
@@ -205,7 +209,8 @@ impl Settings {
         for (name, tool) in &later.tools {
             self.tools.entry(name.clone()).or_default().overlay(tool.clone());
         }
-        self.no_sandbox |= later.no_sandbox;
+        self.no_sandbox |= later.no_sandbox || later.unconfined;
+        self.unconfined |= later.unconfined;
         if !later.writable.is_empty() {
             self.writable.clone_from(&later.writable);
         }
@@ -213,7 +218,7 @@ impl Settings {
             replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme,
                 network, sandbox, command_memory_mb, preview, check, test_command, after_edit, mouse, notify, context_window, effort, tool_calls, max_cost;
             extend: allow, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models;
-            apart: providers, writable, tools, no_sandbox
+            apart: providers, writable, tools, no_sandbox, unconfined
         );
     }
 

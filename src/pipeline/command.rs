@@ -69,13 +69,17 @@ impl Command {
         let started = Instant::now();
         let started_at = SystemTime::now();
         let is_one_check = is_one_check(&self.shell);
-        let mut exited = self.job.run(self.launch(), self.shell.timeout, cancel).await;
+        let launch = Launch { may_outlive: self.job.view().workspace().is_unconfined(), ..self.launch() };
+        let mut exited = self.job.run(launch, self.shell.timeout, cancel).await;
         let Judged { results, hidden_failure } = self.judge(&exited, started_at).await;
         let own_writes = exited.written.take().map_or(OwnWrites::Unknown, |written| OwnWrites::These(written.into()));
         let checks = CheckResults { results, took: started.elapsed(), own_writes };
 
         let mut done = self.job.finish(&exited, checks.clone(), cancel).await;
         done.outcome.notes.insert(0, exited.ending.to_string());
+        if matches!(exited.ending, Ending::TimedOut(_)) {
+            done.outcome.notes[0] += " With run_command, `timeout_s` sets the limit.";
+        }
         if let Some(CheckResult { check, exit_code: Some(code), .. }) = &hidden_failure {
             done.outcome.notes.push(format!("Within it, `{}` failed with exit status {code}.", check.command));
         }

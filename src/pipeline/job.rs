@@ -12,7 +12,8 @@ use tokio_util::sync::CancellationToken;
 use super::digest::digest;
 use crate::change::{self, Certainty, Change};
 use crate::process::{Exit, Finished, Launch, Output, Written};
-use crate::protocol::{CallId, Ending, Event, Events, Outcome, Status};
+use crate::protocol::{CallId, Ending, Event, Events, Notice, Outcome, Status};
+use crate::sandbox::Hint;
 use crate::text;
 use crate::view::{CheckResults, Committed, Process, ProcessRequest, View, blocking};
 
@@ -118,6 +119,10 @@ impl Job {
         let redactor = self.view.redactor();
         let printed = self.output.unmasked_excerpt(redactor) + side;
         let blame = self.process.blame(&printed, ending.status() == Status::Failed);
+        let hints = self.view.hints(&self.process, &printed, ending.status() != Status::Ok);
+        for remedy in hints.iter().filter_map(Hint::for_user) {
+            self.events.notify(Notice::Remedy(remedy));
+        }
         let committed = self.view.commit_process(self.process, checks, cancel).await;
         self.output.end(ending.clone());
         let outcome = Outcome {
@@ -126,7 +131,7 @@ impl Job {
             truncated: self.output.is_long(),
             kept_as: None,
             effect: ending.effect(),
-            notes: blame.into_iter().collect(),
+            notes: blame.into_iter().chain(hints.iter().map(Hint::for_model)).collect(),
             output: self.output.excerpt(redactor),
         };
         Done { outcome, committed, view: self.view, id: self.id, output: self.output }

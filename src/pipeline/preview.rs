@@ -32,6 +32,7 @@ pub fn obstacle(view: &View, shell: &Shell) -> Option<&'static str> {
         (view.sandbox_level() != SandboxLevel::Full, "a preview needs the full sandbox"),
         (wanted.network.is_open(), "it wants the network"),
         (shell.role == Role::Background, "it runs in the background"),
+        (shell.command.unsandboxed, "it runs outside the sandbox"),
         (wanted.git, "it writes .git"),
         (!wanted.write.is_empty(), "it writes outside the project"),
     ];

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::class::Class;
 use super::words::is_in;
-use super::{git, programs};
+use super::{cleaning, git, installs, programs};
 use crate::protocol::Risk;
 use crate::sandbox::{Grants, NetworkGrant};
 use crate::shell::{self, Part, Simple, Word};
@@ -27,9 +27,13 @@ pub struct Step {
     /// The names of those inside.
     pub inside: Vec<PathBuf>,
     pub hidden: Option<PathBuf>,
+    /// The names that it removes, where it does nothing else and all of them are known.
+    removes: Option<Vec<PathBuf>>,
+    /// All that it deletes is build output.
+    only_cleans: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Assessment {
     pub line: String,
     pub steps: Vec<Step>,
@@ -37,9 +41,15 @@ pub struct Assessment {
     pub folder: PathBuf,
     /// The call asks for the network.
     pub network: bool,
+    /// The call asks to run outside the sandbox.
+    pub unsandboxed: bool,
 }
 
 impl Step {
+    pub(super) fn simple(&self) -> Option<&Simple> {
+        if let Part::Command(simple) = &self.part { Some(simple) } else { None }
+    }
+
     pub fn source(&self) -> String {
         match &self.part {
             Part::Command(simple) => simple.source.clone(),
@@ -54,6 +64,7 @@ impl Step {
             (_, Some((path, _))) if self.class <= Class::Runs => {
                 format!("reaches outside the project, to {}", path.display())
             }
+            _ if self.only_cleans => "deletes build output".into(),
             _ => self.class.words().into(),
         }
     }
@@ -63,6 +74,7 @@ impl Step {
             _ if !self.outside.is_empty() => Risk::Consequential,
             Class::Reads => Risk::Read,
             Class::Writes | Class::Runs => Risk::Execute,
+            Class::Deletes if self.only_cleans => Risk::Execute,
             _ => Risk::Consequential,
         }
     }
@@ -71,9 +83,24 @@ impl Step {
 impl Assessment {
     pub fn of(line: &str, network: bool, workspace: &Workspace) -> Self {
         let folder = workspace.project().to_owned();
-        let mut reader = Reader { workspace, folder: folder.clone(), previous: folder.clone() };
+        let mut reader = Reader { workspace, folder: folder.clone(), previous: folder.clone(), has_activated: false };
         let steps = shell::parse(line).into_iter().map(|part| reader.step(part)).collect();
-        Self { line: line.into(), steps, folder, network }
+        Self { line: line.into(), steps, folder, network, unsandboxed: false }
+    }
+
+    /// Finds the steps that delete only build output, which weigh no more than a write.
+    pub fn mark_cleaning(&mut self, is_build_output: impl Fn(&Path) -> bool) {
+        for at in 0..self.steps.len() {
+            let step = &self.steps[at];
+            let Some(simple) = step.simple().filter(|_| step.class == Class::Deletes) else { continue };
+            // What a `find` runs stands just before it.
+            let find = self.steps.get(at + 1).filter(|next| next.outside.is_empty()).and_then(Step::simple);
+            let removes_caches = |find| cleaning::finds_caches(find) && cleaning::removes_found(simple, find);
+            let removes_output = |names: &Vec<PathBuf>| names.iter().all(|name| is_build_output(name));
+            self.steps[at].only_cleans = cleaning::finds_caches(simple)
+                || find.is_some_and(removes_caches)
+                || step.removes.as_ref().is_some_and(removes_output);
+        }
     }
 
     /// While a background command runs, a client of localhost means that one. Granting it the
@@ -94,11 +121,15 @@ impl Assessment {
     }
 
     pub fn risk(&self) -> Risk {
-        if self.network { Risk::Consequential } else { self.steps.iter().map(Step::risk).max().unwrap_or(Risk::Read) }
+        if self.network || self.unsandboxed {
+            Risk::Consequential
+        } else {
+            self.steps.iter().map(Step::risk).max().unwrap_or(Risk::Read)
+        }
     }
 
     pub fn only_reads(&self) -> bool {
-        !self.network && self.steps.iter().all(|step| step.class == Class::Reads)
+        !self.network && !self.unsandboxed && self.steps.iter().all(|step| step.class == Class::Reads)
     }
 
     pub fn uses_git(&self) -> bool {
@@ -158,6 +189,8 @@ struct Reader<'a> {
     folder: PathBuf,
     /// Where `cd -` leads.
     previous: PathBuf,
+    /// An earlier step has chosen another environment, so Belay's own `PATH` no longer says where packages go.
+    has_activated: bool,
 }
 
 impl Reader<'_> {
@@ -169,6 +202,8 @@ impl Reader<'_> {
             outside: Vec::new(),
             inside: Vec::new(),
             hidden: None,
+            removes: None,
+            only_cleans: false,
         };
         match &part {
             Part::Opaque(_) => {}
@@ -201,6 +236,14 @@ impl Reader<'_> {
                 if simple.base_name() == "mv" && !step.inside.is_empty() && simple.words.last().is_some_and(leaves) {
                     step.class = Class::Deletes;
                 }
+                let name = |word| Some(self.workspace.name(&self.locate(word)?).to_owned());
+                step.removes = cleaning::removed(simple).and_then(|words| words.into_iter().map(name).collect());
+                if step.class == Class::Installs && !self.has_activated {
+                    for folder in installs::destinations(simple, &self.folder, &self.workspace.home) {
+                        self.note(folder, true, &mut step);
+                    }
+                }
+                self.has_activated |= installs::activates(simple);
                 if simple.base_name() == "git" {
                     self.git(simple, &mut step);
                 }

@@ -4,7 +4,8 @@ use super::class::Class;
 use super::words::{has_option, is_in, operands};
 
 const READS: &str = "status diff log show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file merge-base \
-    name-rev show-ref for-each-ref diff-tree diff-files diff-index check-ignore check-attr count-objects whatchanged cherry version";
+    name-rev show-ref for-each-ref diff-tree diff-files diff-index check-ignore check-attr count-objects whatchanged cherry version \
+    show-branch range-diff check-mailmap check-ref-format var verify-pack annotate";
 /// These rewrite files anywhere in the work tree.
 pub const WHOLE_TREE: &str = "stash switch merge rebase reset pull cherry-pick revert am";
 const REMOTE: &str = "push pull fetch clone ls-remote submodule lfs send-email";
@@ -35,6 +36,10 @@ pub fn classify(all: &[&str]) -> Class {
             !changes && (operands.is_empty() || lists)
         }
         "stash" | "worktree" | "notes" => matches!(first, Some("list" | "show")),
+        "fsck" => !has_option(arguments, "", &["lost-found"]),
+        "symbolic-ref" => operands.len() == 1 && !has_option(arguments, "d", &["delete"]),
+        "sparse-checkout" => first == Some("list"),
+        "lfs" => matches!(first, Some("ls-files" | "status" | "env" | "version")) || arguments == ["track"],
         "remote" => matches!(first, None | Some("get-url")),
         "reflog" => !matches!(first, Some("expire" | "delete" | "drop")),
         "submodule" => matches!(first, None | Some("status")),
@@ -54,6 +59,7 @@ pub fn classify(all: &[&str]) -> Class {
         _ if reads && runs_more => Class::Runs,
         _ if reads => Class::Reads,
         "clean" => Class::Deletes,
+        "lfs" if first.is_some_and(|first| is_in("track untrack install checkout fsck", first)) => Class::WritesGit,
         _ if is_in(REMOTE, verb) => Class::SyncsGit,
         _ => Class::WritesGit,
     }

@@ -6,6 +6,7 @@ use super::drafting;
 use super::judgement::{Judgement, Verdict};
 use super::patterns::{self, Denies};
 use super::rules::{Rules, allow_flags};
+use super::{inquiries, installs};
 use crate::config::Rule;
 use crate::protocol::{Decider, Mark, Mode, Risk};
 use crate::sandbox::NetworkGrant;
@@ -155,7 +156,7 @@ impl<'a> Judge<'a> {
         if self.rules.mode == Mode::Draft {
             // It is the draft's own `.git`, so it does not matter what else runs while that is open.
             self.judgement.grants.git |= step.class == Class::WritesGit;
-        } else if step.class == Class::Runs {
+        } else if step.class == Class::Runs || step.simple().is_some_and(inquiries::is_one) {
             self.unruled_program.get_or_insert(step);
         }
         (Mark::Passed, step.effect())
@@ -175,7 +176,8 @@ impl<'a> Judge<'a> {
             self.judgement.suggestions.clear();
         }
         if self.tool != SHELL_TOOL && !self.judgement.suggestions.is_empty() {
-            self.judgement.suggestions = vec![Rule { tool: self.tool.into(), pattern: None }];
+            // The tool's own rule covers any filter, and the others the same command under the shell tool.
+            self.judgement.suggestions.insert(0, Rule { tool: self.tool.into(), pattern: None });
         }
         let asks = !self.reasons_to_ask.is_empty();
         if let Some(refusal) = self.refusal.take() {
@@ -211,6 +213,10 @@ impl<'a> Judge<'a> {
 
     /// The flags that would let it run unasked.
     fn flags(&self) -> String {
+        let changing = self.command.steps.iter().filter(|step| step.class > Class::Reads);
+        if self.rules.is_sandboxed && changing.filter_map(Step::simple).any(installs::needs_the_machine) {
+            return "--unconfined".into();
+        }
         let wanted = self.command.wanted();
         let outside = wanted.read.iter().chain(&wanted.write);
         let mut flags: Vec<_> = outside
@@ -223,7 +229,8 @@ impl<'a> Judge<'a> {
         }
         let needs_rule = !self.reasons_to_ask.is_empty() && !self.command.only_reads();
         if needs_rule || flags.is_empty() {
-            flags.push(allow_flags(&self.judgement.suggestions, self.tool));
+            let rules = if self.tool == SHELL_TOOL { &self.judgement.suggestions[..] } else { &[] };
+            flags.push(allow_flags(rules, self.tool));
         }
         let auto_would_do =
             self.rules.mode == Mode::Ask && self.rules.is_sandboxed && self.command.risk() == Risk::Execute;

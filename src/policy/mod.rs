@@ -2,9 +2,12 @@
 
 pub mod checks;
 mod class;
+mod cleaning;
 mod command;
 mod drafting;
 mod git;
+mod inquiries;
+mod installs;
 mod judge_command;
 mod judge_tool;
 mod judgement;
@@ -15,6 +18,7 @@ mod saved;
 mod session;
 #[cfg(test)]
 mod tests;
+mod ways_out;
 mod words;
 
 pub use command::Assessment;

@@ -2,8 +2,8 @@
 //! more: the sandbox is the boundary.
 
 use super::class::Class;
-use super::git;
 use super::words::{has_option, is_in, operands};
+use super::{git, inquiries};
 use crate::shell::Simple;
 
 /// No argument makes these write.
@@ -70,6 +70,9 @@ pub fn launched(simple: &Simple) -> Option<Simple> {
 
 /// `has_local_tool` says whether the project has its own copy of a Node tool.
 pub fn classify(simple: &Simple, has_local_tool: &dyn Fn(&str) -> bool) -> Class {
+    if inquiries::is_one(simple) {
+        return Class::Reads;
+    }
     let (name, arguments) = effective(simple);
     let operands = operands(&arguments);
     let first = operands.first().copied().unwrap_or_default();

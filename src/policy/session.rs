@@ -9,7 +9,7 @@ use super::command::Assessment;
 use super::judgement::{Host, Judgement, Subject, Target, Verdict};
 use super::rules::Rules;
 use super::saved::Saved;
-use super::{judge_command, judge_tool};
+use super::{judge_command, judge_tool, ways_out};
 use crate::config::{Config, Rule};
 use crate::protocol::{Decider, ListedRule, Mode, RuleOrigin};
 use crate::sandbox::NetworkGrant;
@@ -28,10 +28,12 @@ pub enum Place {
 }
 
 fn judge(rules: &Rules, call: &Subject) -> Judgement {
-    match call.target {
+    let mut judgement = match call.target {
         Target::Command(command) => judge_command::judge(rules, call.tool, command),
         _ => judge_tool::judge(rules, call),
-    }
+    };
+    ways_out::overrule(rules, call, &mut judgement);
+    judgement
 }
 
 impl Policy {
@@ -105,7 +107,9 @@ impl Policy {
 
     /// Whether an allow rule names exactly this host, with no wildcard.
     pub fn names_host(&self, tool: &str, host: &Host) -> bool {
-        self.rules.read().allowing().any(|rule| rule.tool == tool && rule.pattern.as_deref() == Some(host.as_str()))
+        let rules = self.rules.read();
+        rules.workspace.is_unconfined()
+            || rules.allowing().any(|rule| rule.tool == tool && rule.pattern.as_deref() == Some(host.as_str()))
     }
 
     pub fn list(&self) -> Vec<ListedRule> {

@@ -37,6 +37,8 @@ fn reading_runs_unasked() {
         "git -C src log --oneline -5 && git branch -a && git stash list",
         "find . -name '*.rs' -exec wc -l {} + | xargs echo",
         "for f in *.py; do wc -l \"$f\"; done",
+        "python3 --version; java -version 2>&1; go version; cat 2>&1 <<< hi; git fsck --no-reflogs; git lfs ls-files",
+        "apt list --installed | head; dpkg -l; python3 -m pip list; uv pip freeze; npm ls --depth=0",
         "ls /usr/include; command -v cargo; [ -f a ] && cat < a",
     ];
     expect(&policy(Mode::Ask, &[], &[]), "Allow", &lines);
@@ -71,6 +73,12 @@ fn nothing_that_writes_is_judged_read_only() {
         "git stash",
         "echo $(touch a)",
         "python -m cat",
+        "./tool --version",
+        "python3 a.py --version",
+        "python3 -v",
+        "pip list --outdated",
+        "git fsck --lost-found",
+        "cat 2>&1 <<< $(touch a)",
     ];
     expect(&policy(Mode::ReadOnly, &[], &[]), "Deny", &lines);
 }
@@ -169,7 +177,7 @@ fn a_deny_rule_is_hard_to_get_around() {
 fn a_rule_for_git_opens_it_to_no_other_program() {
     let policy = policy(Mode::Auto, &["git add *"], &[]);
     expect(&policy, "Allow", &["git add . && git status | head"]);
-    expect(&policy, "Ask", &["git add . && python3 a.py"]);
+    expect(&policy, "Ask", &["git add . && python3 a.py", "git add . && python3 -m pip list"]);
 }
 
 #[test]

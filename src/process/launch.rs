@@ -15,6 +15,8 @@ pub struct Launch {
     pub side: Side,
     /// The folders in which to note what it writes, if it runs in a sandbox.
     pub witnessed: Vec<OsString>,
+    /// What it leaves running goes on, also after Belay has ended. It takes no input.
+    pub may_outlive: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

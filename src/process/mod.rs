@@ -4,6 +4,7 @@ mod capture;
 mod descendants;
 mod launch;
 mod order;
+mod outliving;
 mod outputs;
 mod program;
 mod started;

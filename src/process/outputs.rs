@@ -1,5 +1,6 @@
 //! The outputs that can be read again: those of background commands, and those that were cut.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -16,6 +17,7 @@ const MOST_KEPT: usize = 20;
 pub struct Output {
     capture: Mutex<Capture>,
     stop: CancellationToken,
+    is_let_go: AtomicBool,
     ending: OnceLock<Ending>,
     has_ended: CancellationToken,
 }
@@ -67,6 +69,16 @@ impl Output {
     /// Ends a background command.
     pub fn stop(&self) {
         self.stop.cancel();
+    }
+
+    /// Stops following a background command that may outlive Belay, and leaves it running.
+    pub fn let_go(&self) {
+        self.is_let_go.store(true, Ordering::SeqCst);
+        self.stop();
+    }
+
+    pub(super) fn is_let_go(&self) -> bool {
+        self.is_let_go.load(Ordering::SeqCst)
     }
 
     pub fn stop_token(&self) -> &CancellationToken {

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -90,9 +90,13 @@ impl Started {
                 () = sleep_until(deadline) => Exit::TimedOut,
             };
             // Closing the lifeline ends the command. If it is closed already, the warden has had its time.
-            if lifeline.take().is_none() {
-                break;
+            let Some(mut closing) = lifeline.take() else { break };
+            if kept.is_let_go() {
+                return Ok(Finished { exit: stop, side: String::new(), written: None });
             }
+            // One that may outlive Belay ends only on this byte.
+            let _ = closing.write_all(b"\n").await;
+            drop(closing);
             stopped = Some(stop);
             deadline = Instant::now() + PATIENCE;
         }

@@ -14,11 +14,11 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use super::descendants;
 use super::launch::{Input, Launch, Side};
 use super::order::{Account, Approach, Briefing, Ended, PATIENCE};
 use super::program::{self, Wiring};
 use super::witness::{self, Witness};
+use super::{descendants, outliving};
 use crate::sandbox::handles::Handles;
 use crate::sandbox::spawner::{as_line, read_message};
 use crate::sandbox::{Restriction, require_platform};
@@ -76,6 +76,9 @@ fn sandbox_failed(error: io::Error) -> io::Error {
 }
 
 fn supervise(launch: Launch, restriction: Option<Restriction>) -> io::Result<Ended> {
+    if launch.may_outlive {
+        return outliving::supervise(|| spawn(&launch, restriction, None).map(|child| (child.leader, child.side)));
+    }
     let is_witnessed = !launch.witnessed.is_empty() && restriction.is_some();
     let (from_command, to_warden) = is_witnessed.then(UnixStream::pair).transpose()?.unzip();
     let child = spawn(&launch, restriction, to_warden)?;

@@ -48,6 +48,11 @@ pub enum Command {
     StopBackground(CallId),
     /// The user's own command, whose output the model is to see.
     Shell(String),
+    /// The user has run this on the real terminal, and it ended with this status.
+    RanOnTerminal {
+        line: String,
+        code: i32,
+    },
     Rewind {
         task: TaskId,
         /// `None` where only the conversation goes back.

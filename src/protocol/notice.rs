@@ -49,6 +49,12 @@ pub enum Notice {
 
     Busy,
     CommandRunning,
+    RanOnTerminal {
+        line: String,
+        code: i32,
+    },
+    /// What the user can do about something that a command was kept from.
+    Remedy(String),
     NoMoreOutput,
     ModelChanged(String),
     SessionKept {
@@ -175,6 +181,7 @@ impl Notice {
                 Tone::Info
             }
             Self::NoMoreOutput
+            | Self::RanOnTerminal { .. }
             | Self::ModelChanged(_)
             | Self::SessionKept { .. }
             | Self::NothingToExport
@@ -197,6 +204,8 @@ impl Notice {
             | Self::SandboxLowered { why: text, .. }
             | Self::SandboxFault(text)
             | Self::ServerDown { why: text, .. }
+            | Self::RanOnTerminal { line: text, .. }
+            | Self::Remedy(text)
             | Self::ModelChanged(text)
             | Self::Exported(text)
             | Self::RuleRemoved(text)
@@ -253,6 +262,8 @@ impl fmt::Display for Notice {
             Self::ServerDown { server, why } => write!(out, "The MCP server {server} is not available: {why}"),
             Self::Busy => write!(out, "Stop the task first, with Esc."),
             Self::CommandRunning => write!(out, "A command is running. Wait for it, or stop it with Esc."),
+            Self::RanOnTerminal { line, code } => write!(out, "You ran `{line}` on the terminal. Exit status {code}."),
+            Self::Remedy(words) => write!(out, "{words}"),
             Self::NoMoreOutput => write!(out, "The pane shows all that is kept of that output."),
             Self::ModelChanged(model) => write!(out, "The model is now {model}."),
             Self::SessionKept { id, was_forked: true } => write!(out, "This is a fork. The original is kept as {id}."),

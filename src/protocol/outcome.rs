@@ -83,7 +83,7 @@ impl fmt::Display for Ending {
         match self {
             Self::Exited(code) => write!(out, "Exit status {code}."),
             Self::TimedOut(limit) => {
-                write!(out, "Timed out after {} and was ended; `timeout_s` sets the limit.", text::duration(*limit))
+                write!(out, "Timed out after {} and was ended.", text::duration(*limit))
             }
             Self::Stopped => write!(out, "Stopped before it had finished."),
             Self::NotStarted(why) => write!(out, "It could not be started: {why}."),

@@ -1,38 +1,188 @@
-//! Recognises a failure that the sandbox probably caused, so that the model does not "fix" the code.
+//! Says what the sandbox kept a command from, and what would be enough, so that the model does not "fix" the code.
+//!
+//! An error's words alone prove nothing. Each path that they name is held against the spec, and against what the
+//! user could do without a sandbox.
 
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+
+use super::complaints::{self, Complaint, Kind};
 use super::spec::Spec;
+use crate::shell;
+use crate::workspace::Workspace;
 
-const READ_ONLY: &[&str] = &["read-only file system", "erofs"];
-const REFUSED: &[&str] = &[
-    "permission denied",
-    "operation not permitted",
-    "eacces",
-    "eperm",
-    "device or resource busy",
-    "can only add regular files",
-    "unsupported file type",
-];
-const LIMITS: &[&str] =
-    &["cannot allocate memory", "memoryerror", "out of memory", "memory allocation of", "file size limit exceeded"];
+const MOST_HINTS: usize = 3;
+const UNSANDBOXED: &str = "run_command with `unsandboxed` true";
+const NEEDS_ROOT: &[&str] =
+    &["\"no new privileges\" flag is set", "must be owned by uid 0", "sudo.conf is owned by uid"];
+const NEEDS_TERMINAL: &[&str] = &["/dev/tty: no such device", "'/dev/tty': no such device", "a terminal is required"];
+const LACKS_MEMORY: &[&str] = &["cannot allocate memory", "memoryerror", "out of memory", "memory allocation of"];
 
-pub fn explain(spec: &Spec, output: &str, has_failed: bool) -> Option<String> {
-    let output = output.to_lowercase();
-    let only_reads = spec.writable.is_empty();
+#[derive(Debug, PartialEq)]
+pub struct Hint {
+    /// What was stopped, as a sentence without its end.
+    pub stopped: String,
+    /// What would be enough, for the model.
+    pub advice: String,
+    /// The flag or setting that would be enough, for the user.
+    pub remedy: Option<String>,
+}
+
+impl Hint {
+    fn new(stopped: impl AsRef<str>, advice: impl Into<String>) -> Self {
+        Self { stopped: format!("The sandbox stopped {}", stopped.as_ref()), advice: advice.into(), remedy: None }
+    }
+
+    fn only_outside(stopped: impl AsRef<str>) -> Self {
+        Self::new(stopped, format!("Only {UNSANDBOXED} can do that"))
+    }
+
+    fn of_outside_path(doing: &str, path: &Path, workspace: &Workspace) -> Self {
+        let folder = path.ancestors().find(|each| each.is_dir()).unwrap_or(path);
+        let flag = format!("--add-dir {}", shell::quote(&folder.to_string_lossy()));
+        let stopped = format!("{doing} {}, outside the project", path.display());
+        let way = match doing {
+            "reading" => "Name that path in the command to ask for it".to_owned(),
+            _ => format!("Use {UNSANDBOXED}"),
+        };
+        // So wide a folder would be scanned as part of the project.
+        if workspace.home.starts_with(folder) {
+            return Self::new(stopped, way);
+        }
+        Self { remedy: Some(flag.clone()), ..Self::new(stopped, format!("{way}, or ask the user for {flag}")) }
+    }
+
+    pub fn for_model(&self) -> String {
+        format!("{}. {}. Do not change code or tests to get around it.", self.stopped, self.advice)
+    }
+
+    pub fn for_user(&self) -> Option<String> {
+        Some(format!("{}. To allow it: {}", self.stopped, self.remedy.as_ref()?))
+    }
+}
+
+/// What a command printed, and what is known of it.
+pub struct Evidence<'a> {
+    pub output: &'a str,
+    pub has_failed: bool,
+    pub workspace: &'a Workspace,
+    /// Where its last step ran, which is what a relative path most likely starts from.
+    pub folder: &'a Path,
+}
+
+pub fn hints(spec: &Spec, evidence: &Evidence) -> Vec<Hint> {
+    let mut hints: Vec<Hint> = Vec::new();
+    for complaint in complaints::find(evidence.output) {
+        let Some(hint) = explain(spec, evidence, &complaint) else { continue };
+        if hints.len() < MOST_HINTS && hints.iter().all(|earlier| earlier.advice != hint.advice) {
+            hints.push(hint);
+        }
+    }
+    // A command that only reads may well print such words from a file.
+    if hints.is_empty() && !spec.writable.is_empty() {
+        hints.extend(other_limit(spec, evidence));
+    }
+    hints
+}
+
+fn other_limit(spec: &Spec, evidence: &Evidence) -> Option<Hint> {
+    let output = evidence.output.to_lowercase();
     let shows = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-    // A pipe can hide the exit status, so the clearest signs count even after a success.
-    let clear_signs_count = has_failed || !only_reads;
-    let was_refused = (clear_signs_count && shows(READ_ONLY)) || (has_failed && shows(REFUSED));
+    if shows(NEEDS_ROOT) {
+        return Some(Hint::only_outside("the change to another user"));
+    }
+    if shows(NEEDS_TERMINAL) {
+        return Some(Hint::new("the use of the user's terminal", "The user can run it there, after `!!`"));
+    }
+    let megabytes = spec.memory.filter(|_| evidence.has_failed && shows(LACKS_MEMORY))? / 1_000_000;
+    let hint = Hint::new(format!("it at {megabytes} MB of memory"), "The user can raise command_memory_mb");
+    Some(Hint { remedy: Some("raise command_memory_mb in the settings".into()), ..hint })
+}
 
-    let cause = if was_refused && only_reads {
-        "it can read only the project and the system's folders, and write nothing. For more, ask the user (--add-dir)"
-    } else if was_refused {
-        "only the project and $TMPDIR can be written, but not .git, its config or .belay, and credentials and \
-         denied paths are closed. Name an outside path or a git command directly to ask for it, or ask the user \
-         (--add-dir)"
-    } else if has_failed && shows(LIMITS) {
-        "it limits memory and file size. The user can raise command_memory_mb"
-    } else {
-        return None;
+fn explain(spec: &Spec, evidence: &Evidence, complaint: &Complaint) -> Option<Hint> {
+    let Evidence { workspace, folder, .. } = evidence;
+    let Some(named) = &complaint.path else {
+        let is_sandbox = complaint.kind == Kind::ReadOnly && spec.is_isolated && !spec.writable.is_empty();
+        return (is_sandbox && evidence.has_failed).then(|| {
+            Hint::new("a write outside the project, or in .git", format!("Find out where, or use {UNSANDBOXED}"))
+        });
     };
-    Some(format!("The sandbox may be the cause: {cause}. Do not change code or tests to get around it."))
+    let written = named.strip_prefix("~/").map_or_else(|| folder.join(named), |rest| workspace.home.join(rest));
+    let path = workspace.follow(&written, true)?;
+    let is_in = |paths: &[PathBuf]| paths.iter().any(|each| path.starts_with(each));
+    // To root, a hidden folder looks empty.
+    if complaint.kind == Kind::Missing && !(is_in(&spec.hidden) && path.exists()) {
+        let is_covered =
+            spec.is_isolated && path.starts_with("/tmp") && !is_in(&spec.visible) && !is_in(&spec.writable);
+        let is_users = is_covered && path.exists() && path != Path::new("/tmp");
+        return is_users.then(|| Hint::of_outside_path("reading", &path, workspace));
+    }
+    if is_in(&spec.hidden) {
+        let shown = workspace.name(&path).display();
+        return Some(if workspace.is_private(&path) {
+            Hint::only_outside(format!("the use of {shown}, which holds credentials or Belay's own files"))
+        } else {
+            Hint::new(format!("the use of {shown}, which a deny rule hides"), "Go on without it")
+        });
+    }
+    // The rule for a socket is a matter of the network.
+    if path.exists() && !path.is_file() && !path.is_dir() {
+        return None;
+    }
+    if complaint.kind == Kind::Denied && !is_readable(spec, &path) {
+        return access(&path, Access::READ_OK).is_ok().then(|| Hint::of_outside_path("reading", &path, workspace));
+    }
+    // At the full level a write meets a read-only mount, so any other refusal is the file's own.
+    if (complaint.kind == Kind::Denied && spec.is_isolated) || !could_user_write(&path) {
+        return None;
+    }
+    refused_write(spec, evidence, &path)
+}
+
+fn is_readable(spec: &Spec, path: &Path) -> bool {
+    let holds = |each: &PathBuf| path.starts_with(each) || each.canonicalize().is_ok_and(|real| path.starts_with(real));
+    spec.readable.iter().any(holds)
+}
+
+fn could_user_write(path: &Path) -> bool {
+    path.ancestors().find(|each| each.exists()).is_some_and(|nearest| access(nearest, Access::WRITE_OK).is_ok())
+}
+
+fn refused_write(spec: &Spec, evidence: &Evidence, path: &Path) -> Option<Hint> {
+    let workspace = evidence.workspace;
+    let stopped = format!("writing {}", workspace.name(path).display());
+    if spec.writable.is_empty() {
+        let stopped = format!("{stopped}, because this call may only read");
+        return evidence.has_failed.then(|| Hint::only_outside(stopped));
+    }
+    let innermost = |paths: &[PathBuf]| {
+        paths.iter().filter(|each| path.starts_with(each)).map(|each| each.components().count()).max()
+    };
+    let writable = innermost(&spec.writable);
+    if spec.is_isolated && innermost(&spec.protected) > writable {
+        return Some(protected(path, stopped));
+    }
+    let is_own = spec.cache_layers.iter().any(|layer| path.starts_with(&layer.target))
+        || (spec.is_isolated && path.starts_with("/tmp") && innermost(&spec.visible).is_none());
+    if writable.is_some() || is_own {
+        return None;
+    }
+    if path.starts_with("/proc") || path.starts_with("/sys") || path.starts_with("/dev") {
+        return Some(Hint::only_outside(stopped));
+    }
+    Some(Hint::of_outside_path("writing", path, workspace))
+}
+
+fn protected(path: &Path, stopped: String) -> Hint {
+    let has_part = |name: &str| path.iter().any(|part| part == name);
+    if has_part(".belay") {
+        Hint::new(stopped, "Only the user changes Belay's settings")
+    } else if !has_part(".git") {
+        Hint::new(stopped, "The user's --writable does not cover it")
+    } else if has_part("hooks") {
+        Hint::only_outside(format!("{stopped}, where git's hooks are"))
+    } else {
+        Hint::new(stopped, format!("Put the git command itself in the line to ask for that, or use {UNSANDBOXED}"))
+    }
 }

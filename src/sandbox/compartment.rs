@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::caches::CacheLayers;
 use super::contained::{Confinement, Contained};
+use super::environment::AGENT_ADDRESS;
 use super::grants::{Grants, Reach};
 use super::handles::{Handles, KernelObject};
 use super::layer::{Layer, LayerRequest};
@@ -114,6 +115,12 @@ impl Compartment {
 
     /// It blocks while a loopback or a cache layer is made, which the first command needs.
     pub fn contain(&self, workspace: &Workspace, reach: Reach, grants: &Grants) -> io::Result<Contained> {
+        if grants.unsandboxed {
+            if !self.project_layers.is_empty() {
+                return Err(io::Error::other("outside the sandbox it would work on the real files, not on this copy"));
+            }
+            return Ok(Contained::unconfined(self.sandbox.environment(&[AGENT_ADDRESS.into()])));
+        }
         let mut environment = self.sandbox.environment(&grants.variables);
         let Some(scratch) = self.usable_scratch()? else { return Ok(Contained::unconfined(environment)) };
         for top in workspace.tops() {

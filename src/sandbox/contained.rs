@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::blame::{self, Evidence, Hint};
 use super::handles::{Handles, KernelObject};
 use super::layer::Layer;
+use super::network_signs;
 use super::scratch::Scratch;
 use super::spec::Spec;
-use super::{blame, network_signs};
 
 /// The folders and layers that the command uses last at least as long as this does.
 pub struct Contained {
@@ -88,7 +89,12 @@ impl Contained {
     /// Says so if the sandbox is the likely cause of what the command printed.
     pub fn blame(&self, output: &str, has_failed: bool) -> Option<String> {
         let spec = self.spec()?;
-        network_signs::explain(spec, output, has_failed).or_else(|| blame::explain(spec, output, has_failed))
+        network_signs::explain(spec, output, has_failed)
+    }
+
+    /// Which files and limits of the sandbox it has run into.
+    pub fn hints(&self, evidence: &Evidence) -> Vec<Hint> {
+        self.spec().map(|spec| blame::hints(spec, evidence)).unwrap_or_default()
     }
 
     pub fn spec(&self) -> Option<&Spec> {

@@ -5,9 +5,13 @@ use std::ffi::OsString;
 use crate::config::Config;
 use crate::redact::{self, known};
 
+/// Its name makes it a secret, but it is of use only outside the sandbox.
+pub const AGENT_ADDRESS: &str = "SSH_AUTH_SOCK";
+
 pub struct EnvironmentFilter {
     passed: Vec<String>,
     provider_keys: Vec<String>,
+    passes_all: bool,
 }
 
 impl EnvironmentFilter {
@@ -15,7 +19,22 @@ impl EnvironmentFilter {
         Self {
             passed: config.settings.pass_env.clone(),
             provider_keys: config.providers.values().filter_map(|provider| provider.key_env.clone()).collect(),
+            passes_all: config.settings.unconfined,
         }
+    }
+
+    /// The names of the secret variables that are set, and that a command does not get.
+    pub fn withheld(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for (name, value) in std::env::vars_os() {
+            let name = name.to_string_lossy();
+            let value = value.to_string_lossy();
+            if !self.lets_through(&name, &value, &[]) && self.is_secret(&name, &value) && name != AGENT_ADDRESS {
+                names.push(name.into_owned());
+            }
+        }
+        names.sort();
+        names
     }
 
     pub fn variables(&self, granted: &[String]) -> Vec<(OsString, OsString)> {
@@ -26,7 +45,7 @@ impl EnvironmentFilter {
 
     fn lets_through(&self, name: &str, value: &str, granted: &[String]) -> bool {
         let is_passed = self.passed.iter().chain(granted).any(|passed| passed == name);
-        if is_passed || name.starts_with("GIT_CONFIG_KEY_") {
+        if self.passes_all || is_passed || name.starts_with("GIT_CONFIG_KEY_") {
             return true;
         }
         let changes_the_shell = matches!(name, "BASH_ENV" | "CDPATH");

@@ -40,10 +40,15 @@ pub struct Grants {
     pub sockets: Vec<PathBuf>,
     /// Secret variables that are passed all the same.
     pub variables: Vec<String>,
+    /// It runs outside the sandbox, so the other grants say nothing.
+    pub unsandboxed: bool,
 }
 
 impl Grants {
     pub fn names(&self) -> Vec<String> {
+        if self.unsandboxed {
+            return vec!["everything: it runs outside the sandbox, as you".into()];
+        }
         let mut names = Vec::new();
         if self.network.is_open() {
             names.push("the network".into());

@@ -3,6 +3,7 @@
 mod blame;
 mod caches;
 mod compartment;
+mod complaints;
 mod contained;
 mod environment;
 mod grants;
@@ -11,6 +12,7 @@ mod host;
 mod layer;
 #[cfg(target_os = "linux")]
 mod linux;
+pub mod missed_variables;
 mod network_signs;
 mod paths;
 mod platform;
@@ -20,7 +22,9 @@ pub mod spawner;
 mod spec;
 #[cfg(test)]
 pub mod testing;
+mod toolchains;
 
+pub use blame::{Evidence, Hint};
 pub use compartment::Compartment;
 pub use contained::Contained;
 pub use grants::{Grants, NetworkGrant, Reach};

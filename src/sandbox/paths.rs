@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::grants::Grants;
+use super::toolchains;
 use crate::workspace::Workspace;
 use crate::workspace::repository::Repository;
 
@@ -33,6 +34,7 @@ pub fn git_folders(repository: Option<&Repository>) -> Vec<PathBuf> {
 pub fn for_reading(workspace: &Workspace, repository: Option<&Repository>, grants: &Grants) -> Vec<PathBuf> {
     let mut paths: Vec<_> = SYSTEM.iter().map(PathBuf::from).collect();
     paths.extend(program_folders());
+    paths.extend(toolchains::all(&program_folders(), &workspace.home, workspace.project()));
     paths.extend(workspace.tops().map(PathBuf::from));
     for name in [".gitconfig", ".config/git", ".gitignore_global", ".gitignore"] {
         paths.push(workspace.home.join(name));

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -23,6 +23,7 @@ pub struct Sandbox {
     unused_loopback: Mutex<Option<KernelObject>>,
     shortfall: Option<String>,
     environment: EnvironmentFilter,
+    withheld: OnceLock<Vec<String>>,
     memory: Option<u64>,
 }
 
@@ -36,6 +37,7 @@ impl Sandbox {
             unused_loopback: Mutex::new(None),
             shortfall: None,
             environment: EnvironmentFilter::new(config),
+            withheld: OnceLock::new(),
             memory: settings.command_memory_mb.map(|megabytes| megabytes.get().saturating_mul(1_000_000)),
         };
         let wanted = settings.sandbox.unwrap_or(SandboxLevel::Full);
@@ -78,6 +80,11 @@ impl Sandbox {
     /// For a program that the user set up, and that runs as they would run it.
     pub fn uncontained(&self) -> Contained {
         Contained::unconfined(self.environment(&[]))
+    }
+
+    /// The names of the secret variables that commands do not get.
+    pub fn withheld_variables(&self) -> Vec<String> {
+        self.withheld.get_or_init(|| self.environment.withheld()).clone()
     }
 
     pub(super) fn environment(&self, granted: &[String]) -> Vec<(OsString, OsString)> {

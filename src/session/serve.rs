@@ -189,6 +189,11 @@ impl Session {
             Command::ShowOutput(id) => self.requests.show_output(id),
             Command::ShowContext => self.events.emit(Event::ContextUse(self.inbox.context_use())),
             Command::StopBackground(id) => self.requests.stop_background(&id),
+            Command::RanOnTerminal { line, code } => {
+                let masked = self.events.redactor().mask(&line);
+                self.inbox.add_note(format!("The user ran `{masked}` in their terminal. Exit status {code}."));
+                self.events.notify(Notice::RanOnTerminal { line, code });
+            }
             Command::KeepTyped(text) => self.requests.keep_typed(text),
             Command::Export(_) if self.last_task == 0 => self.events.notify(Notice::NothingToExport),
             Command::Export(name) => self.requests.export(name),

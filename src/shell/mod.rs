@@ -20,7 +20,12 @@ pub fn parse(line: &str) -> Vec<Part> {
 
 fn parse_into(source: &str, depth: usize, parts: &mut Vec<Part>) {
     let mut parser = Parser::new();
-    let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
+    let mut tree =
+        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
+    // The grammar knows no here-string after another redirection. A plain one of the same length has the same shape.
+    if source.contains("<<<") && tree.as_ref().is_some_and(|tree| tree.root_node().has_error()) {
+        tree = parser.parse(source.replace("<<<", "<  "), None);
+    }
     let Some(tree) = tree else { return parts.push(Part::Opaque("it cannot be parsed".into())) };
     if tree.root_node().has_error() {
         parts.push(Part::Opaque("it does not parse as bash".into()));
@@ -167,7 +172,8 @@ impl Walk<'_> {
         let target = Word::read(destination, self.source);
         let is_descriptor =
             operator.ends_with('&') && target.text.chars().all(|each| each.is_ascii_digit() || each == '-');
-        if !is_descriptor && destination.kind() != "process_substitution" {
+        let is_here_string = self.text(node).trim_start_matches(|each: char| each.is_ascii_digit()).starts_with("<<<");
+        if !is_descriptor && !is_here_string && destination.kind() != "process_substitution" {
             self.parts.push(Part::Redirect { target, writes: operator.contains('>') });
         }
     }
@@ -203,6 +209,7 @@ mod tests {
             ("a && git >/dev/null push", "a, git push, >/dev/null"),
             ("ls | xargs -n 1 -0 rm -f", "ls, rm -f …"),
             ("find . -exec rm {} + -name x", "rm {}, find . -name x"),
+            ("a 2>&1 <<< $(b) | c 'd<<<'", "a, b, c d<<<"),
             ("cat <<EOF | a\n$(b)\nEOF", "cat, a, b"),
             ("cat <<'EOF'\n$(b) `c`\nEOF", "cat"),
         ] {

@@ -8,6 +8,7 @@ use super::tool::BuiltIn;
 use super::walk;
 use crate::change::{Change, Node};
 use crate::protocol::Risk;
+use crate::view::build_output;
 use crate::workspace::Access;
 
 /// Delete a file, link or empty folder.
@@ -41,6 +42,7 @@ impl BuiltIn for DeleteFile {
             )));
         }
         let action = Action::edit(vec![Change::new(&name, node, Node::Absent)], format!("Deleted {}.", self.path));
-        Ok(Plan::on(&name, Risk::Consequential, action))
+        let risk = if build_output::includes(context.tree(), &name) { Risk::Write } else { Risk::Consequential };
+        Ok(Plan::on(&name, risk, action))
     }
 }

@@ -10,6 +10,7 @@ use super::rejection::Rejection;
 use super::tool::BuiltIn;
 use crate::policy::{Assessment, Target};
 use crate::protocol::Risk;
+use crate::view::build_output;
 
 /// Linux takes no longer argument.
 const MOST_COMMAND_BYTES: usize = 120_000;
@@ -27,6 +28,8 @@ pub struct RunCommand {
     network: Option<bool>,
     /// Keep it running, as for a server
     background: Option<bool>,
+    /// Last resort; the user must approve
+    unsandboxed: Option<bool>,
 }
 
 impl BuiltIn for RunCommand {
@@ -60,6 +63,7 @@ impl BuiltIn for RunCommand {
         if !context.view.outputs().running().is_empty() && context.is_sandboxed() {
             command.keep_to_loopback();
         }
+        command.unsandboxed = self.unsandboxed == Some(true) && context.is_sandboxed();
         let timeout = Duration::from_secs_f64(*self.timeout_s.get_or_insert(seconds));
         Ok(plan_command(command, timeout, role, context))
     }
@@ -71,7 +75,8 @@ pub fn own_command(line: &str, timeout: Duration, role: Role, context: &Context)
     Prepared { arguments: serde_json::json!({ "command": line }), main_argument: Some("command"), plan }
 }
 
-pub(super) fn plan_command(command: Assessment, timeout: Duration, role: Role, context: &Context) -> Plan {
+pub(super) fn plan_command(mut command: Assessment, timeout: Duration, role: Role, context: &Context) -> Plan {
+    command.mark_cleaning(|name| build_output::includes(context.tree(), name));
     for name in command.names() {
         context.view.consider_secrets(name);
     }

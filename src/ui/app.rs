@@ -95,6 +95,10 @@ impl App {
         self.outbox.pop_effect()
     }
 
+    pub fn report_own_command(&mut self, line: String, code: i32) {
+        self.outbox.send(Command::RanOnTerminal { line, code });
+    }
+
     pub fn report_error(&mut self, error: &anyhow::Error) {
         self.session.note(Tone::Error, error.to_string());
     }
@@ -449,6 +453,10 @@ impl App {
             Request::Send(command) => self.outbox.send(command),
             Request::Act(action) => self.act(action, now),
             Request::Search(text) => self.panes.search(&text, &self.session),
+            Request::OnTerminal(line) => {
+                let folder = self.session.info().root.clone();
+                self.outbox.push_effect(Effect::Lend(Borrower::Command { line, folder }));
+            }
             Request::BrowseChanges => self.panes.browse_session_changes(&self.outbox),
             Request::PickMode => self.open_overlay(menus::permission_modes()),
             Request::PickRewind => match menus::rewind(self.session.transcript()) {

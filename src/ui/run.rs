@@ -61,6 +61,7 @@ pub async fn run(
                 if let Err(error) = screen.lend(|| lend_to(borrower, &mut app))? {
                     app.report_error(&error);
                 }
+                signals.forget_keys()?;
                 attention.forget_title();
                 input = threads::or_exit(EventStream::new);
                 continue;
@@ -116,6 +117,10 @@ fn lend_to(borrower: Borrower, app: &mut App) -> Result<()> {
         Borrower::DraftEditor => {
             let edited = terminal::edit_text(&app.composer().text())?;
             app.composer().replace(&edited);
+        }
+        Borrower::Command { line, folder } => {
+            let code = terminal::run_command(&line, &folder)?;
+            app.report_own_command(line, code);
         }
         Borrower::Shell => terminal::suspend(),
     }

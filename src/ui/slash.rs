@@ -39,6 +39,8 @@ pub enum Request {
     Send(Command),
     Act(Action),
     Search(String),
+    /// The user's own command, on the real terminal.
+    OnTerminal(String),
     BrowseChanges,
     PickMode,
     PickRewind,
@@ -77,8 +79,9 @@ pub fn interpret(text: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) ->
     }
     match text.strip_prefix('!').map(str::trim) {
         None => Ok(Some(Request::Say(text.into()))),
-        Some("") => Ok(None),
+        Some("" | "!") => Ok(None),
         Some(_) if is_busy => Err("Your command has to wait until the task has ended.".into()),
+        Some(_) if let Some(line) = text.strip_prefix("!!") => Ok(Some(Request::OnTerminal(line.trim().into()))),
         Some(line) => Ok(Some(Request::Send(Command::Shell(line.into())))),
     }
 }

@@ -1,6 +1,7 @@
 //! Takes the terminal over, and gives it back as it was: on quit, on a signal and on a panic.
 
 use std::io::{self, BufWriter, Stdout, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -145,6 +146,21 @@ impl Drop for Screen {
 /// Returns when the shell continues Belay.
 pub fn suspend() {
     let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+}
+
+/// Runs the user's own command as their shell would, and returns its exit status.
+pub fn run_command(line: &str, folder: &Path) -> anyhow::Result<i32> {
+    let shell = std::env::var_os("SHELL").filter(|shell| Path::new(shell).is_file()).unwrap_or_else(|| "sh".into());
+    writeln!(io::stdout(), "$ {}", crate::text::visible::visible(line))?;
+    let mut command = std::process::Command::new(shell);
+    let status = command.args(["-c", line]).current_dir(folder).status().context("cannot start your shell")?;
+    // The screen would cover the reason before it could be read.
+    if let Some(code) = status.code().filter(|code| !matches!(code, 0 | 130)) {
+        write!(io::stdout(), "\nExit status {code}. Enter returns to Belay.")?;
+        io::stdout().flush()?;
+        io::stdin().read_line(&mut String::new())?;
+    }
+    Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
 }
 
 pub fn edit_text(text: &str) -> anyhow::Result<String> {

@@ -25,7 +25,7 @@ use crate::policy::Assessment;
 use crate::process::{Launch, Outputs, Started, Warden, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
 use crate::redact::Redactor;
-use crate::sandbox::{Compartment, Contained, Grants, Reach, Sandbox};
+use crate::sandbox::{Compartment, Contained, Evidence, Grants, Hint, Reach, Sandbox, missed_variables};
 use crate::workspace::{Mount, Workspace};
 
 /// Runs `work` on a thread that may wait. A panic there is a panic here.
@@ -69,6 +69,7 @@ pub struct Process {
     contained: Contained,
     /// It enters the sandbox while the baseline is made durable.
     warden: parking_lot::Mutex<Option<Warden>>,
+    command: Option<Arc<Assessment>>,
     writer: Option<WriterId>,
     may_write: bool,
     /// For checks that cannot write.
@@ -270,8 +271,14 @@ impl View {
         let mut id = None;
         if may_write {
             let is_confined = contained.is_confined();
-            let writer =
-                Writer { cause, command, is_background, is_confined, may_write_git: grants.git, guarded: Vec::new() };
+            let writer = Writer {
+                cause,
+                command: command.clone(),
+                is_background,
+                is_confined,
+                may_write_git: grants.git,
+                guarded: Vec::new(),
+            };
             id = self.contents.start(writer, &mut contained, &mut brief, cancel).map_err(PrepareError::Record)?;
         }
         let digest_before = (holds_check && !may_write).then(|| self.contents.current_digest(cancel)).flatten();
@@ -279,7 +286,15 @@ impl View {
         if holds_check {
             self.contents.watch_dependencies();
         }
-        Ok(Process { contained, warden: warden.into(), writer: id, may_write, digest_before, _write_lock: None })
+        Ok(Process {
+            contained,
+            warden: warden.into(),
+            command,
+            writer: id,
+            may_write,
+            digest_before,
+            _write_lock: None,
+        })
     }
 
     pub async fn start(&self, process: &Process, launch: Launch) -> io::Result<Started> {
@@ -287,6 +302,20 @@ impl View {
         let started = Wardens::start(briefed, launch, self.workspace().project(), &process.contained).await?;
         self.wardens.expect_another(&process.contained);
         Ok(started)
+    }
+
+    /// What the process was kept from, as far as its output shows. It looks at a few paths.
+    pub fn hints(&self, process: &Process, output: &str, has_failed: bool) -> Vec<Hint> {
+        let workspace = self.workspace();
+        let command = process.command.as_deref();
+        let last_step = command.and_then(|command| command.steps.last());
+        let folder = last_step.map_or(workspace.project(), |step| &step.folder);
+        let mut hints = process.contained.hints(&Evidence { output, has_failed, workspace, folder });
+        let mut withheld = self.sandbox.withheld_variables();
+        withheld.retain(|name| process.contained.environment.iter().all(|(given, _)| given != name.as_str()));
+        let said = if command.is_some_and(Assessment::only_reads) { "" } else { output };
+        hints.extend(missed_variables::hint(withheld, command.map_or("", |command| &command.line), said, has_failed));
+        hints
     }
 
     /// The process has ended, with these checks in it.
@@ -372,7 +401,11 @@ impl View {
     pub async fn stop_background(&self) {
         let running = self.outputs.running();
         for (_, output) in &running {
-            output.stop();
+            if self.workspace().is_unconfined() {
+                output.let_go();
+            } else {
+                output.stop();
+            }
         }
         for (_, output) in running {
             output.ended().await;

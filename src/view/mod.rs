@@ -2,6 +2,7 @@
 //! `/tmp` and its loopback. Start at `handle`; `commit` is where every change enters.
 
 mod apply;
+pub mod build_output;
 mod checks;
 mod commit;
 mod files;

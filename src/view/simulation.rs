@@ -265,7 +265,7 @@ impl World {
 }
 
 fn pass(folder: &Path) -> CheckResults {
-    let command = Assessment { line: "check".into(), steps: Vec::new(), folder: folder.into(), network: false };
+    let command = Assessment { line: "check".into(), folder: folder.into(), ..Assessment::default() };
     let check = Found::whole(&command, Kind::Whole);
     let result = CheckResult { check, exit_code: Some(0), started_at: None, tests: Default::default() };
     CheckResults { results: vec![result], ..CheckResults::default() }

@@ -83,6 +83,8 @@ pub struct Workspace {
     /// A path must match a pattern of each list.
     writable: Vec<Vec<PathPattern>>,
     mounts: Vec<Mount>,
+    /// Only the deny rules and `--writable` bound it.
+    is_unconfined: bool,
 }
 
 impl Workspace {
@@ -93,6 +95,9 @@ impl Workspace {
         // Someone who starts Belay inside such a folder means to work there.
         private
             .retain(|path| !std::iter::once(&config.root).chain(&settings.add_dirs).any(|top| top.starts_with(path)));
+        if settings.unconfined {
+            private.clear();
+        }
         let lists = [&settings.writable, &settings.also_writable];
         Self {
             root: config.root.clone(),
@@ -102,7 +107,12 @@ impl Workspace {
             hidden: settings.deny.iter().filter(|rule| rule.names("read_file")).filter_map(Rule::paths).collect(),
             writable: lists.into_iter().filter(|list| !list.is_empty()).cloned().collect(),
             mounts: Vec::new(),
+            is_unconfined: settings.unconfined,
         }
+    }
+
+    pub fn is_unconfined(&self) -> bool {
+        self.is_unconfined
     }
 
     /// The same boundaries, over the overlays of a fork.
@@ -168,7 +178,7 @@ impl Workspace {
         let real = self
             .follow(&written, access != Access::Unlink)
             .ok_or_else(|| Refusal::Malformed(format!("{given} leads into a loop of links")))?;
-        if !self.contains(&real) {
+        if !self.contains(&real) && !self.is_unconfined {
             let leads = if real == Path::new(given) { "is".into() } else { format!("leads to {},", real.display()) };
             return Err(Refusal::Forbidden(format!(
                 "{given} {leads} outside the project. Use a path inside {}; only the user can add a folder (--add-dir)",
@@ -215,7 +225,7 @@ impl Workspace {
 
     pub fn why_unwritable(&self, name: &Path) -> Option<Unwritable> {
         // Case is ignored because some file systems ignore it.
-        let is_under = |folder: &str| name.iter().any(|part| part.eq_ignore_ascii_case(folder));
+        let is_under = |folder: &str| !self.is_unconfined && name.iter().any(|part| part.eq_ignore_ascii_case(folder));
         if is_under(".git") {
             return Some(Unwritable::Git);
         }
@@ -270,6 +280,7 @@ impl Workspace {
             private: Vec::new(),
             hidden: Vec::new(),
             writable: Vec::new(),
+            is_unconfined: false,
             mounts: Vec::new(),
         }
     }

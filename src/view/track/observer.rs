@@ -239,7 +239,8 @@ impl Observer {
         };
         let mut controls = baseline.advance(&self.tree, self.control_folders_now(), &latitude);
         if !self.running.iter().any(|each| each.writer.is_confined) {
-            controls.retain(|change| change.path.iter().any(|part| part == ".belay"));
+            let binds_the_agent = |change: &Change| change.path.iter().any(|part| part == ".belay");
+            controls.retain(|change| binds_the_agent(change) && !self.tree.workspace().is_unconfined());
         }
         let others = self.peers.take_doings();
         let step = author.claim(changes, &others);
