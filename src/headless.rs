@@ -82,6 +82,13 @@ fn tell_note(tone: Tone, text: &str) {
     tell(&format!("{} {text}", tone.symbol()));
 }
 
+fn tell_question(view: &CallView) {
+    if let Some(question) = waiting_question(view) {
+        let name = format!("{} {}", view.tool, clip(&view.summary, 200));
+        tell_note(Tone::Warning, &format!("{name} needs approval: {}. To allow it: {}", question.why, question.flags));
+    }
+}
+
 struct OpenCall {
     view: CallView,
     announced: bool,
@@ -105,6 +112,7 @@ impl Printer {
                 "type": "session", "version": EVENTS_VERSION, "id": session.id, "model": session.model, "sandbox": session.sandbox,
             })),
             Event::Call(view) if view.origin == Origin::Model => self.call(view),
+            Event::Call(view) if view.origin == Origin::Connection => self.connection(view),
             Event::Notice(notice) => {
                 let text = notice.to_string();
                 tell_note(notice.tone(), &text);
@@ -115,14 +123,19 @@ impl Printer {
         }
     }
 
-    fn call(&mut self, view: &CallView) -> io::Result<()> {
-        if let Some(question) = waiting_question(view) {
-            let name = format!("{} {}", view.tool, clip(&view.summary, 200));
-            tell_note(
-                Tone::Warning,
-                &format!("{name} needs approval: {}. To allow it: {}", question.why, question.flags),
-            );
+    fn connection(&self, view: &CallView) -> io::Result<()> {
+        tell_question(view);
+        let (Some(outcome), Some(validated)) = (view.outcome(), &view.validated) else { return Ok(()) };
+        let by = view.decided_by.as_ref().map_or("nobody".into(), ToString::to_string);
+        if !self.json {
+            tell(&format!("{} {} {} · {by}", outcome.status.symbol(), view.tool, view.summary));
         }
+        let call = &validated.arguments["call"];
+        self.event(&json!({"type": "connection", "call": call, "to": view.summary, "status": outcome.status, "decided_by": by}))
+    }
+
+    fn call(&mut self, view: &CallView) -> io::Result<()> {
+        tell_question(view);
         match self.open_calls.iter_mut().find(|open| open.view.id == view.id) {
             Some(open) => open.view = view.clone(),
             None => self.open_calls.push_back(OpenCall { view: view.clone(), announced: false }),

@@ -12,6 +12,7 @@ mod files;
 mod hints;
 mod layout;
 mod mcp;
+mod network;
 mod picture;
 mod preview;
 mod providers;

@@ -16,14 +16,17 @@ use crate::workspace::Workspace;
 
 pub fn run(config: &Config, line: &str, as_json: bool) -> Result<ExitCode> {
     let workspace = Arc::new(Workspace::new(config));
-    let level = Sandbox::probe(config).level();
+    let sandbox = Sandbox::probe(config);
+    let level = sandbox.level();
     let mut command = Assessment::of(line, false, &workspace);
     let tree = Tree::new(workspace.clone());
     command.mark_cleaning(|name| build_output::includes(&tree, name));
     let is_drafted = config.mode() == Mode::Draft && !needs_real_files(&command);
     let place = if is_drafted { Place::Draft } else { Place::RealFiles };
     let subject = Subject { tool: "run_command", risk: command.risk(), target: &Target::Command(command.into()) };
-    let judgement = Policy::new(config, workspace, level > SandboxLevel::None).judge_at(place, &subject);
+    let judgement = Policy::new(config, workspace, level > SandboxLevel::None)
+        .seeing_connections(sandbox.sees_connections())
+        .judge_at(place, &subject);
     let (decision, why, flags) = match &judgement.verdict {
         Verdict::Allow { by } => ("allow", format!("allowed by {by}"), None),
         Verdict::Ask { why, flags } => ("ask", why.clone(), Some(flags)),

@@ -1,5 +1,7 @@
 //! Settings from files and flags, resolved once into typed values.
 
+mod address;
+mod destination;
 mod dirs;
 mod file;
 mod front_matter;
@@ -16,7 +18,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use address::Nearness;
 use anyhow::{Context, Result, ensure};
+pub use destination::{ConnectPattern, Destination, HostPort};
 pub use dirs::Dirs;
 pub use file::{Notify, PROJECT_SETTINGS, Previewing, Settings, Theme};
 pub use providers::{Effort, Facts, Price, Protocol, Provider, ToolCalls};

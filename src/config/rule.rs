@@ -7,6 +7,8 @@ use std::str::FromStr;
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
+use super::destination::{ConnectPattern, Destination};
+
 /// `tool` or `tool(pattern)`.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
@@ -16,6 +18,18 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Stands where a tool's name does, in a rule for commands' connections.
+    pub const CONNECT: &str = "connect";
+
+    pub fn to_connect(destination: &Destination) -> Self {
+        Self { tool: Self::CONNECT.into(), pattern: Some(destination.to_string()) }
+    }
+
+    /// `None` for a rule about anything else.
+    pub fn connections(&self) -> Option<ConnectPattern> {
+        if self.tool == Self::CONNECT { self.pattern.as_deref()?.parse().ok() } else { None }
+    }
+
     /// A trailing `*` names several tools, such as all of one MCP server's.
     pub fn names(&self, tool: &str) -> bool {
         self.tool.strip_suffix('*').map_or(self.tool == tool, |start| tool.starts_with(start))
@@ -47,6 +61,9 @@ impl FromStr for Rule {
         }
         if tool == "web_fetch" && pattern.is_some_and(|host| host.contains('/') || host.matches(':').count() == 1) {
             return Err(format!("`{text}`: name only the host, with no scheme, port or path"));
+        }
+        if let Some(destination) = pattern.filter(|_| tool == Self::CONNECT) {
+            destination.parse::<ConnectPattern>()?;
         }
         if let Some(glob) = pattern.filter(|_| tool.ends_with("_file")) {
             glob.parse::<PathPattern>()?;

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
+use super::connections::Connections;
 use super::job::{Exited, Job, MIDDLE_IS_CUT};
 use crate::policy::checks::{self, Found, Kind, Reported, Tested};
 use crate::process::{self, Launch, SIDE_DESCRIPTOR, Side};
@@ -65,17 +66,17 @@ impl Command {
         Ok(Self { job, shell, found, id: id.clone(), events: events.clone() })
     }
 
-    pub async fn run(self, cancel: &CancellationToken) -> Ran {
+    pub async fn run(self, connections: &Connections, cancel: &CancellationToken) -> Ran {
         let started = Instant::now();
         let started_at = SystemTime::now();
         let is_one_check = is_one_check(&self.shell);
         let launch = Launch { may_outlive: self.job.view().workspace().is_unconfined(), ..self.launch() };
-        let mut exited = self.job.run(launch, self.shell.timeout, cancel).await;
+        let mut exited = self.job.run(launch, self.shell.timeout, connections, cancel).await;
         let Judged { results, hidden_failure } = self.judge(&exited, started_at).await;
         let own_writes = exited.written.take().map_or(OwnWrites::Unknown, |written| OwnWrites::These(written.into()));
         let checks = CheckResults { results, took: started.elapsed(), own_writes };
 
-        let mut done = self.job.finish(&exited, checks.clone(), cancel).await;
+        let mut done = self.job.finish(&exited, checks.clone(), connections, cancel).await;
         done.outcome.notes.insert(0, exited.ending.to_string());
         if matches!(exited.ending, Ending::TimedOut(_)) {
             done.outcome.notes[0] += " With run_command, `timeout_s` sets the limit.";
@@ -101,7 +102,7 @@ impl Command {
     }
 
     /// Returns when the command has ended, or has had a moment to get going.
-    pub async fn run_in_background(self) -> Outcome {
+    pub async fn run_in_background(self, connections: Connections) -> Outcome {
         let id = self.id.clone();
         let view = self.job.view().clone();
         let output = self.job.output().clone();
@@ -111,7 +112,7 @@ impl Command {
         let running = tokio::spawn(async move {
             let id = self.id.clone();
             let events = self.events.clone();
-            let Ran { outcome, ending, .. } = self.run(&stop).await;
+            let Ran { outcome, ending, .. } = self.run(&connections, &stop).await;
             events.emit(Event::Output { id: id.clone(), text: outcome.output.clone() });
             events.emit(Event::Background { id, ended: Some(ending) });
             outcome
@@ -122,7 +123,7 @@ impl Command {
         let so_far = output.excerpt(view.redactor());
         // After the output is taken, so that a secret which it shows is known when the result is masked.
         view.detach().await;
-        Outcome::output(so_far)
+        Outcome { notes: output.notes(), ..Outcome::output(so_far) }
             .note(format!("It is running in the background. command_output, with id \"{id}\", reads or stops it."))
     }
 

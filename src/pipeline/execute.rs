@@ -7,6 +7,8 @@ use tokio_util::sync::CancellationToken;
 use super::caller::Caller;
 use super::case::Case;
 use super::command::Command;
+use super::connection_call::Referee;
+use super::connections::Connections;
 use super::gate::Cleared;
 use super::job::{self, Job, MIDDLE_IS_CUT};
 use crate::protocol::{CallId, Ending, Outcome, Status};
@@ -21,15 +23,16 @@ pub struct Executed {
     pub edited: Vec<PathBuf>,
 }
 
-pub async fn execute(cleared: Cleared, caller: &Caller, cancel: &CancellationToken) -> Executed {
+pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel: &CancellationToken) -> Executed {
     let Case { view: call, plan, grants, preview, .. } = cleared.into_case();
-    let mut work = Work { caller, id: call.id, cancel, edited: Vec::new() };
+    let mut work = Work { caller, id: call.id.clone(), cancel, edited: Vec::new() };
+    let connections = || Connections::new(referee, caller, &call, &grants);
     let done = match (preview, plan.action) {
         (Some(preview), _) => preview.commit(caller.view(), work.cause()).await.map_err(not_committed),
         (None, Action::Read(read)) => work.read(read).await,
         (None, Action::Edit { edit, says, is_whole_file }) => work.edit(edit, says, is_whole_file).await,
-        (None, Action::Shell(shell)) => work.shell(shell, grants).await,
-        (None, Action::Program(program)) => work.program(program).await,
+        (None, Action::Shell(shell)) => work.shell(shell, connections(), grants).await,
+        (None, Action::Program(program)) => work.program(program, connections()).await,
         (None, Action::Remote(remote)) => work.remote(remote).await,
     };
     Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited: work.edited }
@@ -87,21 +90,29 @@ impl Work<'_> {
         Ok(Outcome::noted(Status::Ok, says))
     }
 
-    async fn shell(&self, shell: Shell, grants: Grants) -> Result<Outcome, Outcome> {
+    async fn shell(&self, shell: Shell, connections: Connections, grants: Grants) -> Result<Outcome, Outcome> {
         let Caller { events, .. } = self.caller;
         let is_background = shell.role == Role::Background;
         let command =
             Command::prepare(self.caller.view(), events, self.cause(), &self.id, shell, grants, self.cancel).await?;
-        Ok(if is_background { command.run_in_background().await } else { command.run(self.cancel).await.outcome })
+        Ok(if is_background {
+            command.run_in_background(connections).await
+        } else {
+            command.run(&connections, self.cancel).await.outcome
+        })
     }
 
-    async fn program(&self, Program { launch, timeout, reach, grants }: Program) -> Result<Outcome, Outcome> {
+    async fn program(
+        &self,
+        Program { launch, timeout, reach, grants }: Program,
+        connections: Connections,
+    ) -> Result<Outcome, Outcome> {
         let is_for_rule = self.caller.context.audience == Audience::Rule;
         let request = ProcessRequest { reach: Some(reach), grants, ..self.request(reach == Reach::Project) };
         let id = (!is_for_rule).then(|| self.id.clone());
         let job = Job::prepare(self.caller.view(), &self.caller.events, id, request, self.cancel).await?;
-        let exited = job.run(launch, timeout, self.cancel).await;
-        let mut done = job.finish(&exited, CheckResults::default(), self.cancel).await;
+        let exited = job.run(launch, timeout, &connections, self.cancel).await;
+        let mut done = job.finish(&exited, CheckResults::default(), &connections, self.cancel).await;
         if is_for_rule {
             done.give_raw_output();
         }

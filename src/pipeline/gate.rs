@@ -189,7 +189,7 @@ impl Gate<'_> {
 /// An attachment has none: it is a read that the model gets to see.
 fn standing_approval(origin: Origin) -> Option<Decider> {
     match origin {
-        Origin::Model | Origin::Attachment | Origin::Recheck => None,
+        Origin::Model | Origin::Attachment | Origin::Connection | Origin::Recheck => None,
         Origin::UserCommand => Some(Decider::User),
         Origin::Check => Some(Decider::Setting("check")),
         Origin::AfterEdit => Some(Decider::Setting("after_edit")),

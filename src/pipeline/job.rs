@@ -2,6 +2,7 @@
 //!
 //! A command in the foreground, the background or a fork, and a declared tool's program, are all jobs.
 
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::connections::Connections;
 use super::digest::digest;
 use crate::change::{self, Certainty, Change};
 use crate::process::{Exit, Finished, Launch, Output, Written};
@@ -71,11 +73,22 @@ impl Job {
         &self.view
     }
 
-    pub async fn run(&self, launch: Launch, timeout: Duration, cancel: &CancellationToken) -> Exited {
+    pub async fn run(
+        &self,
+        launch: Launch,
+        timeout: Duration,
+        connections: &Connections,
+        cancel: &CancellationToken,
+    ) -> Exited {
         let has_more = Notify::new();
         let finished = async {
-            let started = self.view.start(&self.process, launch).await?;
-            started.finish(timeout, &self.output, cancel, || has_more.notify_one()).await
+            let mut started = self.view.start(&self.process, launch).await?;
+            let watched = self.watch(started.watcher.take(), connections);
+            let time_runs_out = connections.time_runs_out(timeout, self.is_background);
+            tokio::select! {
+                finished = started.finish(time_runs_out, &self.output, cancel, || has_more.notify_one()) => finished,
+                never = watched => match never {},
+            }
         };
         let finished = tokio::select! {
             finished = finished => finished,
@@ -96,6 +109,14 @@ impl Job {
         Exited { ending, side, written }
     }
 
+    async fn watch(&self, watcher: Option<UnixStream>, connections: &Connections) -> std::convert::Infallible {
+        let (Some(watch), Some(watcher)) = (self.process.watch(self.is_background), watcher) else {
+            return std::future::pending().await;
+        };
+        connections.keep_notes_in(&self.output);
+        watch.run(watcher, connections).await
+    }
+
     async fn show_progress(&self, has_more: &Notify) -> std::convert::Infallible {
         loop {
             has_more.notified().await;
@@ -114,11 +135,18 @@ impl Job {
 
     /// Commits what the process changed. Only then is its output put into words, because the
     /// process may have written the very secret that it printed.
-    pub async fn finish(self, exited: &Exited, checks: CheckResults, cancel: &CancellationToken) -> Done {
+    pub async fn finish(
+        self,
+        exited: &Exited,
+        checks: CheckResults,
+        connections: &Connections,
+        cancel: &CancellationToken,
+    ) -> Done {
         let Exited { ending, side, .. } = exited;
         let redactor = self.view.redactor();
         let printed = self.output.unmasked_excerpt(redactor) + side;
-        let blame = self.process.blame(&printed, ending.status() == Status::Failed);
+        let mut notes = connections.notes(&printed);
+        notes.extend(self.process.blame(&printed, ending.status() == Status::Failed));
         let hints = self.view.hints(&self.process, &printed, ending.status() != Status::Ok);
         for remedy in hints.iter().filter_map(Hint::for_user) {
             self.events.notify(Notice::Remedy(remedy));
@@ -131,7 +159,7 @@ impl Job {
             truncated: self.output.is_long(),
             kept_as: None,
             effect: ending.effect(),
-            notes: blame.into_iter().chain(hints.iter().map(Hint::for_model)).collect(),
+            notes: notes.into_iter().chain(hints.iter().map(Hint::for_model)).collect(),
             output: self.output.excerpt(redactor),
         };
         Done { outcome, committed, view: self.view, id: self.id, output: self.output }

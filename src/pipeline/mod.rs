@@ -11,6 +11,8 @@ mod call_log;
 mod caller;
 mod case;
 mod command;
+mod connection_call;
+mod connections;
 mod digest;
 mod execute;
 mod gate;

@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::caller::Caller;
 use super::command::{Command, Ran};
+use super::connections::Connections;
 use super::job::note_commit;
 use crate::change::Change;
 use crate::config::Config;
@@ -53,12 +54,16 @@ impl Preview {
         let cause = Cause::Call { task: caller.task, id: id.clone() };
         let prepared =
             Command::prepare(&fork, &caller.events, cause, id, shell.clone(), Grants::default(), cancel).await;
-        let mut ran = prepared.map_err(|outcome| outcome.notes.join(" "))?.run(cancel).await;
+        let connections = Connections::for_preview(caller);
+        let mut ran = prepared.map_err(|outcome| outcome.notes.join(" "))?.run(&connections, cancel).await;
         if matches!(ran.ending, Ending::Stopped | Ending::NotStarted(_)) {
             return Err(ran.ending.to_string());
         }
         let diff = fork.diff().await.map_err(failed)?;
-        let doubt = doubt(config, caller.view(), &ran.outcome);
+        let mut doubt = doubt(config, caller.view(), &ran.outcome);
+        if !connections.missed().is_empty() {
+            doubt = Some("it tried to connect, and a preview has no network");
+        }
         if !diff.left_out().is_empty() {
             let names = text::list_some(diff.left_out().iter().map(Change::name), 8);
             ran.outcome.notes.push(format!("Left out, because it may not change: {names}."));

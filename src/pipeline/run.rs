@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::approvals::Approvals;
 use super::caller::Caller;
 use super::case::Refusal;
+use super::connection_call::Referee;
 use super::execute::{Executed, execute};
 use super::gate::{self, Cleared, Gate};
 use super::once::Spent;
@@ -27,7 +28,7 @@ pub struct Pipeline {
     config: Arc<Config>,
     toolbox: Arc<Toolbox>,
     journal: Arc<Journal>,
-    approvals: Approvals,
+    approvals: Arc<Approvals>,
     spent: Spent,
 }
 
@@ -56,7 +57,7 @@ impl Finished {
 
 impl Pipeline {
     pub fn new(config: Arc<Config>, toolbox: Arc<Toolbox>, journal: Arc<Journal>, spent: Vec<OnceKey>) -> Self {
-        Self { config, toolbox, journal, approvals: Approvals::default(), spent: Spent::new(spent) }
+        Self { config, toolbox, journal, approvals: Arc::default(), spent: Spent::new(spent) }
     }
 
     pub fn answer(&self, question: QuestionId, decision: Decision) {
@@ -153,7 +154,8 @@ impl Pipeline {
         }
         let mut outcome = match kept {
             Ok(()) => {
-                let Executed { mut outcome, edited } = execute(cleared, caller, cancel).await;
+                let referee = Referee { approvals: self.approvals.clone(), journal: self.journal.clone() };
+                let Executed { mut outcome, edited } = execute(cleared, caller, referee, cancel).await;
                 self.after_edit(caller, &call, &edited, &mut outcome, cancel).await;
                 outcome
             }

@@ -2,11 +2,10 @@
 
 use super::class::Class;
 use super::command::{Assessment, Step};
-use super::drafting;
 use super::judgement::{Judgement, Verdict};
 use super::patterns::{self, Denies};
 use super::rules::{Rules, allow_flags};
-use super::{inquiries, installs};
+use super::{drafting, hosts, inquiries, installs};
 use crate::config::Rule;
 use crate::protocol::{Decider, Mark, Mode, Risk};
 use crate::sandbox::NetworkGrant;
@@ -190,6 +189,9 @@ impl<'a> Judge<'a> {
         if self.rules.network.is_open() && !self.command.only_reads() {
             self.judgement.grants.network = NetworkGrant::Open;
         }
+        if !self.command.only_reads() {
+            hosts::follow_rules(&mut self.judgement.grants, self.rules);
+        }
         self.judgement
     }
 
@@ -198,7 +200,11 @@ impl<'a> Judge<'a> {
     }
 
     fn ask(&mut self) {
+        self.judgement.grants = hosts::narrowed(self.command.wanted(), self.command, self.rules);
         let flags = self.flags();
+        if !self.judgement.suggestions.is_empty() {
+            self.judgement.suggestions.extend(hosts::missing_rules(&self.judgement.grants, self.rules));
+        }
         if self.lacks_network() {
             self.reasons_to_ask.insert(0, "it wants the network".into());
             self.judgement.suggestions.clear();
@@ -207,7 +213,6 @@ impl<'a> Judge<'a> {
             [first, others @ ..] if !others.is_empty() => format!("{first} (and {} more)", others.len()),
             only => only.concat(),
         };
-        self.judgement.grants = self.command.wanted();
         self.judgement.verdict = Verdict::Ask { why, flags };
     }
 
@@ -217,7 +222,7 @@ impl<'a> Judge<'a> {
         if self.rules.is_sandboxed && changing.filter_map(Step::simple).any(installs::needs_the_machine) {
             return "--unconfined".into();
         }
-        let wanted = self.command.wanted();
+        let wanted = &self.judgement.grants;
         let outside = wanted.read.iter().chain(&wanted.write);
         let mut flags: Vec<_> = outside
             .filter_map(|path| path.ancestors().find(|each| each.is_dir()))
@@ -231,6 +236,10 @@ impl<'a> Judge<'a> {
         if needs_rule || flags.is_empty() {
             let rules = if self.tool == SHELL_TOOL { &self.judgement.suggestions[..] } else { &[] };
             flags.push(allow_flags(rules, self.tool));
+        }
+        let for_hosts = hosts::missing_rules(wanted, self.rules);
+        if !for_hosts.is_empty() {
+            flags.push(allow_flags(&for_hosts, Rule::CONNECT));
         }
         let auto_would_do =
             self.rules.mode == Mode::Ask && self.rules.is_sandboxed && self.command.risk() == Risk::Execute;

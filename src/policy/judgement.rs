@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::command::Assessment;
-use crate::config::Rule;
+use crate::config::{Destination, Rule};
 use crate::protocol::{Check, Decider, Risk};
 use crate::sandbox::Grants;
 
@@ -42,6 +42,7 @@ pub enum Target {
     Paths(Vec<PathBuf>),
     Host(Host),
     Command(Arc<Assessment>),
+    Connection(Destination),
 }
 
 impl Target {
@@ -50,7 +51,7 @@ impl Target {
         match self {
             Self::Paths(names) => names.clone(),
             Self::Command(command) => command.names().cloned().collect(),
-            Self::Unknown | Self::Host(_) => Vec::new(),
+            Self::Unknown | Self::Host(_) | Self::Connection(_) => Vec::new(),
         }
     }
 }

@@ -13,6 +13,8 @@ use crate::workspace::Workspace;
 pub struct Rules {
     pub mode: Mode,
     pub is_sandboxed: bool,
+    /// Otherwise a command gets the whole network or none of it.
+    pub sees_connections: bool,
     /// What the settings open for every command that may write.
     pub network: NetworkGrant,
     pub allow: Vec<(Rule, RuleOrigin)>,

@@ -9,8 +9,8 @@ use super::command::Assessment;
 use super::judgement::{Host, Judgement, Subject, Target, Verdict};
 use super::rules::Rules;
 use super::saved::Saved;
-use super::{judge_command, judge_tool, ways_out};
-use crate::config::{Config, Rule};
+use super::{judge_command, judge_connection, judge_tool, ways_out};
+use crate::config::{Config, Destination, Rule};
 use crate::protocol::{Decider, ListedRule, Mode, RuleOrigin};
 use crate::sandbox::NetworkGrant;
 use crate::workspace::Workspace;
@@ -30,6 +30,7 @@ pub enum Place {
 fn judge(rules: &Rules, call: &Subject) -> Judgement {
     let mut judgement = match call.target {
         Target::Command(command) => judge_command::judge(rules, call.tool, command),
+        Target::Connection(destination) => judge_connection::judge(rules, destination),
         _ => judge_tool::judge(rules, call),
     };
     ways_out::overrule(rules, call, &mut judgement);
@@ -45,12 +46,18 @@ impl Policy {
         let rules = Rules {
             mode: config.mode(),
             is_sandboxed,
+            sees_connections: false,
             network: if settings.network == Some(true) { NetworkGrant::Open } else { NetworkGrant::Closed },
             allow: given.chain(remembered).collect(),
             deny: settings.deny.clone(),
             workspace,
         };
         Self { rules: RwLock::new(rules), saved }
+    }
+
+    pub fn seeing_connections(mut self, sees_them: bool) -> Self {
+        self.rules.get_mut().sees_connections = sees_them;
+        self
     }
 
     pub fn mode(&self) -> Mode {
@@ -85,6 +92,15 @@ impl Policy {
     /// For a command that the user typed or set up, and has thereby approved.
     pub fn judge_own(&self, command: &Assessment, by: Decider) -> Judgement {
         judge_command::judge_own(&self.rules.read(), command, by)
+    }
+
+    pub fn judge_connection(&self, destination: &Destination) -> Judgement {
+        judge_connection::judge(&self.rules.read(), destination)
+    }
+
+    /// Whether an allow rule names exactly this destination, with no wildcard.
+    pub fn names_destination(&self, destination: &Destination) -> bool {
+        judge_connection::naming_rule(&self.rules.read(), destination).is_some()
     }
 
     /// Adds the rules in `text`, one a line, but only if they make `call` run unasked.
@@ -134,7 +150,15 @@ impl Policy {
     #[cfg(test)]
     pub(super) fn for_test(mode: Mode, allow: Vec<Rule>, deny: Vec<Rule>, workspace: Arc<Workspace>) -> Self {
         let allow = allow.into_iter().map(|rule| (rule, RuleOrigin::Settings)).collect();
-        let rules = Rules { mode, is_sandboxed: true, network: NetworkGrant::Closed, allow, deny, workspace };
+        let rules = Rules {
+            mode,
+            is_sandboxed: true,
+            sees_connections: true,
+            network: NetworkGrant::Closed,
+            allow,
+            deny,
+            workspace,
+        };
         Self { rules: RwLock::new(rules), saved: Saved::at("/nowhere".as_ref()) }
     }
 

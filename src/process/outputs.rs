@@ -16,6 +16,8 @@ const MOST_KEPT: usize = 20;
 #[derive(Default)]
 pub struct Output {
     capture: Mutex<Capture>,
+    /// What the harness has to say of its connections so far.
+    notes: Mutex<Vec<String>>,
     stop: CancellationToken,
     is_let_go: AtomicBool,
     ending: OnceLock<Ending>,
@@ -25,6 +27,14 @@ pub struct Output {
 impl Output {
     pub fn push(&self, bytes: &[u8]) {
         self.capture.lock().push(bytes);
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.notes.lock().clone()
+    }
+
+    pub fn set_notes(&self, notes: Vec<String>) {
+        *self.notes.lock() = notes;
     }
 
     /// The head and the tail, masked.

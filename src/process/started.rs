@@ -1,6 +1,8 @@
 //! A command that runs, as Belay sees it.
 
 use std::io;
+use std::os::unix::net::UnixStream;
+use std::pin::pin;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -34,6 +36,8 @@ pub struct Started {
     pub lifeline: Sender,
     pub output: Receiver,
     pub exit: ExitChannel,
+    /// Where the watcher of its connections arrives. Unless someone takes this, they fail.
+    pub watcher: Option<UnixStream>,
 }
 
 pub struct ExitChannel(Receiver);
@@ -60,15 +64,17 @@ impl Started {
     /// Gathers the output until the command ends or has to. `on_progress` is called when there is more.
     pub async fn finish(
         self,
-        limit: Duration,
+        time_runs_out: impl Future<Output = ()>,
         kept: &Output,
         cancel: &CancellationToken,
         mut on_progress: impl FnMut(),
     ) -> io::Result<Finished> {
+        drop(self.watcher);
+        let mut time_runs_out = pin!(time_runs_out);
         let mut lifeline = Some(self.lifeline);
         let mut reader = self.output;
         let mut buffer = vec![0; 1 << 16];
-        let mut deadline = Instant::now() + limit;
+        let mut deadline = Instant::now();
         let mut progress_due = None;
         let mut stopped = None;
         loop {
@@ -87,9 +93,11 @@ impl Started {
                     continue;
                 }
                 () = cancel.cancelled(), if stopped.is_none() => Exit::Cancelled,
-                () = sleep_until(deadline) => Exit::TimedOut,
+                () = &mut time_runs_out, if stopped.is_none() => Exit::TimedOut,
+                // The warden has had its time.
+                () = sleep_until(deadline), if stopped.is_some() => break,
             };
-            // Closing the lifeline ends the command. If it is closed already, the warden has had its time.
+            // Closing the lifeline ends the command.
             let Some(mut closing) = lifeline.take() else { break };
             if kept.is_let_go() {
                 return Ok(Finished { exit: stop, side: String::new(), written: None });

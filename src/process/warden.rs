@@ -21,7 +21,7 @@ use super::witness::{self, Witness};
 use super::{descendants, outliving};
 use crate::sandbox::handles::Handles;
 use crate::sandbox::spawner::{as_line, read_message};
-use crate::sandbox::{Restriction, require_platform};
+use crate::sandbox::{Restriction, Spec, Taker, Watcher, require_platform};
 use crate::threads;
 
 /// Time for a stopped command to remove its lock files.
@@ -42,22 +42,27 @@ fn give_account(account: &Account, mut channel: impl Write) {
 }
 
 fn serve(socket: UnixStream) -> io::Result<Ended> {
-    let entered = enter(socket);
+    let entered = enter(&socket);
     // A failure waits for the launch, because nobody listens before that.
     let launch = read_message();
-    let restriction = entered?;
-    supervise(launch?, restriction)
+    let Entered { restriction, is_watched } = entered?;
+    supervise(launch?, restriction, is_watched.then_some(socket))
 }
 
-/// Returns inside the sandbox, with the socket and all that came over it closed, so that the command gets none of it.
-fn enter(socket: UnixStream) -> io::Result<Option<Restriction>> {
+struct Entered {
+    restriction: Option<Restriction>,
+    is_watched: bool,
+}
+
+/// Returns inside the sandbox, with all that came over the socket closed, so that the command gets none of it.
+fn enter(socket: &UnixStream) -> io::Result<Entered> {
     // A session of its own has no terminal to read from or write to.
     process::setsid()?;
-    let handles = Handles::receive(&socket)?;
+    let handles = Handles::receive(socket)?;
     let Approach { domain } = read_message()?;
     let entrance = domain.map(|domain| require_platform()?.approach(handles.get(domain)?)).transpose();
 
-    let handles = Handles::receive(&socket)?;
+    let handles = Handles::receive(socket)?;
     let Briefing { folder, environment, spec } = read_message()?;
     if let (Some(entrance), Some(spec)) = (entrance?, &spec) {
         entrance(spec, &handles)?;
@@ -68,22 +73,27 @@ fn enter(socket: UnixStream) -> io::Result<Option<Restriction>> {
     program::export(environment.into_iter().map(|(name, value)| (name.into(), value.into())).collect())?;
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
-    spec.map(|spec| require_platform()?.restriction(spec)).transpose().map_err(sandbox_failed)
+    let is_watched = spec.as_ref().is_some_and(Spec::is_watched);
+    let restriction = spec.map(|spec| require_platform()?.restriction(spec)).transpose().map_err(sandbox_failed)?;
+    Ok(Entered { restriction, is_watched })
 }
 
 fn sandbox_failed(error: io::Error) -> io::Error {
     io::Error::other(format!("the sandbox failed: {error}"))
 }
 
-fn supervise(launch: Launch, restriction: Option<Restriction>) -> io::Result<Ended> {
+/// `belay` is where Belay waits for the command's connections, if it watches them.
+fn supervise(launch: Launch, restriction: Option<Restriction>, belay: Option<UnixStream>) -> io::Result<Ended> {
     if launch.may_outlive {
-        return outliving::supervise(|| spawn(&launch, restriction, None).map(|child| (child.leader, child.side)));
+        return outliving::supervise(|| {
+            spawn(&launch, restriction, None, None).map(|child| (child.leader, child.side))
+        });
     }
     let is_witnessed = !launch.witnessed.is_empty() && restriction.is_some();
     let (from_command, to_warden) = is_witnessed.then(UnixStream::pair).transpose()?.unzip();
-    let child = spawn(&launch, restriction, to_warden)?;
+    let child = spawn(&launch, restriction, to_warden, belay.as_ref())?;
     let leader = child.leader;
-    let witness = from_command.map_or(Ok(None), |socket| Witness::start(&socket, launch.witnessed));
+    let witness = from_command.map_or(Ok(None), |socket| Witness::start(&socket, launch.witnessed, belay));
     let (witness, side) = match witness.and_then(|witness| Ok((witness, attend(child, launch.input)?))) {
         Ok(both) => both,
         Err(error) => {
@@ -122,7 +132,12 @@ fn attend(Child { leader, stdin, side }: Child, input: Input) -> io::Result<Opti
     Ok(side)
 }
 
-fn spawn(launch: &Launch, mut restriction: Option<Restriction>, to_warden: Option<UnixStream>) -> io::Result<Child> {
+fn spawn(
+    launch: &Launch,
+    mut restriction: Option<Restriction>,
+    to_warden: Option<UnixStream>,
+    belay: Option<&UnixStream>,
+) -> io::Result<Child> {
     let program = launch.argv.first().ok_or(io::ErrorKind::InvalidInput)?;
     let cannot_start = |error| io::Error::other(format!("cannot start {program}: {error}"));
     let (input, stdin) = match launch.input {
@@ -139,11 +154,14 @@ fn spawn(launch: &Launch, mut restriction: Option<Restriction>, to_warden: Optio
     let channel = File::from(io::stderr().as_fd().try_clone_to_owned()?);
     let mut become_program = || {
         program::wire(&wiring).map_err(cannot_start)?;
-        if let Some(restrict) = restriction.take() {
-            restrict().map_err(sandbox_failed)?;
+        let taker = if to_warden.is_some() { Taker::Warden } else { Taker::Belay };
+        if let Some(restrict) = restriction.take()
+            && let (Some(listener), Some(belay)) = (restrict(taker).map_err(sandbox_failed)?, belay)
+        {
+            Watcher::hand_over(belay, listener.as_fd(), taker);
         }
         if let Some(socket) = &to_warden {
-            witness::submit(socket).map_err(cannot_start)?;
+            witness::submit(socket, belay.is_some()).map_err(cannot_start)?;
         }
         program::execute(&launch.argv).map_err(cannot_start)
     };

@@ -58,7 +58,7 @@ impl Warden {
             }
             return Err(error);
         }
-        Ok(Started { lifeline, output: Receiver::from_owned_fd(output.into())?, exit })
+        Ok(Started { lifeline, output: Receiver::from_owned_fd(output.into())?, exit, watcher: Some(socket) })
     }
 }
 

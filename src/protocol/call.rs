@@ -77,6 +77,8 @@ pub enum Origin {
     AfterEdit,
     /// A business rule that needs a fact.
     Fact,
+    /// A running command that reaches for a host, a port or a socket.
+    Connection,
 }
 
 /// Who let a call run, or stopped it.
@@ -192,7 +194,7 @@ pub struct Question {
     pub flags: String,
     pub proposal: Vec<Diff>,
     pub effects: Effects,
-    /// The argument that the user may edit, and its text.
+    /// The argument that the user may edit, and its text. The name is empty if there is none.
     pub editable_name: &'static str,
     pub editable_text: String,
     /// Rules that would let such calls run from now on, one a line.

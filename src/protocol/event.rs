@@ -13,6 +13,7 @@ use super::modes::{Mode, SandboxLevel};
 use super::notice::Notice;
 use super::outcome::Ending;
 use super::report::{End, Standing};
+use super::served::Served;
 use crate::redact::Redactor;
 
 #[derive(Clone, Debug)]
@@ -45,6 +46,10 @@ pub enum Event {
     Background {
         id: CallId,
         ended: Option<Ending>,
+    },
+    Serving {
+        id: CallId,
+        served: Served,
     },
     Standing(Standing),
     Notice(Notice),
@@ -107,6 +112,7 @@ impl Event {
             | Self::Activity(_)
             | Self::ReplyDiscarded
             | Self::Background { .. }
+            | Self::Serving { .. }
             | Self::Standing(_)
             | Self::Draft(_)
             | Self::DraftReview(None)

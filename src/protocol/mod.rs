@@ -13,6 +13,7 @@ mod modes;
 mod notice;
 mod outcome;
 mod report;
+mod served;
 
 pub use call::{CallState, CallView, Check, Decider, Effects, Mark, Origin, Question, Risk, RuleOrigin, Validated};
 pub use command::{Command, Decision, DraftCommand, Dropped, Extent, Opening, Revert, Reviewed, Scope, WideRevert};
@@ -27,3 +28,4 @@ pub use modes::{Mode, SandboxLevel};
 pub use notice::{CompactionStep, Notice, ReplyProblem, TakenBack, Tone};
 pub use outcome::{Effect, Ending, HARNESS_MARK, Outcome, Status};
 pub use report::{Changed, CheckRun, CheckStatus, End, Reason, Report, Standing, TestCounts};
+pub use served::Served;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::call::RuleOrigin;
 use super::draft::DraftNotice;
 use super::modes::SandboxLevel;
+use super::served::Served;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -68,6 +69,7 @@ pub enum Notice {
         origin: RuleOrigin,
     },
     RuleRemoved(String),
+    Serving(Served),
 
     SecretInMessage,
     Attached(String),
@@ -187,6 +189,7 @@ impl Notice {
             | Self::NothingToExport
             | Self::RulesAdded { .. }
             | Self::RuleRemoved(_)
+            | Self::Serving(Served { problem: None, .. })
             | Self::Attached(_)
             | Self::Compacted { .. }
             | Self::CompactedEarlier
@@ -230,6 +233,7 @@ impl Notice {
             | Self::TakenBack(TakenBack { names: texts, .. }) => texts.iter_mut().collect(),
             Self::Busy
             | Self::CommandRunning
+            | Self::Serving(_)
             | Self::NoMoreOutput
             | Self::SessionKept { .. }
             | Self::NothingToExport
@@ -275,6 +279,7 @@ impl fmt::Display for Notice {
                 write!(out, "Allowed {span}: {}. /rules removes it.", text::list_some(rules, 5))
             }
             Self::RuleRemoved(rule) => write!(out, "Removed {rule}"),
+            Self::Serving(served) => served.fmt(out),
             Self::SecretInMessage => write!(out, "Your message holds a secret. The model gets a mask in its place."),
             Self::Attached(name) => write!(out, "Attached {name}"),
             Self::NotAttached { name, why } => write!(out, "{name} is not attached: {why}"),

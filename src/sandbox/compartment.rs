@@ -12,8 +12,9 @@ use super::caches::CacheLayers;
 use super::contained::{Confinement, Contained};
 use super::environment::AGENT_ADDRESS;
 use super::grants::{Grants, Reach};
-use super::handles::{Handles, KernelObject};
+use super::handles::Handles;
 use super::layer::{Layer, LayerRequest};
+use super::network::{self, Loopback};
 use super::paths;
 use super::probe::Sandbox;
 use super::scratch::Scratch;
@@ -24,7 +25,7 @@ use crate::workspace::Workspace;
 pub struct Compartment {
     sandbox: Arc<Sandbox>,
     /// Made for the first command that needs it.
-    loopback: Arc<Mutex<Option<KernelObject>>>,
+    loopback: Arc<Mutex<Option<Arc<Loopback>>>>,
     caches: Arc<Mutex<CacheLayers>>,
     project_layers: Vec<Layer>,
     tmp_layer: Option<Layer>,
@@ -133,7 +134,7 @@ impl Compartment {
             }
         }
         let domain = self.sandbox.domain();
-        let uses_private_caches = reach == Reach::Project && !grants.network.is_open();
+        let uses_private_caches = reach == Reach::Project && !grants.has_real_caches();
 
         let mut cache_layers = Vec::new();
         let mut warnings = Vec::new();
@@ -151,10 +152,21 @@ impl Compartment {
         }
         environment.push(("TMPDIR".into(), tmp.into()));
 
+        let loopback = self.loopback()?;
+        let is_watched = reach != Reach::ReadOnly && self.sandbox.sees_connections();
+        if is_watched && !grants.network.is_open() {
+            environment.extend(network::variables());
+        }
+
         let mut handles = Handles::default();
         let spec = Spec {
             is_isolated: domain.is_some(),
-            network: self.network(grants, &mut handles)?,
+            network: match &loopback {
+                _ if grants.network.is_open() => Network::Host,
+                Some(loopback) => Network::Loopback(handles.add(loopback.namespace())),
+                None => Network::Nothing,
+            },
+            is_watched,
             project_layers: self.project_layers.iter().map(|layer| layer.placed(&mut handles)).collect(),
             cache_layers: cache_layers.iter().map(|layer| layer.placed(&mut handles)).collect(),
             tmp: match &self.tmp_layer {
@@ -168,6 +180,7 @@ impl Compartment {
             spec,
             handles,
             domain: domain.cloned(),
+            loopback,
             project_layers: self.project_layers.clone(),
             _other_layers: cache_layers.into_iter().chain(self.tmp_layer.clone()).collect(),
             _scratch: scratch.clone(),
@@ -189,15 +202,14 @@ impl Compartment {
         Ok(layer)
     }
 
-    fn network(&self, grants: &Grants, handles: &mut Handles) -> io::Result<Network> {
-        if grants.network.is_open() {
-            return Ok(Network::Host);
-        }
+    fn loopback(&self) -> io::Result<Option<Arc<Loopback>>> {
         let mut loopback = self.loopback.lock();
-        if loopback.is_none() {
-            *loopback = self.sandbox.new_loopback()?;
+        if loopback.is_none()
+            && let (Some(domain), Some(namespace)) = (self.sandbox.domain(), self.sandbox.new_loopback()?)
+        {
+            *loopback = Some(Arc::new(Loopback::new(domain.clone(), namespace)));
         }
-        Ok(loopback.as_ref().map_or(Network::Nothing, |loopback| Network::Loopback(handles.add(loopback))))
+        Ok(loopback.clone())
     }
 }
 
@@ -244,7 +256,7 @@ fn file_rules(workspace: &Workspace, reach: Reach, grants: &Grants, cache_layers
         if grants.git {
             spec.writable.extend(paths::git_folders(repository));
         }
-        if grants.network.is_open() {
+        if grants.has_real_caches() {
             spec.writable.extend(paths::package_caches(&workspace.home));
         }
         spec.protected = paths::protected(workspace, repository, grants.git);

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::blame::{self, Evidence, Hint};
 use super::handles::{Handles, KernelObject};
 use super::layer::Layer;
+use super::network::{Loopback, Watch};
 use super::network_signs;
 use super::scratch::Scratch;
-use super::spec::Spec;
+use super::spec::{Network, Spec};
 
 /// The folders and layers that the command uses last at least as long as this does.
 pub struct Contained {
@@ -23,6 +24,7 @@ pub struct Confinement {
     pub spec: Spec,
     pub handles: Handles,
     pub domain: Option<KernelObject>,
+    pub loopback: Option<Arc<Loopback>>,
     pub project_layers: Vec<Layer>,
     pub _other_layers: Vec<Layer>,
     pub _scratch: Arc<Scratch>,
@@ -95,6 +97,12 @@ impl Contained {
     /// Which files and limits of the sandbox it has run into.
     pub fn hints(&self, evidence: &Evidence) -> Vec<Hint> {
         self.spec().map(|spec| blame::hints(spec, evidence)).unwrap_or_default()
+    }
+
+    /// `None` where Belay does not see the command's connections.
+    pub fn watch(&self, is_published: bool) -> Option<Watch> {
+        let Confinement { spec, loopback, .. } = self.confinement.as_ref().filter(|each| each.spec.is_watched)?;
+        Some(Watch { loopback: loopback.clone()?, has_network: spec.network == Network::Host, is_published })
     }
 
     pub fn spec(&self) -> Option<&Spec> {

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::config::Destination;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reach {
     /// Writes nothing, and sees only the project and the system's own folders.
@@ -17,6 +19,8 @@ pub enum NetworkGrant {
     Closed,
     /// With it come the real package caches.
     Open,
+    /// In place of `Open` while a rule denies some connections, because only those that pass Belay can be refused.
+    AllButDenied,
 }
 
 impl NetworkGrant {
@@ -33,6 +37,9 @@ impl NetworkGrant {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grants {
     pub network: NetworkGrant,
+    pub hosts: Vec<Destination>,
+    /// An install fills the user's own caches, and not the private copies.
+    pub package_caches: bool,
     pub git: bool,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
@@ -45,14 +52,22 @@ pub struct Grants {
 }
 
 impl Grants {
+    pub fn has_real_caches(&self) -> bool {
+        self.package_caches || self.network != NetworkGrant::Closed
+    }
+
     pub fn names(&self) -> Vec<String> {
         if self.unsandboxed {
             return vec!["everything: it runs outside the sandbox, as you".into()];
         }
         let mut names = Vec::new();
-        if self.network.is_open() {
-            names.push("the network".into());
+        match self.network {
+            NetworkGrant::Open => names.push("the network: every host, and no record of connections".into()),
+            NetworkGrant::AllButDenied => names.push("the network: every host that no rule denies".into()),
+            NetworkGrant::Closed if self.package_caches => names.push("your package caches".into()),
+            NetworkGrant::Closed => {}
         }
+        names.extend(self.hosts.iter().map(ToString::to_string));
         if self.git {
             names.push("writing .git".into());
         }

@@ -18,6 +18,11 @@ const SPACE: usize = rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS));
 const RECEIVING: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 #[cfg(not(target_os = "linux"))]
 const RECEIVING: RecvFlags = RecvFlags::empty();
+/// A process that is about to become a command no longer ignores SIGPIPE.
+#[cfg(target_os = "linux")]
+const SENDING: SendFlags = SendFlags::NOSIGNAL;
+#[cfg(not(target_os = "linux"))]
+const SENDING: SendFlags = SendFlags::empty();
 
 /// Something that a platform has made, and that only it understands. It lasts while anyone holds it.
 pub type KernelObject = Arc<OwnedFd>;
@@ -58,23 +63,33 @@ impl Handles {
 
 /// Descriptors cannot travel alone, so one byte goes with them.
 pub fn send_descriptors(socket: impl AsFd, byte: u8, descriptors: &[BorrowedFd]) -> io::Result<()> {
+    send_with(socket, &[byte], descriptors)
+}
+
+/// A few bytes, which arrive as one message.
+pub fn send_with(socket: impl AsFd, bytes: &[u8], descriptors: &[BorrowedFd]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     if !descriptors.is_empty() && !attached.push(SendAncillaryMessage::ScmRights(descriptors)) {
         return Err(io::Error::other("there are too many folders for one command"));
     }
-    rustix::net::sendmsg(socket, &[IoSlice::new(&[byte])], &mut attached, SendFlags::empty())?;
+    rustix::net::sendmsg(socket, &[IoSlice::new(bytes)], &mut attached, SENDING)?;
     Ok(())
 }
 
 pub fn receive_descriptors(socket: impl AsFd) -> io::Result<(u8, Vec<OwnedFd>)> {
     let mut byte = [0];
+    let descriptors = receive_with(socket, &mut byte)?;
+    Ok((byte[0], descriptors))
+}
+
+pub fn receive_with(socket: impl AsFd, bytes: &mut [u8]) -> io::Result<Vec<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
     let received = rustix::io::retry_on_intr(|| {
-        rustix::net::recvmsg(&socket, &mut [IoSliceMut::new(&mut byte)], &mut attached, RECEIVING)
+        rustix::net::recvmsg(&socket, &mut [IoSliceMut::new(bytes)], &mut attached, RECEIVING)
     })?;
-    if received.bytes == 0 {
+    if received.bytes < bytes.len() {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     let mut descriptors = Vec::new();
@@ -83,5 +98,5 @@ pub fn receive_descriptors(socket: impl AsFd) -> io::Result<(u8, Vec<OwnedFd>)> 
             descriptors.extend(rights);
         }
     }
-    Ok((byte[0], descriptors))
+    Ok(descriptors)
 }

@@ -13,6 +13,7 @@ mod layer;
 #[cfg(target_os = "linux")]
 mod linux;
 pub mod missed_variables;
+pub mod network;
 mod network_signs;
 mod paths;
 mod platform;
@@ -23,6 +24,7 @@ mod spec;
 #[cfg(test)]
 pub mod testing;
 mod toolchains;
+mod watching;
 
 pub use blame::{Evidence, Hint};
 pub use compartment::Compartment;
@@ -30,7 +32,10 @@ pub use contained::Contained;
 pub use grants::{Grants, NetworkGrant, Reach};
 pub use host::require_platform;
 pub use layer::Layer;
+#[cfg(target_os = "linux")]
+pub use linux::attempts;
 pub use paths::{git_controls, git_folders};
 pub use platform::Restriction;
 pub use probe::Sandbox;
 pub use spec::Spec;
+pub use watching::{Taker, Watcher};

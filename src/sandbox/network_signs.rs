@@ -20,7 +20,7 @@ const NO_CONNECTION: &[&str] =
 
 pub fn explain(spec: &Spec, output: &str, has_failed: bool) -> Option<String> {
     let network = match spec.network {
-        _ if spec.writable.is_empty() => return None,
+        _ if spec.is_watched || spec.writable.is_empty() => return None,
         Network::Host => return None,
         Network::Loopback(_) => "a loopback of its own and no other network",
         Network::Nothing => "no network, not even loopback",

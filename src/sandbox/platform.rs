@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::handles::{Handles, KernelObject};
 use super::spec::Spec;
+use super::watching::{Taker, Watching};
 
 /// What a successful trial of the full level leaves behind.
 pub struct Isolation {
@@ -40,12 +41,18 @@ pub struct Mount {
 /// Sets up an isolated command's network and file tree. The working folder is lost.
 pub type Entrance = Box<dyn FnOnce(&Spec, &Handles) -> io::Result<()>>;
 
-/// Binds the calling thread, and all that it starts, for good.
-pub type Restriction = Box<dyn FnOnce() -> io::Result<()>>;
+/// Binds the calling thread, and all that it starts, for good. It gives the listener of a watched
+/// command, if Belay is the taker.
+pub type Restriction = Box<dyn FnOnce(Taker) -> io::Result<Option<OwnedFd>>>;
+
+/// What a successful trial of the partial level has found out besides.
+pub struct Abilities {
+    pub can_watch: bool,
+}
 
 pub trait Platform: Sync {
     /// Tries what the partial level needs.
-    fn check_partial(&self) -> io::Result<()>;
+    fn check_partial(&self) -> io::Result<Abilities>;
 
     /// Tries what the full level needs, with `tmp` as the private `/tmp`.
     fn isolate(&self, tmp: &Path) -> io::Result<Isolation>;
@@ -74,4 +81,6 @@ pub trait Platform: Sync {
 
     /// At either level, in the file tree that the command will have.
     fn restriction(&self, spec: Spec) -> io::Result<Restriction>;
+
+    fn watching(&self) -> &'static dyn Watching;
 }

@@ -21,6 +21,7 @@ pub struct Sandbox {
     domain: Option<KernelObject>,
     /// The trial leaves one, which spares the first compartment making its own.
     unused_loopback: Mutex<Option<KernelObject>>,
+    sees_connections: bool,
     shortfall: Option<String>,
     environment: EnvironmentFilter,
     withheld: OnceLock<Vec<String>>,
@@ -35,6 +36,7 @@ impl Sandbox {
             scratch: None,
             domain: None,
             unused_loopback: Mutex::new(None),
+            sees_connections: false,
             shortfall: None,
             environment: EnvironmentFilter::new(config),
             withheld: OnceLock::new(),
@@ -54,11 +56,12 @@ impl Sandbox {
     fn raise_to(&mut self, wanted: SandboxLevel, config: &Config) -> io::Result<()> {
         let platform = require_platform()?;
         let scratch = Scratch::for_session(&config.dirs.state.join("scratch"))?;
-        platform.check_partial()?;
+        let abilities = platform.check_partial()?;
         self.scratch = Some(scratch.clone());
         if wanted == SandboxLevel::Full {
             let isolation = platform.isolate(scratch.path())?;
             self.domain = Some(isolation.domain);
+            self.sees_connections = abilities.can_watch;
             self.unused_loopback = Mutex::new(Some(isolation.loopback));
         }
         Ok(())
@@ -70,6 +73,11 @@ impl Sandbox {
             (Some(_), None) => SandboxLevel::Partial,
             (Some(_), Some(_)) => SandboxLevel::Full,
         }
+    }
+
+    /// Whether commands can be given single hosts and ports. Otherwise they get the whole network or none of it.
+    pub fn sees_connections(&self) -> bool {
+        self.sees_connections
     }
 
     /// Why the level is lower than the settings ask for.

@@ -11,6 +11,8 @@ pub struct Spec {
     /// At the full level, a command has a file tree and a list of processes of its own.
     pub(super) is_isolated: bool,
     pub(super) network: Network,
+    /// Each `connect` and `listen` waits for Belay's answer.
+    pub(super) is_watched: bool,
     pub(super) readable: Vec<PathBuf>,
     pub(super) writable: Vec<PathBuf>,
     /// The host's Unix sockets that are open.
@@ -31,6 +33,12 @@ pub struct Spec {
     pub(super) memory: Option<u64>,
     /// To root, a hidden folder would look empty rather than closed, and git would commit that.
     pub(super) obeys_modes: bool,
+}
+
+impl Spec {
+    pub fn is_watched(&self) -> bool {
+        self.is_watched
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -73,7 +73,10 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, events: &E
         notices.push(Notice::SandboxLowered { level: sandbox.level(), why: why.into() });
     }
     let services = Services {
-        policy: Arc::new(Policy::new(config, workspace, sandbox.level() > SandboxLevel::None)),
+        policy: Arc::new(
+            Policy::new(config, workspace, sandbox.level() > SandboxLevel::None)
+                .seeing_connections(sandbox.sees_connections()),
+        ),
         pipeline: Pipeline::new(config.clone(), toolbox.clone(), journal.clone(), std::mem::take(&mut replay.spent)),
         servers: Servers::start(config, &sandbox, &toolbox, events),
         config: config.clone(),

@@ -68,7 +68,9 @@ fn window(view: &View, output: &Output, offset: Option<usize>, cancel: &Cancella
     let masked = view.redactor().mask_unless(&raw, &|| cancel.is_cancelled())?;
     let all = lines::split(&masked);
     let first = offset.unwrap_or((all.len() + 1).saturating_sub(LAST_LINES));
-    Some(Window::new(first, USUAL_LINES).over(&all))
+    let mut outcome = Window::new(first, USUAL_LINES).over(&all);
+    outcome.notes.extend(output.notes());
+    Some(outcome)
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ pub struct RunCommand {
     /// Default 120
     #[schemars(range(min = 0.1, max = 86_400))]
     timeout_s: Option<f64>,
-    /// Ask for the network
+    /// Ask for the whole network. Without it, each host asks when it is reached
     network: Option<bool>,
     /// Keep it running, as for a server
     background: Option<bool>,

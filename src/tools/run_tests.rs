@@ -23,6 +23,8 @@ pub const TIMEOUT: Duration = Duration::from_secs(900);
 pub struct RunTests {
     /// A test's name or file
     filter: Option<String>,
+    /// Ask for the whole network
+    network: Option<bool>,
 }
 
 fn detect(tree: &Tree) -> Option<String> {
@@ -106,6 +108,7 @@ impl BuiltIn for RunTests {
                 }
             }
         }
+        command.network = self.network == Some(true);
         let mut plan = plan_command(command, TIMEOUT, Role::Tests, context);
         if let (Some(caution), Action::Shell(shell)) = (caution, &mut plan.action) {
             shell.notes.push(format!("{caution}."));

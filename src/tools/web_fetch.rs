@@ -10,6 +10,7 @@ use super::plan::{Action, Pending, Plan, Remote};
 use super::rejection::Rejection;
 use super::tool::BuiltIn;
 use super::window::{USUAL_LINES, Window};
+use crate::config::Nearness;
 use crate::policy::{Host, Place, Subject, Target, Verdict};
 use crate::protocol::{Outcome, Risk, Status};
 use crate::provider::{self, endpoint::is_loopback};
@@ -30,20 +31,7 @@ pub struct WebFetch {
 }
 
 fn is_private(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(address) => {
-            let is_set_aside =
-                matches!(address.octets(), [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]);
-            is_set_aside || address.is_private() || address.is_loopback() || address.is_link_local()
-        }
-        IpAddr::V6(address) => match address.segments() {
-            // These two carry an IPv4 address inside.
-            [0x64, 0xff9b, .., high, low] | [0x2002, high, low, ..] => {
-                is_private(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()))
-            }
-            [first, ..] => !(0x2000..0x4000).contains(&first),
-        },
-    }
+    Nearness::of(address) != Nearness::Public
 }
 
 /// A key press or a wildcard is not enough for such a host: a page could have talked the model into it.

@@ -25,6 +25,7 @@ use crate::policy::Assessment;
 use crate::process::{Launch, Outputs, Started, Warden, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
 use crate::redact::Redactor;
+use crate::sandbox::network::Watch;
 use crate::sandbox::{Compartment, Contained, Evidence, Grants, Hint, Reach, Sandbox, missed_variables};
 use crate::workspace::{Mount, Workspace};
 
@@ -78,6 +79,10 @@ pub struct Process {
 }
 
 impl Process {
+    pub fn watch(&self, is_published: bool) -> Option<Watch> {
+        self.contained.watch(is_published)
+    }
+
     /// Words for the model, if the sandbox is the likely cause of what the output shows.
     pub fn blame(&self, output: &str, has_failed: bool) -> Option<String> {
         self.contained.blame(output, has_failed)

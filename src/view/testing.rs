@@ -98,7 +98,7 @@ pub async fn run(view: &View, script: &str) -> Process {
     let process = view.prepare(request, &cancel).await.unwrap();
     let output = Output::default();
     let started = view.start(&process, Launch::shell(&format!("set -e; {script}"))).await.unwrap();
-    let finished = started.finish(Duration::from_secs(120), &output, &cancel, || {}).await.unwrap();
+    let finished = started.finish(tokio::time::sleep(Duration::from_secs(120)), &output, &cancel, || {}).await.unwrap();
     assert_eq!(finished.exit, Exit::Code(0), "{}", output.raw(view.redactor()));
     process
 }

@@ -70,8 +70,9 @@ pub fn find(number: i64) -> Option<Call> {
     CALLS.iter().find(|(each, _)| *each == number).map(|(_, call)| *call)
 }
 
-pub fn filter() -> Result<BpfProgram, BackendError> {
-    let mut rules = BTreeMap::new();
+/// `others` are held up too, for a process can have only one listener.
+pub fn filter(others: &[i64]) -> Result<BpfProgram, BackendError> {
+    let mut rules: BTreeMap<_, _> = others.iter().map(|number| (*number, Vec::new())).collect();
     for (number, call) in CALLS {
         let mut any_of = Vec::new();
         if let Call::Open { flags: Some(argument), .. } = call {

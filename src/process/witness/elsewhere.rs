@@ -6,14 +6,18 @@ use std::os::unix::net::UnixStream;
 
 use super::written::Written;
 
-pub fn submit(_warden: &UnixStream) -> io::Result<()> {
+pub fn submit(_warden: &UnixStream, _is_watched: bool) -> io::Result<()> {
     Ok(())
 }
 
 pub enum Witness {}
 
 impl Witness {
-    pub fn start(_command: &UnixStream, _folders: Vec<OsString>) -> io::Result<Option<Self>> {
+    pub fn start(
+        _command: &UnixStream,
+        _folders: Vec<OsString>,
+        _belay: Option<UnixStream>,
+    ) -> io::Result<Option<Self>> {
         Ok(None)
     }
 

@@ -16,6 +16,7 @@ use rustix::event::{PollFd, PollFlags};
 use super::calls::{self, Call, PathArgument};
 use super::written::Written;
 use crate::sandbox::handles::{receive_descriptors, send_descriptors};
+use crate::sandbox::{Taker, Watcher, attempts};
 use crate::threads;
 
 const MOST_PATHS: usize = 200_000;
@@ -24,8 +25,8 @@ const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 /// In the command's own process, just before it starts. Where the system refuses, as it does inside
 /// another listener's command, this one runs unwitnessed.
-pub fn submit(warden: &UnixStream) -> io::Result<()> {
-    let Ok(mut filter) = calls::filter() else { return Ok(()) };
+pub fn submit(warden: &UnixStream, is_watched: bool) -> io::Result<()> {
+    let Ok(mut filter) = calls::filter(if is_watched { &attempts::CALLS } else { &[] }) else { return Ok(()) };
     let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr().cast() };
     // With the second flag, a signal no longer interrupts a call once the warden has taken it up.
     let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
@@ -51,17 +52,20 @@ struct Notes {
 }
 
 impl Witness {
-    /// Once the command has started. Only what it writes in `folders` is noted.
-    pub fn start(command: &UnixStream, folders: Vec<OsString>) -> io::Result<Option<Self>> {
+    /// Once the command has started. Only what it writes in `folders` is noted. `belay` gets its connections.
+    pub fn start(command: &UnixStream, folders: Vec<OsString>, belay: Option<UnixStream>) -> io::Result<Option<Self>> {
         command.set_nonblocking(true)?;
         let Some(listener) = receive_descriptors(command).ok().and_then(|(_, mut received)| received.pop()) else {
             return Ok(None);
         };
         // SAFETY: this request takes a plain number. An older kernel refuses it, and is only slower.
         unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
+        if let Some(belay) = &belay {
+            Watcher::hand_over(belay, listener.as_fd(), Taker::Warden);
+        }
         let notes = Arc::<Mutex<Notes>>::default();
         let witness = Self { notes: notes.clone() };
-        threads::spawn(move || listen(&listener, &folders, &notes))?;
+        threads::spawn(move || listen(&listener, &folders, &notes, belay.as_ref()))?;
         Ok(Some(witness))
     }
 
@@ -74,7 +78,7 @@ impl Witness {
 }
 
 /// Returns when no process is left under the filter.
-fn listen(listener: &OwnedFd, folders: &[OsString], notes: &Mutex<Notes>) {
+fn listen(listener: &OwnedFd, folders: &[OsString], notes: &Mutex<Notes>, belay: Option<&UnixStream>) {
     loop {
         let mut polled = [PollFd::new(listener, PollFlags::IN)];
         if rustix::event::poll(&mut polled, None).is_err() {
@@ -85,6 +89,12 @@ fn listen(listener: &OwnedFd, folders: &[OsString], notes: &Mutex<Notes>) {
         }
         // The caller may have been killed or interrupted since.
         let Some(request) = receive(listener) else { continue };
+        if let Some(belay) = belay.filter(|_| attempts::CALLS.contains(&request.data.nr.into())) {
+            if attempts::pass_on(&request, belay).is_err() {
+                let_through(listener, &request);
+            }
+            continue;
+        }
         // Held from before the call goes on, so that the command cannot end with a write not yet noted.
         let mut notes = notes.lock();
         let targets = targets_of(&request);

@@ -3,12 +3,14 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Chain, PipeReader, PipeWriter, Read, Write};
+use std::net::IpAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::mount::MountPropagationFlags;
+use rustix::net::{AddressFamily, SocketType};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,7 @@ use crate::sandbox::handles::{Handle, Handles, KernelObject};
 use crate::sandbox::platform::{Isolation, LayerFolders, Mount};
 use crate::sandbox::spawner::{self, Errand, Streams, as_line};
 use crate::sandbox::spec::{Spec, Tmp};
+use crate::sandbox::watching::{Inside, Transport};
 
 #[derive(Serialize, Deserialize)]
 enum Request {
@@ -31,6 +34,16 @@ enum Request {
     MakeLoopback {
         domain: Handle,
     },
+    /// The helper then stays for the next two.
+    EnterLoopback {
+        domain: Handle,
+        loopback: Handle,
+    },
+    MakeSocket {
+        address: IpAddr,
+        transport: Transport,
+    },
+    AddAddress(IpAddr),
     MountLayers {
         domain: Handle,
         base: Option<Handle>,
@@ -98,6 +111,25 @@ pub fn make_loopback(domain: &KernelObject) -> io::Result<KernelObject> {
     made.get(loopback).cloned()
 }
 
+pub fn go_inside(domain: &KernelObject, loopback: &KernelObject) -> io::Result<Box<dyn Inside>> {
+    let mut handles = Handles::default();
+    let request = Request::EnterLoopback { domain: handles.add(domain), loopback: handles.add(loopback) };
+    let mut helper = Helper::start()?;
+    helper.ask::<()>(&request, &handles)?;
+    Ok(Box::new(helper))
+}
+
+impl Inside for Helper {
+    fn socket(&mut self, address: IpAddr, transport: Transport) -> io::Result<OwnedFd> {
+        let (socket, made) = self.ask(&Request::MakeSocket { address, transport }, &Handles::default())?;
+        made.get(socket)?.try_clone()
+    }
+
+    fn add_address(&mut self, address: IpAddr) -> io::Result<()> {
+        self.ask::<()>(&Request::AddAddress(address), &Handles::default()).map(drop)
+    }
+}
+
 pub fn mount_layers(
     domain: &KernelObject,
     base: Option<&KernelObject>,
@@ -134,6 +166,11 @@ fn serve_one(socket: &UnixStream) -> io::Result<()> {
         Request::MakeDomain => answer(namespaces::unshare_users().map(|()| std::process::id())),
         Request::Try { tmp } => answer(try_isolation(tmp, &mut made)),
         Request::MakeLoopback { domain } => answer(enter_domain(&given, domain).and_then(|()| new_loopback(&mut made))),
+        Request::EnterLoopback { domain, loopback } => {
+            answer(enter_domain(&given, domain).and_then(|()| namespaces::join(given.get(loopback)?)))
+        }
+        Request::MakeSocket { address, transport } => answer(new_socket(address, transport, &mut made)),
+        Request::AddAddress(address) => answer(namespaces::add_loopback_address(address)),
         Request::MountLayers { domain, base, layers } => {
             answer(enter_domain(&given, domain).and_then(|()| hold_layers(&given, base, &layers, &mut made)))
         }
@@ -152,6 +189,15 @@ fn enter_domain(given: &Handles, domain: Handle) -> io::Result<()> {
 
 fn new_loopback(made: &mut Handles) -> io::Result<Handle> {
     Ok(made.add(&shared(namespaces::unshare_network()?)))
+}
+
+fn new_socket(address: IpAddr, transport: Transport, made: &mut Handles) -> io::Result<Handle> {
+    let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+    let kind = match transport {
+        Transport::Tcp => SocketType::STREAM,
+        Transport::Udp => SocketType::DGRAM,
+    };
+    Ok(made.add(&shared(rustix::net::socket(family, kind, None)?)))
 }
 
 /// Takes the steps that a warden would.

@@ -1,5 +1,6 @@
 //! The Linux sandbox: namespaces and mounts where they are allowed, and Landlock and seccomp always.
 
+pub mod attempts;
 mod doing;
 mod files;
 mod fixtures;
@@ -9,6 +10,7 @@ mod mounts;
 mod namespaces;
 mod overlays;
 mod platform;
+mod services;
 mod syscalls;
 
 pub use platform::Linux;

@@ -4,10 +4,12 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::net::IpAddr;
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 
 use rustix::mount::{self, MountPropagationFlags};
+use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType};
 use rustix::process::{self, Pid, WaitOptions};
 use rustix::thread::{self, UnshareFlags};
 
@@ -64,13 +66,45 @@ fn unshare(flags: UnshareFlags) -> io::Result<()> {
 }
 
 fn raise_loopback() -> io::Result<()> {
-    let socket = rustix::net::socket(rustix::net::AddressFamily::INET, rustix::net::SocketType::DGRAM, None)?;
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
     let name = std::array::from_fn(|at| b"lo".get(at).map_or(0, |&letter| letter as libc::c_char));
     let request =
         libc::ifreq { ifr_name: name, ifr_ifru: libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as _ } };
     // SAFETY: the socket is open, and this request reads only the name and the flags, which are set.
     let result = unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) };
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Sends the one netlink message that `ip address replace ADDRESS dev lo` would.
+pub fn add_loopback_address(address: IpAddr) -> io::Result<()> {
+    const LOOPBACK_INDEX: u32 = 1;
+    const HEADER_BYTES: usize = 16;
+    let (family, octets) = match address {
+        IpAddr::V4(address) => (libc::AF_INET, address.octets().to_vec()),
+        IpAddr::V6(address) => (libc::AF_INET6, address.octets().to_vec()),
+    };
+    let prefix_bits = 8 * octets.len() as u8;
+    let mut body = vec![family as u8, prefix_bits, libc::IFA_F_NODAD as u8, libc::RT_SCOPE_HOST];
+    body.extend(LOOPBACK_INDEX.to_ne_bytes());
+    body.extend((4 + octets.len() as u16).to_ne_bytes());
+    body.extend(libc::IFA_LOCAL.to_ne_bytes());
+    body.extend(octets);
+
+    let flags = libc::NLM_F_REQUEST | libc::NLM_F_ACK | libc::NLM_F_CREATE | libc::NLM_F_REPLACE;
+    let mut message = ((HEADER_BYTES + body.len()) as u32).to_ne_bytes().to_vec();
+    message.extend(libc::RTM_NEWADDR.to_ne_bytes());
+    message.extend((flags as u16).to_ne_bytes());
+    message.resize(HEADER_BYTES, 0);
+    message.extend(body);
+
+    let socket = rustix::net::socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
+    rustix::net::send(&socket, &message, SendFlags::empty())?;
+    let mut reply = [0; HEADER_BYTES + 4];
+    rustix::net::recv(&socket, &mut reply, RecvFlags::empty())?;
+    match reply.last_chunk().map_or(0, |status| i32::from_ne_bytes(*status)) {
+        0 => Ok(()),
+        status => Err(io::Error::from_raw_os_error(-status)),
+    }
 }
 
 /// Returns in a child that is process 1 of a new namespace, so that all that it starts ends with it.

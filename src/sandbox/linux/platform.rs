@@ -3,29 +3,35 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::net::SocketAddr;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
+use rustix::io::Errno;
+
 use super::doing::Doing;
 use super::mounts::Mounts;
-use super::{files, helper, limits, namespaces, overlays, syscalls};
+use super::{attempts, files, helper, limits, namespaces, overlays, services, syscalls};
 use crate::sandbox::handles::{Handles, KernelObject};
-use crate::sandbox::platform::{Entrance, Isolation, LayerFolders, Mount, Platform, Restriction};
+use crate::sandbox::platform::{Abilities, Entrance, Isolation, LayerFolders, Mount, Platform, Restriction};
 use crate::sandbox::spec::{Network, Spec};
+use crate::sandbox::watching::{Answer, Attempt, HostSocket, Inside, SocketFile, Taker, Watcher, Watching};
 
 pub struct Linux;
 
 impl Platform for Linux {
     /// Landlock and seccomp both bind one thread, so a thread of its own can try them.
-    fn check_partial(&self) -> io::Result<()> {
+    fn check_partial(&self) -> io::Result<Abilities> {
         let trial = crate::threads::spawn(|| {
+            let can_be_read = attempts::can_be_read();
             let spec = Spec::default();
             let covers_sockets = files::enforce(files::ruleset(&spec)?)?;
-            syscalls::restrict(&spec, covers_sockets)
+            let listener = syscalls::restrict(&spec, covers_sockets, true)?;
+            Ok(Abilities { can_watch: can_be_read && listener.is_some() })
         });
         // A lack of threads must not turn the sandbox off. Were the kernel unfit, each command would fail to start.
-        let Ok(trial) = trial else { return Ok(()) };
+        let Ok(trial) = trial else { return Ok(Abilities { can_watch: false }) };
         trial.join().unwrap_or_else(|_| Err(io::Error::other("the trial of Landlock crashed")))
     }
 
@@ -70,12 +76,42 @@ impl Platform for Linux {
 
     fn restriction(&self, spec: Spec) -> io::Result<Restriction> {
         let ruleset = files::ruleset(&spec)?;
-        Ok(Box::new(move || {
+        Ok(Box::new(move |taker| {
             let covers_sockets = files::enforce(ruleset)?;
             limits::lower_limits(&spec)?;
             limits::drop_capabilities(&spec)?;
-            syscalls::restrict(&spec, covers_sockets)
+            syscalls::restrict(&spec, covers_sockets, spec.is_watched && taker == Taker::Belay)
         }))
+    }
+
+    fn watching(&self) -> &'static dyn Watching {
+        &Self
+    }
+}
+
+impl Watching for Linux {
+    fn next_attempt(&self, watcher: &Watcher) -> io::Result<Option<Attempt>> {
+        attempts::next(watcher)
+    }
+
+    fn answer(&self, watcher: &Watcher, id: u64, answer: Answer) {
+        attempts::answer(watcher, id, answer);
+    }
+
+    fn go_inside(&self, domain: &KernelObject, loopback: &KernelObject) -> io::Result<Box<dyn Inside>> {
+        helper::go_inside(domain, loopback)
+    }
+
+    fn host_servers(&self) -> Vec<SocketAddr> {
+        services::servers()
+    }
+
+    fn host_socket(&self, path: &Path) -> Option<HostSocket> {
+        services::socket(path)
+    }
+
+    fn connect_to_file(&self, socket: BorrowedFd, file: &SocketFile) -> Result<(), Errno> {
+        services::connect(socket, file)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::mem::offset_of;
+use std::os::fd::{FromRawFd, OwnedFd};
 
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
@@ -49,9 +50,40 @@ const METADATA: &[i64] = &[
 /// Calls in the x32 numbering have this bit, and pass the filter's check of the architecture.
 const X32: u32 = 0x4000_0000;
 
-pub fn restrict(spec: &Spec, landlock_covers_sockets: bool) -> io::Result<()> {
+/// Returns the listener, if one is wanted. A process can have only one, and under WSL or a container it may have it.
+pub fn restrict(spec: &Spec, landlock_covers_sockets: bool, wants_listener: bool) -> io::Result<Option<OwnedFd>> {
     let program = filter(spec, landlock_covers_sockets).doing("seccomp")?;
-    seccompiler::apply_filter(&program).doing("seccomp")
+    if wants_listener && let Ok(listener) = apply_watched(&program) {
+        return Ok(Some(listener));
+    }
+    seccompiler::apply_filter(&program).doing("seccomp")?;
+    Ok(None)
+}
+
+fn apply_watched(rest: &[sock_filter]) -> io::Result<OwnedFd> {
+    let number = offset_of!(libc::seccomp_data, nr) as u32;
+    let mut program = vec![
+        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, number, 0, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, libc::SYS_connect as u32, 1, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, libc::SYS_listen as u32, 0, 1),
+        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0, 0),
+    ];
+    program.extend_from_slice(rest);
+    let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr().cast() };
+    // Without the second flag, any signal would break off a call that waits for the user.
+    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    rustix::thread::set_no_new_privs(true)?;
+    // SAFETY: seccompiler's instruction has the kernel's layout, and the program outlives the call.
+    let listener = unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) };
+    if listener < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) })
+}
+
+fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {
+    sock_filter { code: code as u16, jt, jf, k }
 }
 
 fn filter(spec: &Spec, landlock_covers_sockets: bool) -> Result<BpfProgram, seccompiler::BackendError> {
@@ -89,7 +121,6 @@ fn filter(spec: &Spec, landlock_covers_sockets: bool) -> Result<BpfProgram, secc
 /// Refuses these calls and the whole x32 numbering. seccompiler can name no range, and takes five instructions a
 /// call, which the kernel would compile anew for every command.
 fn refuse_outright(calls: &[i64], refusal: SeccompAction) -> BpfProgram {
-    let instruction = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
     let number = offset_of!(libc::seccomp_data, nr) as u32;
     let mut program = vec![instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, number, 0, 0)];
     for (at, &call) in calls.iter().enumerate() {

@@ -23,7 +23,7 @@ pub fn offered_answers(context: &Context) -> Vec<Action> {
         (Action::Preview, is_alone && effects.can_be_previewed() && !is_fresh),
         (Action::RunForReal, may_run && is_doubtful),
         (Action::ReviewAll, log.approvable().count() > 1),
-        (Action::Edit, is_alone),
+        (Action::Edit, is_alone && !pending.question.editable_name.is_empty()),
         (Action::Always, is_alone && !pending.question.rules.is_empty() && effects.can_be_approved()),
         (Action::DropHunk, has_proposal),
         (Action::RunForReal, may_run && is_fresh && !is_doubtful),

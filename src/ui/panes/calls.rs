@@ -8,7 +8,7 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use super::context::DrawContext;
 use super::details;
 use super::layout::Focus;
-use crate::protocol::{CallState, Command, QuestionId, Status};
+use crate::protocol::{CallState, Command, Origin, QuestionId, Status};
 use crate::text;
 use crate::ui::keymap::Action;
 use crate::ui::outbox::Outbox;
@@ -58,7 +58,7 @@ impl CallsPane {
         self.chosen
             .or_else(|| log.asking().next().map(|asking| asking.index))
             .or_else(|| log.running().next())
-            .or(log.all().len().checked_sub(1))
+            .or_else(|| log.all().iter().rposition(|call| call.view.origin != Origin::Connection))
     }
 
     pub fn selected<'a>(&self, log: &'a CallLog) -> Option<&'a Call> {
@@ -266,7 +266,9 @@ impl CallsPane {
 /// What stands at the right end of a call's row.
 fn aside(call: &Call, now: Instant) -> Spans {
     if call.background == Some(Background::Running) {
-        return vec![span("▶ background", theme::ACCENT)];
+        let served = call.served.iter().find(|served| served.problem.is_none());
+        let words = served.map_or("▶ background".into(), |served| format!("▶ localhost:{}", served.port));
+        return vec![span(words, theme::ACCENT)];
     }
     let words = match (&call.view.state, call.view.line_counts) {
         (CallState::Done(outcome, _), _) if outcome.status != Status::Ok => {
@@ -274,6 +276,7 @@ fn aside(call: &Call, now: Instant) -> Spans {
             return vec![span(words, theme::of_status(outcome.status))];
         }
         (CallState::Asking(_) | CallState::Done(..), Some(lines)) => return labels::line_counts(lines),
+        (CallState::Done(..), None) if call.view.origin == Origin::Connection => String::new(),
         (CallState::Done(_, took), None) => format!("{:>6}", text::duration(*took)),
         (CallState::Running, _) => text::clock(now.saturating_duration_since(call.since)),
         (CallState::WaitsFor(_), _) => "waits".into(),

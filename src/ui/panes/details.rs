@@ -14,7 +14,7 @@ const SHOWN_BY_DIFF: [&str; 3] = ["old_text", "new_text", "content"];
 /// Of arguments that were turned down; those that may be approved are never cut.
 const MOST_SENT_CHARS: usize = 4000;
 
-pub fn rows(Call { view, output, background, .. }: &Call, width: usize) -> Vec<Row> {
+pub fn rows(Call { view, output, background, served, .. }: &Call, width: usize) -> Vec<Row> {
     let mut rows = vec![paint::clip(&heading(view), width)];
     let note = |symbol: &str, text: &str, style| paint::hang(span(format!("{symbol} "), style), text, style, width);
     match &view.validated {
@@ -73,6 +73,11 @@ pub fn rows(Call { view, output, background, .. }: &Call, width: usize) -> Vec<R
                 "Running in the background."
             };
             rows.extend(note("▪", state, theme::HARNESS));
+            for served in served.iter().filter(|_| *background == Some(Background::Running)) {
+                let (symbol, style) =
+                    if served.problem.is_some() { ("!", theme::WARNING) } else { ("▶", theme::ACCENT) };
+                rows.extend(note(symbol, &served.to_string(), style));
+            }
             rows.extend(output_rows(output, width));
         }
         CallState::WaitsFor(other) => rows.extend(note("·", &format!("waits for {other}"), theme::DIM)),

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::protocol::{CallState, CallView, Ending, Question, Status, TaskId};
+use crate::protocol::{CallState, CallView, Ending, Question, Served, Status, TaskId};
 use crate::text;
 
 /// No reply has more calls, so older ones cannot still be open.
@@ -15,6 +15,7 @@ pub struct Call {
     /// When its state last changed.
     pub since: Instant,
     pub background: Option<Background>,
+    pub served: Vec<Served>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -120,7 +121,13 @@ impl CallLog {
             known.view = view;
             known.since = Instant::now();
         } else {
-            self.calls.push(Call { view, output: String::new(), since: Instant::now(), background: None });
+            self.calls.push(Call {
+                view,
+                output: String::new(),
+                since: Instant::now(),
+                background: None,
+                served: Vec::new(),
+            });
         }
     }
 
@@ -131,6 +138,12 @@ impl CallLog {
         };
         if let Some(call) = self.find_mut(id) {
             call.background = Some(background);
+        }
+    }
+
+    pub(super) fn add_served(&mut self, id: &str, served: Served) {
+        if let Some(call) = self.find_mut(id) {
+            call.served.push(served);
         }
     }
 

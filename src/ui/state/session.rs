@@ -105,6 +105,7 @@ impl SessionState {
                 self.calls.update(*view);
             }
             Event::Output { id, text } => self.calls.set_output(&id, text),
+            Event::Serving { id, served } => self.calls.add_served(&id, served),
             Event::Background { id, ended } => {
                 self.calls.set_background(&id, ended.map_or(Background::Running, Background::Ended));
             }
