@@ -62,6 +62,10 @@ impl Highlighter {
         Self { syntax: by_name.or_else(by_start), ..Self::default() }
     }
 
+    pub fn has_done(&self, line: usize) -> bool {
+        self.syntax.is_none() || self.done.contains_key(&line)
+    }
+
     /// `lines` gives any line of the text, without its ending. Uncoloured parts are not listed.
     pub fn colours<'a>(&mut self, wanted: usize, lines: impl Fn(usize) -> &'a str) -> &[(Range<usize>, Style)] {
         let Some(syntax) = self.syntax else { return &[] };

@@ -36,9 +36,23 @@ struct Cell<'a> {
     width: usize,
 }
 
+/// Most text is ASCII, for which Unicode's rules are a slow way to take one byte.
+fn graphemes(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let length = match rest.as_bytes() {
+            [b' '..=b'~'] | [b' '..=b'~', 0..=0x7f, ..] => 1,
+            _ => rest.graphemes(true).next()?.len(),
+        };
+        let (grapheme, after) = rest.split_at(length);
+        rest = after;
+        Some(grapheme)
+    })
+}
+
 fn cells<'a>(spans: &'a [Span<'a>]) -> impl Iterator<Item = Cell<'a>> {
     spans.iter().flat_map(|span| {
-        span.content.graphemes(true).map(|grapheme| match stand_in(grapheme) {
+        graphemes(&span.content).map(|grapheme| match stand_in(grapheme) {
+            None if grapheme.len() == 1 => Cell { width: 1, text: grapheme.into(), style: span.style },
             None => Cell { width: grapheme.width(), text: grapheme.into(), style: span.style },
             Some(text) => {
                 let style = if grapheme == "\t" { span.style } else { span.style.patch(theme::WARNING) };
@@ -223,6 +237,12 @@ mod tests {
 
     fn wrapped(text: &str, width: usize) -> Vec<String> {
         hang("› ".into(), text, theme::PLAIN, width).iter().map(Row::to_string).collect()
+    }
+
+    #[test]
+    fn the_short_way_cuts_text_as_unicode_does() {
+        let text = "ab e\u{301}\r\n1\u{fe0f}\u{20e3}\u{600}x🇫🇷🇩🇪🇮 👩\u{200d}💻\tz";
+        assert_eq!(graphemes(text).collect::<Vec<_>>(), text.graphemes(true).collect::<Vec<_>>());
     }
 
     #[test]

@@ -9,6 +9,9 @@ use crate::protocol::{Blob, Diff, DiffSide, DiffText};
 use crate::text::{self, lines};
 use crate::ui::highlight::Highlighter;
 
+/// So many lines below the page are coloured in one frame.
+const MOST_COLOURED_AHEAD: usize = 4;
+
 #[derive(Default)]
 pub struct Side {
     text: String,
@@ -176,6 +179,28 @@ impl FileDiff {
     pub fn separable(&self, hunk: usize) -> Option<Edit> {
         let is_edit = [self.change.before(), self.change.after()].iter().all(|node| matches!(node, Node::File { .. }));
         hunks::span(self.hunks.get(hunk).filter(|_| is_edit && self.old.encoding == self.new.encoding)?)
+    }
+
+    /// Colours a few more of these rows. A whole page of new rows would make one frame slow.
+    pub fn colour_ahead(&mut self, rows: Range<usize>) {
+        let mut coloured = 0;
+        for item in self.items.iter().take(rows.end).skip(rows.start) {
+            let (old, new) = match *item {
+                Item::Fact(_) | Item::Header(_) => continue,
+                Item::Same { new, .. } | Item::Added { new, .. } => (None, Some(new)),
+                Item::Removed { old, .. } => (Some(old), None),
+                Item::Pair { old, new } => (old, new),
+            };
+            for (side, line) in [(&mut self.old, old), (&mut self.new, new)] {
+                if let Some(line) = line.filter(|&line| !side.highlighter.has_done(line)) {
+                    side.colours(line);
+                    coloured += 1;
+                }
+            }
+            if coloured >= MOST_COLOURED_AHEAD {
+                return;
+            }
+        }
     }
 
     /// Returns whether the rows have changed.

@@ -337,6 +337,7 @@ impl Viewer {
             }
             self.page += 1;
         }
+        diff.colour_ahead(top + self.page..top + self.page + height);
         if rows.len() > height && height > 3 {
             let words = format!("↓ {} more", diff.items.len() - top - self.page + 1);
             rows[height - 1] = paint::clip(&[span(words, theme::WARNING)], area.width.into());
