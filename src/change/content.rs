@@ -2,17 +2,18 @@
 
 use std::fmt;
 use std::fs::File;
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use sha1::{Digest, Sha1};
 
 /// Git's name for the same bytes, so that what git already holds is recognised.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
 pub struct ContentId(pub [u8; 20]);
 
 impl ContentId {
@@ -33,9 +34,16 @@ impl fmt::Debug for ContentId {
     }
 }
 
-impl From<ContentId> for String {
-    fn from(id: ContentId) -> Self {
-        id.to_string()
+/// It is a hash already, so part of it will do.
+impl Hash for ContentId {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write(&self.0[..8]);
+    }
+}
+
+impl Serialize for ContentId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(gix_hash::ObjectId::from(self.0).hex_to_buf(&mut gix_hash::Kind::hex_buf()))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Where Belay finds a path. In a fork, that is not where a command finds it.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 /// An overlay that commands see at `target`, and that Belay reaches through `access`.
@@ -24,11 +26,15 @@ impl Location {
 
     /// For an absolute path outside any overlay.
     pub fn direct(absolute: &Path) -> Self {
-        Self::folder("/").join(absolute)
+        let bytes = absolute.as_os_str().as_bytes();
+        Self::folder("/").join(OsStr::from_bytes(bytes.strip_prefix(b"/").unwrap_or(bytes)))
     }
 
     /// This location is the root for `relative`: neither `/` nor `..` leads above it.
     pub fn join(&self, relative: impl AsRef<Path>) -> Self {
+        if is_plain(relative.as_ref()) {
+            return Self { anchor: self.anchor.clone(), below: self.below.join(relative) };
+        }
         let mut inner = PathBuf::new();
         for part in relative.as_ref().components() {
             match part {
@@ -60,6 +66,20 @@ impl Location {
     }
 }
 
+/// Whether it has only names, with one slash between them. Nearly every path does, and a scan locates each file,
+/// for which taking paths apart is too slow.
+fn is_plain(relative: &Path) -> bool {
+    let bytes = relative.as_os_str().as_bytes();
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'/', bytes).chain([bytes.len()]) {
+        if matches!(&bytes[start..end], b"" | b"." | b"..") {
+            return false;
+        }
+        start = end + 1;
+    }
+    true
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -67,8 +87,8 @@ mod tests {
     #[test]
     fn no_name_leads_above_what_it_is_joined_to() {
         let top = Location::folder("/anchor").join("top");
-        for name in ["a/b", "/a/b", "../../a/b", "a/../../a/./b", "a/c/../b/"] {
-            assert_eq!(top.join(name).path(), Path::new("/anchor/top/a/b"), "{name}");
+        for name in ["a/b", "/a/b", "../../a/b", "a/../../a/./b", "a/c/../b/", "a/b/", "a//b", "a/b/."] {
+            assert_eq!(top.join(name).path().as_os_str(), "/anchor/top/a/b", "{name}");
         }
         assert_eq!(top.with_file_name("../../other").path(), Path::new("/anchor/other"));
     }

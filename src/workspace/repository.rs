@@ -23,8 +23,10 @@ impl Repository {
                 marker
             };
             let git_dir = git_dir.canonicalize().ok().filter(|found| found.join("HEAD").is_file())?;
-            let common = read_to_string(git_dir.join("commondir")).unwrap_or_default();
-            let common_dir = git_dir.join(common.trim()).canonicalize().ok()?;
+            let common_dir = match read_to_string(git_dir.join("commondir")) {
+                Ok(common) => git_dir.join(common.trim()).canonicalize().ok()?,
+                Err(_) => git_dir.clone(),
+            };
             common_dir.join("objects").is_dir().then(|| Self { top: top.to_owned(), git_dir, common_dir })
         })
     }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
@@ -17,6 +18,7 @@ pub struct Copies {
     /// A scan's threads share it.
     log: Mutex<Log>,
     quota: u64,
+    has_refused: AtomicBool,
     packs: Packs,
     objects: Mutex<Option<Objects>>,
 }
@@ -25,7 +27,14 @@ impl Copies {
     pub fn new(folder: &Path, log: Log, quota: u64) -> Self {
         let mut packs = Packs::default();
         packs.open_in(&folder.join(PINNED_PACKS));
-        Self { folder: folder.into(), log: Mutex::new(log), quota, packs, objects: Mutex::default() }
+        Self {
+            folder: folder.into(),
+            log: Mutex::new(log),
+            quota,
+            has_refused: AtomicBool::new(false),
+            packs,
+            objects: Mutex::default(),
+        }
     }
 
     pub fn log(&mut self) -> &mut Log {
@@ -55,9 +64,14 @@ impl Copies {
         let mut log = self.log.lock();
         if wanted.len() < 2 || log.put_whole(&wanted, self.quota).is_err() {
             for content in wanted {
-                let _ = log.put(content, self.quota);
+                self.has_refused.fetch_or(log.put(content, self.quota).is_err(), Ordering::Relaxed);
             }
         }
+    }
+
+    /// Whether there has been room for all that `keep` was given.
+    pub fn has_kept_all(&self) -> bool {
+        !self.has_refused.load(Ordering::Relaxed)
     }
 
     pub fn get(&mut self, id: ContentId, repository: Option<&Repository>) -> Option<Content> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use gix_hash::Kind::Sha1;
 use gix_hash::ObjectId;
@@ -36,19 +37,25 @@ pub struct Index {
     file: gix_index::File,
     /// The project's place in the work tree.
     prefix: PathBuf,
+    /// The entry after the last one found. A scan asks in nearly the index's order, so that is tried first.
+    next: AtomicUsize,
 }
 
 impl Index {
     pub fn read(repository: &Repository, project: &Path) -> Option<Self> {
         let path = Some(repository.git_dir.join("index")).filter(|_| is_readable(repository))?;
         let file = gix_index::File::at(path, Sha1, true, Default::default()).ok()?;
-        Some(Self { file, prefix: project.strip_prefix(&repository.top).ok()?.into() })
+        Some(Self { file, prefix: project.strip_prefix(&repository.top).ok()?.into(), next: AtomicUsize::new(0) })
     }
 
     /// Whether it is a tracked file, or a folder with one in it.
     pub fn tracks(&self, name: &Path, is_folder: bool) -> bool {
         let mut key = self.prefix.join(name).into_os_string().into_encoded_bytes();
-        if self.file.entry_index_by_path(key.as_slice().into()).is_ok() {
+        let next = self.next.load(Ordering::Relaxed);
+        let is_next = self.file.entries().get(next).is_some_and(|entry| entry.path(&self.file) == key.as_slice());
+        let found = if is_next { Ok(next) } else { self.file.entry_index_by_path(key.as_slice().into()) };
+        if let Ok(at) = found {
+            self.next.store(at + 1, Ordering::Relaxed);
             return true;
         }
         key.push(b'/');

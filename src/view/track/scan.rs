@@ -122,7 +122,8 @@ pub enum Abandoned {
 pub struct Scan<'a> {
     pub tree: &'a Tree,
     pub known: &'a Entries,
-    pub ignores: Ignores,
+    /// Read for the first new entry.
+    pub ignores: Option<Ignores>,
     pub index: Option<&'a Index>,
     pub watch: &'a mut Watch,
     pub cancel: &'a CancellationToken,
@@ -232,7 +233,8 @@ impl Scan<'_> {
         {
             return Cover::Whole;
         }
-        let is_ignored = parent == Cover::Tracked || self.ignores.ignores(absolute, is_folder);
+        let ignores = self.ignores.get_or_insert_with(|| Ignores::new(workspace));
+        let is_ignored = parent == Cover::Tracked || ignores.ignores(absolute, is_folder);
         match (is_folder, is_ignored) {
             (true, true) if is_tracked => Cover::Tracked,
             _ if parent == Cover::Tracked => Cover::Opaque,

@@ -14,7 +14,7 @@ use super::scan::{Abandoned, Cover, Entries, Entry, Found, Scan, Scanned};
 use super::watch::Watch;
 use crate::change::Node;
 use crate::view::files::Tree;
-use crate::view::files::ignored::{self, Ignores};
+use crate::view::files::ignored;
 use crate::workspace::repository::Repository;
 
 const OWNER_MAY_LIST: u32 = 0o500;
@@ -220,9 +220,9 @@ impl Survey {
         if tops.is_empty() {
             return Ok(Vec::new());
         }
-        let ignores = Ignores::new(self.tree.workspace());
         let index = self.index.as_ref();
-        let scan = Scan { tree: &self.tree, known: &self.entries, ignores, index, watch: &mut self.watch, cancel };
+        let scan =
+            Scan { tree: &self.tree, known: &self.entries, ignores: None, index, watch: &mut self.watch, cancel };
         let Scanned { found, has_overflowed } = scan.run(tops, copies)?;
         self.overflows += u64::from(has_overflowed);
         self.shared.extend(found.iter().filter(|each| each.is_shared).map(|each| each.name.clone()));

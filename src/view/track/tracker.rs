@@ -72,7 +72,7 @@ impl Tracker {
             Err(Abandoned::TooBig) => return Ok(None),
             Err(Abandoned::Cancelled) => return Err(io::ErrorKind::Interrupted.into()),
         }
-        tracker.list_uncaptured();
+        tracker.list_uncaptured(tracker.copies.has_kept_all());
         tracker.lacks_room = tracker.has_unheld();
         tracker.lean_size = tracker.copies.log().size();
         tracker.share_out_space();
@@ -340,9 +340,10 @@ impl Tracker {
         }
     }
 
-    fn list_uncaptured(&mut self) {
-        let is_uncaptured =
-            |node: &Node<ContentId>| !node.is_captured() || node.content().is_some_and(|&id| !self.copies.hold(id));
+    /// `is_all_held` spares looking up each file's content.
+    fn list_uncaptured(&mut self, is_all_held: bool) {
+        let is_unheld = |&id: &ContentId| !is_all_held && !self.copies.hold(id);
+        let is_uncaptured = |node: &Node<ContentId>| !node.is_captured() || node.content().is_some_and(is_unheld);
         let entries = self.survey.entries().iter();
         self.uncaptured =
             entries.filter(|(_, entry)| is_uncaptured(&entry.node)).map(|(name, _)| name.into()).collect();
@@ -401,7 +402,7 @@ impl Tracker {
             }
             self.lean_size = self.copies.log().size();
         }
-        self.list_uncaptured();
+        self.list_uncaptured(false);
     }
 
     fn is_lost_data(&self, Difference { name, .. }: &Difference) -> bool {
