@@ -33,6 +33,9 @@ impl Evidence {
 
 /// Sends the diff pane its changes, and the status bar the checks' standing.
 pub async fn show_changes(view: &View, scope: Scope, events: &Events) {
+    if !events.shows_progress() {
+        return;
+    }
     let view = view.clone();
     let events = events.clone();
     blocking(move || {

@@ -25,13 +25,17 @@ use which::Which;
 
 use crate::config::{Config, Settings};
 use crate::protocol::Opening;
+use crate::sandbox::spawner;
 use crate::ui;
 
 /// The Jaro similarity above which a word is a slip for a command: `dif` is, `hello` and `login` are not.
 const MISTYPED: f64 = 0.88;
 
 pub fn main() -> ExitCode {
-    let error = match dispatch(Arguments::parse()) {
+    // The first request waits for the spawner, so it does not wait to learn whether it is needed.
+    spawner::start_early();
+    let arguments = Arguments::try_parse().inspect_err(|_| spawner::stop()).unwrap_or_else(|error| error.exit());
+    let error = match dispatch(arguments) {
         Ok(code) => return code,
         Err(error) => error,
     };
@@ -44,9 +48,6 @@ pub fn main() -> ExitCode {
 
 fn dispatch(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { command, task, project, config, continues, resume, settings } = arguments;
-    if matches!(command, None | Some(Command::Run { .. })) {
-        crate::sandbox::spawner::start_early();
-    }
     let load = || Config::load(&project, config.as_deref(), settings.clone()).map_err(Misuse);
     let picks_session = resume.as_deref() == Some("");
     let opening =

@@ -9,7 +9,7 @@ use tokio::runtime::Runtime;
 
 use super::Misuse;
 use crate::config::Config;
-use crate::protocol::{Link, Opening};
+use crate::protocol::{Detail, Link, Opening};
 use crate::provider::{Client, Endpoint, Model};
 use crate::{headless, session, threads, ui};
 
@@ -43,10 +43,11 @@ fn with_session(
     config: Config,
     model: Model,
     opening: &Opening,
+    detail: Detail,
     front_end: impl AsyncFnOnce(Link) -> Result<ExitCode>,
 ) -> Result<ExitCode> {
     let result = runtime.block_on(async {
-        let (link, session) = session::spawn(config, model, opening).map_err(Misuse)?;
+        let (link, session) = session::spawn(config, model, opening, detail).map_err(Misuse)?;
         let result = front_end(link).await;
         let _ = tokio::time::timeout(SHUTDOWN, session).await;
         result
@@ -70,7 +71,9 @@ pub fn headless(config: Config, opening: &Opening, mut task: String, json: bool)
     }
     let runtime = runtime()?;
     let model = find_model(&runtime, &config)?.ok_or_else(|| Misuse(anyhow!(NO_MODEL)))?;
-    let code = with_session(runtime, config, model, opening, async |link| headless::run(link, task, json).await);
+    let code = with_session(runtime, config, model, opening, Detail::WithoutProgress, async |link| {
+        headless::run(link, task, json).await
+    });
     // Waiting for a pipe that nobody closes would hang a script, so it is read only on request.
     if !io::stdin().is_terminal() && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0) {
         super::warn(
@@ -89,5 +92,7 @@ pub fn require_terminal() -> Result<(), Misuse> {
 
 pub fn show(runtime: Runtime, config: Config, model: Model, opening: &Opening, start: ui::Start) -> Result<ExitCode> {
     let (for_screen, keymap) = (config.clone(), ui::Keymap::new(&config.settings.keys).map_err(Misuse)?);
-    with_session(runtime, config, model, opening, async |link| ui::run(link, &for_screen, keymap, start).await)
+    with_session(runtime, config, model, opening, Detail::Everything, async |link| {
+        ui::run(link, &for_screen, keymap, start).await
+    })
 }

@@ -78,6 +78,21 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether it only keeps a screen up to date.
+    pub(super) fn is_progress(&self) -> bool {
+        match self {
+            Self::Activity(activity) => !matches!(activity, Activity::BudgetReached(_)),
+            Self::Text(_)
+            | Self::Reasoning(_)
+            | Self::Output { .. }
+            | Self::Standing(_)
+            | Self::Meter(_)
+            | Self::Context(_)
+            | Self::Changes(..) => true,
+            _ => false,
+        }
+    }
+
     pub(super) fn mask(&mut self, redactor: &Redactor) {
         let mask = |text: &mut String| redactor.mask_in_place(text);
         match self {

@@ -33,20 +33,39 @@ impl Envelope {
     }
 }
 
+/// How much a front end hears. Each event wakes it, at the session's cost.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Everything,
+    WithoutProgress,
+}
+
 /// Where one agent's events go.
 #[derive(Clone)]
 pub struct Events {
     agent: AgentId,
     sender: mpsc::UnboundedSender<Envelope>,
     redactor: Arc<Redactor>,
+    detail: Detail,
 }
 
 impl Events {
     pub fn new(agent: AgentId, sender: mpsc::UnboundedSender<Envelope>, redactor: Arc<Redactor>) -> Self {
-        Self { agent, sender, redactor }
+        Self { agent, sender, redactor, detail: Detail::Everything }
+    }
+
+    pub fn in_detail(self, detail: Detail) -> Self {
+        Self { detail, ..self }
+    }
+
+    pub fn shows_progress(&self) -> bool {
+        self.detail == Detail::Everything
     }
 
     pub fn emit(&self, mut event: Event) {
+        if event.is_progress() && !self.shows_progress() {
+            return;
+        }
         event.mask(&self.redactor);
         // With the front end gone, the session is about to end anyway.
         let _ = self.sender.send(Envelope { agent: self.agent, event });
@@ -69,6 +88,16 @@ mod tests {
     use crate::redact::known::Known;
 
     const SECRET: &str = "pw9449772114007x";
+
+    #[test]
+    fn a_front_end_without_progress_still_hears_notices() {
+        let (sender, mut received) = mpsc::unbounded_channel();
+        let events = Events::new(AgentId::MAIN, sender, Arc::default()).in_detail(Detail::WithoutProgress);
+        events.emit(Event::Text("streamed".into()));
+        events.notify(Notice::Failed("why".into()));
+        assert!(matches!(received.try_recv().unwrap().into_event(), Event::Notice(_)));
+        assert!(received.is_empty());
+    }
 
     #[test]
     fn an_event_leaves_masked_and_says_whose_it_is() {

@@ -21,7 +21,7 @@ pub use diff::{Blob, Diff, DiffSide, DiffText};
 pub use draft::{DraftNotice, DraftReview, DraftState, DraftStatus, ReviewId};
 pub use event::{Activity, ContextUse, Event, ListedRule, PlannedRevert, ServerState, SessionInfo, SessionSummary};
 pub use ids::{AgentId, CallId, QuestionId, TaskId};
-pub use link::{Events, Link};
+pub use link::{Detail, Events, Link};
 pub use message::{Image, Message, Part, Reply, ToolCall, ToolResult, ToolSpec, UserTurn};
 pub use meter::{Exhausted, Gauge, Limit, Meter};
 pub use modes::{Mode, SandboxLevel};

@@ -17,8 +17,8 @@ use crate::budget::Budget;
 use crate::config::Config;
 use crate::journal::Entry;
 use crate::protocol::{
-    Activity, AgentId, Command, End, Event, Events, Extent, Link, Mode, Notice, Opening, Scope, SessionInfo, TaskId,
-    WideRevert,
+    Activity, AgentId, Command, Detail, End, Event, Events, Extent, Link, Mode, Notice, Opening, Scope, SessionInfo,
+    TaskId, WideRevert,
 };
 use crate::provider::{Client, Endpoint, Model};
 use crate::view::{self, Alarm, View, blocking, quota};
@@ -28,10 +28,15 @@ const SAVES_SETTLE: Duration = Duration::from_millis(200);
 
 /// It blocks while the session is opened. The session ends, after stopping whatever it runs, when
 /// the link's command sender is dropped.
-pub fn spawn(config: Config, model: Model, opening: &Opening) -> anyhow::Result<(Link, JoinHandle<()>)> {
+pub fn spawn(
+    config: Config,
+    model: Model,
+    opening: &Opening,
+    detail: Detail,
+) -> anyhow::Result<(Link, JoinHandle<()>)> {
     let (command_sender, commands) = mpsc::unbounded_channel();
     let (event_sender, event_receiver) = mpsc::unbounded_channel();
-    let events = Events::new(AgentId::MAIN, event_sender, view::redactor_for(&config));
+    let events = Events::new(AgentId::MAIN, event_sender, view::redactor_for(&config)).in_detail(detail);
     let mut opened = open(&Arc::new(config), opening, None, &events)?;
     let notices = std::mem::take(&mut opened.notices);
     let (session, agent) = Session::start(opened, model, events);

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use rustix::mount::MountPropagationFlags;
 use rustix::net::{AddressFamily, SocketType};
+use rustix::process::WaitOptions;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -157,6 +158,8 @@ fn shared(descriptor: impl Into<OwnedFd>) -> KernelObject {
 /// The fork's end. It returns once Belay has no more to ask.
 pub fn serve(socket: &UnixStream) {
     while serve_one(socket).is_ok() {}
+    // A trial leaves a child, which a container's first process may not reap.
+    let _ = rustix::process::wait(WaitOptions::empty());
 }
 
 fn serve_one(socket: &UnixStream) -> io::Result<()> {
@@ -201,12 +204,21 @@ fn new_socket(address: IpAddr, transport: Transport, made: &mut Handles) -> io::
 }
 
 /// Takes the steps that a warden would.
+/// Takes the steps that a warden would. Belay's start waits for this, so the mounts are tried beside the network.
 fn try_isolation(tmp: PathBuf, made: &mut Handles) -> io::Result<Handle> {
+    let (verdicts, mut channel) = io::pipe()?;
+    if namespaces::fork_process_one()?.is_none() {
+        let spec = Spec { is_isolated: true, tmp: Tmp::Folder(tmp), ..Spec::default() };
+        let tried = Mounts::begin().and_then(|mounts| mounts.arrange(&spec, &Handles::default()));
+        let _ = answer(tried).and_then(|line| channel.write_all(&line));
+        std::process::exit(0);
+    }
+    drop(channel);
     let loopback = new_loopback(made)?;
-    namespaces::become_process_one()?;
-    let spec = Spec { is_isolated: true, tmp: Tmp::Folder(tmp), ..Spec::default() };
-    Mounts::begin()?.arrange(&spec, &Handles::default())?;
-    Ok(loopback)
+    let mut line = String::new();
+    BufReader::new(verdicts).read_line(&mut line)?;
+    let verdict = serde_json::from_str(&line).unwrap_or_else(|_| Err("the trial of mounts crashed".to_owned()));
+    verdict.map(|()| loopback).map_err(io::Error::other)
 }
 
 fn hold_layers(

@@ -107,17 +107,18 @@ pub fn add_loopback_address(address: IpAddr) -> io::Result<()> {
     }
 }
 
-/// Returns in a child that is process 1 of a new namespace, so that all that it starts ends with it.
-/// The parent only waits for it.
-pub fn become_process_one() -> io::Result<()> {
+/// Forks a child that is process 1 of a new namespace, so that all that it starts ends with it. `None` in that child.
+pub fn fork_process_one() -> io::Result<Option<Pid>> {
     unshare(UnshareFlags::NEWPID | UnshareFlags::NEWIPC).doing("making a process namespace")?;
-    let null = File::options().write(true).open("/dev/null")?;
     // SAFETY: this process has one thread, so the child starts with no lock held by another.
     let child = unsafe { libc::fork() };
-    if child < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    let Some(child) = Pid::from_raw(child) else { return Ok(()) };
+    if child < 0 { Err(io::Error::last_os_error()) } else { Ok(Pid::from_raw(child)) }
+}
+
+/// Returns only in the child of `fork_process_one`. The parent waits for it.
+pub fn become_process_one() -> io::Result<()> {
+    let null = File::options().write(true).open("/dev/null")?;
+    let Some(child) = fork_process_one()? else { return Ok(()) };
     // Whoever reads the output must see its end when the child closes it.
     rustix::stdio::dup2_stdout(&null)?;
     rustix::stdio::dup2_stderr(&null)?;
