@@ -56,6 +56,11 @@ impl Briefing {
         environment.push((Word::of("PWD"), Word::of(folder)));
         Self { folder: Word::of(folder), environment, spec: contained.spec().cloned() }
     }
+
+    pub fn sample() -> Self {
+        let environment = vec![(Word::of("PWD"), Word::of("/"))];
+        Self { folder: Word::of("/"), environment, spec: Some(Spec::sample()) }
+    }
 }
 
 /// An `OsString` alone would always travel as a list of numbers, which is slow to write and to read.

@@ -5,6 +5,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc;
@@ -46,6 +47,10 @@ fn serve(socket: UnixStream) -> io::Result<Ended> {
     // A failure waits for the launch, because nobody listens before that.
     let launch = read_message();
     let Entered { restriction, is_watched } = entered?;
+    if !is_watched {
+        // Belay waits for the watcher, or to hear that none will come.
+        let _ = socket.shutdown(Shutdown::Write);
+    }
     supervise(launch?, restriction, is_watched.then_some(socket))
 }
 
@@ -61,6 +66,7 @@ fn enter(socket: &UnixStream) -> io::Result<Entered> {
     let handles = Handles::receive(socket)?;
     let Approach { domain } = read_message()?;
     let entrance = domain.map(|domain| require_platform()?.approach(handles.get(domain)?)).transpose();
+    rehearse();
 
     let handles = Handles::receive(socket)?;
     let Briefing { folder, environment, spec } = read_message()?;
@@ -76,6 +82,14 @@ fn enter(socket: &UnixStream) -> io::Result<Entered> {
     let is_watched = spec.as_ref().is_some_and(Spec::is_watched);
     let restriction = spec.map(|spec| require_platform()?.restriction(spec)).transpose().map_err(sandbox_failed)?;
     Ok(Entered { restriction, is_watched })
+}
+
+/// A fork maps each page of its code when it first runs it, which would take a third of the time after the briefing.
+fn rehearse() {
+    let line = as_line(&Briefing::sample()).unwrap_or_default();
+    if let Ok(Briefing { spec: Some(spec), .. }) = serde_json::from_str(&String::from_utf8_lossy(&line)) {
+        let _ = require_platform().and_then(|platform| platform.restriction(spec));
+    }
 }
 
 fn sandbox_failed(error: io::Error) -> io::Error {

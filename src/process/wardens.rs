@@ -1,14 +1,18 @@
 //! Starts commands, each under a warden of its own.
 
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use tokio::io::AsyncWriteExt;
+use tokio::io::unix::AsyncFd;
+use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::time::timeout;
 
 use super::launch::Launch;
 use super::order::{Approach, Briefing};
@@ -16,6 +20,9 @@ use super::started::{ExitChannel, Started};
 use crate::sandbox::handles::{Handles, KernelObject};
 use crate::sandbox::spawner::{self, Errand, Streams, as_line};
 use crate::sandbox::{Contained, require_platform};
+
+/// How long `start` waits for the command to begin. A spare that was started before that would slow it down.
+const BEGINNING: Duration = Duration::from_millis(20);
 
 /// A warden that has no command yet. It ends by itself when it is dropped.
 pub struct Warden {
@@ -58,8 +65,15 @@ impl Warden {
             }
             return Err(error);
         }
-        Ok(Started { lifeline, output: Receiver::from_owned_fd(output.into())?, exit, watcher: Some(socket) })
+        let output = Receiver::from_owned_fd(output.into())?;
+        let _ = timeout(BEGINNING, has_begun(&socket)).await;
+        Ok(Started { lifeline, output, exit, watcher: Some(socket) })
     }
+}
+
+/// As the command begins, its warden hands over the watcher of its connections, or else shuts the socket.
+async fn has_begun(socket: &UnixStream) -> io::Result<()> {
+    AsyncFd::with_interest(socket.as_fd(), Interest::READABLE)?.readable().await.map(drop)
 }
 
 /// tokio writes to a new pipe only once its driver has seen room in it, and there nearly always is.

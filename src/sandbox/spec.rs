@@ -39,6 +39,11 @@ impl Spec {
     pub fn is_watched(&self) -> bool {
         self.is_watched
     }
+
+    /// Much like a real one, for a rehearsal.
+    pub fn sample() -> Self {
+        Self { is_isolated: true, readable: vec!["/".into()], ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
