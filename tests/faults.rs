@@ -86,6 +86,17 @@ fn a_full_disk_leaves_the_old_file_whole() {
 }
 
 #[test]
+fn a_disk_that_is_mounted_during_a_session_is_there_for_the_next_command() {
+    let first = command("sleep 0.3; touch go; until test -e mounted; do sleep 0.05; done");
+    let (world, model) = (World::new(), Model::playing([first, command("ls disk")]));
+    let later = "until test -e go; do sleep 0.05; done; mount -t tmpfs tmpfs disk; touch disk/on-the-disk mounted";
+    let setup = format!("mkdir disk && {{ timeout 60 sh -c '{later}' & }}");
+    let Some(run) = with_mounts(&world, &model, &setup, "true") else { return };
+    assert_eq!(run.statuses(), "ok ok");
+    assert_has(&model.last(), &["on-the-disk"]);
+}
+
+#[test]
 fn a_read_only_state_folder_stops_the_task_before_any_change() {
     let (world, model) = (World::new(), Model::playing([write("a", "")]));
     let Some(run) = with_mounts(&world, &model, "mount -t tmpfs -o ro tmpfs $HOME", "true") else { return };
