@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 
 use crate::protocol::{
-    Activity, AgentId, CallState, CallView, Command, Decision, Effects, End, Event, Link, Origin, Question, Reason,
-    Status, Tone,
+    Activity, AgentId, CallState, CallView, Command, Decision, DraftState, Effects, End, Event, Link, Origin, Question,
+    Reason, Status, Tone,
 };
 use crate::signals::Signals;
 use crate::text::visible::visible;
@@ -171,6 +171,12 @@ impl Printer {
             Ok(())
         };
         end.lines().iter().for_each(|(tone, line)| tell_note(*tone, line));
+        if end.report.draft == Some(DraftState::Pending) {
+            tell_note(
+                Tone::Info,
+                "The draft is pending: `belay diff` shows it; `belay apply` or `belay discard` ends it",
+            );
+        }
         printed
     }
 }

@@ -173,7 +173,7 @@ impl Batch {
     async fn collect(&mut self, ended: Result<(usize, Finished), JoinError>, inbox: &Inbox) {
         let (call, finished) = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         if finished.call.validated.as_ref().is_some_and(|validated| validated.risk > Risk::Read) {
-            report::show_changes(self.caller.view(), inbox.shown_scope(), &self.caller.events).await;
+            report::show_changes(&self.caller.views, inbox.shown_scope(), &self.caller.events).await;
         }
         self.schedule.end(call, finished.outcome.status == Status::Ok);
         self.finished[call] = Some(finished);

@@ -11,10 +11,10 @@ use super::turn::Agent;
 use super::window::Window;
 use crate::journal::Entry;
 use crate::journal::replay::Replay;
-use crate::protocol::{Event, Events, Notice, Origin, Scope, TaskId};
+use crate::protocol::{Event, Events, Notice, Origin, Scope, Status, TaskId};
 use crate::provider::Model;
 use crate::provider::endpoint::USUAL_WINDOW;
-use crate::view::{View, blocking};
+use crate::view::{Views, blocking};
 
 fn listed_window(model: &Model) -> u64 {
     model.endpoint().map_or(USUAL_WINDOW, |endpoint| endpoint.window())
@@ -26,14 +26,15 @@ impl Agent {
     pub fn new(
         services: Arc<Services>,
         model: Model,
-        view: View,
+        views: Arc<Views>,
         events: Events,
         replay: &mut Replay,
         notices: &mut Vec<Notice>,
     ) -> Self {
         let config = &services.config;
         let mode = services.policy.mode();
-        let instructions = instructions::at_start(config, &view, mode, replay.instructions.as_deref(), notices);
+        let instructions =
+            instructions::at_start(config, views.current(), mode, replay.instructions.as_deref(), notices);
         let window = Window::new(listed_window(&model));
         let mut conversation =
             Conversation::new(services.journal.clone(), events.redactor().clone(), instructions, window, replay);
@@ -51,7 +52,7 @@ impl Agent {
             services,
             model,
             conversation,
-            view,
+            views,
             inbox,
             events,
             reached: Vec::new(),
@@ -98,6 +99,21 @@ impl Agent {
         task.budget.stop_clock();
     }
 
+    /// Runs checks again, on the draft as it is now. The model sees the output of one that fails.
+    pub async fn check_again(&mut self, task: &Task, lines: &[String]) {
+        task.budget.start_clock();
+        self.views.current().start_task();
+        let is_own = self.services.config.settings.check.is_some();
+        for line in lines {
+            let origin = if is_own { Origin::Check } else { Origin::Recheck };
+            let Ok(outcome) = self.run_own_command(task, origin, line).await else { break };
+            if outcome.status != Status::Ok {
+                self.inbox.add_note(format!("The user ran `{line}` again. Its output:\n{}", outcome.for_model()));
+            }
+        }
+        task.budget.stop_clock();
+    }
+
     /// `focus` is what the summary should dwell on.
     pub async fn compact(&mut self, task: &Task, focus: &str) {
         task.budget.start_clock();
@@ -112,11 +128,11 @@ impl Agent {
     /// Makes the conversation end before this task. Returns whether it could.
     pub async fn rewind(&mut self, task: TaskId) -> bool {
         let journal = self.services.journal.clone();
-        let view = self.view.clone();
+        let views = self.views.clone();
         let reread = blocking(move || {
             journal.append(&Entry::Rewind(task))?;
             let replay = Replay::of(journal.session().entries()?);
-            std::io::Result::Ok((replay, view.changes(&Scope::Since(task))))
+            std::io::Result::Ok((replay, views.changes(&Scope::Since(task))))
         });
         let Ok((mut replay, changed_since)) = reread.await else {
             let why = "The conversation cannot go back: its journal cannot be written or read.";

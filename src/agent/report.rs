@@ -1,13 +1,15 @@
 //! The report, written from what really ran.
 
+use std::sync::Arc;
+
 use super::{assertions, claims};
 use crate::change::{self, Change};
 use crate::pipeline::Finished;
 use crate::policy::checks::Kind;
-use crate::protocol::{Changed, Diff, Event, Events, Meter, Report, Scope, Standing, Status, TaskId};
+use crate::protocol::{Changed, Diff, DraftState, Event, Events, Meter, Report, Scope, Standing, Status, TaskId};
 use crate::redact::Redactor;
 use crate::text;
-use crate::view::{Checks, View, blocking};
+use crate::view::{Checks, Views, blocking};
 
 /// What a task has to add to what its view knows.
 #[derive(Default)]
@@ -32,28 +34,31 @@ impl Evidence {
 }
 
 /// Sends the diff pane its changes, and the status bar the checks' standing.
-pub async fn show_changes(view: &View, scope: Scope, events: &Events) {
+pub async fn show_changes(views: &Arc<Views>, scope: Scope, events: &Events) {
     if !events.shows_progress() {
         return;
     }
-    let view = view.clone();
+    let views = views.clone();
     let events = events.clone();
     blocking(move || {
         // First, because it takes in what background commands have done.
-        view.checks();
-        let diffs = Diff::listed(&view.changes(&scope), events.redactor());
+        views.current().checks();
+        views.show_status();
+        let diffs = Diff::listed(&views.changes(&scope), events.redactor());
         events.emit(Event::Changes(scope, diffs));
     })
     .await;
 }
 
 /// It blocks. `answer` is the model's, if it gave one.
-pub fn write(view: &View, task: TaskId, evidence: Evidence, answer: &str, used: Meter) -> Report {
+pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used: Meter) -> Report {
+    let view = views.current();
+    view.catch_up_now();
     let checks = view.checks();
     let scope = Scope::Task(task);
     let contested = view.contested(&scope);
     let (contested, changes): (Vec<_>, Vec<_>) =
-        change::listed(&view.changes(&scope)).into_iter().partition(|change| contested.contains(&change.path));
+        change::listed(&views.changes(&scope)).into_iter().partition(|change| contested.contains(&change.path));
     let mut warnings = unbacked_claims(answer, &checks);
     warnings.extend(evidence.warnings);
     warnings.extend(warnings_about(&changes));
@@ -66,6 +71,16 @@ pub fn write(view: &View, task: TaskId, evidence: Evidence, answer: &str, used: 
         let names = text::list_some(contested.iter().map(Change::name), 12);
         warnings.push(format!("Changed while another Belay ran a command too, so perhaps by that one: {names}"));
     }
+    let pending = views.pending_draft();
+    let conflicts = pending.map(|draft| draft.conflicts()).unwrap_or_default();
+    if !conflicts.is_empty() {
+        let names = text::list_some(conflicts.iter().map(|name| name.display()), 12);
+        warnings.push(format!("The draft conflicts with your own changes to {names}"));
+    }
+    let draft = match pending.filter(|_| view.is_draft()) {
+        Some(_) => Some(DraftState::Pending),
+        None => views.was_applied_in(task).then_some(DraftState::Applied),
+    };
     Report {
         changed: changes.iter().map(|change| Changed { path: change.name(), status: change.status() }).collect(),
         checks: checks.of_task(),
@@ -74,7 +89,7 @@ pub fn write(view: &View, task: TaskId, evidence: Evidence, answer: &str, used: 
         warnings,
         undone: evidence.undone,
         used,
-        draft: None,
+        draft,
     }
 }
 

@@ -16,12 +16,12 @@ use super::{attach, guides, prose, request};
 use crate::journal::Entry;
 use crate::pipeline::{Caller, Finished};
 use crate::protocol::{
-    Activity, End, Event, Events, Gauge, Message, Notice, Origin, Outcome, Reason, Reply, ReplyProblem, Status,
-    ToolResult, UserTurn,
+    Activity, DraftState, End, Event, Events, Gauge, Message, Notice, Origin, Outcome, Reason, Reply, ReplyProblem,
+    Status, ToolResult, UserTurn,
 };
 use crate::provider::{Completion, Finish, Model};
 use crate::tools::{Audience, Context};
-use crate::view::{View, blocking};
+use crate::view::{Views, blocking};
 
 /// How often in a row the model is asked again after a reply that cannot be used.
 const MOST_NUDGES: usize = 2;
@@ -34,7 +34,7 @@ pub struct Agent {
     pub(super) services: Arc<Services>,
     pub(super) model: Model,
     pub(super) conversation: Conversation,
-    pub(super) view: View,
+    pub(super) views: Arc<Views>,
     pub(super) inbox: Arc<Inbox>,
     pub(super) events: Events,
     /// The names that calls have worked on since the last request.
@@ -58,7 +58,7 @@ struct Progress {
 impl Agent {
     /// `text` is masked already.
     pub async fn run_task(&mut self, task: &Task, text: String) -> End {
-        self.view.start_task();
+        self.views.current().start_task();
         task.budget.start_clock();
         let mut progress = Progress::default();
         let (reason, text) = match self.converse(task, text, &mut progress).await {
@@ -77,10 +77,20 @@ impl Agent {
         task.budget.stop_clock();
         let answer = if reason == Reason::Answer { text.clone() } else { String::new() };
         let mut end = End { report: self.report(task, progress.evidence, answer).await, reason, text };
+        if self.services.config.settings.apply_if_verified && end.is_fit_to_apply() {
+            self.apply_draft(task, &mut end).await;
+        }
         end.mask(self.events.redactor());
         self.show_changes().await;
         let _ = self.conversation.write(&Entry::End(Box::new(end.clone())));
         end
+    }
+
+    async fn apply_draft(&self, task: &Task, end: &mut End) {
+        match self.views.apply(task.id, None, Vec::new()).await {
+            Ok(()) => end.report.draft = Some(DraftState::Applied),
+            Err(error) => end.report.warnings.push(error.to_string()),
+        }
     }
 
     async fn converse(&mut self, task: &Task, text: String, progress: &mut Progress) -> Result<String, Stop> {
@@ -126,7 +136,7 @@ impl Agent {
             task.pause_at(limit).await?;
         }
         self.deliver_messages(task, progress).await?;
-        let compactor = Compactor { services: &self.services, view: &self.view, task, events: &self.events };
+        let compactor = Compactor { services: &self.services, view: self.views.current(), task, events: &self.events };
         request::reply(&mut self.model, &mut self.conversation, &compactor).await
     }
 
@@ -141,7 +151,7 @@ impl Agent {
     }
 
     pub(super) async fn make_room(&mut self, task: &Task, trigger: Trigger<'_>) -> Result<bool, Stop> {
-        let compactor = Compactor { services: &self.services, view: &self.view, task, events: &self.events };
+        let compactor = Compactor { services: &self.services, view: self.views.current(), task, events: &self.events };
         let has_compacted = compactor.make_room(&mut self.model, &mut self.conversation, trigger).await?;
         if has_compacted {
             self.show_context();
@@ -151,7 +161,7 @@ impl Agent {
 
     async fn run_calls(&mut self, task: &Task, reply: &Reply, progress: &mut Progress) -> Result<(), Stop> {
         self.events.emit(Event::Activity(Activity::Working));
-        let project = self.view.workspace().project();
+        let project = self.views.current().workspace().project();
         if !project.is_dir() {
             let why = format!(
                 "The project folder {} is gone. Put it back, and `belay --continue` goes on.",
@@ -167,7 +177,7 @@ impl Agent {
             _ => "Not run: the user stopped the task.".into(),
         };
         let results = self.results(batch.close(&Outcome::noted(Status::Cancelled, why)), progress);
-        let looping = progress.repeats.observe(reply.calls().zip(&results), self.view.version());
+        let looping = progress.repeats.observe(reply.calls().zip(&results), self.views.current().version());
         self.conversation.add(Message::Results(results))?;
         ended?;
         match looping {
@@ -272,7 +282,7 @@ impl Agent {
 
     async fn tell_model(&mut self, task: &Task, text: String) -> Result<(), Stop> {
         let mut turn = UserTurn { notes: self.inbox.take_notes(), text, images: Vec::new() };
-        let taken_back = self.view.taken_back_in_background();
+        let taken_back = self.views.current().taken_back_in_background();
         turn.notes.extend(taken_back[self.told_take_backs..].iter().map(|each| format!("In the background: {each}")));
         self.told_take_backs = taken_back.len();
         if !turn.text.is_empty() {
@@ -282,8 +292,9 @@ impl Agent {
         }
         let folders = self.conversation.reach(&std::mem::take(&mut self.reached));
         let mut notices = Vec::new();
-        turn.notes
-            .extend(folders.iter().filter_map(|folder| guides::in_folder(self.view.tree(), folder, &mut notices)));
+        turn.notes.extend(
+            folders.iter().filter_map(|folder| guides::in_folder(self.views.current().tree(), folder, &mut notices)),
+        );
         for notice in notices {
             self.events.notify(notice);
         }
@@ -295,26 +306,32 @@ impl Agent {
         if used.calls.used == 0 && prose::holds_a_call(&answer, self.conversation.offered()) {
             evidence.warnings.push(prose::WARNING.into());
         }
-        self.view.catch_up_background().await;
-        let taken_back = self.view.taken_back_in_background();
+        self.views.current().catch_up_background().await;
+        let taken_back = self.views.current().taken_back_in_background();
         evidence
             .warnings
             .extend(taken_back[self.reported_take_backs..].iter().map(|each| format!("In the background: {each}")));
         self.reported_take_backs = taken_back.len();
-        let view = self.view.clone();
+        let views = self.views.clone();
         let id = task.id;
-        blocking(move || report::write(&view, id, evidence, &answer, used)).await
+        blocking(move || report::write(&views, id, evidence, &answer, used)).await
     }
 
     fn caller(&self, task: &Task) -> Caller {
         let context = Context {
-            view: self.view.clone(),
+            view: self.views.current().clone(),
             seen: self.conversation.seen().clone(),
             policy: self.services.policy.clone(),
             test_command: self.services.config.settings.test_command.clone(),
             audience: Audience::Model,
         };
-        Caller { context, events: self.events.clone(), budget: task.budget.clone(), task: task.id }
+        Caller {
+            context,
+            views: self.views.clone(),
+            events: self.events.clone(),
+            budget: task.budget.clone(),
+            task: task.id,
+        }
     }
 
     pub(super) fn show_context(&self) {
@@ -324,6 +341,6 @@ impl Agent {
     }
 
     pub(super) async fn show_changes(&self) {
-        report::show_changes(&self.view, self.inbox.shown_scope(), &self.events).await;
+        report::show_changes(&self.views, self.inbox.shown_scope(), &self.events).await;
     }
 }

@@ -1,7 +1,7 @@
 //! Three-way merge: carries one change over to a path that has moved on since.
 
 use super::hunks::{self, Edit};
-use super::{Content, Node};
+use super::{Change, Content, Node};
 use crate::text::encoding;
 
 /// `current` with the step from `base` to `wanted` applied; `None` is a conflict.
@@ -58,6 +58,77 @@ fn merge_lines(base: &[u8], wanted: &[u8], current: &[u8]) -> Option<Vec<u8>> {
     (hunks::split(&merged).len() == lines.len()).then_some(merged)
 }
 
+const DRAFT_MARKER: &str = "<<<<<<< the draft\n";
+
+/// Like `merge`, but where the two sides clash, both stand between markers. Without a base, they
+/// clash wherever they differ. `None` where they are not both plain text.
+pub fn marked(base: Option<&Node>, wanted: &Node, current: &Node) -> Option<Node> {
+    let text = |node: &Node| match node {
+        Node::File { content, .. } => {
+            content.bytes().ok().filter(|bytes| !encoding::is_binary(bytes) && encoding::utf16_order(bytes).is_none())
+        }
+        _ => None,
+    };
+    let Node::File { mode, .. } = wanted else { return None };
+    let base = base.and_then(text);
+    let wanted = text(wanted)?;
+    let current = text(current)?;
+    // With what does not clash merged into each side, the two differ only where they do.
+    let (wanted, current) = match base {
+        Some(base) => (favouring(&base, &wanted, &current), favouring(&base, &current, &wanted)),
+        None => (wanted.to_vec(), current.to_vec()),
+    };
+    let wanted = hunks::split(&wanted);
+    let current = hunks::split(&current);
+    let mut marked = Vec::new();
+    let mut done = 0;
+    for Edit { old, new } in hunks::edits(&wanted, &current) {
+        marked.extend(wanted[done..old.start].concat());
+        done = old.end;
+        for (marker, lines) in [(DRAFT_MARKER, &wanted[old]), ("=======\n", &current[new]), (">>>>>>> the user\n", &[])]
+        {
+            if marked.last().is_some_and(|last| *last != b'\n') {
+                marked.push(b'\n');
+            }
+            marked.extend(marker.bytes().chain(lines.concat()));
+        }
+    }
+    marked.extend(wanted[done..].concat());
+    Some(Node::file(*mode, marked))
+}
+
+/// `favoured`, with those edits of `other` that clash with none of its own.
+fn favouring(base: &[u8], favoured: &[u8], other: &[u8]) -> Vec<u8> {
+    let [base, favoured, other] = [base, favoured, other].map(hunks::split);
+    let own = hunks::edits(&base, &favoured);
+    let clashes = |edit: &Edit| {
+        let nearby = own[own.partition_point(|each| each.old.end < edit.old.start)..].iter();
+        let mut nearby = nearby.take_while(|each| each.old.start <= edit.old.end);
+        nearby.any(|each| each.old == edit.old || (each.old.start < edit.old.end && edit.old.start < each.old.end))
+    };
+    let others = hunks::edits(&base, &other).into_iter().filter(|edit| !clashes(edit));
+    let mut steps: Vec<_> = others.map(|Edit { old, new }| (old, &other[new])).collect();
+    steps.extend(own.iter().map(|Edit { old, new }| (old.clone(), &favoured[new.clone()])));
+    steps.sort_by_key(|(old, _)| (old.start, old.end));
+    let mut merged = Vec::new();
+    let mut done = 0;
+    for (old, new) in steps {
+        merged.extend(base[done..old.start].concat().into_iter().chain(new.concat()));
+        done = old.end;
+    }
+    merged.extend(base[done..].concat());
+    merged
+}
+
+/// Whether the change brings in a marker that `marked` has left.
+pub fn gains_markers(change: &Change) -> bool {
+    let has_marker = |node: &Node| {
+        let bytes = node.content().and_then(|content| content.bytes().ok()).unwrap_or_default();
+        bytes.split_inclusive(|&byte| byte == b'\n').any(|line| line == DRAFT_MARKER.as_bytes())
+    };
+    has_marker(&change.after) && !has_marker(&change.before)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -78,6 +149,16 @@ mod tests {
         assert_eq!(merged("a\nB\n", "a\nb\n", "a\nB!\n"), None);
         assert_eq!(merged("a\n", "a\nb\n", "a\nc\n"), None);
         assert_eq!(merged("a\nB\n", "a\nb", "a\nB\nmine\n"), None);
+    }
+
+    #[test]
+    fn only_the_lines_that_clash_are_marked() {
+        let [base, wanted, current] =
+            ["a\nb\nc\nd\ne", "A\nb\nC\nd\ne", "a\nb\nmine\nd\nE"].map(|text| Node::file(0o644, text));
+        let expected = "A\nb\n<<<<<<< the draft\nC\n=======\nmine\n>>>>>>> the user\nd\nE";
+        let found = marked(Some(&base), &wanted, &current).unwrap();
+        assert_eq!(found, Node::file(0o644, expected));
+        assert!(gains_markers(&Change::new("a", current, found)));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use clap::{Parser, Subcommand};
 
 use super::changes::RevertArguments;
 use super::demo::Example;
+use super::drafts::ApplyArguments;
 use super::which::Which;
 use crate::config::Settings;
 
@@ -13,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   belay                                   open the screen in this folder
   belay demo                              try it without a model
+  belay --mode draft                      let it work freely on a draft, and review once
   belay run 'fix the failing test' --mode auto
   belay run 'tidy up' --check 'make test' --writable 'src/**' --mode auto
   belay --continue                        go on with the newest session
@@ -60,8 +62,12 @@ pub enum Command {
         #[arg(default_value = "coding")]
         example: Example,
     },
-    /// Print a session's net changes as a patch that `git apply` takes
+    /// Print a session's pending draft, or else its net changes, as a patch that `git apply` takes
     Diff(Which),
+    /// Apply a session's draft to your files: all of it, or some files
+    Apply(ApplyArguments),
+    /// Drop a session's draft
+    Discard(Which),
     /// Take changes back: all of them, some files', or one call's
     Revert(RevertArguments),
     /// Print a session's audit record, a call a line

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use super::drafts::OpenDraft;
 use super::{Misuse, Which, say, warn};
 use crate::change::{Change, patch};
 use crate::config::Config;
 use crate::journal::{Entry, Journal, SessionFolder};
 use crate::protocol::{Extent, Notice, Revert, Scope, Tone};
-use crate::view::{self, Record, Tree, Undoable, quota};
+use crate::view::{self, DraftFolder, Record, Reverted, Tree, Undoable, quota};
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
@@ -43,13 +44,25 @@ fn notice_loss(session: &SessionFolder, record: &Record) {
 pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
     let session = which.find(config)?;
     let workspace = Arc::new(Workspace::new(config));
-    let record = match session.lock_soon() {
-        Ok(Some(_lock)) => view::open_record(&Tree::new(workspace.clone()), &session.folder, config.store_quota()),
-        _ => Record::peek(&session.folder),
+    let tree = Tree::new(workspace.clone());
+    let lock = session.lock_soon().ok().flatten();
+    let record = match lock {
+        Some(_) => view::open_record(&tree, &session.folder, config.store_quota()),
+        None => Record::peek(&session.folder),
     };
     let record = record.with_context(|| format!("cannot read session {}", session.id))?;
     notice_loss(&session, &record);
-    let changes = record.changes(&Scope::Session);
+    let mut changes = match lock {
+        Some(_) => {
+            OpenDraft::of(config, &session)?.map(|open| open.draft.review().changes.to_vec()).unwrap_or_default()
+        }
+        None => view::peek_draft(&DraftFolder::in_session(&session.folder), &tree)?,
+    };
+    let shows_draft = !changes.is_empty();
+    if !shows_draft {
+        changes = record.changes(&Scope::Session);
+    }
+    drop(lock);
     let mut out = BufWriter::new(io::stdout().lock());
     // Wherever it runs, git takes a patch's paths from the top of the work tree.
     let top = workspace.repository().map(|repository| repository.top);
@@ -68,11 +81,40 @@ pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
         }
     }
     out.flush()?;
-    if record.is_incomplete() {
+    if record.is_incomplete() && !shows_draft {
         warn(format!("belay: {}", Notice::StoreGone));
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Without `wanted`, it undoes the last revert.
+fn revert_real_files(
+    config: &Config,
+    session: &SessionFolder,
+    tree: &Tree,
+    wanted: Option<Revert>,
+) -> Result<Reverted> {
+    let opened = view::open_record(tree, &session.folder, config.store_quota());
+    let mut record = opened.with_context(|| format!("cannot read session {}", session.id))?;
+    notice_loss(session, &record);
+    let awaits_room = !record.is_durable();
+    let reverted = match &wanted {
+        Some(Revert { scope: Scope::Call(id), .. }) if !record.has_call(id) && !record.is_incomplete() => {
+            let session = &session.id;
+            let error =
+                anyhow!("session {session} has no call `{id}` that changed a file; `belay log` lists the calls");
+            return Err(Misuse(error).into());
+        }
+        Some(wanted) => view::revert(&mut record, tree, wanted),
+        None => view::undo_revert(&mut record, tree, Undoable::TakeBacksToo),
+    };
+    if awaits_room && record.is_durable() {
+        // Opening it once more removes the baseline, which has stood in for the record until now.
+        drop(record);
+        let _ = view::open_record(tree, &session.folder, config.store_quota());
+    }
+    Ok(reverted)
 }
 
 pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> {
@@ -82,40 +124,21 @@ pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> 
     let Some(lock) = session.lock_soon()? else {
         bail!("session {} is open in another Belay. Revert there, with /diff, or quit it first.", session.id);
     };
-    let opened = view::open_record(&tree, &session.folder, config.store_quota());
-    let mut record = opened.with_context(|| format!("cannot read session {}", session.id))?;
-    notice_loss(&session, &record);
-    let awaits_room = !record.is_durable();
     let scope = match (&arguments.call, arguments.task) {
-        (Some(id), _) if !record.has_call(id) && !record.is_incomplete() => {
-            return Err(Misuse(anyhow!(
-                "session {} has no call `{id}` that changed a file; `belay log` lists the calls",
-                session.id
-            ))
-            .into());
-        }
         (Some(id), _) => Scope::Call(id.clone()),
         (None, task) => task.map_or(Scope::Session, Scope::Task),
-    };
-    let name = |path: &PathBuf| {
-        let absolute = workspace.absolute(path);
-        workspace.name(&workspace.follow(&absolute, false).unwrap_or(absolute)).to_owned()
     };
     let extent = if arguments.paths.is_empty() {
         Extent::Everything
     } else {
-        Extent::Paths(arguments.paths.iter().map(name).collect())
+        Extent::Paths(arguments.paths.iter().map(|path| workspace.name_of_given(path)).collect())
     };
-    let reverted = if arguments.undo {
-        view::undo_revert(&mut record, &tree, Undoable::TakeBacksToo)
-    } else {
-        view::revert(&mut record, &tree, &Revert { scope, extent })
+    let wanted = (!arguments.undo).then_some(Revert { scope, extent });
+    let in_draft = OpenDraft::of(config, &session)?.and_then(|open| open.revert(wanted.clone()));
+    let reverted = match in_draft {
+        Some(reverted) => reverted,
+        None => revert_real_files(config, &session, &tree, wanted)?,
     };
-    if awaits_room && record.is_durable() {
-        // Opening it once more removes the baseline, which has stood in for the record until now.
-        drop(record);
-        let _ = view::open_record(&tree, &session.folder, config.store_quota());
-    }
     if let Some(note) = reverted.for_model() {
         let _ = Journal::reopen(session.clone(), lock).and_then(|journal| journal.append(&Entry::Note(note)));
     }

@@ -4,6 +4,7 @@ mod arguments;
 mod changes;
 mod demo;
 mod doctor;
+mod drafts;
 mod explain;
 mod manual;
 mod misuse;
@@ -24,7 +25,7 @@ use output::{emit, say, warn};
 use which::Which;
 
 use crate::config::{Config, Settings};
-use crate::protocol::Opening;
+use crate::protocol::{Mode, Opening};
 use crate::sandbox::spawner;
 use crate::ui;
 
@@ -56,6 +57,9 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
         let advice = anyhow!("did you mean `belay {meant}`? A task of one word needs a full stop after it.");
         return Err(Misuse(advice).into());
     }
+    if settings.apply_if_verified && !(matches!(command, Some(Command::Run { .. })) && load()?.mode() == Mode::Draft) {
+        return Err(Misuse(anyhow!("--apply-if-verified is for `belay run --mode draft`")).into());
+    }
     match command {
         None => screen_or_demo(load()?, &opening, ui::Start { task, picks_session, ..Default::default() }),
         Some(Command::Run { .. }) if picks_session => {
@@ -73,6 +77,8 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
         }
         Some(Command::Demo { example }) => demo::run(example, config.as_deref(), settings),
         Some(Command::Diff(which)) => changes::diff(&load()?, &which),
+        Some(Command::Apply(arguments)) => drafts::apply(&load()?, &arguments),
+        Some(Command::Discard(which)) => drafts::discard(&load()?, &which),
         Some(Command::Revert(arguments)) => changes::revert(&load()?, &arguments),
         Some(Command::Explain { command, form }) => explain::run(&load()?, &command, form.json),
         Some(Command::Trust) => trust::run(&load()?),

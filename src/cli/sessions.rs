@@ -9,20 +9,26 @@ use serde_json::{Value, json};
 use super::{Which, emit, say, warn};
 use crate::config::Config;
 use crate::journal::{SessionFolder, replay};
-use crate::protocol::{CallState, CallView};
-use crate::text;
+use crate::protocol::{CallState, CallView, DraftState};
+use crate::{text, view};
 
 pub fn list(config: &Config, as_json: bool) -> Result<ExitCode> {
     let sessions = SessionFolder::all(&config.project_state());
     if sessions.is_empty() && !as_json {
         warn("This project has no session yet.");
     }
+    let drafting = view::sessions_with_drafts(&config.project_state());
     for session in sessions.iter().map(SessionFolder::summary) {
         let used = session.last_used.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let has_draft = drafting.contains(&session.id);
         if as_json {
-            emit(&json!({"id": session.id, "title": session.title, "last_used": used.as_secs()}))?
+            let mut listed = json!({"id": session.id, "title": session.title, "last_used": used.as_secs()});
+            if has_draft {
+                listed["draft"] = json!(DraftState::Pending);
+            }
+            emit(&listed)?
         } else {
-            say(session.line())?
+            say(session.line() + if has_draft { "  [draft pending]" } else { "" })?
         }
     }
     Ok(ExitCode::SUCCESS)

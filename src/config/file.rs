@@ -85,6 +85,10 @@ pub struct Settings {
     /// Run this when the model says it is done, and hand a failure back, up to three times
     #[arg(long, global = true, value_name = "COMMAND", help_heading = "Task", value_parser = NonEmptyStringValueParser::new())]
     pub check: Option<String>,
+    /// With `run --mode draft`: apply the draft if the report says that it is verified
+    #[arg(long, global = true, help_heading = "Task")]
+    #[serde(skip)]
+    pub apply_if_verified: bool,
     /// A value for business rules, read there as vars.NAME
     #[arg(long = "var", global = true, value_name = "NAME=VALUE", help_heading = "Task", value_parser = assignment)]
     #[serde(deserialize_with = "pairs")]
@@ -211,6 +215,7 @@ impl Settings {
         }
         self.no_sandbox |= later.no_sandbox || later.unconfined;
         self.unconfined |= later.unconfined;
+        self.apply_if_verified |= later.apply_if_verified;
         if !later.writable.is_empty() {
             self.writable.clone_from(&later.writable);
         }
@@ -218,7 +223,7 @@ impl Settings {
             replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme,
                 network, sandbox, command_memory_mb, preview, check, test_command, after_edit, mouse, notify, context_window, effort, tool_calls, max_cost;
             extend: allow, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models;
-            apart: providers, writable, tools, no_sandbox, unconfined
+            apart: providers, writable, tools, no_sandbox, unconfined, apply_if_verified
         );
     }
 

@@ -10,4 +10,4 @@ pub mod replay;
 pub use call::{CallRecord, OnceKey};
 pub use entry::{Compaction, Entry};
 pub use file::Journal;
-pub use folder::{CHANGES, SessionFolder};
+pub use folder::{CHANGES, Lock, SessionFolder};

@@ -6,7 +6,7 @@ use super::approvals::{Answer, Approvals};
 use super::caller::Caller;
 use super::case::{Case, Refusal, describe_changes};
 use super::preview::{self, Preview};
-use super::{call_log, partial};
+use super::{apply_first, call_log, partial};
 use crate::config::{Config, Previewing};
 use crate::policy::{Judgement, Verdict};
 use crate::protocol::{
@@ -137,7 +137,7 @@ impl<'a> Asking<'a> {
     }
 
     fn first_effects(&self, case: &Case, judgement: &Judgement) -> Effects {
-        let Some(shell) = case.plan.shell() else { return Effects::Evident };
+        let Some(shell) = case.plan.shell().filter(|_| case.awaited_draft.is_none()) else { return Effects::Evident };
         let starts_itself =
             self.config.settings.preview.unwrap_or_default() != Previewing::Key && !judgement.is_doubtful;
         match preview::obstacle(self.caller.view(), shell) {
@@ -154,7 +154,11 @@ impl<'a> Asking<'a> {
         };
         let (editable_name, text) = case.editable();
         let suggested: Vec<_> = judgement.suggestions.iter().map(ToString::to_string).collect();
-        let changes = case.preview.as_ref().map_or(case.plan.changes(), Preview::changes);
+        let changes = match (&case.awaited_draft, &case.preview) {
+            (Some(review), _) => &review.changes[..],
+            (None, Some(preview)) => preview.changes(),
+            (None, None) => case.plan.changes(),
+        };
         Question {
             id: 0,
             why,
@@ -199,6 +203,7 @@ impl<'a> Asking<'a> {
                 self.typed_rules = Some(rules);
                 Ok(Next::JudgeAgain)
             }
+            Decision::RunForReal if case.awaited_draft.is_some() => Ok(Next::JudgeAgain),
             Decision::RunForReal => {
                 case.preview = None;
                 shown.line_counts = None;
@@ -228,6 +233,14 @@ impl<'a> Asking<'a> {
         }
         if !self.effects.as_ref().is_some_and(Effects::can_be_approved) {
             return Ok(Next::JudgeAgain);
+        }
+        if let Some(review) = case.awaited_draft.take() {
+            if !apply_first::apply(self.caller, review, dropped.to_vec()).await? {
+                return Ok(Next::JudgeAgain);
+            }
+            let part = if dropped.is_empty() { "" } else { ", less some changes that they dropped," };
+            case.notes.push(format!("The user applied the draft{part} first. You go on in a new one."));
+            return Ok(Next::Approved(Decider::User));
         }
         if dropped.is_empty() {
             return Ok(Next::Approved(Decider::User));

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use crate::budget::Budget;
 use crate::protocol::{Events, TaskId};
 use crate::tools::Context;
-use crate::view::View;
+use crate::view::{View, Views};
 
 #[derive(Clone)]
 pub struct Caller {
     pub context: Context,
+    pub views: Arc<Views>,
     pub events: Events,
     pub budget: Arc<Budget>,
     pub task: TaskId,
@@ -18,5 +19,11 @@ pub struct Caller {
 impl Caller {
     pub fn view(&self) -> &View {
         &self.context.view
+    }
+
+    pub fn on_real_files(&self) -> Self {
+        let mut caller = self.clone();
+        caller.context.view = self.views.direct().clone();
+        caller
     }
 }

@@ -10,7 +10,7 @@ use crate::protocol::{CallView, Decider, Mark, Outcome, Status};
 use crate::sandbox::Grants;
 use crate::text;
 use crate::tools::Plan;
-use crate::view::blocking;
+use crate::view::{Review, blocking};
 
 /// The lines of more files than this are not worth waiting for.
 const MOST_COUNTED_FILES: usize = 200;
@@ -26,6 +26,10 @@ pub struct Case {
     pub once: Option<OnceKey>,
     /// Committed in place of running the command.
     pub preview: Option<Preview>,
+    /// It is made in a draft, and works on the real files.
+    pub leaves_draft: bool,
+    /// The draft that approving it applies first.
+    pub awaited_draft: Option<Review>,
     /// What the model has to know about how it differs from the call that it made.
     pub notes: Vec<String>,
 }

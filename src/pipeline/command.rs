@@ -107,7 +107,7 @@ impl Command {
         let view = self.job.view().clone();
         let output = self.job.output().clone();
         let stop = output.stop_token().clone();
-        view.outputs().keep(&id, output.clone());
+        view.keep_background(&id, output.clone());
         self.events.emit(Event::Background { id: id.clone(), ended: None });
         let running = tokio::spawn(async move {
             let id = self.id.clone();
@@ -138,7 +138,7 @@ impl Command {
                 ..Launch::shell(&checks::instrumented(line, &self.found, SIDE_DESCRIPTOR))
             }
         };
-        if can_pass(&self.shell, &self.found) {
+        if can_pass(&self.shell, &self.found) && !self.job.view().is_draft() {
             launch.witnessed = self.job.view().workspace().tops().map(Into::into).collect();
         }
         launch

@@ -24,7 +24,8 @@ pub struct Executed {
 }
 
 pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel: &CancellationToken) -> Executed {
-    let Case { view: call, plan, grants, preview, .. } = cleared.into_case();
+    let Case { view: call, plan, grants, preview, leaves_draft, .. } = cleared.into_case();
+    let caller = &if leaves_draft { caller.on_real_files() } else { caller.clone() };
     let mut work = Work { caller, id: call.id.clone(), cancel, edited: Vec::new() };
     let connections = || Connections::new(referee, caller, &call, &grants);
     let done = match (preview, plan.action) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::apply_first;
 use super::approvals::Approvals;
 use super::asking::{Asking, Next};
 use super::caller::Caller;
@@ -61,7 +62,12 @@ impl Gate<'_> {
         let mut case = self.admit(shown, prepared).await?;
         let mut asking = Asking::new(self.config, self.approvals, self.caller, self.cancel);
         let decider = loop {
-            let judgement = self.judge(&case);
+            case.leaves_draft = apply_first::leaves_draft(self.caller, &case);
+            let mut judgement = self.judge(&case);
+            case.awaited_draft = if case.leaves_draft { apply_first::review(self.caller).await } else { None };
+            if let Some(review) = &case.awaited_draft {
+                apply_first::ask_first(&mut judgement, review);
+            }
             *shown = case.view.clone();
             shown.checks.extend(judgement.parts.iter().cloned());
             shown
@@ -117,6 +123,8 @@ impl Gate<'_> {
             grants: Grants::default(),
             once,
             preview: None,
+            leaves_draft: false,
+            awaited_draft: None,
             notes: Vec::new(),
         })
     }
@@ -154,8 +162,9 @@ impl Gate<'_> {
     fn judge(&self, case: &Case) -> Judgement {
         let policy = &self.caller.context.policy;
         let origin = case.view.origin;
+        let place = if self.caller.view().is_draft() && !case.leaves_draft { Place::Draft } else { Place::RealFiles };
         match (standing_approval(origin), &case.plan.target) {
-            (None, _) => policy.judge_at(Place::RealFiles, &case.subject()),
+            (None, _) => policy.judge_at(place, &case.subject()),
             // The model's edit sets it off, and nobody sees it first, so nothing is opened for it.
             (Some(by), Target::Command(command)) if origin == Origin::AfterEdit => {
                 Judgement { grants: Grants::default(), ..policy.judge_own(command, by) }

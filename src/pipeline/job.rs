@@ -22,6 +22,10 @@ use crate::view::{CheckResults, Committed, Process, ProcessRequest, View, blocki
 /// How soon a hook that a background command plants is taken back.
 const GUARD_EVERY: Duration = Duration::from_millis(500);
 
+const CROSS_DEVICE_SIGNS: [&str; 3] = ["cross-device link", "Cross-device link", "EXDEV"];
+const CROSS_DEVICE_ADVICE: &str = "In a draft, a program cannot rename a folder that the project had before (EXDEV). \
+    Use move_file or `mv`, which copy it; after that, it can be renamed as usual.";
+
 pub struct Job {
     view: View,
     events: Events,
@@ -150,6 +154,9 @@ impl Job {
         let hints = self.view.hints(&self.process, &printed, ending.status() != Status::Ok);
         for remedy in hints.iter().filter_map(Hint::for_user) {
             self.events.notify(Notice::Remedy(remedy));
+        }
+        if self.view.is_draft() && CROSS_DEVICE_SIGNS.iter().any(|sign| printed.contains(sign)) {
+            notes.push(CROSS_DEVICE_ADVICE.into());
         }
         let committed = self.view.commit_process(self.process, checks, cancel).await;
         self.output.end(ending.clone());

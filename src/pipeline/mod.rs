@@ -5,6 +5,7 @@
 //! ```
 
 mod after_edit;
+mod apply_first;
 mod approvals;
 mod asking;
 mod call_log;

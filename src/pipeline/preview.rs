@@ -10,7 +10,7 @@ use super::connections::Connections;
 use super::job::note_commit;
 use crate::change::Change;
 use crate::config::Config;
-use crate::protocol::{CallId, Check, Effects, Ending, Mark, Outcome, SandboxLevel, Status};
+use crate::protocol::{CallId, Check, Effects, Ending, Outcome, SandboxLevel, Status};
 use crate::sandbox::Grants;
 use crate::text;
 use crate::tools::{Role, Shell};
@@ -31,6 +31,7 @@ pub fn obstacle(view: &View, shell: &Shell) -> Option<&'static str> {
     let wanted = shell.command.wanted();
     let reasons = [
         (view.sandbox_level() != SandboxLevel::Full, "a preview needs the full sandbox"),
+        (view.is_draft(), "it reaches out of the draft"),
         (wanted.network.is_open(), "it wants the network"),
         (shell.role == Role::Background, "it runs in the background"),
         (shell.command.unsandboxed, "it runs outside the sandbox"),
@@ -82,18 +83,7 @@ impl Preview {
 
     /// What it would do besides the changes that are shown.
     pub fn remarks(&self) -> Vec<Check> {
-        let mut remarks = Vec::new();
-        let output = self.diff.build_output();
-        if !output.names.is_empty() {
-            let names = text::list_some(output.names.iter().map(|name| name.display()), 4);
-            let words = format!("ignored paths: {} written, {} deleted ({names})", output.written, output.deleted);
-            remarks.push(Mark::Caution.says(words));
-        }
-        if !self.diff.new_repositories().is_empty() {
-            let names = text::list_some(self.diff.new_repositories().iter().map(|name| name.display()), 4);
-            remarks.push(Mark::Caution.says(format!("makes a git repository: {names}")));
-        }
-        remarks
+        self.diff.remarks()
     }
 
     pub async fn effects(&self, view: &View) -> Effects {

@@ -131,7 +131,11 @@ impl Pipeline {
         line: &str,
         cancel: &CancellationToken,
     ) -> Finished {
-        let (tool, role) = if origin == Origin::Check { ("check", Role::Check) } else { ("shell", Role::Plain) };
+        let (tool, role) = match origin {
+            Origin::Check => ("check", Role::Check),
+            Origin::Recheck => ("check", Role::Plain),
+            _ => ("shell", Role::Plain),
+        };
         let id = format!("{tool}-{:06x}", fastrand::u32(..1 << 24));
         let mut call =
             CallView { id, task: caller.task, origin, tool: tool.into(), summary: line.into(), ..CallView::default() };

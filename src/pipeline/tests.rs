@@ -40,7 +40,13 @@ impl Bench {
         let budget = Budget::new(config.limits(), false, events.clone());
         Self {
             pipeline: Pipeline::new(config.clone(), toolbox, journal, Vec::new()),
-            caller: Caller { context, events: events.clone(), budget, task: 1 },
+            caller: Caller {
+                context,
+                views: Arc::new(crate::view::Views::new(project.view.clone(), &project.session, events.clone())),
+                events: events.clone(),
+                budget,
+                task: 1,
+            },
             cancel: CancellationToken::new(),
             project,
         }

@@ -132,6 +132,10 @@ impl Assessment {
         !self.network && !self.unsandboxed && self.steps.iter().all(|step| step.class == Class::Reads)
     }
 
+    pub fn installs(&self) -> bool {
+        self.steps.iter().any(|step| step.class == Class::Installs)
+    }
+
     pub fn uses_git(&self) -> bool {
         self.steps.iter().any(|step| matches!(&step.part, Part::Command(simple) if simple.base_name() == "git"))
     }

@@ -137,6 +137,17 @@ impl Outputs {
         self.0.lock().iter().map(|(id, _)| id.clone()).collect()
     }
 
+    /// Waits until what they changed is recorded.
+    pub async fn end_all(&self, end: fn(&Output)) {
+        let running = self.running();
+        for (_, output) in &running {
+            end(output);
+        }
+        for (_, output) in running {
+            output.ended().await;
+        }
+    }
+
     pub fn running(&self) -> Vec<(CallId, Arc<Output>)> {
         self.0.lock().iter().filter(|(_, output)| output.is_running()).cloned().collect()
     }

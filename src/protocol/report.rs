@@ -132,6 +132,12 @@ impl CheckRun {
 }
 
 impl End {
+    /// Whether a draft is pending that the task has seen through, and that is verified.
+    pub fn is_fit_to_apply(&self) -> bool {
+        let Report { draft, verified, check_failed, .. } = &self.report;
+        self.reason == Reason::Answer && *draft == Some(DraftState::Pending) && *verified && !check_failed
+    }
+
     pub fn mask(&mut self, redactor: &Redactor) {
         let Report { checks, warnings, undone, .. } = &mut self.report;
         let commands = checks.iter_mut().map(|check| &mut check.command);

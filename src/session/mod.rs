@@ -1,5 +1,6 @@
 //! A session: one task that reads commands from a channel, writes events to another, and runs its agent.
 
+mod drafts;
 mod export;
 mod inert;
 mod open;
@@ -8,4 +9,5 @@ mod reverter;
 mod serve;
 mod typed;
 
+pub use drafts::refusal as draft_refusal;
 pub use serve::spawn;

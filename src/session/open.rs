@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
+use super::drafts;
 use crate::agent::Services;
 use crate::config::{Config, prompts};
 use crate::journal::replay::Replay;
@@ -11,15 +12,19 @@ use crate::journal::{Journal, SessionFolder};
 use crate::mcp::Servers;
 use crate::pipeline::Pipeline;
 use crate::policy::Policy;
-use crate::protocol::{Events, Notice, Opening, SandboxLevel};
+use crate::protocol::{DraftNotice, Events, Mode, Notice, Opening, SandboxLevel};
 use crate::sandbox::Sandbox;
 use crate::tools::Toolbox;
-use crate::view::{View, quota};
+use crate::view::{self, DraftFolder, Tree, View, Views, quota};
 use crate::workspace::Workspace;
+
+/// `belay sessions` marks them all.
+const MOST_MENTIONED_DRAFTS: usize = 3;
 
 pub struct Opened {
     pub services: Arc<Services>,
-    pub view: View,
+    pub views: Arc<Views>,
+    pub sandbox: Arc<Sandbox>,
     pub replay: Replay,
     /// What the user should hear at the start.
     pub notices: Vec<Notice>,
@@ -29,6 +34,7 @@ pub struct Opened {
 pub fn open(
     config: &Arc<Config>,
     opening: &Opening,
+    mode: Mode,
     current: Option<&SessionFolder>,
     events: &Events,
 ) -> Result<Opened> {
@@ -41,33 +47,51 @@ pub fn open(
         }
     };
     let Some(session) = existing else {
-        return set_up(config, Journal::new(SessionFolder::fresh(&config.project_state())), Replay::default(), events);
+        return set_up(
+            config,
+            Journal::new(SessionFolder::fresh(&config.project_state())),
+            Replay::default(),
+            mode,
+            events,
+        );
     };
     let id = session.id.clone();
-    resume(config, session, events).with_context(|| format!("cannot resume session {id}"))
+    resume(config, session, mode, events).with_context(|| format!("cannot resume session {id}"))
 }
 
-fn resume(config: &Arc<Config>, session: SessionFolder, events: &Events) -> Result<Opened> {
+fn resume(config: &Arc<Config>, session: SessionFolder, mode: Mode, events: &Events) -> Result<Opened> {
     let lock = session.lock_soon()?.context("another Belay has it open. Quit that one, or use /fork there")?;
     let entries = session.entries()?;
     let has_changed_files = quota::tells_of_change(&entries);
     let folder = session.folder.clone();
-    let opened = set_up(config, Journal::reopen(session, lock)?, Replay::of(entries), events)?;
-    if has_changed_files && opened.view.version() == 0 {
+    let opened = set_up(config, Journal::reopen(session, lock)?, Replay::of(entries), mode, events)?;
+    if has_changed_files && opened.views.direct().version() == 0 {
         quota::mark_removed(&folder);
     }
     Ok(opened)
 }
 
-fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, events: &Events) -> Result<Opened> {
+fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode, events: &Events) -> Result<Opened> {
     let journal = Arc::new(journal);
     let workspace = Arc::new(Workspace::new(config));
     let sandbox = Arc::new(Sandbox::probe(config));
     let view = View::direct(workspace.clone(), sandbox.clone(), &journal.session().folder, config, events.clone())?;
+    let views = Arc::new(Views::new(view.clone(), &journal.session().folder, events.clone()));
     let toolbox = Arc::new(Toolbox::new(config, view.tree())?);
     let mut notices: Vec<_> = config.notices.iter().cloned().map(Notice::Settings).collect();
     notices.extend_from_slice(toolbox.notices());
     notices.extend(view.take_notices());
+    let refusal = |error| drafts::refusal(sandbox.level(), sandbox.shortfall(), &error);
+    if mode == Mode::Draft {
+        views.open_draft().map_err(|error| anyhow!(refusal(error)))?;
+        views.set_drafting(true);
+    } else if let Err(error) = views.open_draft_if_kept() {
+        notices.push(Notice::Failed(format!("This session's draft is kept. {}", refusal(error))));
+    } else if views.pending_draft().is_some() {
+        notices.push(Notice::Draft(DraftNotice::Kept));
+        replay.notes.push(drafts::KEPT_NOTE.into());
+    }
+    notices.extend(other_drafts(config, view.tree(), journal.session()));
     prompts::all(config, &mut notices);
     if let Some(why) = sandbox.shortfall() {
         notices.push(Notice::SandboxLowered { level: sandbox.level(), why: why.into() });
@@ -83,5 +107,24 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, events: &E
         journal,
         toolbox,
     };
-    Ok(Opened { services: Arc::new(services), view, replay, notices })
+    services.policy.set_mode(mode);
+    Ok(Opened { services: Arc::new(services), views, sandbox, replay, notices })
+}
+
+/// Those that wait in sessions which nobody has open. One that a crash left half applied is taken back out.
+fn other_drafts(config: &Config, tree: &Tree, own: &SessionFolder) -> Vec<Notice> {
+    let state = config.project_state();
+    let mut notices = Vec::new();
+    for id in view::sessions_with_drafts(&state).into_iter().filter(|id| *id != own.id) {
+        let other = SessionFolder { folder: state.join(&id), id };
+        let Ok(Some(_lock)) = other.lock() else { continue };
+        let draft = DraftFolder::in_session(&other.folder);
+        if draft.applying().is_some() {
+            let _ = view::open_record(tree, &other.folder, config.store_quota());
+        }
+        if draft.may_hold_work() && notices.len() < MOST_MENTIONED_DRAFTS {
+            notices.push(Notice::Draft(DraftNotice::PendingIn { session: other.id }));
+        }
+    }
+    notices
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tokio::task::JoinHandle;
 
+use super::drafts::Drafts;
 use super::reverter::Reverter;
 use super::{export, typed};
 use crate::agent::{self, Inbox, Services};
@@ -14,13 +15,13 @@ use crate::journal::SessionFolder;
 use crate::protocol::{CallId, Event, Events, Extent, Notice, Revert, Scope, WideRevert};
 use crate::provider::Endpoint;
 use crate::tools;
-use crate::view::{View, blocking};
+use crate::view::{View, Views, blocking};
 
 const MOST_LISTED_SESSIONS: usize = 200;
 
 pub struct Requests {
     services: Arc<Services>,
-    view: View,
+    views: Arc<Views>,
     inbox: Arc<Inbox>,
     events: Events,
     /// The newest of those that wait for the disk. Each waits for the one before.
@@ -28,8 +29,8 @@ pub struct Requests {
 }
 
 impl Requests {
-    pub fn new(services: Arc<Services>, view: View, inbox: Arc<Inbox>, events: Events) -> Self {
-        Self { services, view, inbox, events, newest: None }
+    pub fn new(services: Arc<Services>, views: Arc<Views>, inbox: Arc<Inbox>, events: Events) -> Self {
+        Self { services, views, inbox, events, newest: None }
     }
 
     /// Ends when all that has been asked so far is done.
@@ -55,7 +56,7 @@ impl Requests {
     /// `answer` blocks, and gives the event to send.
     fn answer(&mut self, answer: impl FnOnce(&Services, &View) -> Option<Event> + Send + 'static) {
         let services = self.services.clone();
-        let view = self.view.clone();
+        let view = self.views.current().clone();
         let events = self.events.clone();
         self.enqueue(async move {
             if let Some(event) = blocking(move || answer(&services, &view)).await {
@@ -66,9 +67,9 @@ impl Requests {
 
     pub fn show_changes(&mut self, scope: Scope) {
         self.inbox.show_scope(scope.clone());
-        let view = self.view.clone();
+        let views = self.views.clone();
         let events = self.events.clone();
-        self.enqueue(async move { agent::show_changes(&view, scope, &events).await });
+        self.enqueue(async move { agent::show_changes(&views, scope, &events).await });
     }
 
     /// Tells the status bar if a save has made the checks stale.
@@ -77,6 +78,12 @@ impl Requests {
             view.checks();
             None
         });
+    }
+
+    /// After whatever was asked before.
+    pub fn offer_draft(&mut self, drafts: &Arc<Drafts>) {
+        let drafts = drafts.clone();
+        self.enqueue(async move { drafts.offer_if_drafting().await });
     }
 
     /// Without `revert`, it undoes the last one.
@@ -95,7 +102,7 @@ impl Requests {
     }
 
     pub fn reverter(&self) -> Reverter {
-        Reverter::new(self.view.clone(), self.inbox.clone(), self.events.clone())
+        Reverter::new(self.views.clone(), self.inbox.clone(), self.events.clone())
     }
 
     /// `text` is the rule as it was listed, and so masked.
@@ -147,7 +154,7 @@ impl Requests {
 
     /// These two change nothing and can be slow, so nothing waits for them.
     pub fn list_files(&self) {
-        let view = self.view.clone();
+        let view = self.views.current().clone();
         let events = self.events.clone();
         tokio::task::spawn_blocking(move || events.emit(Event::Files(tools::all_files(view.tree()))));
     }
@@ -161,7 +168,7 @@ impl Requests {
     }
 
     pub fn stop_background(&self, id: &str) {
-        if let Some(output) = self.view.outputs().find(id).filter(|output| output.ending().is_none()) {
+        if let Some(output) = self.views.current().outputs().find(id).filter(|output| output.ending().is_none()) {
             output.stop();
             self.inbox.add_note(format!("The user stopped the background command {id}."));
         }

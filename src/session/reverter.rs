@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use crate::agent::{self, Inbox};
 use crate::protocol::{Diff, Event, Events, Extent, Notice, PlannedRevert, Revert, Scope, TaskId, WideRevert};
-use crate::view::{View, blocking};
+use crate::view::{Reverted, Views, blocking};
 
 pub struct Reverter {
-    view: View,
+    views: Arc<Views>,
     inbox: Arc<Inbox>,
     events: Events,
 }
@@ -22,8 +22,8 @@ pub struct Outcome {
 }
 
 impl Reverter {
-    pub fn new(view: View, inbox: Arc<Inbox>, events: Events) -> Self {
-        Self { view, inbox, events }
+    pub fn new(views: Arc<Views>, inbox: Arc<Inbox>, events: Events) -> Self {
+        Self { views, inbox, events }
     }
 
     /// Sends the front end the changes to choose from. Returns whether there are any.
@@ -37,12 +37,11 @@ impl Reverter {
     }
 
     async fn plan(&self, scope: Scope) -> Vec<PlannedRevert> {
-        let view = self.view.clone();
+        let views = self.views.clone();
         blocking(move || {
-            view.catch_up_now();
             let mut plan = Vec::new();
-            for (change, is_advised) in view.revert_plan(&scope) {
-                plan.push(PlannedRevert { diff: Diff::new(change, view.redactor()), is_advised });
+            for (change, is_advised) in views.revert_plan(&scope) {
+                plan.push(PlannedRevert { diff: Diff::new(change, views.direct().redactor()), is_advised });
             }
             plan
         })
@@ -84,14 +83,17 @@ impl Reverter {
     }
 
     async fn change_files(&self, revert: Option<Revert>) -> Outcome {
-        match self.view.revert(revert).await {
-            Some(reverted) => Outcome { notices: reverted.notices(), for_model: reverted.for_model() },
+        match self.views.revert(revert).await {
+            Some(reverted) => Outcome {
+                notices: reverted.iter().flat_map(Reverted::notices).collect(),
+                for_model: reverted.iter().filter_map(Reverted::for_model).reduce(|all, next| format!("{all} {next}")),
+            },
             None => Outcome { notices: vec![Notice::CommandRunning], for_model: None },
         }
     }
 
     async fn show_changes(&self) {
-        agent::show_changes(&self.view, self.inbox.shown_scope(), &self.events).await;
+        agent::show_changes(&self.views, self.inbox.shown_scope(), &self.events).await;
     }
 }
 

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use super::drafts::{self, Drafts};
 use super::open::{Opened, open};
 use super::requests::Requests;
 use super::reverter::Outcome;
@@ -17,11 +18,12 @@ use crate::budget::Budget;
 use crate::config::Config;
 use crate::journal::Entry;
 use crate::protocol::{
-    Activity, AgentId, Command, Detail, End, Event, Events, Extent, Link, Mode, Notice, Opening, Scope, SessionInfo,
-    TaskId, WideRevert,
+    Activity, AgentId, Command, Detail, DraftCommand, DraftNotice, DraftStatus, End, Event, Events, Extent, Link, Mode,
+    Notice, Opening, Scope, SessionInfo, TaskId, WideRevert,
 };
 use crate::provider::{Client, Endpoint, Model};
-use crate::view::{self, Alarm, View, blocking, quota};
+use crate::sandbox::Sandbox;
+use crate::view::{self, Alarm, View, Views, blocking, quota};
 
 /// A burst of saves is looked at once.
 const SAVES_SETTLE: Duration = Duration::from_millis(200);
@@ -37,7 +39,8 @@ pub fn spawn(
     let (command_sender, commands) = mpsc::unbounded_channel();
     let (event_sender, event_receiver) = mpsc::unbounded_channel();
     let events = Events::new(AgentId::MAIN, event_sender, view::redactor_for(&config)).in_detail(detail);
-    let mut opened = open(&Arc::new(config), opening, None, &events)?;
+    let mode = config.mode();
+    let mut opened = open(&Arc::new(config), opening, mode, None, &events)?;
     let notices = std::mem::take(&mut opened.notices);
     let (session, agent) = Session::start(opened, model, events);
     for notice in notices {
@@ -50,7 +53,9 @@ type Commands = mpsc::UnboundedReceiver<Command>;
 
 struct Session {
     services: Arc<Services>,
-    view: View,
+    views: Arc<Views>,
+    sandbox: Arc<Sandbox>,
+    drafts: Arc<Drafts>,
     inbox: Arc<Inbox>,
     requests: Requests,
     events: Events,
@@ -65,18 +70,25 @@ enum Job {
     Task(String),
     UsersCommand(String),
     Compact(String),
+    CheckAgain(Vec<String>),
 }
 
 impl Session {
     /// Goes on from where the journal ends.
-    fn start(Opened { services, view, mut replay, .. }: Opened, model: Model, events: Events) -> (Self, Agent) {
+    fn start(
+        Opened { services, views, sandbox, mut replay, .. }: Opened,
+        model: Model,
+        events: Events,
+    ) -> (Self, Agent) {
         let mut notices = Vec::new();
-        let agent = Agent::new(services.clone(), model, view.clone(), events.clone(), &mut replay, &mut notices);
+        let agent = Agent::new(services.clone(), model, views.clone(), events.clone(), &mut replay, &mut notices);
         let inbox = agent.inbox().clone();
         let mut session = Self {
-            requests: Requests::new(services.clone(), view.clone(), inbox.clone(), events.clone()),
+            requests: Requests::new(services.clone(), views.clone(), inbox.clone(), events.clone()),
+            drafts: Arc::new(Drafts::new(&services.config, views.clone(), inbox.clone(), events.clone())),
             services,
-            view,
+            views,
+            sandbox,
             inbox,
             events,
             model_label: String::new(),
@@ -87,6 +99,7 @@ impl Session {
         if session.last_task > 0 {
             session.events.emit(Event::Past(replay.events));
             session.requests.show_changes(Scope::Session);
+            session.requests.offer_draft(&session.drafts);
         }
         for notice in notices {
             session.events.notify(notice);
@@ -96,7 +109,13 @@ impl Session {
 
     async fn serve(mut self, mut agent: Agent, mut commands: Commands) {
         while let Some(command) = self.next_when_idle(&mut commands).await {
+            let mut may_change_draft = may_change_files(&command);
             match command {
+                Command::Draft(command) => agent = self.handle_draft(agent, command, &mut commands).await,
+                Command::SetMode(mode) => {
+                    self.set_mode(mode).await;
+                    may_change_draft = mode == Mode::Draft;
+                }
                 Command::Say(text) => agent = self.run(agent, Job::Task(self.masked(text)), &mut commands).await,
                 Command::Shell(line) => agent = self.run(agent, Job::UsersCommand(line), &mut commands).await,
                 Command::Compact(focus) => agent = self.run(agent, Job::Compact(focus), &mut commands).await,
@@ -115,8 +134,28 @@ impl Session {
                 let text = self.inbox.take_messages().join("\n\n");
                 agent = self.run(agent, Job::Task(text), &mut commands).await;
             }
+            if may_change_draft && !commands.is_closed() {
+                self.requests.offer_draft(&self.drafts);
+            }
         }
         self.close().await;
+    }
+
+    async fn handle_draft(&mut self, agent: Agent, command: DraftCommand, commands: &mut Commands) -> Agent {
+        self.requests.drained().await;
+        let drafts = self.drafts.clone();
+        let mut job = None;
+        match command {
+            DraftCommand::Review => drafts.review().await,
+            DraftCommand::Apply(reviewed) => drafts.apply(self.last_task, reviewed).await,
+            DraftCommand::Discard => drafts.discard().await,
+            DraftCommand::CheckAgain(reviewed) => job = drafts.checks_to_repeat(reviewed).await.map(Job::CheckAgain),
+            DraftCommand::Resolve(reviewed) => job = drafts.hand_over_conflicts(reviewed).await.map(Job::Task),
+        }
+        let Some(job) = job else { return agent };
+        let agent = self.run(agent, job, commands).await;
+        self.requests.offer_draft(&self.drafts);
+        agent
     }
 
     /// While it waits, a file that the user saves makes the checks stale.
@@ -125,7 +164,7 @@ impl Session {
             tokio::select! {
                 biased;
                 command = commands.recv() => return command,
-                () = next_save(&self.view) => self.requests.show_standing(),
+                () = next_save(self.views.direct()) => self.requests.show_standing(),
             }
         }
     }
@@ -153,6 +192,7 @@ impl Session {
                     }
                     Some(Command::Cancel) => task.cancel.cancel(),
                     Some(Command::ExtendBudget) => task.budget.extend(),
+                    Some(Command::SetMode(mode)) => self.set_mode(mode).await,
                     Some(other) => self.handle(other),
                 },
                 done = &mut working => break done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
@@ -180,7 +220,6 @@ impl Session {
                 }
             }
             Command::Decide(question, decision) => self.services.pipeline.answer(question, decision),
-            Command::SetMode(mode) => self.set_mode(mode),
             Command::ShowChanges(scope) => self.requests.show_changes(scope),
             Command::PlanRevert(WideRevert::All(scope)) => self.requests.plan_revert(scope),
             Command::Revert(revert) => self.requests.revert(Some(revert)),
@@ -202,7 +241,7 @@ impl Session {
             Command::KeepTyped(text) => self.requests.keep_typed(text),
             Command::Export(_) if self.last_task == 0 => self.events.notify(Notice::NothingToExport),
             Command::Export(name) => self.requests.export(name),
-            Command::Cancel | Command::ExtendBudget => {}
+            Command::Cancel | Command::ExtendBudget | Command::SetMode(_) => {}
             Command::Shell(_)
             | Command::Draft(_)
             | Command::Compact(_)
@@ -232,9 +271,9 @@ impl Session {
         self.events.emit(Event::Session(SessionInfo {
             id: self.services.journal.session().id.clone(),
             model: self.model_label.clone(),
-            root: self.view.workspace().project().into(),
+            root: self.views.direct().workspace().project().into(),
             mode: self.services.policy.mode(),
-            sandbox: self.view.sandbox_level(),
+            sandbox: self.sandbox.level(),
         }));
     }
 
@@ -246,9 +285,27 @@ impl Session {
         self.new_budget(model);
     }
 
-    fn set_mode(&self, mode: Mode) {
+    /// The calls of a reply that has come already stay in the view for which they were made.
+    async fn set_mode(&mut self, mode: Mode) {
+        let views = self.views.clone();
+        if mode == Mode::Draft
+            && let Err(error) = blocking(move || views.open_draft().map(drop)).await
+        {
+            let refusal = drafts::refusal(self.sandbox.level(), self.sandbox.shortfall(), &error);
+            self.events.notify(Notice::Failed(refusal));
+            return self.announce();
+        }
+        let was_drafting = self.views.current_draft().is_some();
+        self.views.set_drafting(mode == Mode::Draft);
         self.services.policy.set_mode(mode);
         self.inbox.add_note(agent::mode_note(mode));
+        if was_drafting && mode != Mode::Draft && self.views.was_pending() {
+            self.inbox.add_note(drafts::KEPT_NOTE);
+            self.events.notify(Notice::Draft(DraftNotice::Kept));
+        }
+        if was_drafting != (mode == Mode::Draft) && self.last_task > 0 {
+            self.requests.show_changes(self.inbox.shown_scope());
+        }
         self.services.pipeline.reconsider();
         self.announce();
     }
@@ -298,7 +355,10 @@ impl Session {
         let config = self.services.config.clone();
         let events = self.events.clone();
         self.requests.drained().await;
-        let opened = match blocking(move || open(&config, &opening, Some(&current), &events)).await {
+        let mode = self.services.policy.mode();
+        let was_pending = self.views.was_pending();
+        let earlier = current.id.clone();
+        let opened = match blocking(move || open(&config, &opening, mode, Some(&current), &events)).await {
             Ok(opened) => opened,
             Err(error) => {
                 self.events.notify(Notice::Failed(format!("{error:#}")));
@@ -306,7 +366,8 @@ impl Session {
             }
         };
         self.close().await;
-        opened.services.policy.set_mode(self.services.policy.mode());
+        self.events.emit(Event::Draft(DraftStatus::default()));
+        self.events.emit(Event::DraftReview(None));
         // A fork goes on as it was. Elsewhere, the rules for one session end with it.
         if is_fork {
             opened.services.policy.adopt_rules(&self.services.policy);
@@ -317,21 +378,31 @@ impl Session {
         if let Some(notice) = kept {
             self.events.notify(notice);
         }
+        if was_pending {
+            self.events.notify(Notice::Draft(DraftNotice::PendingIn { session: earlier }));
+        }
         agent
     }
 
     async fn close(&mut self) {
         self.requests.drained().await;
-        self.view.stop_background().await;
+        self.views.direct().stop_background().await;
+        let views = self.views.clone();
+        blocking(move || views.close()).await;
         // The model hears of the last reverts and commands when the session is resumed.
         for note in self.inbox.take_notes().into_iter().filter(|_| self.last_task > 0) {
             let _ = self.services.journal.append(&Entry::Note(self.masked(note)));
         }
-        if self.view.version() > 0 {
+        if self.views.direct().version() > 0 {
             let config = self.services.config.clone();
             blocking(move || quota::enforce(&config.dirs.projects(), config.store_quota())).await;
         }
     }
+}
+
+fn may_change_files(command: &Command) -> bool {
+    use Command::{PlanRevert, Revert, Rewind, Say, Shell, UndoRevert};
+    matches!(command, Say(_) | Shell(_) | PlanRevert(_) | Revert(_) | UndoRevert | Rewind { .. })
 }
 
 async fn work(
@@ -346,6 +417,7 @@ async fn work(
         Job::Task(text) => end = Some(agent.run_task(&task, text).await),
         Job::UsersCommand(line) => agent.run_users_command(&task, &line).await,
         Job::Compact(focus) => agent.compact(&task, &focus).await,
+        Job::CheckAgain(lines) => agent.check_again(&task, &lines).await,
     }
     (agent, end)
 }

@@ -6,6 +6,8 @@ use std::time::{Duration, SystemTime};
 use crate::policy::checks::{Found, Kind, TestRun, Tested};
 use crate::process::Written;
 use crate::protocol::{CheckRun, CheckStatus, Standing};
+use crate::shell;
+use crate::workspace::Workspace;
 
 /// The status of a program that was ended because its reader had had enough.
 const BROKEN_PIPE: i32 = 141;
@@ -121,10 +123,34 @@ impl Checks {
     }
 
     /// `digest_of` gives that of the files which a check has seen, where that is known.
-    pub(super) fn add(&mut self, checked: CheckResults, digest_of: impl Fn(&CheckResult) -> Option<u64>) {
+    pub(super) fn add(&mut self, checked: CheckResults, mut digest_of: impl FnMut(&CheckResult) -> Option<u64>) {
         for result in checked.results {
             self.runs.push(Run { digest: digest_of(&result), result, took: checked.took });
         }
+    }
+
+    /// The files that had the one digest have come to have the other, without changing.
+    pub(super) fn rename_digest(&mut self, old: u64, new: Option<u64>) {
+        for run in self.runs.iter_mut().filter(|run| run.digest == Some(old)) {
+            run.digest = new;
+        }
+    }
+
+    /// A command line for each check that has passed or still fails, unless a later one covers it.
+    pub fn lines_to_repeat(&self, workspace: &Workspace) -> Vec<String> {
+        let mut repeated: Vec<&Found> = Vec::new();
+        for run in self.runs.iter().rev().filter(|run| run.result.has_passed().is_some()) {
+            let check = run.check();
+            let is_wanted = run.result.has_passed() == Some(true) || self.failing().any(|each| std::ptr::eq(each, run));
+            if is_wanted && !repeated.iter().any(|later| later.covers(check) || later.command == check.command) {
+                repeated.push(check);
+            }
+        }
+        let line = |check: &&Found| match workspace.name(&check.folder).to_string_lossy() {
+            folder if folder.is_empty() => check.command.clone(),
+            folder => format!("cd {} && {}", shell::quote(&folder), check.command),
+        };
+        repeated.iter().rev().map(line).collect()
     }
 
     fn is_current(&self, run: &Run) -> bool {

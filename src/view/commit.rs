@@ -1,19 +1,22 @@
 //! The one place where changes enter a view, and so the one place for each safeguard.
 //!
-//! Everything here blocks. Where several locks are held, the order is: observer, record, checks.
+//! Everything here blocks. Where several locks are held, the order is: observer, draft, record, checks.
+//! The observer's lock is held for each whole step, and that of a draft before its parent's.
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::apply::restore::{Resolve, restore};
 use super::apply::{self, ApplyError, Reverted, choose, revert};
-use super::checks::{CheckResults, Checks, OwnWrites};
+use super::checks::{CheckResult, CheckResults, Checks, OwnWrites};
+use super::draft::DraftTracker;
 use super::files::{Tree, ignored};
 use super::fork_diff::{ForkDiff, ForkPoint};
 use super::guard::{self, Authorship};
@@ -33,6 +36,8 @@ pub enum Base {
     Direct,
     /// An overlay catches every write, so nothing is scanned.
     Fork { parent: Arc<Contents>, point: ForkPoint },
+    /// An overlay that lasts. Its upper folders are looked at after each command.
+    Draft { parent: Arc<Contents>, tracker: Box<Mutex<DraftTracker>> },
 }
 
 /// A view's files, and all that is known about them.
@@ -82,7 +87,10 @@ impl Contents {
     pub fn commit(&self, work: Work, cancel: &CancellationToken) -> Result<Committed, CommitError> {
         let observer = &mut *self.observer.lock();
         if let Work::Process { writer: Some(writer), .. } = &work {
-            observer.end(*writer);
+            match self.draft() {
+                Some(mut draft) => draft.end(*writer),
+                None => observer.end(*writer),
+            }
         }
         // What processes have changed so far comes first, so that each change has one author.
         let observed = self.take_in(observer);
@@ -91,6 +99,10 @@ impl Contents {
         let mut digest = None;
         let committed = match work {
             Work::Background => Ok(observed),
+            Work::Process { checks, digest_before, .. } if self.is_draft() => {
+                self.add_draft_checks(checks, &observed, digest_before);
+                Ok(observed)
+            }
             Work::Process { writer: Some(_), checks, .. } => {
                 checked = Some(checks);
                 digest = Some(self.with_own_writes(observer, observer.digest()));
@@ -112,8 +124,11 @@ impl Contents {
                 self.land(observer, |record| self.apply_fork(record, cause, &diff))
             }
             Work::Revert(wanted) => {
-                self.land(observer, |record| Ok(revert::revert(record, &self.tree, &wanted).into()))
+                self.take_back_wanted(observer, |record| revert::revert(record, &self.tree, &wanted))
             }
+            Work::Drop(reversals) => self.take_back_wanted(observer, |record| {
+                restore(record, &self.tree, Cause::Revert(Scope::Session), &reversals, Resolve::Firm)
+            }),
             Work::UndoRevert => {
                 self.land(observer, |record| Ok(revert::undo_revert(record, &self.tree, Undoable::UsersReverts).into()))
             }
@@ -123,6 +138,18 @@ impl Contents {
             self.add_checks(observer, checks, committed, digest);
         }
         committed
+    }
+
+    fn take_back_wanted(
+        &self,
+        observer: &mut Observer,
+        revert: impl FnOnce(&mut Record) -> Reverted,
+    ) -> Result<Committed, CommitError> {
+        let mut committed = self.land(observer, |record| Ok(revert(record).into()))?;
+        if let Some(mut draft) = self.draft() {
+            draft.uncover(&mut self.record.lock(), &mut committed.reverted);
+        }
+        Ok(committed)
     }
 
     /// Changes that Belay makes itself.
@@ -160,7 +187,9 @@ impl Contents {
                 name: forbidden.path,
             });
         }
-        match rename {
+        // An overlay cannot rename a folder that is the user's.
+        let is_folder = |name: &PathBuf| self.tree.metadata(name).is_ok_and(|found| found.is_dir());
+        match rename.filter(|(from, _)| matches!(self.base, Base::Direct) || !is_folder(from)) {
             Some((from, to)) => apply::rename(record, &self.tree, cause, &from, &to, &changes)?,
             None => apply::apply(record, &self.tree, cause, &changes, &[])?,
         }
@@ -184,7 +213,7 @@ impl Contents {
 
     /// Records what processes have changed, and takes back what they were not allowed to.
     fn take_in(&self, observer: &mut Observer) -> Committed {
-        let observed = observer.look();
+        let observed = self.draft().map_or_else(|| observer.look(), |mut draft| draft.look());
         self.pass_on_notices(observer);
         let Some(Observed { mut step, is_doubtful, controls, uncovered_edits }) = observed else {
             return Committed::default();
@@ -248,7 +277,7 @@ impl Contents {
         }
         let Some(taken_back) = &committed.taken_back else { return };
         if is_background {
-            let mut evidence = self.evidence.lock();
+            let mut evidence = self.shared_evidence();
             let states: Vec<_> = forbidden.iter().map(|change| (change.path.clone(), change.after.ids())).collect();
             // A command that keeps at it is not worth a note each time.
             if std::mem::replace(&mut evidence.last_forbidden, states) == evidence.last_forbidden {
@@ -262,7 +291,9 @@ impl Contents {
     /// Ends every commit.
     fn resume(&self, observer: &mut Observer, record: &mut Record) {
         self.evidence.lock().record_version = record.version();
-        if let Err(error) = observer.resume(record) {
+        if let Some(mut draft) = self.draft() {
+            draft.resume(record);
+        } else if let Err(error) = observer.resume(record) {
             self.events.notify(Notice::BackgroundNotRecorded(error.to_string()));
         }
     }
@@ -276,6 +307,14 @@ impl Contents {
         checks.add(checked, |result| digest.filter(|_| !around.undercuts(result)));
         let outputs = around.new_outputs();
         check_outputs.extend(outputs);
+    }
+
+    /// `saves` is the digest of the user's files from before the checks began.
+    fn add_draft_checks(&self, checked: CheckResults, committed: &Committed, saves: Option<u64>) {
+        let Some(mut draft) = self.draft().filter(|_| !checked.results.is_empty()) else { return };
+        let digest = saves.filter(|_| committed.taken_back.is_none()).map(|saves| saves ^ draft.digest());
+        let digest_of = |result: &CheckResult| digest.filter(|_| !draft.undercuts(result, &committed.changes));
+        self.shared_evidence().checks.add(checked, digest_of);
     }
 
     /// Registers a process that is about to start, and protects what it could destroy for good.
@@ -293,6 +332,10 @@ impl Contents {
         }
         let observer = &mut *self.observer.lock();
         self.take_in(observer);
+        if let Some(mut draft) = self.draft() {
+            on_protected(contained);
+            return draft.start(writer).map(Some);
+        }
         self.cover(observer, cancel)?;
         contained.protect(observer.paths_to_protect(writer.may_write_git));
         writer.guarded = contained.guarded();
@@ -302,7 +345,7 @@ impl Contents {
 
     /// Only a check has a use for this, so it waits for the first.
     pub fn watch_dependencies(&self) {
-        self.observer.lock().watch_dependencies();
+        self.keeper().observer.lock().watch_dependencies();
     }
 
     /// From now on, the user works beside the background commands.
@@ -331,6 +374,7 @@ impl Contents {
         let digest = match &self.base {
             Base::Direct => self.cover(observer, cancel).ok().map(|()| observer.digest())?,
             Base::Fork { parent, .. } => parent.current_digest(cancel)?,
+            Base::Draft { tracker, .. } => return Some(self.saves_digest(observer, cancel)? ^ tracker.lock().digest()),
         };
         Some(self.with_own_writes(observer, digest))
     }
@@ -346,6 +390,62 @@ impl Contents {
         digest.wrapping_add(evidence.unwatched_processes)
     }
 
+    /// Of the user's files under a draft, which has taken them all in by then.
+    fn saves_digest(&self, observer: &mut Observer, cancel: &CancellationToken) -> Option<u64> {
+        let digest = self.keeper().current_digest(cancel);
+        self.follow(observer);
+        digest
+    }
+
+    /// What a check that is about to start is held against, where its own command is not watched for that.
+    pub fn digest_before_check(&self, may_write: bool, cancel: &CancellationToken) -> Option<u64> {
+        if self.is_draft() {
+            return self.saves_digest(&mut self.observer.lock(), cancel);
+        }
+        if may_write { None } else { self.current_digest(cancel) }
+    }
+
+    /// Makes a draft show all that the user has saved.
+    pub fn follow_saves(&self) {
+        self.follow(&mut self.observer.lock());
+    }
+
+    fn follow(&self, observer: &mut Observer) {
+        self.take_in(observer);
+        if let Some(mut draft) = self.draft() {
+            draft.follow_saves(&mut self.record.lock());
+        }
+    }
+
+    /// Only for a draft.
+    pub fn with_draft<T>(&self, work: impl FnOnce(&mut DraftTracker, &mut Record) -> T) -> T {
+        let _observer = self.observer.lock();
+        let mut draft = self.draft().expect("only a draft's view is asked");
+        let mut record = self.record.lock();
+        let done = work(&mut draft, &mut record);
+        self.evidence.lock().record_version = record.version();
+        done
+    }
+
+    /// `None` where no check has run, so that nothing is scanned for it.
+    pub fn digest_if_checked(&self) -> Option<u64> {
+        let has_checks = !self.shared_evidence().checks.is_empty();
+        has_checks.then(|| self.current_digest(&CancellationToken::new()))?
+    }
+
+    /// The files are now what a draft with this digest was, so its checks hold for them.
+    pub fn carry_checks(&self, old: u64) {
+        let new = self.current_digest(&CancellationToken::new());
+        self.evidence.lock().checks.rename_digest(old, new);
+    }
+
+    /// Makes a build take these files for changed.
+    pub fn mark_as_new(&self, names: &[PathBuf]) {
+        for name in names {
+            let _ = self.tree.open(name).and_then(|file| file.set_modified(SystemTime::now()));
+        }
+    }
+
     pub fn current_digest(&self, cancel: &CancellationToken) -> Option<u64> {
         let observer = &mut *self.observer.lock();
         self.take_in(observer);
@@ -354,15 +454,15 @@ impl Contents {
 
     /// The checks, held against the files as they are now. The status bar hears when their standing changes.
     pub fn checks(&self) -> Checks {
-        if self.evidence.lock().checks.is_empty() {
+        if self.shared_evidence().checks.is_empty() {
             return Checks::default();
         }
         let observer = &mut *self.observer.lock();
         self.take_in(observer);
         // Without a scan no check has a digest, so there is nothing to scan for.
-        let has_digests = self.is_fork() || observer.is_scanned();
+        let has_digests = !matches!(self.base, Base::Direct) || observer.is_scanned();
         let digest = has_digests.then(|| self.digest(observer, &CancellationToken::new())).flatten();
-        let mut evidence = self.evidence.lock();
+        let mut evidence = self.shared_evidence();
         evidence.checks.set_digest(digest);
         let standing = evidence.checks.standing();
         if std::mem::replace(&mut evidence.standing, standing) != standing {
@@ -372,18 +472,18 @@ impl Contents {
     }
 
     pub fn start_task(&self) {
-        self.evidence.lock().checks.start_task();
+        self.shared_evidence().checks.start_task();
     }
 
     pub fn taken_back_in_background(&self) -> Vec<TakenBack> {
-        self.evidence.lock().taken_back.clone()
+        self.shared_evidence().taken_back.clone()
     }
 
     /// For while no task runs. `None` where no save could change the checks' standing.
     pub fn alarm(&self) -> Option<Alarm> {
-        let mut observer = self.observer.lock();
+        let mut observer = self.keeper().observer.lock();
         observer.note_time_has_passed();
-        let evidence = self.evidence.lock();
+        let evidence = self.shared_evidence();
         // Looking at every file again and again is worth it only to withdraw a pass.
         let is_worth_it =
             |alarm: &Alarm| matches!(alarm, Alarm::WhenReadable(_)) || evidence.standing == Standing::Verified;
@@ -420,7 +520,7 @@ impl Contents {
     }
 
     pub fn uncovered(&self, command: &Assessment, cancel: &CancellationToken) -> Option<Uncovered> {
-        if self.is_fork() {
+        if !matches!(self.base, Base::Direct) {
             return None;
         }
         let observer = &mut *self.observer.lock();
@@ -438,7 +538,12 @@ impl Contents {
     }
 
     pub fn changes(&self, scope: &Scope) -> Vec<Change> {
-        self.record.lock().changes(scope)
+        let _observer = self.is_draft().then(|| self.observer.lock());
+        match self.draft() {
+            Some(mut draft) if *scope == Scope::Session => draft.changes(),
+            Some(mut draft) => draft.still_changed(self.record.lock().changes(scope)),
+            None => self.record.lock().changes(scope),
+        }
     }
 
     pub fn revert_plan(&self, scope: &Scope) -> Vec<(Change, bool)> {
@@ -456,6 +561,23 @@ impl Contents {
 
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
+    }
+
+    pub fn is_draft(&self) -> bool {
+        matches!(self.base, Base::Draft { .. })
+    }
+
+    fn draft(&self) -> Option<MutexGuard<'_, DraftTracker>> {
+        if let Base::Draft { tracker, .. } = &self.base { Some(tracker.lock()) } else { None }
+    }
+
+    /// A draft is the user's files as they may come to be, so one list of checks serves both.
+    fn keeper(&self) -> &Self {
+        if let Base::Draft { parent, .. } = &self.base { parent } else { self }
+    }
+
+    fn shared_evidence(&self) -> MutexGuard<'_, Evidence> {
+        self.keeper().evidence.lock()
     }
 
     fn is_fork(&self) -> bool {

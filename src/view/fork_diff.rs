@@ -14,8 +14,10 @@ use super::guard::{self, Authorship};
 use super::track::Observer;
 use super::track::controls::{self, Controls, Judge, changed_at};
 use crate::change::{Change, Content, Node};
+use crate::protocol::{Check, Mark};
 use crate::redact::known;
 use crate::sandbox::Compartment;
+use crate::text;
 use crate::workspace::{Location, Workspace};
 
 const MOST_CHANGES: usize = 20_000;
@@ -29,8 +31,8 @@ pub(super) struct ForkPoint {
     pub compartment: Arc<Compartment>,
     /// By the file system's clock.
     pub began: SystemTime,
-    /// Of the parent's files then.
-    pub digest: u64,
+    /// Of the parent's files then, where checks are to be carried over by it.
+    pub digest: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -52,6 +54,22 @@ pub struct ForkDiff {
     is_partial: bool,
 }
 
+/// What a fork has written, before the guards have seen it. The fields are those of `ForkDiff`.
+#[derive(Default)]
+pub struct Written {
+    pub changes: Vec<Change>,
+    pub quiet: Vec<Change>,
+    pub bulk: Vec<Bulk>,
+}
+
+impl Written {
+    /// Whether anything at or under the path is written.
+    pub fn touches(&self, path: &Path) -> bool {
+        let changed = self.changes.iter().chain(&self.quiet).map(|change| &change.path);
+        changed.chain(self.bulk.iter().map(|bulk| &bulk.name)).any(|name| name.starts_with(path))
+    }
+}
+
 /// The ignored paths that a fork has touched.
 #[derive(Clone, Default)]
 pub struct BuildOutput {
@@ -64,36 +82,57 @@ pub struct BuildOutput {
 impl ForkDiff {
     /// `observer` is the parent's.
     pub(super) fn read(point: ForkPoint, fork: &Tree, parent: &Tree, observer: &Observer) -> io::Result<Self> {
-        let diff = Self {
-            point: point.clone(),
-            changes: Vec::new(),
-            quiet: Vec::new(),
-            bulk: Vec::new(),
+        let workspace = parent.workspace();
+        let mut reader = Reader {
+            parent,
+            observer,
+            ignores: Ignores::new(workspace),
+            bytes: 0,
+            began: point.began,
+            written: Written::default(),
+            saved_meanwhile: Vec::new(),
+        };
+        for layer in point.compartment.project_layers() {
+            reader.compare(workspace.name(layer.target()), Some(layer.upper()), Above::default())?;
+        }
+        let repositories: Vec<_> = observer.repositories().cloned().collect();
+        let diff = Self::guarded(point, reader.written, fork, parent, &repositories);
+        Ok(Self { saved_meanwhile: reader.saved_meanwhile, ..diff })
+    }
+
+    /// Less what may not change. `repositories` are the git folders that the parent is known to have.
+    pub(super) fn guarded(
+        point: ForkPoint,
+        written: Written,
+        fork: &Tree,
+        parent: &Tree,
+        repositories: &[PathBuf],
+    ) -> Self {
+        let Written { changes, quiet, bulk } = written;
+        let mut diff = Self {
+            point,
+            changes,
+            quiet,
+            bulk,
             repositories: Vec::new(),
             left_out: Vec::new(),
             saved_meanwhile: Vec::new(),
             output: BuildOutput::default(),
             is_partial: false,
         };
-        let workspace = parent.workspace();
-        let mut reader = Reader { parent, observer, ignores: Ignores::new(workspace), bytes: 0, diff };
-        for layer in point.compartment.project_layers() {
-            reader.compare(workspace.name(layer.target()), Some(layer.upper()), Above::default())?;
-        }
-        let mut diff = reader.diff;
-        diff.leave_out_planted_controls(fork, parent, observer);
+        diff.leave_out_planted_controls(fork, parent, repositories);
         diff.keep_repositories_that_were_not_moved(fork, parent);
-        diff.leave_out_forbidden(workspace);
+        diff.leave_out_forbidden(parent.workspace());
         diff.output = diff.sum_up();
-        Ok(diff)
+        diff
     }
 
     /// What is carried over in bulk is not looked at file by file, so a hook could hide in it.
-    fn leave_out_planted_controls(&mut self, fork: &Tree, parent: &Tree, observer: &Observer) {
+    fn leave_out_planted_controls(&mut self, fork: &Tree, parent: &Tree, repositories: &[PathBuf]) {
         let find =
             |bulk: &Bulk| bulk.upper.as_ref().map_or_else(Vec::new, |upper| controls::find(upper, &bulk.name, None));
         let found: Vec<_> = self.bulk.iter().map(find).collect();
-        let judge = Judge::new(fork, found.iter().flatten().chain(observer.repositories()));
+        let judge = Judge::new(fork, found.iter().flatten().chain(repositories));
         for (Bulk { name, upper, left_out }, folders) in self.bulk.iter_mut().zip(found) {
             let Some(upper) = upper else { continue };
             for folder in folders {
@@ -104,7 +143,7 @@ impl ForkDiff {
                 } else if before.exist() {
                     judge.forbidden(&folder, before.changes_to(&after, &folder), false)
                 } else {
-                    let others: Vec<_> = observer.repositories().map(|other| Controls::read(parent, other)).collect();
+                    let others: Vec<_> = repositories.iter().map(|other| Controls::read(parent, other)).collect();
                     let planted = judge.forbidden(&folder, after.additions(&folder, &others), true);
                     if folder.ends_with(".git") && planted.iter().all(|change| change.path != folder) {
                         self.repositories.push(folder.clone());
@@ -183,8 +222,19 @@ impl ForkDiff {
         &self.left_out
     }
 
-    pub fn new_repositories(&self) -> &[PathBuf] {
-        &self.repositories
+    /// What it does besides the changes that are shown.
+    pub fn remarks(&self) -> Vec<Check> {
+        let mut remarks = Vec::new();
+        let BuildOutput { written, deleted, names } = &self.output;
+        if !names.is_empty() {
+            let names = text::list_some(names.iter().map(|name| name.display()), 4);
+            remarks.push(Mark::Caution.says(format!("ignored paths: {written} written, {deleted} deleted ({names})")));
+        }
+        if !self.repositories.is_empty() {
+            let names = text::list_some(self.repositories.iter().map(|name| name.display()), 4);
+            remarks.push(Mark::Caution.says(format!("makes a git repository: {names}")));
+        }
+        remarks
     }
 
     /// Whether it changes nothing but build output.
@@ -246,7 +296,7 @@ impl ForkDiff {
 
     /// Of the files that the fork began with, if all that it wrote is to be committed.
     pub(super) fn base_digest(&self) -> Option<u64> {
-        (!self.is_partial && self.left_out.is_empty()).then_some(self.point.digest)
+        self.point.digest.filter(|_| !self.is_partial && self.left_out.is_empty())
     }
 
     pub(super) fn compartment(&self) -> &Compartment {
@@ -264,7 +314,7 @@ impl ForkDiff {
 }
 
 /// Whether a file that `upper` would replace has changed since `began`. Without `upper`, all of `lower` goes.
-fn was_saved(lower: &Path, upper: Option<&Path>, began: SystemTime) -> bool {
+pub(super) fn was_saved(lower: &Path, upper: Option<&Path>, began: SystemTime) -> bool {
     let Ok(found) = lower.symlink_metadata() else { return false };
     if !found.is_dir() {
         return changed_at(&found) > began;
@@ -323,7 +373,9 @@ struct Reader<'a> {
     observer: &'a Observer,
     ignores: Ignores,
     bytes: usize,
-    diff: ForkDiff,
+    began: SystemTime,
+    written: Written,
+    saved_meanwhile: Vec<PathBuf>,
 }
 
 /// What the folders above a path mean for it.
@@ -340,7 +392,7 @@ struct Above {
 impl Reader<'_> {
     /// Without `upper`, the path is gone.
     fn compare(&mut self, name: &Path, upper: Option<&Path>, above: Above) -> io::Result<()> {
-        let count = self.diff.changes.len() + self.diff.quiet.len();
+        let count = self.written.changes.len() + self.written.quiet.len();
         if count > MOST_CHANGES || self.bytes > MOST_BYTES || above.depth > MOST_DEPTH {
             return Err(io::Error::other("it changes over 20,000 files or 256 MB"));
         }
@@ -359,15 +411,13 @@ impl Reader<'_> {
         let is_whole_repository = name.ends_with(".git") && (repository_comes || repository_goes);
         if is_whole_repository || (is_folder && !is_top && self.is_bulk(name, upper, is_build)) {
             if !before.is_absent() && replaces {
-                self.diff.changes.push(Change::new(name, Node::NotCaptured, Node::Absent));
+                self.written.changes.push(Change::new(name, Node::NotCaptured, Node::Absent));
             }
             self.add_bulk(name, upper);
             return Ok(());
         }
-        if !before.is_folder()
-            && self.parent.metadata(name).is_ok_and(|found| changed_at(&found) > self.diff.point.began)
-        {
-            self.diff.saved_meanwhile.push(name.into());
+        if !before.is_folder() && self.parent.metadata(name).is_ok_and(|found| changed_at(&found) > self.began) {
+            self.saved_meanwhile.push(name.into());
         }
         let upper_folder = upper.filter(|_| after.is_folder());
         let mut inside = upper_folder.map_or(Ok(BTreeSet::new()), upper::names_in)?;
@@ -409,7 +459,7 @@ impl Reader<'_> {
     }
 
     fn add_bulk(&mut self, name: &Path, upper: Option<&Path>) {
-        self.diff.bulk.push(Bulk { name: name.into(), upper: upper.map(Into::into), left_out: Default::default() });
+        self.written.bulk.push(Bulk { name: name.into(), upper: upper.map(Into::into), left_out: Default::default() });
     }
 
     fn add_change(&mut self, change: Change, upper: Option<&Path>, place: Above) {
@@ -423,9 +473,9 @@ impl Reader<'_> {
             self.add_bulk(&change.path, upper.filter(|_| !change.after.is_captured()));
         }
         if change.is_captured() && !change.after.is_absent() && self.is_build_output(&change, place) {
-            self.diff.quiet.push(change);
+            self.written.quiet.push(change);
         } else {
-            self.diff.changes.push(change);
+            self.written.changes.push(change);
         }
     }
 }

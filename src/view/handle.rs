@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
@@ -12,8 +13,9 @@ use super::apply::Reverted;
 use super::apply::recovery::open_record;
 use super::checks::{CheckResults, Checks};
 use super::commit::{Base, Contents};
+use super::draft::{DraftFolder, DraftTracker};
 use super::files::Tree;
-use super::fork_diff::{ForkDiff, ForkPoint};
+use super::fork_diff::{ForkDiff, ForkPoint, Written};
 use super::secrets::Secrets;
 use super::store::{Cause, Record, quota};
 use super::track::controls::changed_at;
@@ -22,11 +24,11 @@ use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::Change;
 use crate::config::Config;
 use crate::policy::Assessment;
-use crate::process::{Launch, Outputs, Started, Warden, Wardens};
+use crate::process::{Launch, Output, Outputs, Started, Warden, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
 use crate::redact::Redactor;
 use crate::sandbox::network::Watch;
-use crate::sandbox::{Compartment, Contained, Evidence, Grants, Hint, Reach, Sandbox, missed_variables};
+use crate::sandbox::{self, Compartment, Contained, Evidence, Grants, Hint, Reach, Sandbox, missed_variables};
 use crate::workspace::{Mount, Workspace};
 
 /// Runs `work` on a thread that may wait. A panic there is a panic here.
@@ -46,7 +48,10 @@ pub struct View {
     sandbox: Arc<Sandbox>,
     compartment: Arc<Compartment>,
     wardens: Arc<Wardens>,
+    /// The same for all of a session's views.
     outputs: Arc<Outputs>,
+    /// Of the background commands that work in this view.
+    own_outputs: Arc<Outputs>,
     /// Held while something writes in the foreground, so that each change has one author.
     write_lock: Arc<Mutex<()>>,
     events: Events,
@@ -110,6 +115,7 @@ impl View {
             sandbox,
             wardens: Arc::default(),
             outputs: Arc::default(),
+            own_outputs: Arc::default(),
             write_lock: Arc::default(),
             events,
             quota,
@@ -128,10 +134,9 @@ impl View {
             self.contents.current_digest(cancel).ok_or_else(|| io::Error::other("the files were not scanned"))?;
         let compartment = Arc::new(self.compartment.fork(self.workspace())?);
         let scratch = compartment.scratch().ok_or_else(|| io::Error::other("the fork has no folder of its own"))?;
-        let layers = compartment.project_layers().iter();
-        let mounts = layers.map(|layer| Mount { target: layer.target().into(), access: layer.access().into() });
-        let tree = Tree::new(Arc::new(self.workspace().mounted(mounts.collect())));
-        let point = ForkPoint { compartment: compartment.clone(), began: changed_at(&scratch.metadata()?), digest };
+        let tree = self.tree_in(&compartment);
+        let began = changed_at(&scratch.metadata()?);
+        let point = ForkPoint { compartment: compartment.clone(), began, digest: Some(digest) };
         let contents = Contents::new(
             tree.clone(),
             Base::Fork { parent: self.contents.clone(), point },
@@ -141,6 +146,64 @@ impl View {
             self.events.clone(),
         );
         Ok(Self { contents: Arc::new(contents), compartment, write_lock: Arc::default(), ..self.clone() })
+    }
+
+    /// The draft of this view that lies in `folder`, or a new one there. It blocks.
+    pub(super) fn drafted(&self, folder: &DraftFolder) -> io::Result<Self> {
+        let workspace = self.workspace();
+        if let Some(missing) = folder.further_folders(workspace).first() {
+            return Err(io::Error::other(format!("it also changes {}, so give --add-dir for that", missing.display())));
+        }
+        let mut targets: Vec<_> = workspace.tops().map(Path::to_owned).collect();
+        targets.extend(
+            sandbox::git_folders(workspace.repository().as_ref()).into_iter().filter(|git| !workspace.contains(git)),
+        );
+        targets.sort();
+        targets.dedup_by(|later, earlier| later.starts_with(earlier));
+        let layers = targets.iter().map(|target| folder.layer(target).map(|layer| (layer.target, layer.upper)));
+        let compartment = Arc::new(self.compartment.layered(layers.collect::<io::Result<_>>()?)?);
+        let tree = self.tree_in(&compartment);
+        let record = open_record(&tree, folder.path(), Record::NO_QUOTA)?;
+        let layers = compartment.project_layers().to_vec();
+        let tracker = DraftTracker::open(folder.clone(), tree.clone(), self.tree().clone(), layers, &record);
+        let contents = Contents::new(
+            tree.clone(),
+            Base::Draft { parent: self.contents.clone(), tracker: Box::new(tracker.into()) },
+            Secrets::new(self.redactor().clone(), tree.clone()),
+            Observer::new(tree, folder.path(), 0, Peers::default()),
+            record,
+            self.events.clone(),
+        );
+        contents.follow_saves();
+        let contents = Arc::new(contents);
+        Ok(Self { contents, compartment, own_outputs: Arc::default(), write_lock: Arc::default(), ..self.clone() })
+    }
+
+    fn tree_in(&self, compartment: &Compartment) -> Tree {
+        let layers = compartment.project_layers().iter();
+        let mounts = layers.map(|layer| Mount { target: layer.target().into(), access: layer.access().into() });
+        Tree::new(Arc::new(self.workspace().mounted(mounts.collect())))
+    }
+
+    pub fn is_draft(&self) -> bool {
+        self.contents.is_draft()
+    }
+
+    /// What this draft has written, as changes to the user's files as they are now. It blocks.
+    pub(super) fn diff_of_draft(&self, written: Written, direct: &Self) -> ForkDiff {
+        let point = ForkPoint { compartment: self.compartment.clone(), began: SystemTime::now(), digest: None };
+        ForkDiff::guarded(point, written, self.tree(), direct.tree(), &[".git".into()])
+    }
+
+    /// Keeps all else from writing in the foreground. `None` while a command does.
+    pub(super) fn hold_still(&self) -> Option<OwnedMutexGuard<()>> {
+        self.write_lock.clone().try_lock_owned().ok()
+    }
+
+    /// It blocks. `None` while a command runs.
+    pub(super) fn commit_if_idle(&self, work: Work) -> Option<Result<Committed, CommitError>> {
+        let _alone = self.hold_still()?;
+        Some(self.contents.commit(work, &CancellationToken::new()))
     }
 
     /// All that this fork has written, less what may not change.
@@ -168,6 +231,11 @@ impl View {
         &self.outputs
     }
 
+    pub fn keep_background(&self, id: &str, output: Arc<Output>) {
+        self.own_outputs.keep(id, output.clone());
+        self.outputs.keep(id, output);
+    }
+
     /// Learns a file's secrets, if it is one that holds any. It blocks.
     pub fn consider_secrets(&self, name: &Path) {
         self.contents.secrets().consider(name);
@@ -176,8 +244,11 @@ impl View {
     /// Takes in new secrets, and what background commands have done. It blocks. Call it before
     /// anything is read, so that nothing is seen which a safeguard would have masked or taken back.
     pub fn catch_up_now(&self) {
+        if self.is_draft() {
+            self.contents.follow_saves();
+        }
         self.contents.secrets().refresh();
-        if !self.outputs.running().is_empty() {
+        if !self.own_outputs.running().is_empty() {
             let _ = self.contents.commit(Work::Background, &CancellationToken::new());
         }
     }
@@ -236,6 +307,9 @@ impl View {
     /// Without `revert`, it undoes the last one. `None` while a command runs, whose doing it would be taken for.
     pub async fn revert(&self, revert: Option<Revert>) -> Option<Reverted> {
         let _alone = self.write_lock.try_lock().ok()?;
+        if self.is_draft() {
+            self.catch_up().await;
+        }
         let work = revert.map_or(Work::UndoRevert, Work::Revert);
         let committed = self.commit(work, &CancellationToken::new()).await.unwrap_or_default();
         Some(committed.reverted)
@@ -267,6 +341,7 @@ impl View {
         for warning in contained.warnings() {
             self.events.notify(Notice::SandboxFault(warning.clone()));
         }
+        let digest_before = holds_check.then(|| self.contents.digest_before_check(may_write, cancel)).flatten();
         let mut warden = None;
         let mut brief = |contained: &Contained| {
             if reach.is_some() && warden.is_none() {
@@ -286,7 +361,6 @@ impl View {
             };
             id = self.contents.start(writer, &mut contained, &mut brief, cancel).map_err(PrepareError::Record)?;
         }
-        let digest_before = (holds_check && !may_write).then(|| self.contents.current_digest(cancel)).flatten();
         brief(&contained);
         if holds_check {
             self.contents.watch_dependencies();
@@ -404,17 +478,17 @@ impl View {
 
     /// Ends the background commands, and waits until what they changed is recorded.
     pub async fn stop_background(&self) {
-        let running = self.outputs.running();
-        for (_, output) in &running {
-            if self.workspace().is_unconfined() {
-                output.let_go();
-            } else {
-                output.stop();
-            }
-        }
-        for (_, output) in running {
-            output.ended().await;
-        }
+        let end = if self.workspace().is_unconfined() { Output::let_go } else { Output::stop };
+        self.outputs.end_all(end).await;
+    }
+
+    /// The same for those that work in this view.
+    pub(super) async fn stop_own_background(&self) {
+        self.own_outputs.end_all(Output::stop).await;
+    }
+
+    pub(super) fn background_count(&self) -> usize {
+        self.own_outputs.running().len()
     }
 
     async fn with_contents<T: Send + 'static>(&self, work: impl FnOnce(&Contents) -> T + Send + 'static) -> T {
@@ -422,7 +496,6 @@ impl View {
         blocking(move || work(&contents)).await
     }
 
-    #[cfg(test)]
     pub(super) fn contents(&self) -> &Contents {
         &self.contents
     }

@@ -42,6 +42,8 @@ pub enum Work {
     Background,
     Revert(Revert),
     UndoRevert,
+    /// Takes out of a draft what the user has dropped from its review.
+    Drop(Vec<Change>),
 }
 
 #[derive(Debug, Default)]

@@ -169,6 +169,12 @@ impl Workspace {
         absolute.strip_prefix(&self.root).unwrap_or(absolute)
     }
 
+    /// The name of a path that the user has typed. A link at its end is not followed.
+    pub fn name_of_given(&self, path: &Path) -> PathBuf {
+        let absolute = self.absolute(path);
+        self.name(&self.follow(&absolute, false).unwrap_or(absolute)).to_owned()
+    }
+
     /// The name of the real path that `given` leads to, with no link and no `..` left in it.
     pub fn resolve(&self, given: &str, access: Access) -> Result<PathBuf, Refusal> {
         if given.contains('\0') || given.len() > 4096 {

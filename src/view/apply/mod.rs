@@ -12,5 +12,6 @@ mod unlock;
 mod write;
 
 pub use reverted::Reverted;
-pub use swap::Bulk;
+pub use swap::{Bulk, LeftOut};
 pub use transaction::{ApplyError, apply, merge_folder, rename};
+pub use write::write_all;

@@ -3,8 +3,9 @@
 use std::io;
 use std::path::Path;
 
-use super::{staging, write};
+use super::{staging, transaction, write};
 use crate::change::{Change, Node};
+use crate::view::draft::DraftFolder;
 use crate::view::files::{Tree, disk};
 use crate::view::store::Record;
 use crate::view::track::Tracker;
@@ -12,7 +13,23 @@ use crate::view::track::Tracker;
 /// The caller holds the session's lock.
 pub fn open_record(tree: &Tree, folder: &Path, quota: u64) -> io::Result<Record> {
     let (mut record, unsettled) = Record::open(folder, quota)?;
-    staging::recover(tree, folder);
+    let draft = DraftFolder::in_session(folder);
+    match draft.applying() {
+        Some(applying) if applying.is_done || record.has_call(&applying.id) => {
+            staging::discard_all(tree, folder);
+            draft.finish_applying(applying.is_whole);
+        }
+        // A draft is applied whole or not at all, and it is still there to be applied again.
+        Some(_) => {
+            draft.withdraw_links(tree);
+            if let Some(step) = &unsettled {
+                transaction::give_up(tree, step.changes());
+            }
+            staging::recover(tree, folder);
+            draft.forget_applying();
+        }
+        None => staging::recover(tree, folder),
+    }
     if let Some(step) = unsettled {
         for change in step.changes() {
             tidy(tree, change);

@@ -112,6 +112,21 @@ impl Staging {
 
 /// Undoes the swaps that a crash cut short. `session` is the session's folder.
 pub fn recover(tree: &Tree, session: &Path) {
+    for (staging, names) in left_behind(tree, session) {
+        staging.put_back(names.iter().map(PathBuf::as_path));
+    }
+}
+
+/// For swaps of which it is known that only their last step was missing.
+pub fn discard_all(tree: &Tree, session: &Path) {
+    for (staging, _) in left_behind(tree, session) {
+        staging.discard();
+    }
+}
+
+/// Each with the names of what it may have set aside.
+fn left_behind(tree: &Tree, session: &Path) -> Vec<(Staging, Vec<PathBuf>)> {
+    let mut found = Vec::new();
     for entry in session.read_dir().into_iter().flatten().flatten() {
         let manifest = entry.path();
         if manifest.extension().is_none_or(|ending| ending != ENDING) {
@@ -122,8 +137,9 @@ pub fn recover(tree: &Tree, session: &Path) {
         let top = names_in(lines.next()).pop().unwrap_or_default();
         let top = tree.locate(&top);
         let staging = Staging { folder: top.join(entry.file_name()), top, manifest: Some(manifest) };
-        staging.put_back(names_in(lines.next()).iter().map(PathBuf::as_path));
+        found.push((staging, names_in(lines.next())));
     }
+    found
 }
 
 /// A line that was cut short was never acted on.

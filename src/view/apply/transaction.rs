@@ -152,6 +152,19 @@ fn make(tree: &Tree, captured: &[Change], swaps: &mut Swaps) -> Result<(), Failu
     writer.into_failures().pop_first().map_or(Ok(()), Err)
 }
 
+/// After a crash: undoes as much as has been written, but for what a swap has set aside.
+pub(super) fn give_up(tree: &Tree, changes: &[Change]) {
+    let mut written = Vec::new();
+    for change in changes.iter().filter(|change| change.after.is_captured()) {
+        if let Some(content) = change.after.content() {
+            disk::discard_temporary(&tree.locate(&change.path), content);
+        }
+        let before = if change.before.is_captured() { change.before.clone() } else { Node::Absent };
+        written.push(Change { before, ..change.clone() });
+    }
+    roll_back(tree, &written);
+}
+
 /// Undoes as much of the changes as has been written.
 fn roll_back(tree: &Tree, changes: &[Change]) {
     let undoing = |change: &Change| {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -34,6 +35,7 @@ pub struct Ignores {
     exclude_file: Option<PathBuf>,
     general: Option<[Gitignore; 2]>,
     by_folder: HashMap<PathBuf, Gitignore>,
+    fork: Option<Arc<Workspace>>,
 }
 
 fn rules(base: &Path, file: Option<&Path>) -> Gitignore {
@@ -51,15 +53,23 @@ impl Ignores {
             top: repository.map_or_else(|| workspace.project().into(), |repository| repository.top),
             general: None,
             by_folder: HashMap::new(),
+            fork: None,
         }
+    }
+
+    /// By the `.gitignore` files as they are in a fork.
+    pub fn in_fork(workspace: &Arc<Workspace>) -> Self {
+        Self { fork: Some(workspace.clone()), ..Self::new(workspace) }
     }
 
     /// Whether a rule names this very path; its folders are not looked at.
     pub fn ignores(&mut self, absolute: &Path, is_folder: bool) -> bool {
         let is_inside = absolute.starts_with(&self.top);
         for folder in absolute.ancestors().skip(1).take_while(|folder| !is_inside || folder.starts_with(&self.top)) {
-            let own =
-                self.by_folder.entry(folder.into()).or_insert_with(|| rules(folder, Some(&folder.join(".gitignore"))));
+            let own = self.by_folder.entry(folder.into()).or_insert_with(|| {
+                let file = folder.join(".gitignore");
+                rules(folder, Some(&self.fork.as_ref().map_or(file.clone(), |fork| fork.locate(&file).path())))
+            });
             let found = own.matched(absolute, is_folder);
             if !found.is_none() {
                 return found.is_ignore();

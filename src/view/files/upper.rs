@@ -7,9 +7,13 @@ use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-/// What stands there. A deletion is marked by a device with the number 0, and gives `None`.
+/// What stands there, unless it is the mark of a deletion.
 pub fn entry(path: &Path) -> Option<Metadata> {
-    path.symlink_metadata().ok().filter(|found| !(found.file_type().is_char_device() && found.rdev() == 0))
+    path.symlink_metadata().ok().filter(|found| !is_deletion(found))
+}
+
+pub fn is_deletion(found: &Metadata) -> bool {
+    found.file_type().is_char_device() && found.rdev() == 0
 }
 
 /// A folder that was removed and made again hides all that the old one held.

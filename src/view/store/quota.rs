@@ -26,7 +26,9 @@ pub fn was_removed(session: &Path) -> bool {
 
 /// Whether a session with this journal must have a record.
 pub fn tells_of_change(journal: &[Entry]) -> bool {
-    journal.iter().any(|entry| matches!(entry, Entry::End(end) if !end.report.changed.is_empty()))
+    journal
+        .iter()
+        .any(|entry| matches!(entry, Entry::End(end) if !end.report.changed.is_empty() && end.report.draft.is_none()))
 }
 
 pub fn mark_removed(session: &Path) {

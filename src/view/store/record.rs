@@ -57,6 +57,9 @@ pub struct Record {
 }
 
 impl Record {
+    /// For a draft, which must not lose work for want of room in the store.
+    pub const NO_QUOTA: u64 = u64::MAX;
+
     pub fn new(folder: &Path, quota: u64) -> Self {
         let reserve = Reserve::new(folder);
         Self {
@@ -187,7 +190,8 @@ impl Record {
             self.session = Net::default();
             self.folded = 0;
         }
-        for change in self.steps[self.folded..].iter().flat_map(|step| &step.changes) {
+        let own = self.steps[self.folded..].iter().filter(|step| step.cause != Cause::NewBase);
+        for change in own.flat_map(|step| &step.changes) {
             self.session.add(change);
         }
         self.folded = self.steps.len();
@@ -295,7 +299,7 @@ impl Record {
             }
             Cause::Revert(_) => !undone.contains(number),
             Cause::TakeBack(_) => undoable == Undoable::TakeBacksToo && !undone.contains(number),
-            Cause::Call { .. } => false,
+            Cause::Call { .. } | Cause::NewBase => false,
         })
     }
 
@@ -326,7 +330,7 @@ impl Record {
 
     fn fold(&self, scope: &Scope, counts: impl Fn(&Change) -> bool) -> Net {
         let mut net = Net::default();
-        for step in &self.steps {
+        for step in self.steps.iter().filter(|step| step.cause != Cause::NewBase) {
             let belongs = *scope == Scope::Session || self.belongs(&step.cause, scope);
             for change in step.changes.iter().filter(|change| counts(change)) {
                 if belongs {
@@ -350,7 +354,7 @@ impl Record {
             Cause::Revert(Scope::Call(id)) => self.task_of(id).is_some_and(holds),
             Cause::Revert(Scope::Task(task)) => holds(*task),
             Cause::Revert(Scope::Since(task)) => matches!(scope, Scope::Since(_)) && holds(*task),
-            Cause::Revert(Scope::Session) => false,
+            Cause::Revert(Scope::Session) | Cause::NewBase => false,
             Cause::Undo(step) => self.steps.get(*step).is_some_and(|revert| self.belongs(&revert.cause, scope)),
         }
     }

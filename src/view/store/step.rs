@@ -20,6 +20,8 @@ pub enum Cause {
     TakeBack(CallId),
     /// Reverses the revert that is this step.
     Undo(usize),
+    /// In a draft's record: each change leads from a later version of the user's to what the draft now has.
+    NewBase,
 }
 
 /// Changes that were made together. One that has begun has to be settled.

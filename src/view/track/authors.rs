@@ -31,7 +31,7 @@ pub struct Writer {
 pub struct WriterId(u64);
 
 impl WriterId {
-    pub(super) fn next(self) -> Self {
+    pub(in crate::view) fn next(self) -> Self {
         Self(self.0 + 1)
     }
 }

@@ -16,7 +16,7 @@ mod unseen;
 mod watch;
 
 pub use authors::{Writer, WriterId};
-pub use git::Index;
+pub use git::{Index, IndexVersion};
 pub use observer::{Alarm, Observed, Observer, Uncovered};
 pub use peers::Peers;
 pub use tracker::Tracker;

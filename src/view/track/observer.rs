@@ -39,6 +39,13 @@ pub struct Observed {
     pub uncovered_edits: BTreeSet<PathBuf>,
 }
 
+impl Observed {
+    /// For a view in which all is seen as plain changes.
+    pub fn of(step: Step, is_doubtful: bool) -> Self {
+        Self { step, is_doubtful, controls: Vec::new(), uncovered_edits: BTreeSet::new() }
+    }
+}
+
 /// What a command names, but a revert could not bring back.
 pub enum Uncovered {
     Everything,

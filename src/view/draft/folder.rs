@@ -1,0 +1,215 @@
+//! A draft's place on disk, and the marks by which it goes on after a crash.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::change::ContentId;
+use crate::config::Dirs;
+use crate::journal::CHANGES;
+use crate::protocol::CallId;
+use crate::sandbox::scratch::remove_tree;
+use crate::view::files::{Tree, disk, fault, upper};
+use crate::view::store::Cause;
+use crate::view::track::controls::changed_at;
+use crate::workspace::Workspace;
+
+const LAYERS: &str = "layers";
+/// Says whose doing a change is that the record does not have yet. It is empty while there can be none.
+const RUNNING: &str = "running";
+const INSTALLED: &str = "installed";
+const APPLYING: &str = "applying";
+
+#[derive(Clone)]
+pub struct DraftFolder(PathBuf);
+
+/// One of the project's top folders, or a git folder outside them.
+pub struct KeptLayer {
+    pub target: PathBuf,
+    pub upper: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Running {
+    cause: Cause,
+    /// After a power cut, what was not synced cannot be trusted.
+    boot: String,
+}
+
+/// The draft is being applied or discarded.
+#[derive(Serialize, Deserialize)]
+pub struct Applying {
+    /// That of its step in the session's record.
+    pub id: CallId,
+    /// Nothing of the draft is to stay.
+    pub is_whole: bool,
+    pub is_done: bool,
+}
+
+fn boot() -> String {
+    static BOOT: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+    BOOT.get_or_init(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()).clone()
+}
+
+impl DraftFolder {
+    pub fn in_session(session: &Path) -> Self {
+        Self(session.join("draft"))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Without opening it. One that holds no work is removed when its session closes.
+    pub fn may_hold_work(&self) -> bool {
+        let has_bytes = |name| self.0.join(name).metadata().is_ok_and(|found| found.len() > 0);
+        self.0.exists() && [CHANGES, RUNNING, INSTALLED].into_iter().any(has_bytes)
+    }
+
+    /// Makes the layer's folder, unless it is there.
+    pub fn layer(&self, target: &Path) -> io::Result<KeptLayer> {
+        let bytes = target.as_os_str().as_encoded_bytes();
+        let folder = self.0.join(LAYERS).join(format!("{:.12}", ContentId::of(bytes).to_string()));
+        if !folder.join("upper").exists() {
+            Dirs::create_private(&folder)?;
+            fs::write(folder.join("target"), bytes)?;
+        }
+        Ok(KeptLayer { target: target.into(), upper: folder.join("upper") })
+    }
+
+    /// Those that hold anything.
+    pub fn used_layers(&self) -> Vec<KeptLayer> {
+        let mut layers = Vec::new();
+        for folder in self.0.join(LAYERS).read_dir().into_iter().flatten().flatten() {
+            let upper = folder.path().join("upper");
+            if let Ok(target) = fs::read(folder.path().join("target"))
+                && upper.read_dir().is_ok_and(|mut entries| entries.next().is_some())
+            {
+                layers.push(KeptLayer { target: OsString::from_vec(target).into(), upper });
+            }
+        }
+        layers
+    }
+
+    /// The folders that it changes, and that are no part of this workspace.
+    pub fn further_folders(&self, workspace: &Workspace) -> Vec<PathBuf> {
+        let git = crate::sandbox::git_folders(workspace.repository().as_ref());
+        let targets = self.used_layers().into_iter().map(|layer| layer.target);
+        targets.filter(|target| !workspace.tops().any(|top| top == target) && !git.contains(target)).collect()
+    }
+
+    /// Returns the time, by the file system's clock.
+    pub fn note_running(&self, cause: &Cause) -> io::Result<SystemTime> {
+        fault::point()?;
+        // Cutting a file to nothing makes some file systems write it out at once, so it is overwritten.
+        let mut file = File::options().write(true).create(true).truncate(false).open(self.0.join(RUNNING))?;
+        writeln!(file, "{}", serde_json::to_string(&Running { cause: cause.clone(), boot: boot() })?)?;
+        Ok(changed_at(&file.metadata()?))
+    }
+
+    pub fn note_idle(&self) {
+        let _ = fs::remove_file(self.0.join(RUNNING));
+    }
+
+    /// The command that a kill cut short, and since when its changes are unrecorded.
+    pub fn interrupted(&self) -> Option<(Cause, SystemTime)> {
+        let path = self.0.join(RUNNING);
+        let running: Running = serde_json::from_str(fs::read_to_string(&path).ok()?.lines().next()?).ok()?;
+        (running.boot == boot()).then_some((running.cause, changed_at(&path.metadata().ok()?)))
+    }
+
+    pub fn note_install(&self) -> io::Result<()> {
+        fs::write(self.0.join(INSTALLED), "yes\n")
+    }
+
+    pub fn has_install(&self) -> bool {
+        self.0.join(INSTALLED).exists()
+    }
+
+    pub fn note_applying(&self, applying: &Applying) -> io::Result<()> {
+        fault::point()?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        serde_json::to_writer(&mut file, applying)?;
+        file.as_file().sync_data()?;
+        file.persist(self.0.join(APPLYING))?;
+        File::open(&self.0)?.sync_all()
+    }
+
+    pub fn applying(&self) -> Option<Applying> {
+        serde_json::from_slice(&fs::read(self.0.join(APPLYING)).ok()?).ok()
+    }
+
+    pub fn forget_applying(&self) {
+        let _ = fs::remove_file(self.0.join(APPLYING));
+    }
+
+    /// Of an application that is given up: takes out of the project what was carried over by a hard link.
+    pub fn withdraw_links(&self, real: &Tree) {
+        for KeptLayer { target, upper } in self.used_layers() {
+            visit_links(&upper, &target, &mut |_, carried, is_folder| {
+                let _ = disk::remove(&real.locate(carried), is_folder);
+            });
+        }
+    }
+
+    /// Ends an application that is done. What was carried over by a hard link must not be written through the draft.
+    pub fn finish_applying(&self, is_whole: bool) {
+        for KeptLayer { target, upper } in self.used_layers() {
+            if is_whole {
+                for name in upper::names_in(&upper).unwrap_or_default() {
+                    remove_entry(&upper.join(name));
+                }
+            } else {
+                visit_links(&upper, &target, &mut |own, _, _| _ = fs::remove_file(own));
+            }
+        }
+        if is_whole {
+            for name in [CHANGES, RUNNING, INSTALLED] {
+                let _ = fs::remove_file(self.0.join(name));
+            }
+        }
+        self.forget_applying();
+    }
+
+    /// Nothing may have it mounted, but for a moment longer.
+    pub fn remove(&self) {
+        // First, so that a crash leaves no record of files that are gone.
+        let _ = fs::remove_file(self.0.join(CHANGES));
+        remove_tree(&self.0);
+    }
+}
+
+/// The ids of a project's sessions that may have a draft pending.
+pub fn sessions_with_drafts(project_state: &Path) -> Vec<String> {
+    let sessions = project_state.read_dir().into_iter().flatten().flatten();
+    let drafting = sessions.filter(|session| DraftFolder::in_session(&session.path()).may_hold_work());
+    drafting.map(|session| session.file_name().to_string_lossy().into()).collect()
+}
+
+pub fn remove_entry(path: &Path) {
+    if fs::remove_file(path).is_err() {
+        remove_tree(path);
+    }
+}
+
+/// Visits each file that is one with its counterpart, and then each folder that held such a file.
+/// Returns whether there was any.
+fn visit_links(own: &Path, counterpart: &Path, visit: &mut dyn FnMut(&Path, &Path, bool)) -> bool {
+    let (Some(found), Ok(other)) = (upper::entry(own), counterpart.symlink_metadata()) else { return false };
+    let mut is_linked = (found.dev(), found.ino()) == (other.dev(), other.ino());
+    if found.is_dir() && other.is_dir() {
+        for name in upper::names_in(own).unwrap_or_default() {
+            is_linked |= visit_links(&own.join(&name), &counterpart.join(&name), visit);
+        }
+    }
+    if is_linked {
+        visit(own, counterpart, found.is_dir());
+    }
+    is_linked
+}

@@ -1,0 +1,17 @@
+//! A draft is a fork that lasts: its upper folders and its record lie in the session's folder.
+//! Start at `tracker`.
+
+mod conflicts;
+mod folder;
+mod follow;
+mod git;
+mod look;
+mod offer;
+mod output;
+mod stamp;
+mod touched;
+mod tracker;
+
+pub use folder::{Applying, DraftFolder, sessions_with_drafts};
+pub use offer::{Offer, reversals};
+pub use tracker::{DraftTracker, peek};

@@ -1,0 +1,151 @@
+//! What applying a draft would do to the user's files as they are now.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::output::Output;
+use super::touched::{Fit, Touched};
+use crate::change::{Change, Node, Status};
+use crate::protocol::Dropped;
+use crate::view::apply::choose::Named;
+use crate::view::apply::{Bulk, LeftOut};
+use crate::view::files::{Tree, upper};
+use crate::view::fork_diff::{Written, was_saved};
+use crate::view::track::controls::changed_at;
+
+#[derive(Default)]
+pub struct Offer {
+    pub written: Written,
+    /// The draft's side of each conflict. None of these is in `written`.
+    pub conflicts: Vec<Change>,
+    /// Edits in build folders, which go over with those.
+    pub within_output: Vec<Change>,
+    /// Build folders in which something of the user's is newer, and stays.
+    pub not_carried: Vec<PathBuf>,
+    /// Files that differed for a while, so that the build output may stem from another version.
+    pub changed_back: Vec<PathBuf>,
+}
+
+impl Offer {
+    /// With `paths`, only what is at or under them.
+    pub(super) fn new(
+        touched: &Touched,
+        output: &mut Output,
+        real: &Tree,
+        upper_of: &dyn Fn(&Path) -> Option<PathBuf>,
+        paths: Option<&[PathBuf]>,
+    ) -> Self {
+        let named = paths.map(Named::new);
+        let is_wanted = |change: &Change| named.as_ref().is_none_or(|named| named.includes(change));
+        let mut offer = Self::default();
+        let mut kept_whole = HashSet::new();
+        for (name, entry) in &touched.entries {
+            let change = entry.change(name);
+            if !is_wanted(&change) {
+                continue;
+            }
+            let is_build_folder = !entry.base.is_captured() && real.metadata(name).is_ok_and(|found| found.is_dir());
+            match entry.fit {
+                // A log that both have written is no reason to stop.
+                Fit::Conflicts if output.is_quiet(&change) => {}
+                Fit::Conflicts => offer.conflicts.push(change),
+                _ if !entry.is_changed() => {
+                    if entry.now.content().is_some() && touched.ever_changed.contains(name) {
+                        offer.changed_back.push(name.clone());
+                    }
+                }
+                Fit::IsThereAlready => {}
+                Fit::GoesWithOutput => offer.within_output.push(change),
+                Fit::Applies if is_build_folder && was_saved(&real.path(name), None, entry.based_at) => {
+                    kept_whole.insert(name);
+                    offer.not_carried.push(name.clone());
+                }
+                Fit::Applies if output.is_quiet(&change) => offer.written.quiet.push(change),
+                Fit::Applies => offer.add_change(change, touched, upper_of),
+            }
+        }
+        let mut folders: Vec<_> = touched.bulk.iter().filter(|name| !kept_whole.contains(name)).collect();
+        folders.retain(|name| is_wanted(&Change::new(*name, Node::NotCaptured, Node::NotCaptured)));
+        folders.sort();
+        for name in folders {
+            offer.add_build_folder(name, touched, real, upper_of);
+        }
+        offer
+    }
+
+    fn add_change(&mut self, change: Change, touched: &Touched, upper_of: &dyn Fn(&Path) -> Option<PathBuf>) {
+        if !change.is_captured() && !touched.bulk.contains(&change.path) {
+            let upper = upper_of(&change.path).filter(|_| !change.after.is_captured());
+            self.written.bulk.push(Bulk { name: change.path.clone(), upper, left_out: LeftOut::new() });
+        }
+        self.written.changes.push(change);
+    }
+
+    fn add_build_folder(
+        &mut self,
+        name: &Path,
+        touched: &Touched,
+        real: &Tree,
+        upper_of: &dyn Fn(&Path) -> Option<PathBuf>,
+    ) {
+        let Some(upper) = upper_of(name) else { return };
+        let mut left_out = LeftOut::new();
+        if !touched.entries.contains_key(name) {
+            leave_out_older(&upper, &real.path(name), &mut left_out);
+        }
+        if !left_out.is_empty() {
+            self.not_carried.push(name.into());
+        }
+        // These are written as changes of their own, so that they can be reverted.
+        let inside = touched.entries.range(name.to_owned()..).take_while(|(each, _)| each.starts_with(name));
+        for (each, entry) in inside.filter(|(each, entry)| *each != name && entry.fit != Fit::GoesWithOutput) {
+            if !entry.now.is_folder() {
+                left_out.extend(upper_of(each).map(|path| (path, Node::Absent)));
+            }
+        }
+        self.written.bulk.push(Bulk { name: name.into(), upper: Some(upper), left_out });
+    }
+}
+
+/// Of two builds the newer wins, as it would have had both run in one folder.
+fn leave_out_older(upper: &Path, real: &Path, left_out: &mut LeftOut) {
+    let (Ok(own), Ok(users)) = (upper.symlink_metadata(), real.symlink_metadata()) else { return };
+    if own.is_dir() && users.is_dir() && !upper::is_opaque(upper) {
+        for name in upper::names_in(upper).unwrap_or_default() {
+            leave_out_older(&upper.join(&name), &real.join(&name), left_out);
+        }
+    } else if was_saved(real, None, written_at(&own)) {
+        left_out.insert(upper.into(), Node::Absent);
+    }
+}
+
+/// Carrying a file over by a link moves its time of change, and all marks of deletion share one.
+fn written_at(found: &std::fs::Metadata) -> SystemTime {
+    let modified = found.modified().ok().filter(|_| !upper::is_deletion(found));
+    found.created().ok().max(modified).unwrap_or_else(|| changed_at(found))
+}
+
+/// The changes that take what was dropped out of the draft. `shown` is what the user was looking at.
+pub fn reversals(shown: &[Change], dropped: &[Dropped]) -> io::Result<Vec<Change>> {
+    let folders: HashSet<_> = dropped.iter().flat_map(|each| each.path.ancestors().skip(1)).collect();
+    let mut reversals = Vec::new();
+    for change in shown {
+        let own = dropped.iter().filter(|each| each.path == change.path);
+        match own.map(|each| each.lines.clone()).collect::<Option<Vec<_>>>() {
+            None => reversals.push(change.inverse()),
+            Some(edits) if !edits.is_empty() => {
+                reversals.push(Change { before: change.after.clone(), ..change.without(&edits)? });
+            }
+            // A folder goes with its files. One that still holds any stays.
+            Some(_) if change.is_folder_only() && change.status() != Status::Modified => {
+                if folders.contains(change.path.as_path()) {
+                    reversals.push(change.inverse());
+                }
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(reversals)
+}

@@ -1,0 +1,48 @@
+//! Tells whether a file may have changed, without reading it.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
+
+use crate::view::track::controls::changed_at;
+
+/// A second write within one tick of the file system's clock leaves the same time.
+const TICK: Duration = Duration::from_millis(12);
+const TICK_OF_WHOLE_SECONDS: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+struct Marks {
+    inode: u64,
+    size: u64,
+    changed: SystemTime,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Stamp {
+    /// `None` where nothing is there.
+    marks: Option<Marks>,
+    is_settled: bool,
+}
+
+impl Stamp {
+    pub fn of(found: Option<&Metadata>) -> Self {
+        let Some(found) = found else { return Self { marks: None, is_settled: true } };
+        let changed = changed_at(found);
+        let tick = if found.ctime_nsec() == 0 { TICK_OF_WHOLE_SECONDS } else { TICK };
+        let marks = Marks { inode: found.ino(), size: found.len(), changed };
+        Self { marks: Some(marks), is_settled: changed + tick < SystemTime::now() }
+    }
+
+    /// Whether what had this stamp is surely the same as what has the later one.
+    pub fn vouches_for(&self, later: &Self) -> bool {
+        self.is_settled && !self.differs_from(later)
+    }
+
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.marks != other.marks
+    }
+
+    pub fn is_after(&self, time: SystemTime) -> bool {
+        self.marks.is_some_and(|marks| marks.changed > time)
+    }
+}

@@ -1,0 +1,325 @@
+//! Keeps a draft's record in step with its upper folders, and the draft in step with the user's saves.
+//!
+//! Everything here blocks.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::conflicts::take_in_conflicts;
+use super::folder::{DraftFolder, remove_entry};
+use super::follow::Follower;
+use super::git::OwnGit;
+use super::look::{Look, Writers};
+use super::offer::Offer;
+use super::output::Output;
+use super::touched::{Fit, Touched};
+use crate::change::{Change, Node};
+use crate::sandbox::Layer;
+use crate::view::apply::{Reverted, write_all};
+use crate::view::checks::CheckResult;
+use crate::view::files::{Tree, ignored};
+use crate::view::store::{Cause, Record, Step};
+use crate::view::track::controls::changed_at;
+use crate::view::track::{Observed, Writer, WriterId};
+
+struct Running {
+    id: WriterId,
+    cause: Cause,
+    is_background: bool,
+    has_ended: bool,
+}
+
+pub struct DraftTracker {
+    folder: DraftFolder,
+    draft: Tree,
+    real: Tree,
+    layers: Vec<Layer>,
+    touched: Touched,
+    output: Output,
+    git: Option<OwnGit>,
+    running: Vec<Running>,
+    last_id: WriterId,
+    /// What the running commands have changed since this time is not yet recorded.
+    writers: Writers,
+    /// How many commands may have edited a build folder, which no look would show.
+    unseen_edits: u64,
+}
+
+fn upper_of(layers: &[Layer], real: &Tree, name: &Path) -> Option<PathBuf> {
+    let absolute = real.workspace().absolute(name);
+    layers.iter().find_map(|layer| Some(layer.upper().join(absolute.strip_prefix(layer.target()).ok()?)))
+}
+
+/// What a draft changes, as far as its record says. For one that another Belay has open.
+pub fn peek(folder: &DraftFolder, real: &Tree) -> io::Result<Vec<Change>> {
+    let touched = Touched::replay(&Record::peek(folder.path())?);
+    let mut output = Output::new(real.clone(), real.clone());
+    Ok(touched.changed().map(|(name, entry)| entry.change(name)).filter(|change| !output.is_quiet(change)).collect())
+}
+
+impl DraftTracker {
+    /// Goes on from where the record ends. What a killed command left is found by the first look.
+    pub fn open(folder: DraftFolder, draft: Tree, real: Tree, layers: Vec<Layer>, record: &Record) -> Self {
+        let repository = real.workspace().repository();
+        let mut tracker = Self {
+            touched: Touched::replay(record),
+            output: Output::new(draft.clone(), real.clone()),
+            git: repository.and_then(|found| OwnGit::new(found, |name| upper_of(&layers, &real, name))),
+            running: Vec::new(),
+            last_id: WriterId::default(),
+            writers: Writers::Nothing,
+            unseen_edits: 0,
+            folder,
+            draft,
+            real,
+            layers,
+        };
+        match tracker.folder.interrupted() {
+            Some((cause, since)) => {
+                tracker.running.push(Running { id: tracker.last_id, cause, is_background: false, has_ended: true });
+                tracker.writers = Writers::Interrupted(since);
+            }
+            None => tracker.repair(),
+        }
+        tracker
+    }
+
+    /// The upper folders are never synced, and the record is. So after a power cut, the record is right.
+    fn repair(&mut self) {
+        let (small, large): (Vec<_>, Vec<_>) =
+            self.walk().iter().map(Change::inverse).partition(|repair| repair.after.is_captured());
+        for repair in large {
+            if !self.touched.entries.contains_key(&repair.path) {
+                self.remove_upper(&repair.path);
+            }
+        }
+        if !small.is_empty() {
+            write_all(&self.draft, &self.draft.with_parents(small));
+            self.walk();
+        }
+    }
+
+    fn has_foreground(&self) -> bool {
+        self.running.iter().any(|each| !each.is_background && !each.has_ended)
+    }
+
+    pub fn start(&mut self, writer: Writer) -> io::Result<WriterId> {
+        if let Some(command) = &writer.command {
+            if command.installs() {
+                self.folder.note_install()?;
+            }
+            if command.installs() || command.written_names().any(|name| ignored::is_made_by_tools(name)) {
+                self.unseen_edits += 1;
+            }
+        }
+        let now = self.folder.note_running(&writer.cause)?;
+        if self.running.is_empty() {
+            self.writers = Writers::Since(now);
+        }
+        self.last_id = self.last_id.next();
+        let Writer { cause, is_background, .. } = writer;
+        self.running.push(Running { id: self.last_id, cause, is_background, has_ended: false });
+        Ok(self.last_id)
+    }
+
+    /// It still answers for what it did, until the next look.
+    pub fn end(&mut self, id: WriterId) {
+        for each in self.running.iter_mut().filter(|each| each.id == id) {
+            each.has_ended = true;
+        }
+    }
+
+    /// `None` while nothing runs, and in the middle of a foreground command. Call `resume` afterwards.
+    pub fn look(&mut self) -> Option<Observed> {
+        if self.has_foreground() {
+            return None;
+        }
+        let author = self.running.iter().max_by_key(|each| (!each.is_background, each.has_ended))?;
+        let cause = author.cause.clone();
+        let is_background = author.is_background;
+        let began = SystemTime::now();
+        let changes = self.walk();
+        self.running.retain(|each| !each.has_ended);
+        self.writers = Writers::Since(began);
+        Some(Observed::of(Step::new(cause, changes), is_background))
+    }
+
+    fn walk(&mut self) -> Vec<Change> {
+        self.output.forget_rules();
+        let workspace = self.real.workspace();
+        let mut look = Look::new(&self.draft, &self.real, &mut self.touched, &mut self.output, self.writers);
+        for layer in self.layers.iter().filter(|layer| workspace.contains(layer.target())) {
+            look.walk(workspace.name(layer.target()), layer.upper());
+        }
+        look.finish()
+    }
+
+    /// Takes in the record's new steps.
+    pub fn resume(&mut self, record: &Record) {
+        self.touched.fold(record);
+        // While a step waits for room, the mark is what lets a restart find its changes again.
+        if self.running.is_empty() && record.is_durable() && self.writers != Writers::Nothing {
+            self.folder.note_idle();
+            self.writers = Writers::Nothing;
+        }
+    }
+
+    /// Makes the draft show all that the user has saved. Look first.
+    pub fn follow_saves(&mut self, record: &mut Record) {
+        if self.has_foreground() {
+            return;
+        }
+        self.refresh();
+        let count = self.touched.entries.len();
+        let upper_of = |name: &Path| upper_of(&self.layers, &self.real, name);
+        let mut follower =
+            Follower { draft: &self.draft, real: &self.real, touched: &mut self.touched, upper_of: &upper_of };
+        let new_bases = follower.follow();
+        if let Some(git) = &self.git {
+            git.follow_head();
+        }
+        if self.touched.entries.len() != count {
+            self.refresh();
+        }
+        self.record_bases(record, new_bases);
+    }
+
+    fn record_bases(&mut self, record: &mut Record, new_bases: Vec<Change>) {
+        if !new_bases.is_empty() {
+            // It counts even if it has to wait for room.
+            let _ = record.observe(Step::new(Cause::NewBase, new_bases));
+            self.touched.fold(record);
+        }
+    }
+
+    /// Should it fail, so does the next command, which says why.
+    fn refresh(&self) {
+        for layer in &self.layers {
+            let _ = layer.refresh();
+        }
+    }
+
+    fn remove_upper(&self, name: &Path) {
+        if let Some(upper) = upper_of(&self.layers, &self.real, name) {
+            remove_entry(&upper);
+            self.refresh();
+        }
+    }
+
+    /// In a draft even what is too large to capture can be taken back, because the user's own is still below.
+    pub fn uncover(&mut self, record: &mut Record, reverted: &mut Reverted) {
+        let mut released = Vec::new();
+        reverted.refused.retain(|(name, _)| {
+            let entry = self.touched.entries.get(name);
+            let Some(entry) = entry.filter(|entry| !entry.base.is_captured() || !entry.now.is_captured()) else {
+                return true;
+            };
+            released.push(entry.change(name).inverse());
+            false
+        });
+        self.release(record, released.iter().map(|change| change.path.clone()).collect());
+        reverted.restored.append(&mut released);
+    }
+
+    /// The draft has nothing of its own at these paths any more.
+    pub fn release(&mut self, record: &mut Record, names: Vec<PathBuf>) {
+        self.record_bases(record, names.iter().map(|name| Change::new(name, Node::Absent, Node::Absent)).collect());
+        for name in names {
+            self.remove_upper(&name);
+            self.touched.entries.remove(&name);
+            self.touched.bulk.remove(&name);
+            self.touched.hiding.remove(&name);
+        }
+    }
+
+    /// These changes are in the user's files now, and the rest of the draft stays.
+    pub fn note_applied(&mut self, record: &mut Record, applied: &[Change]) {
+        let (small, large): (Vec<_>, Vec<_>) = applied.iter().partition(|change| change.is_captured());
+        let as_base = |change: &&Change| Change::new(&change.path, change.after.clone(), change.after.clone());
+        self.record_bases(record, small.iter().map(as_base).collect());
+        self.release(record, large.iter().map(|change| change.path.clone()).collect());
+    }
+
+    /// For when the upper folders have been emptied.
+    pub fn start_anew(&mut self) {
+        self.touched = Touched::default();
+        self.running.clear();
+        self.writers = Writers::Nothing;
+        self.unseen_edits = 0;
+        self.refresh();
+    }
+
+    /// Returns what the model has to know of each.
+    pub fn take_in_conflicts(&mut self, record: &mut Record) -> io::Result<Vec<String>> {
+        let mut told = Vec::new();
+        for Change { path, before, after, .. } in self.offer(None).conflicts {
+            let base = Some(&before).filter(|_| self.touched.entries[&path].is_base_sure);
+            let (new_base, words) = take_in_conflicts(&self.draft, &self.real, &path, base, &after)?;
+            self.record_bases(record, vec![new_base]);
+            told.push(format!("{} {words}", path.display()));
+        }
+        Ok(told)
+    }
+
+    pub fn offer(&mut self, paths: Option<&[PathBuf]>) -> Offer {
+        self.output.forget_rules();
+        let upper_of = |name: &Path| upper_of(&self.layers, &self.real, name);
+        Offer::new(&self.touched, &mut self.output, &self.real, &upper_of, paths)
+    }
+
+    /// All that the draft changes, but for build output.
+    pub fn changes(&mut self) -> Vec<Change> {
+        self.without_output(self.touched.changed().map(|(name, entry)| entry.change(name)).collect())
+    }
+
+    /// Of a call's or a task's changes, those that have not been dropped or applied since.
+    pub fn still_changed(&mut self, mut changes: Vec<Change>) -> Vec<Change> {
+        changes.retain(|change| change.is_captured() || self.touched.entries.contains_key(&change.path));
+        self.without_output(changes)
+    }
+
+    pub fn without_output(&mut self, mut changes: Vec<Change>) -> Vec<Change> {
+        changes.retain(|change| !self.output.is_quiet(change));
+        changes
+    }
+
+    pub fn conflicts(&mut self) -> Vec<Change> {
+        let conflicting = self.touched.entries.iter().filter(|(_, entry)| entry.fit == Fit::Conflicts);
+        self.without_output(conflicting.map(|(name, entry)| entry.change(name)).collect())
+    }
+
+    pub fn has_own_stash(&self) -> bool {
+        self.git.as_ref().is_some_and(OwnGit::has_own_stash)
+    }
+
+    /// Differs whenever the draft's own changes do. It is 0 without any.
+    pub fn digest(&mut self) -> u64 {
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        let mut digest = self.unseen_edits;
+        for Change { path, after, .. } in self.changes() {
+            let large = if after.is_captured() { None } else { self.changed_at(&path) };
+            digest ^= hasher.hash_one((&path, after.ids(), large));
+        }
+        digest
+    }
+
+    fn changed_at(&self, name: &Path) -> Option<SystemTime> {
+        name.ancestors().find_map(|name| self.draft.metadata(name).ok()).as_ref().map(changed_at)
+    }
+
+    /// Whether the check's own command changed what it checks, once it had begun. Nobody else writes here.
+    pub fn undercuts(&mut self, CheckResult { check, started_at, .. }: &CheckResult, changes: &[Change]) -> bool {
+        let changes = self.without_output(changes.to_vec());
+        if check.precedes_writer && (check.follows_writer || !changes.is_empty()) {
+            return true;
+        }
+        let is_in_time = |time: SystemTime| check.follows_writer && started_at.is_none_or(|started| time <= started);
+        let late: Vec<_> =
+            changes.iter().filter(|change| !self.changed_at(&change.path).is_some_and(is_in_time)).collect();
+        late.into_iter()
+            .filter(|change| !change.is_folder_only() && !ignored::is_lock_file(&change.path))
+            .any(|change| ignored::has_source_ending(&change.path) || self.output.is_tracked(&change.path, false))
+    }
+}

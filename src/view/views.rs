@@ -1,0 +1,254 @@
+//! A session's two views, the user's own files and the draft of them, and which one it works in.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use super::apply::Reverted;
+use super::draft::DraftFolder;
+use super::drafting::{Applied, Draft, NotApplied, Review};
+use super::handle::{View, blocking};
+use crate::change::Change;
+use crate::protocol::{DraftNotice, DraftStatus, Dropped, Event, Events, Extent, Notice, Revert, Scope, TaskId};
+
+pub struct Views {
+    direct: View,
+    folder: DraftFolder,
+    /// Opened when it is first wanted. Applying or discarding only empties it.
+    draft: OnceLock<Draft>,
+    is_drafting: AtomicBool,
+    events: Events,
+    shown_status: Mutex<DraftStatus>,
+    /// Where the last revert was made, and so where it is undone.
+    last_reverted: Mutex<Vec<View>>,
+    /// The task during which the draft was last applied.
+    applied_in: Mutex<Option<TaskId>>,
+}
+
+impl Views {
+    /// `session` is the session's folder.
+    pub fn new(direct: View, session: &Path, events: Events) -> Self {
+        Self {
+            direct,
+            folder: DraftFolder::in_session(session),
+            draft: OnceLock::new(),
+            is_drafting: AtomicBool::new(false),
+            events,
+            shown_status: Mutex::default(),
+            last_reverted: Mutex::default(),
+            applied_in: Mutex::default(),
+        }
+    }
+
+    pub fn direct(&self) -> &View {
+        &self.direct
+    }
+
+    /// The one that calls work in from now on.
+    pub fn current(&self) -> &View {
+        self.current_draft().map_or(&self.direct, Draft::view)
+    }
+
+    pub fn current_draft(&self) -> Option<&Draft> {
+        self.draft().filter(|_| self.is_drafting.load(Ordering::Relaxed))
+    }
+
+    /// It may be empty, or kept aside.
+    pub fn draft(&self) -> Option<&Draft> {
+        self.draft.get()
+    }
+
+    /// It blocks.
+    pub fn pending_draft(&self) -> Option<&Draft> {
+        self.draft().filter(|draft| draft.status().is_pending)
+    }
+
+    /// It blocks. Only one caller at a time may open the draft.
+    pub fn open_draft(&self) -> io::Result<&Draft> {
+        if let Some(draft) = self.draft() {
+            return Ok(draft);
+        }
+        let opened = Draft::open(&self.direct, self.folder.clone()).inspect_err(|_| self.remove_unused_folder())?;
+        Ok(self.draft.get_or_init(|| opened))
+    }
+
+    /// It blocks.
+    pub fn open_draft_if_kept(&self) -> io::Result<Option<&Draft>> {
+        self.folder.may_hold_work().then(|| self.open_draft()).transpose()
+    }
+
+    /// The draft has to be open.
+    pub fn set_drafting(&self, is_drafting: bool) {
+        self.is_drafting.store(is_drafting, Ordering::Relaxed);
+    }
+
+    /// Tells the status bar, if that has changed. It blocks.
+    pub fn show_status(&self) {
+        let status = self.draft().map(Draft::status).unwrap_or_default();
+        if std::mem::replace(&mut *self.shown_status.lock(), status) != status {
+            self.events.emit(Event::Draft(status));
+        }
+    }
+
+    /// As the status bar was last told. It never waits for the disk.
+    pub fn was_pending(&self) -> bool {
+        self.shown_status.lock().is_pending
+    }
+
+    /// Those whose records have a say in the scope, the newest first. While a draft has changes, they are the session's.
+    fn holders(&self, scope: &Scope) -> Vec<&View> {
+        let draft = self.current_draft().map(Draft::view).filter(|draft| draft.version() > 0);
+        match (draft, scope) {
+            (None, _) => vec![&self.direct],
+            (Some(draft), Scope::Session) => vec![draft],
+            (Some(draft), _) => vec![draft, &self.direct],
+        }
+    }
+
+    /// What the scope's calls changed and is still changed. It blocks.
+    pub fn changes(&self, scope: &Scope) -> Vec<Change> {
+        let mut holders = self.holders(scope);
+        if let [only] = holders[..] {
+            return only.changes(scope);
+        }
+        let mut by_path: BTreeMap<_, Change> = BTreeMap::new();
+        holders.reverse();
+        for mut change in holders.into_iter().flat_map(|view| view.changes(scope)) {
+            if let Some(earlier) = by_path.remove(&change.path) {
+                change.before = earlier.before;
+            }
+            by_path.insert(change.path.clone(), change);
+        }
+        by_path.into_values().filter(|change| !change.is_empty()).collect()
+    }
+
+    /// The scope's listed changes, each with whether it is advisable to take it back. It blocks.
+    pub fn revert_plan(&self, scope: &Scope) -> Vec<(Change, bool)> {
+        let mut plan = BTreeMap::new();
+        for view in self.holders(scope) {
+            view.catch_up_now();
+            plan.extend(view.revert_plan(scope).into_iter().map(|planned| (planned.0.path.clone(), planned)));
+        }
+        plan.into_values().collect()
+    }
+
+    /// Without `revert`, it undoes the last one. `None` while a command runs.
+    pub async fn revert(self: &Arc<Self>, revert: Option<Revert>) -> Option<Vec<Reverted>> {
+        let views = self.clone();
+        let shares = blocking(move || views.shares_of(revert)).await;
+        let mut outcomes = Vec::new();
+        for (view, revert) in shares {
+            outcomes.push(view.revert(revert).await?);
+        }
+        Some(outcomes)
+    }
+
+    /// A task that began before the draft was applied has changes in both views.
+    fn shares_of(&self, revert: Option<Revert>) -> Vec<(View, Option<Revert>)> {
+        let mut last_reverted = self.last_reverted.lock();
+        let Some(Revert { scope, extent }) = revert else {
+            let shown = self.holders(&Scope::Session)[0];
+            let mut views = std::mem::take(&mut *last_reverted);
+            views.retain(|view| !view.is_draft() || shown.is_draft());
+            if views.is_empty() {
+                views.push(shown.clone());
+            }
+            return views.into_iter().rev().map(|view| (view, None)).collect();
+        };
+        let holders = self.holders(&scope);
+        let mut shares = Vec::new();
+        for view in holders.iter().filter(|_| holders.len() > 1) {
+            let changes = view.changes(&scope);
+            let has = |path: &Path| changes.iter().any(|change| change.path.starts_with(path));
+            let extent = match &extent {
+                Extent::Paths(paths) => Extent::Paths(paths.iter().filter(|path| has(path)).cloned().collect()),
+                Extent::Hunk(hunk) if !shares.is_empty() || !has(hunk.path()) => continue,
+                whole => whole.clone(),
+            };
+            if !changes.is_empty() && !matches!(&extent, Extent::Paths(paths) if paths.is_empty()) {
+                shares.push(((*view).clone(), Some(Revert { scope: scope.clone(), extent })));
+            }
+        }
+        if shares.is_empty() {
+            shares.push((holders[0].clone(), Some(Revert { scope, extent })));
+        }
+        *last_reverted = shares.iter().map(|(view, _)| view.clone()).collect();
+        shares
+    }
+
+    /// Applies the draft less what was dropped, and tells the user what came of it.
+    pub async fn apply(
+        self: &Arc<Self>,
+        task: TaskId,
+        review: Option<Review>,
+        dropped: Vec<Dropped>,
+    ) -> Result<(), NotApplied> {
+        let applied = self.try_to_apply(task, review, dropped).await;
+        let notices = applied.as_ref().map_or_else(|error| vec![error.notice()], Applied::notices);
+        for notice in notices {
+            self.events.notify(notice);
+        }
+        applied.map(|_| *self.applied_in.lock() = Some(task))
+    }
+
+    async fn try_to_apply(
+        &self,
+        task: TaskId,
+        review: Option<Review>,
+        dropped: Vec<Dropped>,
+    ) -> Result<Applied, NotApplied> {
+        let draft = self.draft().cloned().ok_or_else(|| NotApplied::Failed("there is none".into()))?;
+        let (draft, review) = blocking(move || {
+            review.iter().try_for_each(|review| draft.drop_parts(review, &dropped))?;
+            // Before anything is stopped for nothing.
+            let conflicts = draft.conflicts();
+            if conflicts.is_empty() { Ok((draft, review)) } else { Err(NotApplied::Conflict(conflicts)) }
+        })
+        .await?;
+        self.stop_background_in(&draft).await;
+        blocking(move || draft.apply(task, review.as_ref(), None)).await
+    }
+
+    pub fn was_applied_in(&self, task: TaskId) -> bool {
+        *self.applied_in.lock() == Some(task)
+    }
+
+    /// Tells the user what came of it, and returns whether it is gone.
+    pub async fn discard(&self) -> bool {
+        let Some(draft) = self.draft().cloned() else { return true };
+        self.stop_background_in(&draft).await;
+        let discarded = blocking(move || draft.discard()).await;
+        self.events
+            .notify(discarded.as_ref().map_or_else(NotApplied::notice, |()| Notice::Draft(DraftNotice::Discarded)));
+        discarded.is_ok()
+    }
+
+    /// They hold files of the draft open, and would go on writing while it is applied.
+    async fn stop_background_in(&self, draft: &Draft) {
+        let count = draft.view().background_count();
+        if count > 0 {
+            draft.view().stop_own_background().await;
+            self.events.notify(Notice::Draft(DraftNotice::StoppedBackground(count)));
+        }
+    }
+
+    /// For when the session closes, and nothing runs. It blocks.
+    pub fn close(&self) {
+        if let Some(draft) = self.draft() {
+            draft.remove_unless_pending();
+            self.remove_unused_folder();
+        }
+    }
+
+    /// A session that never had a task leaves nothing behind.
+    fn remove_unused_folder(&self) {
+        if !self.folder.may_hold_work() {
+            self.folder.remove();
+            let _ = self.folder.path().parent().map(std::fs::remove_dir);
+        }
+    }
+}
