@@ -91,6 +91,12 @@ fn containment(config: &Config, sandbox: &Sandbox) -> Finding {
     }
     let why = sandbox.shortfall().unwrap_or("the settings say so");
     match sandbox.level() {
+        SandboxLevel::Full if !sandbox.sees_connections() => (
+            Tone::Warning,
+            "full, but Belay cannot see commands' connections here, so each gets the whole network or none. \
+             `belay help network` says why."
+                .into(),
+        ),
         SandboxLevel::Full => (Tone::Good, "full: namespaces, Landlock and seccomp".into()),
         SandboxLevel::Partial => (
             Tone::Warning,

@@ -16,6 +16,7 @@ const PAGES: &[(&str, &str)] = pages!(
     "keys",
     "settings",
     "sandbox",
+    "network",
     "changes",
     "evidence",
     "tools",

@@ -62,7 +62,7 @@ pub struct Settings {
     #[arg(skip)]
     #[serde(skip)]
     pub also_writable: Vec<PathPattern>,
-    /// Give commands the network
+    /// Give commands the whole network; `connect(HOST)` rules give single hosts
     #[arg(long, global = true, num_args = 0, default_missing_value = "true", help_heading = "Permissions")]
     pub network: Option<bool>,
     /// Run commands uncontained; each one then asks, unless a rule allows it

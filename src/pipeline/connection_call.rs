@@ -132,7 +132,13 @@ impl<'a> ConnectionCall<'a> {
 
     /// For when there is nobody to ask.
     pub fn unasked(&mut self) -> Ruling {
-        self.make_offer();
+        // A question would have shown the flags.
+        if !self.has_asked() {
+            self.make_offer();
+            let flags = policy::allow_flags(&self.rules(), Rule::CONNECT);
+            let refused = format!("The sandbox refused the connection to {}", self.destination);
+            self.caller.events.notify(Notice::Remedy(format!("{refused}. To allow it: {flags}")));
+        }
         let cause = self.name.map_or(String::new(), |name| format!("{name} leads there. "));
         let rules = joined(&self.rules(), " and ");
         Ruling::refused(Decider::NobodyToAsk, format!("{cause}Only the user can open it, by allowing {rules}."))

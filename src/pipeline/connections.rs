@@ -19,7 +19,7 @@ use crate::sandbox::{Grants, NetworkGrant};
 use crate::text;
 
 /// Beyond this many, a command that scans ports is refused without a record of each.
-const MOST_DESTINATIONS: usize = 500;
+const MOST_DESTINATIONS: usize = 100;
 const MOST_QUESTIONS: usize = 25;
 const MOST_NAMED: usize = 8;
 
@@ -261,6 +261,10 @@ impl Permits for Connections {
             Sighting::Unreachable { host, why } => {
                 self.note(format!("The connection to {host} was allowed, and failed outside: {why}."));
             }
+            Sighting::TooManyConnections => self.note(
+                "The sandbox refused a connection because too many are open. The user's `ulimit -n` sets that limit."
+                    .into(),
+            ),
             Sighting::Datagrams => self.state.lock().has_sent_datagrams = true,
             Sighting::Published { port } => self.show_server(Served { port, problem: None }),
             Sighting::NotPublished { port, why } => self.show_server(Served { port, problem: Some(why) }),

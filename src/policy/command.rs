@@ -136,6 +136,10 @@ impl Assessment {
         self.steps.iter().any(|step| step.class == Class::Installs)
     }
 
+    pub fn programs(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(Step::simple).map(Simple::base_name)
+    }
+
     pub fn uses_git(&self) -> bool {
         self.steps.iter().any(|step| matches!(&step.part, Part::Command(simple) if simple.base_name() == "git"))
     }

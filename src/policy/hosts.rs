@@ -27,7 +27,8 @@ pub fn narrowed(mut grants: Grants, command: &Assessment, rules: &Rules) -> Gran
         return grants;
     }
     grants.network = NetworkGrant::Closed;
-    grants.package_caches = command.steps.iter().any(|step| step.class == Class::Installs);
+    // uvx also writes among the user's installed tools, which is possible only in a private copy.
+    grants.package_caches = command.installs() && !command.programs().any(|program| program == "uvx");
     for step in command.steps.iter().filter(|step| matches!(step.class, Class::UsesNetwork | Class::Installs)) {
         for host in hosts_of(step, &rules.workspace).into_iter().map(Destination::Host) {
             let is_denied = matches!(judge_connection::judge(rules, &host).verdict, Verdict::Deny { .. });

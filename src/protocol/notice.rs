@@ -259,7 +259,7 @@ impl fmt::Display for Notice {
             Self::SandboxLowered { level, why } => {
                 let effect = match level {
                     SandboxLevel::None => "commands are not contained, and each one asks",
-                    _ => "commands have no loopback and no previews",
+                    _ => "commands have no loopback, no single hosts and no previews",
                 };
                 write!(out, "Sandbox level {}: {effect} ({why}). `belay doctor` says more.", level.name())
             }

@@ -34,7 +34,7 @@ pub use host::require_platform;
 pub use layer::Layer;
 #[cfg(target_os = "linux")]
 pub use linux::attempts;
-pub use paths::{git_controls, git_folders};
+pub use paths::{git_controls, git_folders, make_cache_for};
 pub use platform::Restriction;
 pub use probe::Sandbox;
 pub use spec::Spec;

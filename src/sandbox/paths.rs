@@ -112,13 +112,44 @@ fn cache_home(home: &Path) -> PathBuf {
     variable_or("XDG_CACHE_HOME", home.join(".cache"))
 }
 
+/// Each with the programs that fill it.
+fn own_caches(home: &Path) -> [(&'static str, PathBuf); 10] {
+    let data = variable_or("XDG_DATA_HOME", home.join(".local/share"));
+    [
+        ("cargo", variable_or("CARGO_HOME", home.join(".cargo"))),
+        ("mvn mvnw", home.join(".m2")),
+        ("gradle gradlew", home.join(".gradle")),
+        ("go", home.join("go/pkg")),
+        ("dotnet", home.join(".nuget")),
+        ("", home.join(".ccache")),
+        ("pnpm pnpx", pnpm_store(home)),
+        ("yarn", home.join(".yarn/berry")),
+        ("bun bunx", home.join(".bun/install/cache")),
+        // It takes a lock there even to run a tool once.
+        ("uvx", data.join("uv/tools")),
+    ]
+}
+
+fn pnpm_store(home: &Path) -> PathBuf {
+    variable_or("PNPM_HOME", variable_or("XDG_DATA_HOME", home.join(".local/share")).join("pnpm")).join("store")
+}
+
 /// Builds write here. Programs outside the sandbox later run what they find, so the writes stay private.
 /// One that lies in the project is left out, because it is written like the rest of it.
 pub fn build_caches(workspace: &Workspace) -> Vec<PathBuf> {
     let home = &workspace.home;
-    let mut caches = vec![cache_home(home), variable_or("CARGO_HOME", home.join(".cargo"))];
-    caches.extend([".npm", ".m2", ".gradle", "go/pkg", ".nuget", ".ccache"].map(|name| home.join(name)));
+    let mut caches = vec![cache_home(home), home.join(".npm")];
+    caches.extend(own_caches(home).map(|(_, cache)| cache));
     caches.into_iter().map(real).filter(|cache| !workspace.contains(cache)).collect()
+}
+
+/// A private copy needs a folder to lie on, and a program's first run in the sandbox could not make that.
+pub fn make_cache_for(program: &str, home: &Path) {
+    for (programs, cache) in own_caches(home) {
+        if programs.split_whitespace().any(|each| each == program) {
+            let _ = std::fs::create_dir_all(cache);
+        }
+    }
 }
 
 /// Caches that a variable can move into `/tmp`, for when they cannot be layered.
@@ -138,7 +169,7 @@ pub fn package_caches(home: &Path) -> Vec<PathBuf> {
         ("cargo", cargo.join("registry")),
         ("cargo", cargo.join("git")),
         ("npm", home.join(".npm")),
-        ("pnpm", home.join(".local/share/pnpm/store")),
+        ("pnpm", pnpm_store(home)),
         ("yarn", home.join(".yarn/berry/cache")),
         ("bun", home.join(".bun/install/cache")),
         ("go", home.join("go/pkg")),

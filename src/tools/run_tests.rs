@@ -25,6 +25,8 @@ pub struct RunTests {
     filter: Option<String>,
     /// Ask for the whole network
     network: Option<bool>,
+    /// Last resort; the user must approve
+    unsandboxed: Option<bool>,
 }
 
 fn detect(tree: &Tree) -> Option<String> {
@@ -109,6 +111,7 @@ impl BuiltIn for RunTests {
             }
         }
         command.network = self.network == Some(true);
+        command.unsandboxed = self.unsandboxed == Some(true) && context.is_sandboxed();
         let mut plan = plan_command(command, TIMEOUT, Role::Tests, context);
         if let (Some(caution), Action::Shell(shell)) = (caution, &mut plan.action) {
             shell.notes.push(format!("{caution}."));

@@ -334,6 +334,11 @@ impl View {
             // From a subfolder, git still looks at the whole work tree.
             grants.read.extend(self.workspace().repository().map(|repository| repository.top));
         }
+        if reach == Some(Reach::Project) && self.sandbox_level() == SandboxLevel::Full {
+            for program in command.iter().flat_map(|command| command.programs()) {
+                sandbox::make_cache_for(program, &self.workspace().home);
+            }
+        }
         let mut contained = match reach {
             Some(reach) => self.compartment.contain(self.workspace(), reach, &grants).map_err(PrepareError::Sandbox)?,
             None => self.sandbox.uncontained(),

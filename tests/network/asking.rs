@@ -95,3 +95,17 @@ fn the_pane_shows_where_a_background_command_serves() {
     let screen = world.screen(&model, &AUTO);
     screen.see(&[&format!("Serving at http://localhost:{port}"), &format!("▶ localhost:{port}")]);
 }
+
+#[test]
+fn in_a_draft_a_download_runs_unasked_and_its_connection_asks() {
+    let Some(world) = world() else { return };
+    let site = Site::on("127.0.0.2");
+    world.put("curl", format!("#!/bin/sh\npython3 fetch.py {} > page", site.address));
+    world.sh("chmod +x curl");
+    let model = Model::playing([command("./curl http://site.test/; cat page")]);
+    let mut screen = world.screen(&model, &["--mode", "draft"]);
+    screen.see(&[&format!("opens {} for this command", site.address)]);
+    screen.answer("y approve");
+    screen.until(|| model.count() == 2);
+    assert!(model.told()[0].contains("page-is-up") && !world.has("page"));
+}

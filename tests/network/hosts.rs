@@ -45,6 +45,8 @@ fn the_tests_get_what_a_command_gets() {
     let with_network = || call("run_tests", json!({"network": true}));
     assert_eq!(world.run([with_network()], &[]).0.statuses(), "denied");
     assert_eq!(world.run([with_network()], &["--network"]).0.statuses(), "ok");
+    let (run, _) = world.run([call("run_tests", json!({"unsandboxed": true}))], &["--allow", "run_tests"]);
+    assert_eq!(run.statuses(), "denied");
 }
 
 #[test]
@@ -116,4 +118,23 @@ fn a_bad_rule_says_what_to_write() {
     let run = World::new().belay(&["explain", "--allow", "connect(https://docs.example/a)", "true"]);
     assert_eq!(run.code, 2);
     assert_has(&run.stderr, &["connect(docs.example:443)"]);
+}
+
+#[test]
+fn a_package_managers_first_run_has_a_private_cache() {
+    let Some(world) = world() else { return };
+    world.put("pnpm", "#!/bin/sh\necho > ~/.local/share/pnpm/store/package");
+    world.sh("chmod +x pnpm");
+    assert_eq!(world.run([command("./pnpm install")], &SHELL).0.statuses(), "ok");
+    assert!(!world.home.join(".local/share/pnpm/store/package").exists());
+}
+
+#[test]
+fn what_runs_after_an_edit_asks_nobody_and_the_rule_is_named() {
+    let Some(world) = world() else { return };
+    let site = Site::on("127.0.0.2");
+    world.configure(format!("[after_edit]\n'*.txt' = 'python3 fetch.py {}'", site.address));
+    let (run, _) = world.run([write("a.txt", "a")], &[]);
+    assert_has(&run.stderr, &[&format!("To allow it: --allow 'connect({})'", site.address)]);
+    assert!(!run.stderr.contains("needs approval") && site.heard().is_empty());
 }

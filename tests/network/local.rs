@@ -88,3 +88,27 @@ fn a_port_that_the_user_has_taken_is_said_to_be_and_stays_theirs() {
     assert_has(&told[2], &["from-inside"]);
     assert_eq!(theirs.heard(), "");
 }
+
+#[test]
+fn a_flood_of_connections_leaves_belay_the_descriptors_to_record_the_command() {
+    let Some(world) = world() else { return };
+    let site = Site::on("127.0.0.1");
+    let flood = "import os, socket, time
+for _ in range(10):
+    if os.fork() == 0:
+        try:
+            held = [socket.create_connection(os.environ['HTTP_PROXY'][7:].split(':')) for _ in range(30)]
+        finally:
+            open(f'child-{os.getpid()}', 'w')
+            time.sleep(600)
+while sum(name.startswith('child-') for name in os.listdir()) < 10:
+    time.sleep(0.05)
+";
+    world.put("flood.py", flood);
+    let model = Model::playing([command("python3 flood.py"), dial(&world, &site.address)]);
+    let task = world.task(&model, &[&allow(&site.address)]);
+    let mut limited = world.program("sh");
+    limited.args(["-c", "ulimit -n 256; exec \"$@\"", "sh"]).arg(task.get_program()).args(task.get_args());
+    assert_eq!(Run::of(&mut limited).statuses(), "ok ok");
+    assert_has(&model.told()[0], &["too many are open", "Changed: A child-"]);
+}

@@ -57,6 +57,8 @@ pub struct Loopback {
     domain: KernelObject,
     namespace: KernelObject,
     inside: Mutex<Option<Box<dyn Inside>>>,
+    /// Work on `inside` and `door` happens in turn anyway, so a burst of connections needs only one thread.
+    turn: tokio::sync::Mutex<()>,
     /// Takes only the connections that Belay itself makes to it.
     door: Mutex<Option<TcpListener>>,
     servers: Mutex<HashMap<Member, Servers>>,
@@ -72,6 +74,7 @@ impl Loopback {
             domain,
             namespace,
             inside: Mutex::default(),
+            turn: Default::default(),
             door: Mutex::default(),
             servers: Mutex::default(),
             last_member: AtomicU64::default(),
@@ -231,6 +234,7 @@ impl Loopback {
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
+        let _turn = self.turn.lock().await;
         let loopback = self.clone();
         tokio::task::spawn_blocking(move || work(&loopback)).await?
     }

@@ -20,6 +20,7 @@ pub enum Sighting {
     },
     /// Only TCP leaves the sandbox.
     Datagrams,
+    TooManyConnections,
     Published {
         port: u16,
     },

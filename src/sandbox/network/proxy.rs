@@ -7,13 +7,12 @@ use std::sync::Arc;
 
 use tokio::io::{AsyncBufRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
-use tokio_util::sync::CancellationToken;
 
 use super::dial::{self, Dialled, Failure};
 use super::http::{Body, Head};
 use super::loopback::Loopback;
 use super::permits::Permits;
-use super::relay;
+use super::relay::Relay;
 use super::upstream::Traffic;
 use crate::config::HostPort;
 
@@ -45,7 +44,7 @@ pub fn variables() -> Vec<(OsString, OsString)> {
 pub struct Proxy<'a> {
     pub loopback: &'a Arc<Loopback>,
     pub permits: &'a dyn Permits,
-    pub has_ended: &'a CancellationToken,
+    pub relay: Relay,
 }
 
 /// What a request line asks of a proxy.
@@ -71,7 +70,7 @@ impl Wanted {
 }
 
 impl Proxy<'_> {
-    pub async fn serve(&self, client: TcpStream) -> io::Result<()> {
+    pub async fn serve(self, client: TcpStream) -> io::Result<()> {
         let mut client = BufReader::new(client);
         let mut head = Head::read(&mut client).await?;
         let (host, traffic) = match Wanted::of(&head.first_line) {
@@ -95,7 +94,7 @@ impl Proxy<'_> {
         let Some(Wanted::Request { method, path, version, .. }) = Wanted::of(&head.first_line) else {
             client.write_all(b"HTTP/1.1 200 Connected\r\n\r\n").await?;
             server.write_all(client.buffer()).await?;
-            relay::start(client.into_inner(), server, self.has_ended);
+            self.relay.start(client.into_inner(), server);
             return Ok(());
         };
 
@@ -119,7 +118,7 @@ impl Proxy<'_> {
     }
 
     /// The next request could be for another host, so both sides are told that there will be none.
-    async fn forward(&self, mut head: Head, mut client: BufReader<TcpStream>, mut server: TcpStream) -> io::Result<()> {
+    async fn forward(self, mut head: Head, mut client: BufReader<TcpStream>, mut server: TcpStream) -> io::Result<()> {
         let body = match Body::of_request(&mut head) {
             Ok(body) => body,
             Err(error) => return turn_away(client, "400 Bad Request", &format!("{error}.")).await,
@@ -137,7 +136,7 @@ impl Proxy<'_> {
             }
             client.write_all(server.buffer()).await?;
             server.write_all(client.buffer()).await?;
-            relay::start(client.into_inner(), server.into_inner(), self.has_ended);
+            self.relay.start(client.into_inner(), server.into_inner());
             return Ok(());
         }
 

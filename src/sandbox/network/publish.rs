@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::loopback::Loopback;
-use super::relay;
+use super::relay::Relay;
 
 /// After a failure to accept, such as for lack of descriptors.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -48,8 +48,10 @@ async fn let_in(listener: TcpListener, port: u16, loopback: &Arc<Loopback>, has_
             tokio::time::sleep(PAUSE).await;
             continue;
         };
-        if let Ok(server) = loopback.dial(port).await {
-            relay::start(visitor, server, has_ended);
+        if let Some(relay) = Relay::reserve(has_ended)
+            && let Ok(server) = loopback.dial(port).await
+        {
+            relay.start(visitor, server);
         }
     }
 }

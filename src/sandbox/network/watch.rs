@@ -22,7 +22,7 @@ use super::loopback::{Intercepted, Loopback, Member, SocketOwner};
 use super::permits::{Permits, Sighting};
 use super::proxy::{self, Proxy};
 use super::publish::Published;
-use super::relay;
+use super::relay::Relay;
 use super::upstream::Traffic;
 use crate::config::{Destination, HostPort};
 use crate::sandbox::host::require_platform;
@@ -60,7 +60,7 @@ fn is_system_service(path: &Path) -> bool {
 #[derive(Clone)]
 pub struct Watch {
     pub loopback: Arc<Loopback>,
-    /// It has the host's own network, so only its Unix sockets are of concern.
+    /// It has the host's own network, so its TCP connections are not Belay's concern.
     pub has_network: bool,
     /// The ports on which it listens appear on the user's loopback.
     pub is_published: bool,
@@ -144,6 +144,7 @@ impl Watched<'_> {
                 self.watch.loopback.add_socket(self.member, file, is_certain);
                 self.answer(id, Answer::Proceed);
             }
+            Wish::Listen(address) => self.listen(id, address).await,
             Wish::Other => self.answer(id, Answer::Proceed),
             _ if self.watch.has_network => self.answer(id, Answer::Proceed),
             Wish::Connect { socket, to } if to == proxy::ADDRESS => self.serve_as_proxy(id, socket).await,
@@ -157,17 +158,25 @@ impl Watched<'_> {
                 }
                 self.answer(id, Answer::Proceed);
             }
-            Wish::Listen(address) => self.listen(id, address).await,
         }
     }
 
+    fn reserve_relay(&self) -> Option<Relay> {
+        let relay = Relay::reserve(&self.has_ended);
+        if relay.is_none() {
+            self.permits.report(Sighting::TooManyConnections);
+        }
+        relay
+    }
+
     async fn serve_as_proxy(&self, id: u64, socket: OwnedFd) {
+        let Some(relay) = self.reserve_relay() else { return self.answer(id, Answer::Return(Err(Errno::MFILE))) };
         let loopback = &self.watch.loopback;
         match loopback.intercept(socket).await {
             Ok(Intercepted { stream, result }) => {
                 self.answer(id, Answer::Return(result));
                 // The client sees the connection close, which is all that can be said to it.
-                let _ = Proxy { loopback, permits: self.permits, has_ended: &self.has_ended }.serve(stream).await;
+                let _ = Proxy { loopback, permits: self.permits, relay }.serve(stream).await;
             }
             Err(error) => self.answer(id, failure_of(&error)),
         }
@@ -180,6 +189,7 @@ impl Watched<'_> {
         if host.is_loopback() && (loopback.serves(&host) || !self.is_served_outside(&host).await) {
             return Answer::Proceed;
         }
+        let Some(relay) = self.reserve_relay() else { return Answer::Return(Err(Errno::MFILE)) };
         let server = match dial::dial(&host, Traffic::Tunnel, self.permits).await {
             Ok(dialled) => dialled.stream,
             Err(Failure::Refused(_)) if host.is_loopback() => return Answer::Proceed,
@@ -188,7 +198,7 @@ impl Watched<'_> {
         };
         match loopback.intercept(socket).await {
             Ok(Intercepted { stream, result }) => {
-                relay::start(stream, server, &self.has_ended);
+                relay.start(stream, server);
                 Answer::Return(result)
             }
             Err(error) => failure_of(&error),
@@ -228,7 +238,9 @@ impl Watched<'_> {
     }
 
     async fn listen(&self, id: u64, address: SocketAddr) {
-        self.watch.loopback.add_server(self.member, address);
+        if !self.watch.has_network {
+            self.watch.loopback.add_server(self.member, address);
+        }
         let published = self.publish(address.port()).await;
         self.answer(id, Answer::Proceed);
         if let Some(published) = published {
@@ -245,6 +257,11 @@ impl Watched<'_> {
             published.len()
         };
         let opened = match count {
+            _ if self.watch.has_network => {
+                // It listens on the user's own network.
+                self.permits.report(Sighting::Published { port });
+                return None;
+            }
             ..=MOST_PUBLISHED => Published::open(port).await,
             _ => Err(format!("one command gets only {MOST_PUBLISHED} ports there")),
         };
