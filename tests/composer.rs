@@ -128,3 +128,18 @@ fn a_message_that_still_waits_can_be_taken_back() {
     screen.see(&["Finished.", "ready", "› use tabs"]);
     assert!(model.requests().iter().all(|request| !request.body.to_string().contains("use tabs")));
 }
+
+#[test]
+fn stopping_the_users_command_gives_a_queued_message_back() {
+    let world = World::new();
+    let model = Model::playing([]);
+    let sleep = Sleep::new();
+    let mut screen = world.idle_screen(&model, &[]);
+    screen.say(&format!("!{sleep}"));
+    sleep.wait(true);
+    screen.say("and then this");
+    screen.see(&["sent next"]);
+    screen.keys(crate::support::terminal::ESCAPE);
+    screen.see(&["› and then this", "ready"]);
+    assert_eq!(model.count(), 0);
+}

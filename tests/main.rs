@@ -6,6 +6,7 @@ mod composer;
 mod context;
 mod cover;
 mod custom;
+mod draft_review;
 mod evidence;
 mod faults;
 mod files;

@@ -48,23 +48,17 @@ fn as_svg(screen: &vt100::Screen) -> String {
 }
 
 #[test]
-fn the_demo_previews_a_command() {
+fn the_demo_ends_at_the_review_of_its_draft() {
     let world = World::new();
     if !has_sandbox("full") {
         return;
     }
-    let mut screen = world.terminal(&["demo"], (132, 32));
+    let mut screen = world.terminal(&["demo"], (132, 36));
     screen.see(&["test_total"]);
     screen.say("");
-    for step in ["? run_tests", "? edit_file"] {
-        screen.see(&[step]);
-        screen.answer("y approve");
-    }
-    screen.see(&["D BUGS.md"]);
-    screen.keys("}");
-    screen.see(&["- Fixed: test_total"]);
-    screen.live("y approve");
-    insta::assert_snapshot!("preview", screen.snapshot());
+    screen.live("y apply");
+    screen.see(&["✗ run_tests", "✓ run_tests", "Verified after the last change", "draft: 3 files"]);
+    screen.see(&["D BUGS.md ═", "M NEWS.md ═", "M cart.sh ═", "+     with_tax"]);
     if let Some(path) = std::env::var_os("BELAY_PICTURE") {
         std::fs::write(path, as_svg(screen.output.lock().unwrap().0.screen())).unwrap();
     }

@@ -207,6 +207,30 @@ fn with_no_model_the_first_screen_offers_the_demo_which_fixes_its_bug() {
         return;
     }
     screen.say("");
+    screen.see(&["Fixed: total", "sh test.sh passed", "✓ verified", "draft: 3 files"]);
+    screen.answer("y apply");
+    screen.see(&["Applied the draft"]);
+}
+
+#[test]
+fn the_demo_asks_where_it_cannot_have_a_draft() {
+    let world = World::new();
+    world.configure("sandbox = 'partial'");
+    let mut screen = world.terminal(&["demo"], (140, 40));
+    screen.see(&["test_total"]);
+    screen.say("");
+    screen.see(&["? run_tests", "y approve"]);
+}
+
+#[test]
+fn the_demo_previews_each_command_in_ask_mode() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    let mut screen = world.terminal(&["demo", "--mode", "ask"], (140, 40));
+    screen.see(&["test_total"]);
+    screen.say("");
     for step in ["? run_tests", "? edit_file", "D BUGS.md", "? run_tests"] {
         screen.see(&[step]);
         screen.answer("y approve");
@@ -217,7 +241,7 @@ fn with_no_model_the_first_screen_offers_the_demo_which_fixes_its_bug() {
 #[test]
 fn the_demo_tells_the_truth_about_a_denial() {
     let world = World::new();
-    let mut screen = world.terminal(&["demo"], (140, 40));
+    let mut screen = world.terminal(&["demo", "--mode", "ask"], (140, 40));
     screen.see(&["test_total"]);
     screen.say("");
     for step in ["? run_tests", "? edit_file"] {

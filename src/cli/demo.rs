@@ -7,14 +7,15 @@ use anyhow::{Context, Result};
 
 use super::{Misuse, start};
 use crate::config::{Config, Settings};
-use crate::protocol::Opening;
+use crate::protocol::{Mode, Opening, SandboxLevel};
 use crate::provider::Model;
 use crate::provider::scripted::Script;
+use crate::sandbox::Sandbox;
 use crate::ui::Start;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Example {
-    /// Fix a failing test
+    /// Fix a failing test in a draft, and review it
     Coding,
     /// A search that runs unasked, and a booking that cannot
     Restaurant,
@@ -50,17 +51,21 @@ pub fn run(example: Example, extra_file: Option<&Path>, flags: Settings) -> Resu
         std::fs::write(project.join(name), content)?;
     }
     let is_real = flags.model.is_some() || flags.base_url.is_some();
+    let prefers_draft = example == Example::Coding && flags.mode.is_none();
     let mut settings = Settings::read(&project.join("belay.toml"))?.unwrap_or_default();
     settings.overlay(flags);
     let mut config = Config::load(&project, extra_file, settings).map_err(Misuse)?;
     // The session goes away with the copy.
     config.dirs.state = scratch.path().canonicalize()?.join("state");
+    if prefers_draft && Sandbox::probe(&config).level() == SandboxLevel::Full {
+        config.settings.mode = Some(Mode::Draft);
+    }
     let (runtime, script) = (start::runtime()?, toml::from_str::<Script>(script)?);
     let start = Start { draft: Some(script.task.clone()), is_throwaway: true, ..Start::default() };
     let real = if is_real { start::find_model(&runtime, &config)? } else { None };
-    config.notices.push(format!(
-        "Demo, on a throwaway copy. {} Press Enter to send the task below.",
-        if is_real { "The model is real." } else { "The model is scripted; the gate, tools and screen are real." }
-    ));
+    let model =
+        if is_real { "The model is real." } else { "The model is scripted; the gate, tools and screen are real." };
+    let mode = if config.mode() == Mode::Draft { " It works in a draft, which you review at the end." } else { "" };
+    config.notices.push(format!("Demo, on a throwaway copy. {model}{mode} Press Enter to send the task below."));
     start::show(runtime, config, real.unwrap_or(Model::Scripted(script)), &Opening::New, start)
 }

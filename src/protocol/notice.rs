@@ -127,6 +127,7 @@ pub enum Notice {
     Reverted {
         names: Vec<String>,
         is_undo: bool,
+        is_hunk: bool,
     },
     RevertedUncertain(String),
     LeftAlone {
@@ -317,7 +318,8 @@ impl fmt::Display for Notice {
             }
             Self::TakenBack(taken_back) => taken_back.fmt(out),
             Self::Draft(notice) => notice.fmt(out),
-            Self::Reverted { names, is_undo } => {
+            Self::Reverted { names, is_hunk: true, .. } => write!(out, "Reverted a hunk of {}", names.join(", ")),
+            Self::Reverted { names, is_undo, .. } => {
                 let verb = if *is_undo { "Brought back the changes to" } else { "Reverted" };
                 write!(out, "{verb} {}", text::list_some(names, 20))
             }

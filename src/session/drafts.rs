@@ -48,6 +48,11 @@ impl Drafts {
         Self { views, inbox, events, own_check: config.settings.check.clone(), offered: Mutex::default() }
     }
 
+    /// For when the mode is left: a kept draft is not offered again after each task.
+    pub fn withdraw(&self) {
+        self.offered.lock().review = None;
+    }
+
     /// For after anything that may have changed the draft.
     pub async fn offer_if_drafting(self: &Arc<Self>) {
         if self.views.current_draft().is_some() || self.offered.lock().review.is_some() {

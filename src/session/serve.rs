@@ -198,6 +198,12 @@ impl Session {
                 done = &mut working => break done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
             }
         };
+        if end.is_none() && task.cancel.is_cancelled() {
+            // Stopping a command must not start a task, so what was typed meanwhile goes back to the user.
+            for text in self.inbox.take_messages() {
+                self.events.emit(Event::Unsaid(text));
+            }
+        }
         // Only now, so that whatever the front end sends on hearing this finds the session idle.
         self.events.emit(Event::Activity(Activity::Idle));
         if let Some(end) = end {
@@ -300,6 +306,7 @@ impl Session {
         self.services.policy.set_mode(mode);
         self.inbox.add_note(agent::mode_note(mode));
         if was_drafting && mode != Mode::Draft && self.views.was_pending() {
+            self.drafts.withdraw();
             self.inbox.add_note(drafts::KEPT_NOTE);
             self.events.notify(Notice::Draft(DraftNotice::Kept));
         }

@@ -8,19 +8,18 @@ use ratatui::Frame;
 use ratatui::layout::Position;
 use tokio::sync::mpsc;
 
-use super::approval::{self, Guard, Meaning};
+use super::approval::{self, Guard, Meaning, Subject};
 use super::keymap::{self, Action, Keymap, Place};
-use super::modes::{Context, Finder, Mode, Modes, Overlay, Reaction, RevertList, menus, question};
+use super::modes::{Context, Finder, Mode, Modes, Overlay, Reaction, RevertList, draft, menus, question};
 use super::outbox::{Borrower, Effect, Outbox};
 use super::panes::{Composer, Focus, Panes};
 use super::slash::{self, Request};
 use super::state::{SessionState, Update};
-use super::theme;
 use super::typing::Burst;
+use super::{drafts, farewell, theme};
 use crate::config::Config;
 use crate::config::prompts::{self, Page};
-use crate::protocol::{self, Command, Event, Notice, SessionInfo, Tone};
-use crate::text;
+use crate::protocol::{self, Command, DraftCommand, DraftNotice, Event, Notice, SessionInfo, Tone};
 
 const MOST_PASTE_BYTES: usize = 1 << 20;
 const WHEEL_ROWS: isize = 3;
@@ -96,6 +95,9 @@ impl App {
     }
 
     pub fn report_own_command(&mut self, line: String, code: i32) {
+        if self.session.is_in_pending_draft() {
+            self.session.note(Tone::Warning, "That ran on your own files, without the draft. One ! runs in the draft.");
+        }
         self.outbox.send(Command::RanOnTerminal { line, code });
     }
 
@@ -124,9 +126,11 @@ impl App {
                 Update::NewSession => self.start_session(),
                 Update::TaskStarted => self.panes.start_task(&self.outbox),
                 Update::Asked => self.panes.follow_calls(),
-                Update::Unsaid(text) => self.panes.composer().insert(&text),
+                Update::Unsaid(text) => self.panes.composer().insert_line(&text),
                 Update::Rewound(message) => self.panes.rewind(message),
                 Update::Changes(scope, changes) => self.panes.show_changes(&scope, changes),
+                Update::Review { is_first } => self.take_review(is_first),
+                Update::DraftEnded => self.panes.forget_review(),
                 Update::RevertPlan(revert, plan) => self.modes.open(Mode::RevertList(RevertList::new(revert, plan))),
                 Update::Reverted(notice) => self.note_revert(&notice),
                 Update::Files(files) => self.panes.composer().set_files(files),
@@ -143,6 +147,16 @@ impl App {
         self.modes.start_session();
         for notice in slash::unreachable(&self.prompts) {
             self.session.note(notice.tone(), notice.to_string());
+        }
+    }
+
+    /// The review takes the focus unless the user is writing or searching, or a call waits.
+    fn take_review(&mut self, is_first: bool) {
+        self.panes.take_review(is_first, &self.session, &self.outbox);
+        let is_engaged = self.session.is_busy() || self.modes.holds_focus() || !self.panes.composer().is_empty();
+        if !is_engaged && !self.session.calls().is_asking() && self.panes.focus() != Focus::Diff {
+            self.panes.unzoom();
+            self.panes.set_focus(Focus::Diff);
         }
     }
 
@@ -164,6 +178,13 @@ impl App {
         self.modes.set_subject(subject);
         self.panes.show_proposal(&self.session);
         match subject {
+            // A background command's question had come before the review.
+            Some(Subject::Draft(_))
+                if matches!(earlier, Some(Subject::Call(_))) && self.panes.focus() == Focus::Calls =>
+            {
+                self.panes.set_focus(Focus::Diff);
+            }
+            Some(Subject::Draft(_)) => {}
             Some(_) if self.modes.holds_focus() => {}
             Some(_) if self.panes.composer().is_empty() => {
                 if self.panes.focus() != Focus::Calls {
@@ -175,6 +196,8 @@ impl App {
             Some(_) => {}
             // The user is looking at another call while this one waits.
             None if self.session.calls().is_asking() => {}
+            // Or at one task's or call's part of the draft.
+            None if self.session.review().is_some() => {}
             None => {
                 self.panes.unzoom();
                 self.panes.set_focus(Focus::Composer);
@@ -223,18 +246,7 @@ impl App {
 
     /// What stays in the terminal afterwards.
     pub fn farewell(&self) -> Option<String> {
-        if self.session.task() == 0 {
-            return None;
-        }
-        let changed = match self.panes.diff().session_files() {
-            None => String::new(),
-            Some(names) if names.is_empty() => ", no file changed".into(),
-            Some(names) => {
-                format!(", {} changed: {}", text::count(names.len(), "file"), text::list_some(names.iter(), 6))
-            }
-        };
-        let tasks = text::count(self.session.task(), "task");
-        Some(format!("Belay: {tasks}{changed}\nResume with: belay --resume {}", self.session.info().id))
+        farewell::words(&self.session, self.panes.diff().session_files())
     }
 
     pub fn input(&mut self, event: terminal::Event, now: Instant) {
@@ -332,8 +344,14 @@ impl App {
         if keymap::typed(key) == Some('@') {
             self.outbox.send(Command::ListFiles);
         }
-        if self.panes.composer().is_empty() && self.modes.subject().is_some() && self.panes.focus() == Focus::Composer {
-            self.panes.set_focus(Focus::Calls);
+        if self.panes.composer().is_empty() && self.panes.focus() == Focus::Composer {
+            match self.modes.subject() {
+                // The user may have left a review on purpose, so only rubbing out a stray letter goes back to it.
+                Some(Subject::Draft(_)) if was_empty || key.code != KeyCode::Backspace => {}
+                Some(Subject::Draft(_)) => self.panes.set_focus(Focus::Diff),
+                Some(_) => self.panes.set_focus(Focus::Calls),
+                None => {}
+            }
         }
     }
 
@@ -375,7 +393,8 @@ impl App {
                 self.session.mark_budget_extended();
                 self.outbox.send(Command::ExtendBudget);
             }
-            _ if action.place() == Place::Pending => {
+            _ if action.place() == Place::Draft => draft::answer(action, &mut self.split(now).1),
+            _ if action.place() == Place::Pending && !self.panes.diff().is_reviewing() => {
                 let (modes, mut context) = self.split(now);
                 if let Some(prompt) = question::answer(action, &mut context) {
                     modes.open(Mode::Prompt(prompt));
@@ -413,23 +432,30 @@ impl App {
     fn next_permission_mode(&mut self) {
         // Passing through a mode would answer the call that is waiting.
         if self.session.is_busy() {
-            return self.open_overlay(menus::permission_modes());
+            return self.pick_permission_mode();
         }
-        let next = match self.session.info().mode {
-            protocol::Mode::Ask => protocol::Mode::ReadOnly,
-            protocol::Mode::ReadOnly => protocol::Mode::Auto,
-            protocol::Mode::Auto => protocol::Mode::Draft,
-            protocol::Mode::Draft => protocol::Mode::Ask,
-        };
-        self.outbox.send(Command::SetMode(next));
+        self.set_permission_mode(drafts::next_mode(self.session.info()));
+    }
+
+    fn pick_permission_mode(&mut self) {
+        let menu = menus::permission_modes(|mode| drafts::question_on_leaving(mode, &self.session, &self.panes));
+        self.open_overlay(menu);
+    }
+
+    fn set_permission_mode(&mut self, mode: protocol::Mode) {
+        match drafts::question_on_leaving(mode, &self.session, &self.panes) {
+            Some(question) => self.open_overlay(question),
+            None => self.outbox.send(Command::SetMode(mode)),
+        }
     }
 
     fn submit(&mut self, now: Instant) {
         let composer = self.panes.composer();
         let has_completed = composer.complete();
         let text = composer.text();
-        // Enter runs a completed command, but after a file's name there is more to write.
-        if (has_completed && !text.starts_with('/')) || text.trim().is_empty() {
+        // Enter runs a completed command, but after a file's name there is more to write. A slip must not apply a draft.
+        let runs_at_once = text.starts_with('/') && text.trim() != "/apply";
+        if (has_completed && !runs_at_once) || text.trim().is_empty() {
             return;
         }
         if composer.has_broken_paste() {
@@ -457,8 +483,20 @@ impl App {
                 let folder = self.session.info().root.clone();
                 self.outbox.push_effect(Effect::Lend(Borrower::Command { line, folder }));
             }
-            Request::BrowseChanges => self.panes.browse_session_changes(&self.outbox),
-            Request::PickMode => self.open_overlay(menus::permission_modes()),
+            Request::BrowseChanges => {
+                // A fresh review knows of what the user has saved since the last one.
+                if self.session.is_in_pending_draft() && !self.session.is_busy() {
+                    self.outbox.send(Command::Draft(DraftCommand::Review));
+                }
+                self.panes.browse_session_changes(&self.outbox);
+            }
+            Request::ApplyDraft => self.outbox.send(Command::Draft(drafts::apply_command(&self.session, &self.panes))),
+            Request::DiscardDraft if self.session.draft().is_pending => {
+                self.open_overlay(menus::confirm_discard(self.session.draft()));
+            }
+            Request::DiscardDraft => self.session.note(Tone::Info, DraftNotice::NonePending.to_string()),
+            Request::SetMode(mode) => self.set_permission_mode(mode),
+            Request::PickMode => self.pick_permission_mode(),
             Request::PickRewind => match menus::rewind(self.session.transcript()) {
                 Some(menu) => self.open_overlay(menu),
                 None => self.session.note(Tone::Info, "There is no message to go back to."),

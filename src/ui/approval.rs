@@ -8,18 +8,21 @@ use std::time::{Duration, Instant};
 use ratatui::layout::Rect;
 
 use super::keymap::Action;
-use crate::protocol::QuestionId;
+use crate::protocol::{QuestionId, ReviewId};
 
 pub const QUIET: Duration = Duration::from_millis(500);
 /// For keys that start something.
 const HOLD: Duration = Duration::from_millis(300);
 /// For keys that only open a text box.
 const SHORT_HOLD: Duration = Duration::from_millis(100);
+/// Keys that a message may start with, as a list or a quotation does.
+const OPENING_MARKS: &str = "-+(>";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
     Call(QuestionId),
     Budget,
+    Draft(ReviewId),
 }
 
 #[derive(Default)]
@@ -66,6 +69,13 @@ fn answers(action: Action) -> bool {
                 | Action::ReviewAll
                 | Action::Copy
                 | Action::CopyInner
+                | Action::Apply
+                | Action::CheckAgain
+                | Action::Resolve
+                | Action::RevertHunk
+                | Action::RevertFile
+                | Action::UndoRevert
+                | Action::NextScope
         )
 }
 
@@ -92,22 +102,35 @@ impl Guard {
 
     /// What a held letter means, now that more input has come. `is_text` describes that input.
     pub fn interrupt(&mut self, is_text: bool) -> Option<Meaning> {
+        if !is_text {
+            self.recent = None;
+        }
         let Held { letter, action, .. } = self.held.take()?;
         Some(if !is_text && only_opens_a_box(action) { Meaning::Act(action) } else { Meaning::Type(letter.into()) })
+    }
+
+    /// Whether the last keys may still turn out to have started a message.
+    pub fn may_be_in_sentence(&self, now: Instant) -> bool {
+        self.recent.as_ref().is_some_and(|(_, until)| now < *until)
     }
 
     /// What a key means while `subject` has the focus.
     pub fn press(&mut self, subject: Subject, letter: Option<char>, action: Option<Action>, now: Instant) -> Meaning {
         let mut recent = self.recent.take().filter(|(_, until)| now < *until).map(|(text, _)| text).unwrap_or_default();
-        let is_in_word = recent.ends_with(char::is_alphabetic);
+        let is_in_sentence = !recent.is_empty();
         recent.extend(letter);
         match (action, letter) {
             (Some(action), _) if !answers(action) => {
-                self.recent = letter.filter(|letter| letter.is_alphabetic()).map(|_| (recent, now + HOLD));
+                let may_be_text = |letter: char| {
+                    letter.is_alphabetic() || OPENING_MARKS.contains(letter) || (letter == ' ' && is_in_sentence)
+                };
+                if letter.is_some_and(may_be_text) {
+                    self.recent = Some((recent, now + HOLD));
+                }
                 Meaning::Act(action)
             }
             (Some(action), None) if self.is_live(subject, now) => Meaning::Act(action),
-            (Some(action), Some(letter)) if self.is_live(subject, now) && !is_in_word => {
+            (Some(action), Some(letter)) if self.is_live(subject, now) && !is_in_sentence => {
                 self.held =
                     Some(Held { letter, action, due: now + if only_opens_a_box(action) { SHORT_HOLD } else { HOLD } });
                 Meaning::Wait
@@ -164,6 +187,14 @@ mod tests {
         assert_eq!((guard.interrupt(false), guard.release(at(2000))), (Some(Meaning::Type("y".into())), None));
         assert_eq!(guard.press(CALL, Some('k'), Some(Action::Up), at(3000)), Meaning::Act(Action::Up));
         assert_eq!(guard.press(CALL, Some('y'), Some(Action::Approve), at(3100)), Meaning::Type("ky".into()));
+    }
+
+    #[test]
+    fn a_key_that_types_nothing_ends_the_sentence() {
+        let (mut guard, at) = guard();
+        guard.press(CALL, Some('X'), Some(Action::DropFile), at(600));
+        guard.interrupt(false);
+        assert_eq!(guard.press(CALL, Some('/'), None, at(700)), Meaning::Type("/".into()));
     }
 
     #[test]

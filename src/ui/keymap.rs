@@ -14,6 +14,7 @@ pub enum Place {
     Anywhere,
     Composer,
     Pending,
+    Draft,
     Rule,
     Budget,
     Panes,
@@ -24,10 +25,11 @@ pub enum Place {
 }
 
 impl Place {
-    pub const ALL: [(Self, &str); 10] = [
+    pub const ALL: [(Self, &str); 11] = [
         (Self::Anywhere, "Anywhere"),
         (Self::Composer, "Composer"),
         (Self::Pending, "Pending call"),
+        (Self::Draft, "Reviewing a draft"),
         (Self::Rule, "Editing a rule"),
         (Self::Budget, "Budget reached"),
         (Self::Panes, "Any pane"),
@@ -58,9 +60,9 @@ bindings! {
     Anywhere NextPane "next_pane" "Tab" "panes" "Move the focus to the next pane";
     Anywhere PreviousPane "previous_pane" "Shift-Tab" "back" "Move the focus to the previous pane";
     Anywhere Stop "stop" "Esc" "stop" "Stop the agent or, when it is idle, return to the composer";
-    Anywhere Interrupt "interrupt" "Ctrl-C" "quit" "Stop the agent, then clear the draft, then quit";
+    Anywhere Interrupt "interrupt" "Ctrl-C" "quit" "Stop the agent, then clear the message, then quit";
     Anywhere Help "help" "F1" "keys" "Show the keys and commands";
-    Anywhere NextMode "next_mode" "F2" "mode" "Switch between ask, read-only and auto; during a task, pick one";
+    Anywhere NextMode "next_mode" "F2" "mode" "Switch between ask, read-only, auto and draft; during a task, pick one";
     Anywhere Zoom "zoom" "F3" "zoom" "Give the focused pane the whole screen, or take it back";
     Anywhere PageUp "page_up" "PageUp" "up" "Scroll a page up";
     Anywhere PageDown "page_down" "PageDown" "down" "Scroll a page down";
@@ -76,8 +78,11 @@ bindings! {
     Pending Always "always" "a" "always" "Approve, and add a rule for such calls";
     Pending RunForReal "run_for_real" "x" "run for real" "Set the preview aside and run the command";
     Pending ReviewAll "review_all" "A" "all together" "Review all waiting calls together, or one at a time again";
-    Pending DropHunk "drop_hunk" "Space" "drop hunk" "Drop the hunk from the proposal, or put it back";
-    Pending DropFile "drop_file" "X" "drop file" "Drop the file from the proposal, or put it back";
+    Pending DropHunk "drop_hunk" "Space" "drop hunk" "Drop the hunk from the proposal or the draft, or put it back";
+    Pending DropFile "drop_file" "X" "drop file" "Drop the file from the proposal or the draft, or put it back";
+    Draft Apply "apply" "y" "apply" "Apply the draft to your files, less what you dropped";
+    Draft CheckAgain "check_again" "t" "check again" "Take out of the draft what you dropped, and run the checks again";
+    Draft Resolve "resolve" "f" "resolve" "Have the model resolve the conflicts with your own changes";
     Rule SaveRule "save_rule" "Ctrl-S" "save for this project" "Keep the rule for this project; Enter keeps it for this session";
     Budget Continue "continue" "c" "continue" "Go on with a further budget";
     Panes Down "down" "j Down" "down" "Scroll down, or select the next call";
@@ -205,8 +210,8 @@ impl Keymap {
                     .ok_or_else(|| anyhow!("[keys] {name}: `{key}` is not a key; write it like y, Ctrl-Y or F5"))
             };
             let keys = names.iter().map(parse).collect::<Result<Vec<_>>>()?;
-            if place == Place::Pending && keys.iter().any(|key| key.0 == KeyCode::Enter) {
-                bail!("[keys] {name}: Enter never answers a call; choose another key");
+            if matches!(place, Place::Pending | Place::Draft) && keys.iter().any(|key| key.0 == KeyCode::Enter) {
+                bail!("[keys] {name}: Enter never answers a call or applies a draft; choose another key");
             }
             // The list of what to revert covers the panes, and its own keys come first there.
             let shares_place = |other: &&Binding| {
@@ -279,9 +284,9 @@ mod tests {
 
     #[test]
     fn unsafe_or_unknown_keys_are_refused() {
-        for (name, keys) in
-            [("aprove", "y"), ("approve", "Enter"), ("approve", "n"), ("approve", "Hyper-Q"), ("deny", "Tab")]
-        {
+        let unknown = [("aprove", "y"), ("approve", "Hyper-Q")];
+        let unsafe_keys = [("approve", "Enter"), ("apply", "Enter"), ("approve", "n"), ("deny", "Tab")];
+        for (name, keys) in unknown.into_iter().chain(unsafe_keys) {
             assert!(with(name, keys).is_err(), "{name} = {keys}");
         }
     }

@@ -3,6 +3,8 @@
 use super::paint::{Spans, span};
 use super::state::{CallLabel, Phase};
 use super::theme;
+use crate::protocol::DraftStatus;
+use crate::text;
 
 /// Three spans: the call's state, its tool and its main argument.
 pub fn call(label: &CallLabel) -> Spans {
@@ -17,6 +19,11 @@ pub fn call(label: &CallLabel) -> Spans {
         span(format!("{} ", label.tool), theme::BOLD),
         span(&label.summary, theme::PLAIN),
     ]
+}
+
+/// Such as `3 files`.
+pub fn draft_size(draft: DraftStatus) -> String {
+    if draft.files == 0 { "an install".into() } else { text::count(draft.files, "file") }
 }
 
 pub fn line_counts((added, removed): (usize, usize)) -> Spans {

@@ -10,9 +10,11 @@ use crate::protocol::{Command, Mode, Notice, Opening};
 use crate::text;
 
 pub const COMMANDS: &[(&str, &str)] = &[
-    ("diff", "Browse and revert the changes"),
+    ("diff", "Browse and revert the changes, or review the draft"),
+    ("apply", "Apply the draft to your files, less what you dropped"),
+    ("discard", "Throw the draft away; it asks first"),
     ("rewind", "Go back to before an earlier message: files, conversation or both"),
-    ("mode", "Switch to ask, auto or read-only"),
+    ("mode", "Switch to ask, read-only, auto or draft"),
     ("model", "Switch to another model: pick one, or name it"),
     ("new", "Start a new session"),
     ("resume", "Pick an earlier session, or name it"),
@@ -42,6 +44,9 @@ pub enum Request {
     /// The user's own command, on the real terminal.
     OnTerminal(String),
     BrowseChanges,
+    ApplyDraft,
+    DiscardDraft,
+    SetMode(Mode),
     PickMode,
     PickRewind,
     ToggleMouse,
@@ -95,14 +100,19 @@ fn parse(text: &str) -> Option<(&str, &str)> {
 
 fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) -> Result<Request, String> {
     Ok(match name {
-        "new" | "clear" | "resume" | "fork" | "compact" | "rewind" if is_busy => {
+        "new" | "clear" | "resume" | "fork" | "compact" | "rewind" | "apply" | "discard" if is_busy => {
             return Err(format!("/{name} has to wait until the task has ended. Esc stops it."));
         }
         "quit" | "exit" => Request::Quit,
         "help" => Request::Act(Action::Help),
         "diff" => Request::BrowseChanges,
+        "apply" | "discard" if !rest.is_empty() => {
+            return Err(format!("/{name} is for the whole draft. To leave a file out, drop it in the review: /diff"));
+        }
+        "apply" => Request::ApplyDraft,
+        "discard" => Request::DiscardDraft,
         "mode" => match Mode::from_str(rest, true) {
-            Ok(mode) => Request::Send(Command::SetMode(mode)),
+            Ok(mode) => Request::SetMode(mode),
             Err(_) => Request::PickMode,
         },
         "rewind" => Request::PickRewind,

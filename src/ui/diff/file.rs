@@ -106,9 +106,14 @@ impl FileDiff {
 
     pub fn new(change: &Diff) -> Self {
         match Loading::start(change) {
-            None => Self::of_text(change, change.text(&|| false)),
+            None => Self::at_once(change),
             loading => Self { facts: vec!["reading a large file…".into()], loading, ..Self::of_text(change, None) },
         }
+    }
+
+    /// It blocks, however large the file is.
+    pub fn at_once(change: &Diff) -> Self {
+        Self::of_text(change, change.text(&|| false))
     }
 
     /// Takes in the text of a large file, if that has come.

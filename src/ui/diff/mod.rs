@@ -1,8 +1,13 @@
 //! Diffs, laid out and drawn.
 
+mod drops;
 mod file;
+mod following;
+mod form;
 mod loading;
+mod page;
 mod rows;
 mod viewer;
 
-pub use viewer::{Form, Viewer};
+pub use form::Form;
+pub use viewer::{Marks, Viewer};

@@ -1,16 +1,17 @@
 //! The diff viewer: a list of files, and the diff of one.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::file::{self, FileDiff};
-use super::rows;
-use crate::change::hunks::CONTEXT;
+use super::following::{self, Following};
+use super::form::Form;
+use super::page::Page;
+use super::{drops, rows};
 use crate::change::{ContentId, Status};
-use crate::config::Theme;
 use crate::protocol::{Diff, Dropped, Extent};
 use crate::ui::paint::{self, Row, span};
 use crate::ui::{labels, theme};
@@ -18,23 +19,10 @@ use crate::ui::{labels, theme};
 /// Larger files are not diffed just to be listed.
 const MOST_COUNTED_BYTES: usize = 1 << 20;
 const MOST_SHORT_ROWS: usize = 20;
-
-#[derive(Clone, Copy)]
-pub struct Form {
-    pub theme: Theme,
-    pub context: usize,
-    pub side_by_side: bool,
-}
-
-impl Form {
-    pub fn new(theme: Theme) -> Self {
-        Self { theme, context: CONTEXT, side_by_side: false }
-    }
-
-    pub fn widen(&mut self, more: bool) {
-        self.context = if more { self.context.saturating_mul(3).min(1 << 24) } else { (self.context / 3).max(CONTEXT) };
-    }
-}
+/// A scroll of more rows means the start or the end, and compares none of the files on the way.
+const MOST_SCROLLED_ROWS: usize = 10_000;
+/// In a lower pane, the list and the title have to do for naming the selected file.
+const LEAST_ROWS_FOR_HEADING: u16 = 10;
 
 #[derive(Default)]
 pub struct Viewer {
@@ -49,6 +37,17 @@ pub struct Viewer {
     left: usize,
     counts: HashMap<[Option<ContentId>; 2], Option<(usize, usize)>>,
     dropped: Vec<Dropped>,
+    conflicts: Vec<PathBuf>,
+    /// `None` where one file is shown at a time.
+    following: Option<Following>,
+    /// A changed line was in view.
+    shows_change: bool,
+}
+
+/// What the first letters of a sentence can change, when they are taken for keys.
+pub struct Marks {
+    dropped: Vec<Dropped>,
+    left: usize,
 }
 
 fn ids(change: &Diff) -> [Option<ContentId>; 2] {
@@ -56,6 +55,11 @@ fn ids(change: &Diff) -> [Option<ContentId>; 2] {
 }
 
 impl Viewer {
+    /// One that shows all its files in one scroll.
+    pub fn continuous() -> Self {
+        Self { following: Some(Following::default()), ..Self::default() }
+    }
+
     pub fn names(&self) -> impl ExactSizeIterator<Item = String> {
         self.files.iter().map(Diff::name)
     }
@@ -98,6 +102,30 @@ impl Viewer {
         }
     }
 
+    /// Shows a later version of the same proposal. What was dropped stays so, where it is unchanged.
+    pub fn show_revised(&mut self, files: Vec<Diff>, conflicts: Vec<PathBuf>) {
+        self.dropped = drops::carry_over(&self.dropped, &self.files, &files);
+        self.conflicts = conflicts;
+        self.show(files, false);
+    }
+
+    pub fn shows_change(&self) -> bool {
+        self.shows_change
+    }
+
+    pub fn marks(&self) -> Marks {
+        Marks { dropped: self.dropped.clone(), left: self.left }
+    }
+
+    pub fn restore(&mut self, marks: Marks) {
+        self.dropped = marks.dropped;
+        self.left = marks.left;
+    }
+
+    pub fn show_current_hunk(&mut self) {
+        self.go_to_hunk(self.hunk);
+    }
+
     pub fn select(&mut self, file: usize) {
         self.selected = file;
         self.open = None;
@@ -124,6 +152,7 @@ impl Viewer {
 
     pub fn is_loading(&self) -> bool {
         self.open.as_ref().is_some_and(FileDiff::is_loading)
+            || self.following.as_ref().is_some_and(Following::is_loading)
     }
 
     fn hunks(&mut self) -> usize {
@@ -153,11 +182,49 @@ impl Viewer {
     }
 
     /// The current hunk stays the current one for as long as any of it is in view.
-    pub fn scroll(&mut self, rows: isize) {
+    pub fn scroll(&mut self, mut rows: isize, form: Form) {
+        let mut last_page = self.page.max(1);
+        if self.following.is_some() {
+            rows = self.scroll_across_files(rows, form);
+            // Every hunk can be brought to the top, and so be made the current one.
+            last_page = 1;
+        }
         let (Some(diff), Some(top)) = (&self.open, &mut self.top) else { return };
-        *top = top.saturating_add_signed(rows).min(diff.items.len().saturating_sub(self.page.max(1)));
+        *top = top.saturating_add_signed(rows).min(diff.items.len().saturating_sub(last_page));
         let hunk_at = |row: usize| diff.headers.partition_point(|&header| header <= row).saturating_sub(1);
         self.hunk = self.hunk.clamp(hunk_at(*top), hunk_at(*top + self.page.saturating_sub(1)));
+    }
+
+    /// Turns to the file in which a scroll of so many rows ends. Returns how far that is from the file's start.
+    fn scroll_across_files(&mut self, rows: isize, form: Form) -> isize {
+        if rows.unsigned_abs() > MOST_SCROLLED_ROWS {
+            self.select(if rows < 0 { 0 } else { self.files.len().saturating_sub(1) });
+            self.go_to_hunk(if rows < 0 { 0 } else { usize::MAX });
+            return 0;
+        }
+        let Some(top) = self.top else { return 0 };
+        let mut row = top as isize + rows;
+        loop {
+            let length = self.length(form);
+            if row >= length && self.step_file(1) {
+                row -= length;
+            } else if row < 0 && self.step_file(-1) {
+                row += self.length(form);
+                if row >= 0 {
+                    break;
+                }
+            } else {
+                break;
+            }
+        }
+        self.top = Some(0);
+        row
+    }
+
+    /// The rows of the selected file.
+    fn length(&mut self, form: Form) -> isize {
+        self.arrange(form);
+        self.open.as_ref().map_or(0, |diff| diff.items.len() as isize)
     }
 
     pub fn shift(&mut self, letters: isize) {
@@ -269,8 +336,13 @@ impl Viewer {
             let [old, new] = ids(other);
             size > 0 && comes_or_goes(change) && comes_or_goes(other) && [new, old] == ids(change)
         };
+        let dropped_hunks = self.dropped.iter().filter(|each| each.path == change.path()).count();
         let aside = if self.dropped.iter().any(|each| each.path == change.path() && each.lines.is_none()) {
             vec![span("dropped", theme::WARNING)]
+        } else if self.conflicts.iter().any(|path| path == change.path()) {
+            vec![span("✗ conflict", theme::ERROR)]
+        } else if dropped_hunks > 0 && change.is_revertible() {
+            vec![span(format!("{} dropped", crate::text::count(dropped_hunks, "hunk")), theme::WARNING)]
         } else if !change.is_revertible() {
             vec![span("cannot be reverted", theme::ERROR)]
         } else if change.before().content() == change.after().content() {
@@ -295,8 +367,14 @@ impl Viewer {
         paint::spread(&label, &aside, width)
     }
 
-    fn draw_body(&mut self, buffer: &mut Buffer, area: Rect, form: Form) {
+    fn draw_body(&mut self, buffer: &mut Buffer, mut area: Rect, form: Form) {
+        self.shows_change = false;
         self.arrange(form);
+        if let Some(change) = self.file().filter(|_| self.following.is_some() && area.height >= LEAST_ROWS_FOR_HEADING)
+        {
+            paint::draw_rows(buffer, area, [&following::heading(change, area.width.into())]);
+            area = Rect { y: area.y + 1, height: area.height - 1, ..area };
+        }
         let Some(diff) = self.open.as_mut().filter(|_| !area.is_empty()) else { return };
         let height = usize::from(area.height);
         let top = *self.top.get_or_insert_with(|| {
@@ -313,35 +391,25 @@ impl Viewer {
                 _ => header + 1 + first_change - first_change.min(height / 4),
             }
         });
-        let mut rows = Vec::new();
-        self.page = 0;
-        for at in top..diff.items.len() {
-            let hunk = diff.headers.partition_point(|&header| header <= at).saturating_sub(1);
-            let lines = diff.separable(hunk);
-            let is_dropped = self
-                .dropped
-                .iter()
-                .any(|each| each.path == diff.change.path() && (each.lines.is_none() || each.lines == lines));
-            let Form { theme, side_by_side, .. } = form;
-            let look = rows::Look {
-                theme,
-                side_by_side,
-                width: area.width.into(),
-                left: self.left,
-                is_current: hunk == self.hunk,
-                is_dropped,
-            };
-            rows.extend(rows::draw(diff, diff.items[at], &look));
-            if rows.len() > height {
-                break;
-            }
-            self.page += 1;
-        }
+        let mut page = Page::new(area, form, self.left, &self.dropped);
+        self.page = page.add_file(diff, top, Some(self.hunk));
         diff.colour_ahead(top + self.page..top + self.page + height);
-        if rows.len() > height && height > 3 {
-            let words = format!("↓ {} more", diff.items.len() - top - self.page + 1);
-            rows[height - 1] = paint::clip(&[span(words, theme::WARNING)], area.width.into());
+        let mut more = format!("↓ {} more", diff.items.len().saturating_sub(top + self.page) + 1);
+        if let Some(following) = &mut self.following {
+            let later = &self.files[self.selected + 1..];
+            let mut begun = 0;
+            while begun < later.len() && !page.overflows() {
+                let diff = following.open(begun, &later[begun]);
+                diff.arrange(form.context, form.side_by_side);
+                page.add_row(following::heading(&diff.change, area.width.into()));
+                more = format!("↓ {} more", diff.items.len() - page.add_file(diff, 0, None) + 1);
+                begun += 1;
+            }
+            following.keep_first(begun);
+            if begun < later.len() {
+                more += &format!(", and {}", crate::text::count(later.len() - begun, "further file"));
+            }
         }
-        paint::draw_rows(buffer, area, &rows);
+        self.shows_change = page.draw(buffer, &more);
     }
 }

@@ -2,9 +2,11 @@
 
 use std::time::Instant;
 
+use crossterm::event::KeyEvent;
+
 use crate::protocol::{Command, Decision};
-use crate::ui::approval::Guard;
-use crate::ui::keymap::{Action, Keymap};
+use crate::ui::approval::{Guard, Meaning, Subject};
+use crate::ui::keymap::{self, Action, Keymap};
 use crate::ui::outbox::Outbox;
 use crate::ui::panes::{Focus, Panes};
 use crate::ui::state::SessionState;
@@ -36,6 +38,26 @@ impl Context<'_> {
         self.panes.composer().insert(text);
         self.panes.composer().refresh_completions();
         self.guard.heard(true, self.now);
+        if text.contains('@') {
+            self.outbox.send(Command::ListFiles);
+        }
+    }
+
+    /// Passes a key through the guard. `action` is what it stands for, unless it proves to be text.
+    pub fn press(&mut self, subject: Subject, key: KeyEvent, action: Option<Action>) -> Reaction {
+        if !self.guard.may_be_in_sentence(self.now) {
+            self.panes.remember_diff();
+        }
+        match self.guard.press(subject, keymap::typed(key), action, self.now) {
+            Meaning::Act(action) => return Reaction::Act(action),
+            Meaning::Type(text) => {
+                // The X of "XML" has dropped a file, and the l of "let" has moved the lines.
+                self.panes.restore_diff();
+                self.type_text(&text);
+            }
+            Meaning::Wait => {}
+        }
+        Reaction::Taken
     }
 
     /// Answers every question under review. An approval of each carries the dropped parts of its own proposal.

@@ -3,11 +3,11 @@
 use clap::ValueEnum;
 
 use super::overlay::{Choice, Item, Overlay};
-use crate::protocol::{Command, Mode, TaskId, WideRevert};
+use crate::protocol::{Command, DraftCommand, DraftStatus, Mode, TaskId, WideRevert};
 use crate::text;
 use crate::ui::keymap::{Keymap, Place};
-use crate::ui::slash;
 use crate::ui::state::Transcript;
+use crate::ui::{labels, slash};
 
 pub fn help(keymap: &Keymap) -> Overlay {
     let mut rows = Vec::new();
@@ -28,21 +28,53 @@ pub fn help(keymap: &Keymap) -> Overlay {
 
 /// Each label, with the command that picking it sends.
 pub fn commands(title: &str, choices: impl IntoIterator<Item = (String, Command)>) -> Overlay {
-    let items = choices.into_iter().map(|(label, command)| Item { label, choice: Choice::Send(command) });
+    let items = choices.into_iter().map(|(label, command)| Item { label, choice: Choice::Send(vec![command]) });
     Overlay::list(title, items.collect())
 }
 
-pub fn permission_modes() -> Overlay {
-    let mut choices = Vec::new();
+/// `on_leaving` gives the question to ask first, for a mode that needs one.
+pub fn permission_modes(on_leaving: impl Fn(Mode) -> Option<Overlay>) -> Overlay {
+    let mut items = Vec::new();
     for &mode in Mode::value_variants() {
         let help = mode.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
-        choices.push((format!("{:11}{}", mode.name(), help.unwrap_or_default()), Command::SetMode(mode)));
+        let choice = match on_leaving(mode) {
+            Some(question) => Choice::Open(Box::new(question)),
+            None => Choice::Send(vec![Command::SetMode(mode)]),
+        };
+        items.push(Item { label: format!("{:11}{}", mode.name(), help.unwrap_or_default()), choice });
     }
-    commands("Mode", choices)
+    Overlay::list("Mode", items)
+}
+
+/// Keeping comes first, so that a stray Enter neither applies nor discards.
+pub fn leave_draft(draft: DraftStatus, apply: DraftCommand, mode: Mode) -> Overlay {
+    let item = |label: &str, first: Option<DraftCommand>| {
+        let commands = first.map(Command::Draft).into_iter().chain([Command::SetMode(mode)]);
+        Item { label: label.into(), choice: Choice::Send(commands.collect()) }
+    };
+    let items = vec![
+        item("Keep it for later", None),
+        item("Apply it to your files", Some(apply)),
+        item("Discard it for good", Some(DraftCommand::Discard)),
+    ];
+    let title = format!("Before {} mode: what becomes of the draft ({})?", mode.name(), labels::draft_size(draft));
+    Overlay::list(&title, items)
+}
+
+pub fn confirm_discard(draft: DraftStatus) -> Overlay {
+    let items = vec![
+        Item { label: "No, keep it".into(), choice: Choice::Send(Vec::new()) },
+        Item {
+            label: "Yes, discard it for good".into(),
+            choice: Choice::Send(vec![Command::Draft(DraftCommand::Discard)]),
+        },
+    ];
+    Overlay::list(&format!("Discard the draft ({})?", labels::draft_size(draft)), items)
 }
 
 pub fn history(oldest_first: &[String]) -> Overlay {
-    let items = oldest_first.iter().rev().map(|text| Item { label: text.clone(), choice: Choice::Draft(text.clone()) });
+    let items =
+        oldest_first.iter().rev().map(|text| Item { label: text.clone(), choice: Choice::Compose(text.clone()) });
     Overlay::list("History", items.collect())
 }
 

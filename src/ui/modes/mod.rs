@@ -1,6 +1,7 @@
 //! What lies over the panes for a while, and gets the keys before them.
 
 mod context;
+pub mod draft;
 mod finder;
 pub mod menus;
 mod overlay;

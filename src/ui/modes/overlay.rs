@@ -35,10 +35,11 @@ pub struct Item {
 }
 
 pub enum Choice {
-    Send(Command),
+    /// In this order.
+    Send(Vec<Command>),
     Open(Box<Overlay>),
     /// Goes into the composer.
-    Draft(String),
+    Compose(String),
 }
 
 impl Overlay {
@@ -65,8 +66,12 @@ impl Overlay {
                 *self = *next;
                 return Reaction::Taken;
             }
-            Choice::Send(command) => context.outbox.send(command),
-            Choice::Draft(text) => {
+            Choice::Send(commands) => {
+                for command in commands {
+                    context.outbox.send(command);
+                }
+            }
+            Choice::Compose(text) => {
                 let composer = context.panes.composer();
                 composer.move_to_history(context.outbox);
                 composer.replace(&text);

@@ -5,8 +5,8 @@ use ratatui::buffer::Buffer;
 
 use super::context::{Context, Reaction};
 use super::question::offered_answers;
-use crate::ui::approval::{Meaning, Subject};
-use crate::ui::keymap::{self, Action, Place};
+use crate::ui::approval::Subject;
+use crate::ui::keymap::{Action, Place};
 use crate::ui::paint::{self, Spans, span};
 use crate::ui::panes::FRAME_WIDTH;
 use crate::ui::theme;
@@ -44,16 +44,11 @@ impl Review {
         let has_proposal = context.panes.diff().has_proposal();
         let places: &[_] = match self.subject {
             Subject::Budget => &[Place::Budget],
-            Subject::Call(_) if has_proposal => &[Place::Pending, Place::Panes, Place::Calls, Place::Diff],
-            Subject::Call(_) => &[Place::Pending, Place::Panes, Place::Calls],
+            _ if has_proposal => &[Place::Pending, Place::Panes, Place::Calls, Place::Diff],
+            _ => &[Place::Pending, Place::Panes, Place::Calls],
         };
         let action = context.keymap.find(places, key).filter(|&action| applies(action, context));
-        match context.guard.press(self.subject, keymap::typed(key), action, context.now) {
-            Meaning::Act(action) => return Reaction::Act(action),
-            Meaning::Type(text) => context.type_text(&text),
-            Meaning::Wait => {}
-        }
-        Reaction::Taken
+        context.press(self.subject, key, action)
     }
 
     /// Draws the keys under the call or, where only its proposal is on the screen, under that.
@@ -72,7 +67,7 @@ impl Review {
     fn answer_keys(&self, width: usize, context: &Context) -> Spans {
         let actions = match self.subject {
             Subject::Budget => vec![Action::Continue, Action::Stop],
-            Subject::Call(_) => offered_answers(context),
+            _ => offered_answers(context),
         };
         let has_focus = context.panes.is_focus_on_question();
         let is_live = has_focus && context.guard.is_live(self.subject, context.now);

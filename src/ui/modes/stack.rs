@@ -6,6 +6,7 @@ use crossterm::event::KeyEvent;
 use ratatui::Frame;
 
 use super::context::{Context, Reaction};
+use super::draft::DraftKeys;
 use super::finder::Finder;
 use super::overlay::Overlay;
 use super::prompt::Prompt;
@@ -16,6 +17,7 @@ use crate::ui::panes::Cover;
 
 pub enum Mode {
     Review(Review),
+    Draft(DraftKeys),
     Prompt(Prompt),
     Finder(Finder),
     Overlay(Overlay),
@@ -35,7 +37,7 @@ enum Layer {
 impl Mode {
     fn layer(&self) -> Layer {
         match self {
-            Self::Review(_) => Layer::Review,
+            Self::Review(_) | Self::Draft(_) => Layer::Review,
             Self::Prompt(_) => Layer::Prompt,
             Self::Finder(_) => Layer::Finder,
             Self::Overlay(_) | Self::RevertList(_) => Layer::Overlay,
@@ -45,6 +47,7 @@ impl Mode {
     fn key(&mut self, key: KeyEvent, context: &mut Context) -> Reaction {
         match self {
             Self::Review(review) => review.key(key, context),
+            Self::Draft(draft) => draft.key(key, context),
             Self::Prompt(prompt) => prompt.key(key, context),
             Self::Finder(finder) => finder.key(key, context),
             Self::Overlay(overlay) => overlay.key(key, context),
@@ -56,6 +59,7 @@ impl Mode {
         let screen = frame.area();
         match self {
             Self::Review(review) => review.draw(frame.buffer_mut(), context),
+            Self::Draft(draft) => draft.draw(frame.buffer_mut(), context),
             Self::Prompt(prompt) => prompt.draw(frame, context),
             Self::Finder(finder) => finder.draw(frame, context),
             Self::Overlay(overlay) => overlay.draw(frame.buffer_mut(), screen),
@@ -90,6 +94,7 @@ impl Modes {
     pub fn subject(&self) -> Option<Subject> {
         match self.stack.first() {
             Some(Mode::Review(review)) => Some(review.subject()),
+            Some(Mode::Draft(draft)) => Some(draft.subject()),
             _ => None,
         }
     }
@@ -98,8 +103,10 @@ impl Modes {
     pub fn set_subject(&mut self, subject: Option<Subject>) {
         self.close(Layer::Prompt);
         self.close(Layer::Review);
-        if let Some(subject) = subject {
-            self.open(Mode::Review(Review::new(subject)));
+        match subject {
+            Some(Subject::Draft(review)) => self.open(Mode::Draft(DraftKeys::new(review))),
+            Some(subject) => self.open(Mode::Review(Review::new(subject))),
+            None => {}
         }
     }
 
@@ -175,7 +182,7 @@ impl Cover for Modes {
         let heights = self.stack.iter().map(|mode| match mode {
             Mode::Review(_) => 1,
             Mode::Prompt(prompt) => prompt.height(width),
-            Mode::Finder(_) | Mode::Overlay(_) | Mode::RevertList(_) => 0,
+            Mode::Draft(_) | Mode::Finder(_) | Mode::Overlay(_) | Mode::RevertList(_) => 0,
         });
         heights.max().unwrap_or(0)
     }

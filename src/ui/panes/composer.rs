@@ -87,6 +87,14 @@ impl Composer {
         self.editor.insert(text);
     }
 
+    /// Sets it off from what the box holds already.
+    pub fn insert_line(&mut self, text: &str) {
+        if !self.is_empty() {
+            self.editor.insert("\n");
+        }
+        self.editor.insert(text);
+    }
+
     pub fn replace(&mut self, text: &str) {
         self.editor.replace(text);
         self.completions.clear();
@@ -237,9 +245,13 @@ impl Composer {
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, has_cursor: bool, context: &DrawContext) {
-        let is_busy = context.session.is_busy();
-        let placeholder =
-            if is_busy { "Add to the task, or correct it" } else { "A task; / commands, @ files, ! shell" };
+        let placeholder = if context.session.is_busy() {
+            "Add to the task, or correct it"
+        } else if context.session.review().is_some() {
+            "Type to send the model back to work"
+        } else {
+            "A task; / commands, @ files, ! shell"
+        };
         self.editor.draw(frame, area, has_cursor, placeholder);
     }
 

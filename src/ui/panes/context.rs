@@ -5,6 +5,7 @@ use std::time::Instant;
 use ratatui::layout::Rect;
 
 use super::layout::Focus;
+use crate::protocol::Standing;
 use crate::ui::keymap::{Action, Keymap};
 use crate::ui::paint::Spans;
 use crate::ui::state::SessionState;
@@ -18,6 +19,8 @@ pub struct DrawContext<'a> {
     pub focus: Focus,
     /// A question is on show.
     pub is_asking: bool,
+    /// The session's, or stale where the user has dropped part of what was checked.
+    pub standing: Standing,
     pub now: Instant,
 }
 

@@ -7,6 +7,7 @@ use ratatui::layout::Rect;
 
 use super::context::DrawContext;
 use super::layout::Focus;
+use crate::protocol::Mode;
 use crate::text;
 use crate::ui::keymap::Action;
 use crate::ui::markdown::{self, Markdown};
@@ -298,10 +299,12 @@ impl ConversationPane {
         self.width = area.width.into();
         self.height = area.height.into();
         if entries.is_empty() {
-            let words = format!(
-                "{}\n\nDescribe a task. You see each change before it is made, and can take it back afterwards.",
-                context.session.info().root.display()
-            );
+            let info = context.session.info();
+            let promise = match info.mode {
+                Mode::Draft => "The model works on a draft, and your files stay as they are until you apply it.",
+                _ => "You see each change before it is made, and can take it back afterwards.",
+            };
+            let words = format!("{}\n\nDescribe a task. {promise}", info.root.display());
             paint::draw_rows(buffer, area, &paint::hang("".into(), &words, theme::DIM, self.width));
         }
         let last_page = self.last_page(entries);

@@ -1,14 +1,15 @@
-//! The diff pane: the proposal under review if there is one, and otherwise the changes of one scope.
+//! The diff pane: the proposal or the draft under review if there is one, and otherwise the changes of one scope.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::context::DrawContext;
 use super::layout::Focus;
+use super::review::ReviewPage;
 use crate::config::Theme;
-use crate::protocol::{Command, Diff, Dropped, Extent, Revert, Scope, WideRevert};
+use crate::protocol::{Command, Diff, DraftReview, Dropped, Extent, Revert, Scope, WideRevert};
 use crate::text;
-use crate::ui::diff::{Form, Viewer};
+use crate::ui::diff::{Form, Marks, Viewer};
 use crate::ui::keymap::Action;
 use crate::ui::outbox::{Borrower, Effect, Outbox};
 use crate::ui::paint::{self, PaneFrame, span};
@@ -23,17 +24,36 @@ pub struct DiffPane {
     changes: Viewer,
     /// Empty while no change waits for an answer.
     proposal: Viewer,
+    review: ReviewPage,
+    /// The review is on show, in place of the session's changes.
+    is_reviewing: bool,
     form: Form,
+    remembered: Option<Remembered>,
+}
+
+/// The pane as it was before some keys that may prove to be text.
+struct Remembered {
+    form: Form,
+    marks: Marks,
 }
 
 impl DiffPane {
     pub fn new(theme: Theme) -> Self {
-        Self { scope: Scope::Session, changes: Viewer::default(), proposal: Viewer::default(), form: Form::new(theme) }
+        Self {
+            scope: Scope::Session,
+            changes: Viewer::default(),
+            proposal: Viewer::default(),
+            review: ReviewPage::default(),
+            is_reviewing: false,
+            form: Form::new(theme),
+            remembered: None,
+        }
     }
 
     pub fn start_session(&mut self) {
         self.scope = Scope::Session;
         self.changes = Viewer::default();
+        self.forget_review();
     }
 
     pub fn act(&mut self, action: Action, session: &SessionState, outbox: &mut Outbox) {
@@ -47,16 +67,16 @@ impl DiffPane {
             Action::SideBySide => self.form.side_by_side = !self.form.side_by_side,
             Action::MoreContext => self.form.widen(true),
             Action::LessContext => self.form.widen(false),
-            Action::DropHunk => self.proposal.toggle_dropped(false),
-            Action::DropFile => self.proposal.toggle_dropped(true),
+            Action::DropHunk => self.shown().toggle_dropped(false),
+            Action::DropFile => self.shown().toggle_dropped(true),
             Action::RevertHunk => {
-                if let Some(extent) = self.changes.hunk_extent() {
+                if let Some(extent) = self.shown().hunk_extent() {
                     self.revert(extent, outbox);
                 }
             }
             Action::RevertFile => {
-                if let Some(change) = self.changes.file() {
-                    self.revert(Extent::Paths(vec![change.path().into()]), outbox);
+                if let Some(path) = self.shown().file().map(|change| change.path().to_owned()) {
+                    self.revert(Extent::Paths(vec![path]), outbox);
                 }
             }
             Action::RevertAll => outbox.send(Command::PlanRevert(WideRevert::All(self.scope.clone()))),
@@ -76,7 +96,53 @@ impl DiffPane {
     }
 
     fn shown(&mut self) -> &mut Viewer {
-        if self.has_proposal() { &mut self.proposal } else { &mut self.changes }
+        if self.has_proposal() {
+            &mut self.proposal
+        } else if self.is_reviewing {
+            self.review.viewer()
+        } else {
+            &mut self.changes
+        }
+    }
+
+    pub fn remember(&mut self) {
+        self.remembered = Some(Remembered { form: self.form, marks: self.shown().marks() });
+    }
+
+    pub fn restore(&mut self) {
+        if let Some(Remembered { form, marks }) = self.remembered.take() {
+            self.form = form;
+            self.shown().restore(marks);
+        }
+    }
+
+    pub fn review(&self) -> &ReviewPage {
+        &self.review
+    }
+
+    pub fn take_review(&mut self, review: &DraftReview) {
+        self.review.show(review);
+        self.remembered = None;
+    }
+
+    pub fn forget_review(&mut self) {
+        self.review = ReviewPage::default();
+    }
+
+    pub fn set_reviewing(&mut self, is_reviewing: bool) {
+        self.is_reviewing = is_reviewing;
+    }
+
+    pub fn is_reviewing(&self) -> bool {
+        self.is_reviewing
+    }
+
+    pub fn start_review_at_top(&mut self) {
+        self.review.viewer().select(0);
+    }
+
+    pub fn show_current_hunk(&mut self) {
+        self.shown().show_current_hunk();
     }
 
     pub fn catch_up(&mut self) {
@@ -85,7 +151,13 @@ impl DiffPane {
 
     /// Whether the file in view has yet to show its lines.
     pub fn is_loading(&self) -> bool {
-        if self.has_proposal() { self.proposal.is_loading() } else { self.changes.is_loading() }
+        if self.has_proposal() {
+            self.proposal.is_loading()
+        } else if self.is_reviewing {
+            self.review.is_loading()
+        } else {
+            self.changes.is_loading()
+        }
     }
 
     pub fn scope(&self) -> &Scope {
@@ -116,6 +188,7 @@ impl DiffPane {
     }
 
     pub fn show_proposal(&mut self, changes: Vec<Diff>) {
+        self.remembered = None;
         self.proposal = Viewer::default();
         self.proposal.show(changes, false);
     }
@@ -139,7 +212,8 @@ impl DiffPane {
     }
 
     pub fn scroll(&mut self, rows: isize) {
-        self.shown().scroll(rows);
+        let form = self.form;
+        self.shown().scroll(rows, form);
     }
 
     pub fn copy(&mut self) -> Option<String> {
@@ -155,6 +229,8 @@ impl DiffPane {
         let source = match &self.scope {
             _ if self.has_proposal() && is_preview => "previewed".into(),
             _ if self.has_proposal() => "proposed".into(),
+            _ if self.is_reviewing => "draft".into(),
+            Scope::Session if context.session.is_in_pending_draft() => "draft".into(),
             Scope::Session => "session".into(),
             Scope::Task(task) | Scope::Since(task) => format!("task {task}"),
             Scope::Call(id) => format!("call {}", text::clip(id, 12)),
@@ -178,14 +254,17 @@ impl DiffPane {
             ]
         };
         let form = self.form;
-        let viewer = self.shown();
         let frame = PaneFrame {
             name: "Diff",
-            detail: source + &viewer.whereabouts(),
+            detail: source + &self.shown().whereabouts(),
             focused: context.focus == Focus::Diff,
             hints: context.hints(actions, area),
         };
         let inner = frame.draw(buffer, area);
+        if let Some(review) = context.session.review().filter(|_| self.is_reviewing) {
+            return self.review.draw(buffer, inner, review, form, context);
+        }
+        let viewer = self.shown();
         if viewer.is_empty() {
             paint::draw_rows(buffer, inner, [&paint::clip(&[span("No changes.", theme::DIM)], inner.width.into())]);
         }

@@ -13,7 +13,7 @@ use super::diff::DiffPane;
 use super::layout::{self, Areas, Arrangement, Focus, Needs};
 use super::status;
 use crate::config::Theme;
-use crate::protocol::{Diff, Scope};
+use crate::protocol::{Command, Diff, DraftCommand, Reviewed, Scope, Standing};
 use crate::text;
 use crate::ui::approval::Subject;
 use crate::ui::attention::{self, MOST_COPIED_BYTES};
@@ -90,8 +90,69 @@ impl Panes {
     pub fn subject(&self, session: &SessionState) -> Option<Subject> {
         match self.calls.pending(session.calls()) {
             Some(asking) => Some(Subject::Call(asking.question.id)),
-            None => session.is_at_budget().then_some(Subject::Budget),
+            None if session.is_at_budget() => Some(Subject::Budget),
+            None if *self.diff.scope() == Scope::Session => session.review().map(|review| Subject::Draft(review.id)),
+            None => None,
         }
+    }
+
+    /// Whether the calls pane holds the question on show.
+    fn is_asking(&self, session: &SessionState) -> bool {
+        matches!(self.subject(session), Some(Subject::Call(_) | Subject::Budget))
+    }
+
+    /// The draft's review, and what the user has dropped from it.
+    pub fn reviewed(&self, session: &SessionState) -> Option<Reviewed> {
+        Some(Reviewed { id: session.review()?.id, dropped: self.diff.review().dropped().to_vec() })
+    }
+
+    /// What the checks say of what would be applied.
+    pub fn standing(&self, session: &SessionState) -> Standing {
+        let has_dropped = session.is_in_pending_draft() && !self.diff.review().dropped().is_empty();
+        match session.standing() {
+            Standing::Verified if has_dropped && session.review().is_some() => Standing::Stale,
+            standing => standing,
+        }
+    }
+
+    /// Whether the last frame had a changed line of the draft in it.
+    pub fn is_change_in_view(&self) -> bool {
+        !self.areas.diff.is_empty() && self.diff.review().shows_change()
+    }
+
+    pub fn show_current_hunk(&mut self) {
+        self.diff.show_current_hunk();
+    }
+
+    pub fn remember_diff(&mut self) {
+        self.diff.remember();
+    }
+
+    pub fn restore_diff(&mut self) {
+        self.diff.restore();
+    }
+
+    /// Takes in the session's review. The first after a task is shown from its start, whatever was on show.
+    pub fn take_review(&mut self, is_first: bool, session: &SessionState, outbox: &Outbox) {
+        let Some(review) = session.newest_review() else { return };
+        self.diff.take_review(review);
+        if is_first {
+            self.diff.set_scope(Scope::Session, outbox);
+            self.diff.start_review_at_top();
+        }
+    }
+
+    pub fn forget_review(&mut self) {
+        self.diff.forget_review();
+    }
+
+    /// Turns to the review, and asks for one if the screen has none.
+    fn return_to_review(&mut self, session: &SessionState, outbox: &Outbox) {
+        if session.review().is_none() {
+            outbox.send(Command::Draft(DraftCommand::Review));
+        }
+        self.diff.set_scope(Scope::Session, outbox);
+        self.set_focus(Focus::Diff);
     }
 
     /// Whether the focus is on a pane that shows the question, if there is one.
@@ -143,6 +204,7 @@ impl Panes {
         let under_review = self.calls.under_review(session.calls());
         let changes = under_review.iter().flat_map(|asking| asking.question.proposal.clone()).collect();
         self.diff.show_proposal(changes);
+        self.diff.set_reviewing(matches!(self.subject(session), Some(Subject::Draft(_))));
     }
 
     pub fn is_searching(&self) -> bool {
@@ -164,8 +226,13 @@ impl Panes {
     pub fn act(&mut self, action: Action, session: &SessionState, outbox: &mut Outbox) {
         match action {
             Action::NextPane | Action::PreviousPane => {
-                self.arrangement.act(action);
+                let has_draft_to_review = session.is_in_pending_draft() && !session.is_busy();
+                let was_writing = self.focus() == Focus::Composer;
+                self.arrangement.step_focus(action == Action::NextPane, has_draft_to_review);
                 self.calls.follow();
+                if has_draft_to_review && was_writing && self.focus() == Focus::Diff {
+                    self.return_to_review(session, outbox);
+                }
             }
             Action::Down => self.step(1, session),
             Action::Up => self.step(-1, session),
@@ -186,6 +253,9 @@ impl Panes {
             Action::ShowDiff => {
                 self.diff.set_scope(self.selected_call_scope(session), outbox);
                 self.set_focus(Focus::Diff);
+            }
+            Action::OpenFile if session.is_in_pending_draft() => {
+                self.composer.set_remark("apply the draft to open its files");
             }
             Action::NextScope => self.diff.set_scope(self.next_scope(session), outbox),
             _ => match action.place() {
@@ -273,7 +343,7 @@ impl Panes {
     pub fn arrange(&mut self, screen: Rect, session: &SessionState, cover: &impl Cover) {
         const BORDER_ROWS: u16 = 2;
         let width = self.arrangement.shared_calls_width(screen).saturating_sub(FRAME_WIDTH);
-        let is_asking = self.subject(session).is_some();
+        let is_asking = self.is_asking(session);
         let calls = if is_asking {
             self.calls.details_height(session.calls(), width) + cover.footer_height(width) + BORDER_ROWS
         } else {
@@ -284,7 +354,8 @@ impl Panes {
             let rows = if layout::is_wide(screen) { None } else { self.diff.short_proposal_height(width) };
             proposal = Some(rows.map_or(u16::MAX, |rows| rows + BORDER_ROWS));
         }
-        let needs = Needs { is_asking, calls, has_diff: self.diff.has_changes(), proposal };
+        let has_review = self.diff.is_reviewing();
+        let needs = Needs { is_asking, calls, has_diff: self.diff.has_changes() || has_review, has_review, proposal };
         self.areas = self.arrangement.areas(screen, &needs);
     }
 
@@ -296,8 +367,9 @@ impl Panes {
         cover: &impl Cover,
         now: Instant,
     ) {
-        let is_asking = self.subject(session).is_some();
-        let context = DrawContext { session, keymap, focus: self.focus(), is_asking, now };
+        let is_asking = self.is_asking(session);
+        let standing = self.standing(session);
+        let context = DrawContext { session, keymap, focus: self.focus(), is_asking, standing, now };
         self.draw_conversation(frame, cover, &context);
 
         let buffer = frame.buffer_mut();
@@ -310,7 +382,7 @@ impl Panes {
             // Without the calls pane, the diff's bottom border is left to the keys that answer.
             self.is_focus_on_question() && !self.areas.calls.is_empty()
         } else {
-            self.focus() == Focus::Diff
+            self.focus() == Focus::Diff && !self.diff.is_reviewing()
         };
         self.diff.draw(buffer, self.areas.diff, is_preview, has_keys, &context);
         status::draw(buffer, self.areas.status, &context);

@@ -13,14 +13,6 @@ pub enum Focus {
     Conversation,
 }
 
-impl Focus {
-    fn step(self, forward: bool) -> Self {
-        const ORDER: [Focus; 4] = [Focus::Composer, Focus::Calls, Focus::Diff, Focus::Conversation];
-        let step = if forward { 1 } else { ORDER.len() - 1 };
-        ORDER[(self as usize + step) % ORDER.len()]
-    }
-}
-
 /// An empty area is a pane that is not shown.
 #[derive(Clone, Copy, Default)]
 pub struct Areas {
@@ -56,6 +48,8 @@ pub struct Needs {
     /// The height at which the calls pane shows all of the pending call; 0 where it has no calls.
     pub calls: u16,
     pub has_diff: bool,
+    /// The diff pane shows a draft, to be read beside the report.
+    pub has_review: bool,
     /// The height at which the diff pane shows all of the proposal, if there is one. Only stacked panes go by it.
     pub proposal: Option<u16>,
 }
@@ -83,8 +77,6 @@ impl Default for Arrangement {
 impl Arrangement {
     pub fn act(&mut self, action: Action) {
         match action {
-            Action::NextPane => self.focus = self.focus.step(true),
-            Action::PreviousPane => self.focus = self.focus.step(false),
             Action::Zoom | Action::ZoomPane => self.is_zoomed = !self.is_zoomed,
             Action::SplitLeft => self.split = self.split.saturating_sub(5).max(20),
             Action::SplitRight => self.split = (self.split + 5).min(70),
@@ -92,6 +84,17 @@ impl Arrangement {
             Action::SplitDown => self.calls_bias = (self.calls_bias + 2).min(30),
             _ => {}
         }
+    }
+
+    /// A draft that waits for its review comes before the calls that made it.
+    pub fn step_focus(&mut self, is_forward: bool, has_draft: bool) {
+        let mut order = [Focus::Composer, Focus::Calls, Focus::Diff, Focus::Conversation];
+        if has_draft {
+            order.swap(1, 2);
+        }
+        let position = order.iter().position(|&focus| focus == self.focus).unwrap_or_default();
+        let step = if is_forward { 1 } else { order.len() - 1 };
+        self.focus = order[(position + step) % order.len()];
     }
 
     pub fn focus(&self) -> Focus {
@@ -150,8 +153,9 @@ impl Arrangement {
         let calls = match self.focus {
             _ if needs.proposal.is_some() => needs.calls.clamp(7, height * 11 / 20),
             _ if needs.is_asking => needs.calls.clamp(usual, height - 5),
-            Focus::Diff => (height / 5).max(5),
             Focus::Calls => height * 3 / 5,
+            _ if needs.has_review => (height / 5).max(5),
+            Focus::Diff => (height / 5).max(5),
             _ => usual,
         };
         if needs.is_asking { calls } else { calls.saturating_add_signed(self.calls_bias).clamp(4, height - 4) }
@@ -168,6 +172,7 @@ impl Arrangement {
             }
             _ if needs.is_asking => [needs.calls.min(rest - 1), 1],
             Focus::Calls => [rest - 1, 1],
+            Focus::Diff if needs.has_review => [1, height - 1 - (height / 3).max(7)],
             Focus::Diff => [1, rest - 1],
             _ if needs.has_diff => [1, small + 2],
             _ if needs.calls > 0 => [small + 1, 1],

@@ -9,6 +9,7 @@ mod diff;
 mod group;
 mod history;
 mod layout;
+mod review;
 mod status;
 
 pub use composer::Composer;

@@ -12,7 +12,7 @@ use crate::text;
 use crate::ui::keymap::Action;
 use crate::ui::paint::{self, Spans, span};
 use crate::ui::state::SessionState;
-use crate::ui::theme;
+use crate::ui::{labels, theme};
 
 /// From this width a gauge is a bar and the parts are ruled off; below it a gauge is one dial.
 const ROOMY: usize = 150;
@@ -113,7 +113,7 @@ fn all_parts(context: &DrawContext, width: usize) -> Vec<Part> {
     let is_roomy = width >= ROOMY;
     let (state, style) = state(session, context.now);
     let mut parts = vec![words(9, state, style)];
-    parts.extend(match session.standing() {
+    parts.extend(match context.standing {
         Standing::Unchecked => None,
         Standing::Verified => Some(words(8, "✓ verified", theme::GOOD)),
         Standing::Stale => Some(words(8, "! stale", theme::WARNING)),
@@ -144,7 +144,13 @@ fn all_parts(context: &DrawContext, width: usize) -> Vec<Part> {
         }
         None => words(5, text::clock(meter.elapsed()), theme::PLAIN),
     });
-    parts.push(words(8, info.mode.name(), if info.mode == Mode::Auto { theme::WARNING } else { theme::PLAIN }));
+    if !session.is_in_pending_draft() {
+        parts.push(words(8, info.mode.name(), if info.mode == Mode::Auto { theme::WARNING } else { theme::PLAIN }));
+    }
+    if session.draft().is_pending {
+        let kept = if info.mode == Mode::Draft { "" } else { "kept " };
+        parts.push(words(9, format!("{kept}draft: {}", labels::draft_size(session.draft())), theme::ACCENT));
+    }
     if !info.id.is_empty() {
         let (rank, style) = if info.sandbox == SandboxLevel::Full { (5, theme::PLAIN) } else { (8, theme::WARNING) };
         parts.push(words(rank, format!("sandbox {}", info.sandbox.name()), style));

@@ -4,7 +4,8 @@ use super::calls::{Background, CallLog};
 use super::listings::{self, Choices, Page};
 use super::transcript::{Transcript, Voice};
 use crate::protocol::{
-    Activity, Diff, Event, Gauge, Meter, Notice, PlannedRevert, Scope, SessionInfo, Standing, TaskId, Tone, WideRevert,
+    Activity, Diff, DraftReview, DraftStatus, Event, Gauge, Meter, Mode, Notice, PlannedRevert, Scope, SessionInfo,
+    Standing, TaskId, Tone, WideRevert,
 };
 
 /// What an event asks of the panes and the modes, beyond drawing the new state.
@@ -18,6 +19,12 @@ pub enum Update {
     /// With the message that was taken back, if the transcript had it.
     Rewound(Option<String>),
     Changes(Scope, Vec<Diff>),
+    /// A review has come. With `is_first`, it takes the place of no other.
+    Review {
+        is_first: bool,
+    },
+    /// The draft has been applied or discarded.
+    DraftEnded,
     RevertPlan(WideRevert, Vec<PlannedRevert>),
     /// It is not in the transcript yet, because it is to name the key that undoes it.
     Reverted(Notice),
@@ -40,6 +47,10 @@ pub struct SessionState {
     queued: Vec<String>,
     transcript: Transcript,
     calls: CallLog,
+    draft: DraftStatus,
+    review: Option<Box<DraftReview>>,
+    /// A task runs, as opposed to a command of the user's.
+    is_in_task: bool,
 }
 
 impl SessionState {
@@ -51,11 +62,28 @@ impl SessionState {
     pub fn apply(&mut self, event: Event) -> Vec<Update> {
         let mut updates = Vec::new();
         match event {
-            Event::Draft(_) | Event::DraftReview(_) => {}
+            Event::Draft(draft) => {
+                self.draft = draft;
+                if !draft.is_pending {
+                    self.review = None;
+                    updates.push(Update::DraftEnded);
+                }
+            }
+            // It was made just before the task began.
+            Event::DraftReview(_) if self.is_in_task => {}
+            Event::DraftReview(review) => {
+                if review.is_some() {
+                    updates.push(Update::Review { is_first: self.review.is_none() });
+                }
+                self.review = review;
+            }
             Event::Session(info) => {
                 if info.id != self.info.id {
                     self.forget_session();
                     updates.push(Update::NewSession);
+                }
+                if self.info.mode == Mode::Draft && info.mode != Mode::Draft {
+                    self.review = None;
                 }
                 self.info = info;
             }
@@ -63,9 +91,12 @@ impl SessionState {
                 for event in events {
                     updates.extend(self.apply(event));
                 }
+                self.is_in_task = false;
             }
             Event::TaskStarted { task, text } => {
                 self.task = task;
+                self.is_in_task = true;
+                self.review = None;
                 self.activity = Activity::Working;
                 self.queued.clear();
                 self.transcript.push(Voice::User(Some(task)), text);
@@ -84,6 +115,7 @@ impl SessionState {
             }
             Event::Activity(activity) => {
                 match &activity {
+                    Activity::Idle => self.is_in_task = false,
                     Activity::AwaitingModel => self.transcript.start_reply(),
                     Activity::BudgetReached(limit) => self.note(Tone::Warning, limit.to_string()),
                     _ => {}
@@ -112,7 +144,7 @@ impl SessionState {
             Event::Notice(notice @ Notice::Reverted { is_undo: false, .. }) => updates.push(Update::Reverted(notice)),
             Event::Notice(notice) => self.note(notice.tone(), notice.to_string()),
             Event::Context(context) => self.context = context,
-            Event::Meter(meter) => self.meter = meter,
+            Event::Meter(meter) => self.take_meter(meter),
             Event::Standing(standing) => self.standing = standing,
             Event::Changes(scope, changes) => updates.push(Update::Changes(scope, changes)),
             Event::RevertPlan(revert, plan) => updates.push(Update::RevertPlan(revert, plan)),
@@ -137,6 +169,16 @@ impl SessionState {
         updates
     }
 
+    /// A command of the user's has a budget of its own. The last task's counts stay on show through it.
+    fn take_meter(&mut self, meter: Meter) {
+        let has_counts_to_keep = self.task > 0 && self.meter.turns.used > 0;
+        if has_counts_to_keep && !self.is_in_task && meter.tokens.used == 0 {
+            self.meter.running_since = meter.running_since;
+        } else {
+            self.meter = meter;
+        }
+    }
+
     fn offer(&mut self, choices: Choices) -> Option<Update> {
         if choices.choices.is_empty() {
             self.note(Tone::Info, choices.when_empty);
@@ -151,6 +193,8 @@ impl SessionState {
         self.standing = Standing::default();
         self.context = Gauge::default();
         self.task = 0;
+        self.draft = DraftStatus::default();
+        self.review = None;
     }
 
     /// Adds a note in the harness's voice.
@@ -166,6 +210,29 @@ impl SessionState {
     /// The same, for the question about the budget.
     pub fn mark_budget_extended(&mut self) {
         self.activity = Activity::Working;
+    }
+
+    /// The same, for the review of a draft. If the draft is not applied, the session sends another.
+    pub fn mark_review_answered(&mut self) {
+        self.review = None;
+    }
+
+    pub fn draft(&self) -> DraftStatus {
+        self.draft
+    }
+
+    pub fn newest_review(&self) -> Option<&DraftReview> {
+        self.review.as_deref()
+    }
+
+    /// `None` while anything runs, because that may change the draft.
+    pub fn review(&self) -> Option<&DraftReview> {
+        self.newest_review().filter(|_| !self.is_busy())
+    }
+
+    /// Whether a draft is pending, and the session works in it.
+    pub fn is_in_pending_draft(&self) -> bool {
+        self.draft.is_pending && self.info.mode == Mode::Draft
     }
 
     pub fn info(&self) -> &SessionInfo {

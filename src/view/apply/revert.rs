@@ -55,7 +55,7 @@ pub fn revert(record: &mut Record, tree: &Tree, Revert { scope, extent }: &Rever
     let wanted: Vec<_> = candidates.iter().map(|each| each.change.inverse()).collect();
     let mut reverted = restore(record, tree, cause, &wanted, resolve);
     reverted.refused.append(&mut refused);
-    Reverted { unattributed, lacks_earlier, ..reverted }
+    Reverted { unattributed, lacks_earlier, is_hunk: matches!(extent, Extent::Hunk(_)), ..reverted }
 }
 
 /// Reverses the newest revert that has not been undone.

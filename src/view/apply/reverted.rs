@@ -21,6 +21,8 @@ pub struct Reverted {
     /// Earlier changes of the session are no longer in the store.
     pub lacks_earlier: bool,
     pub is_undo: bool,
+    /// Only some lines of one file were to go back.
+    pub is_hunk: bool,
 }
 
 impl Reverted {
@@ -41,7 +43,7 @@ impl Reverted {
     pub fn notices(&self) -> Vec<Notice> {
         let mut notices = Vec::new();
         if !self.restored.is_empty() {
-            notices.push(Notice::Reverted { names: self.names(), is_undo: self.is_undo });
+            notices.push(Notice::Reverted { names: self.names(), is_undo: self.is_undo, is_hunk: self.is_hunk });
         }
         for change in change::listed(&self.restored).iter().filter(|change| change.is_uncertain() && !self.is_undo) {
             notices.push(Notice::RevertedUncertain(change.name()));

@@ -1,0 +1,28 @@
+//! What stays in the terminal after the screen has gone.
+
+use super::labels;
+use super::state::SessionState;
+use crate::text;
+
+/// `files` are those that the session has changed, if they are known.
+pub fn words(session: &SessionState, files: Option<Vec<String>>) -> Option<String> {
+    let id = &session.info().id;
+    let tasks = text::count(session.task(), "task");
+    if session.draft().is_pending {
+        return Some(format!(
+            "Belay: {tasks}. A draft is pending ({}), and is not in your files yet.\n\
+             Go on with it: belay --resume {id} --mode draft\n\
+             Or from here:  belay diff, belay apply or belay discard, with --session {id}",
+            labels::draft_size(session.draft())
+        ));
+    }
+    if session.task() == 0 {
+        return None;
+    }
+    let changed = match files {
+        None => String::new(),
+        Some(names) if names.is_empty() => ", no file changed".into(),
+        Some(names) => format!(", {} changed: {}", text::count(names.len(), "file"), text::list_some(names.iter(), 6)),
+    };
+    Some(format!("Belay: {tasks}{changed}\nResume with: belay --resume {id}"))
+}
