@@ -109,3 +109,16 @@ fn in_a_draft_a_download_runs_unasked_and_its_connection_asks() {
     screen.until(|| model.count() == 2);
     assert!(model.told()[0].contains("page-is-up") && !world.has("page"));
 }
+
+#[test]
+fn a_background_command_can_ask_after_its_task_has_ended() {
+    let Some(world) = world() else { return };
+    let site = Site::on("127.0.0.1");
+    world.put("late.sh", format!("until test -e go; do sleep 0.05; done; python3 dial.py {}", site.address));
+    let model = Model::playing([background("sh late.sh")]);
+    let mut screen = world.screen(&model, &AUTO);
+    screen.see(&["Used 2 turns"]);
+    world.put("go", "");
+    screen.answer("y approve");
+    screen.until(|| site.heard().contains("GET /direct"));
+}

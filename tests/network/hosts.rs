@@ -138,3 +138,46 @@ fn what_runs_after_an_edit_asks_nobody_and_the_rule_is_named() {
     assert_has(&run.stderr, &[&format!("To allow it: --allow 'connect({})'", site.address)]);
     assert!(!run.stderr.contains("needs approval") && site.heard().is_empty());
 }
+
+#[test]
+fn the_proxy_tunnels_and_upgrades_and_says_why_it_will_not() {
+    let Some(world) = world() else { return };
+    let site = Site::on("127.0.0.2");
+    let other = Site::on("127.0.0.3");
+    let raw = r"import os, socket, sys
+proxy = socket.create_connection(os.environ['HTTPS_PROXY'][7:].split(':'))
+proxy.sendall('\r\n'.join([*sys.argv[1:], '', 'GET /behind HTTP/1.0', '', '']).encode())
+print(proxy.makefile().read())
+";
+    world.put("raw.py", raw);
+    let heads = [
+        format!("'CONNECT {} HTTP/1.1'", site.address),
+        format!("'GET http://{}/ HTTP/1.1' 'Upgrade: websocket'", site.address),
+        format!("'CONNECT {} HTTP/1.1'", other.address),
+        "nonsense".into(),
+    ];
+    let (_, told) = world.run(heads.map(|head| command(&format!("python3 raw.py {head}"))), &[&allow(&site.address)]);
+    assert_has(&told[0], &["200 Connected", "page-is-up"]);
+    assert_has(&told[1], &["101 Switching", "page-is-up"]);
+    assert_has(&told[2], &["403", &format!("refused the connection to {}", other.address)]);
+    assert_has(&told[3], &["400 Bad Request"]);
+    assert_eq!((site.heard().matches("GET /behind").count(), other.heard().as_str()), (2, ""));
+}
+
+#[test]
+fn the_users_proxy_may_speak_socks() {
+    let Some(mut world) = world() else { return };
+    let proxy = Site::on("127.0.0.1");
+    world.env.insert("ALL_PROXY".into(), format!("socks5h://me:word@{}", proxy.address).into());
+    assert_has(&world.run([fetch("site.test/a")], &[&allow("site.test")]).1[0], &["page-is-up"]);
+    assert_has(&proxy.heard(), &["SOCKS me:word site.test:80", "GET /a "]);
+}
+
+#[test]
+fn a_permitted_host_that_is_down_is_not_put_down_to_the_sandbox() {
+    let Some(world) = world() else { return };
+    let address = format!("127.0.0.2:{}", free_port());
+    let (run, told) = world.run([fetch(&address)], &[&allow(&address)]);
+    assert_has(&told[0], &["502", "was allowed, and failed outside"]);
+    assert!(!told[0].contains("sandbox") && !run.stderr.contains("--allow"), "{told:?}");
+}

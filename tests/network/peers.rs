@@ -76,7 +76,7 @@ pub fn visit(port: u16) -> std::io::Result<String> {
     std::io::read_to_string(server)
 }
 
-/// Answers every request with `page-is-up`. It agrees to any CONNECT, so it also stands in for the user's proxy.
+/// Answers every request with `page-is-up`. It agrees to any tunnel, so it also stands in for the user's proxy.
 pub struct Site {
     pub address: String,
     heard: Arc<Mutex<String>>,
@@ -116,6 +116,9 @@ impl Site {
 }
 
 fn answer(mut client: BufReader<impl Read + Write>, heard: &Mutex<String>) -> std::io::Result<()> {
+    if client.fill_buf()?.first() == Some(&SOCKS_VERSION) {
+        agree_in_socks(&mut client, heard)?;
+    }
     let mut head = String::new();
     while client.read_line(&mut head)? > 2 {}
     let length = head.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok());
@@ -125,5 +128,32 @@ fn answer(mut client: BufReader<impl Read + Write>, heard: &Mutex<String>) -> st
         client.get_mut().write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
         return answer(client, heard);
     }
+    if head.contains("Upgrade: ") {
+        client.get_mut().write_all(b"HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\n\r\n")?;
+        return answer(client, heard);
+    }
     client.get_mut().write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\npage-is-up")
+}
+
+const SOCKS_VERSION: u8 = 5;
+
+/// Wants a password, and a host by its name.
+fn agree_in_socks(client: &mut BufReader<impl Read + Write>, heard: &Mutex<String>) -> std::io::Result<()> {
+    read_counted(client, 1)?;
+    client.get_mut().write_all(&[SOCKS_VERSION, 2])?;
+    let user = read_counted(client, 1)?;
+    let password = read_counted(client, 0)?;
+    client.get_mut().write_all(&[1, 0])?;
+    let host = read_counted(client, 4)?;
+    let mut port = [0; 2];
+    client.read_exact(&mut port)?;
+    heard.lock().unwrap().push_str(&format!("SOCKS {user}:{password} {host}:{}\n", u16::from_be_bytes(port)));
+    client.get_mut().write_all(&[SOCKS_VERSION, 0, 0, 1, 0, 0, 0, 0, 0, 0])
+}
+
+/// A text behind its length, after some bytes that do not matter.
+fn read_counted(client: &mut impl Read, skipped: usize) -> std::io::Result<String> {
+    let mut start = vec![0; skipped + 1];
+    client.read_exact(&mut start)?;
+    std::io::read_to_string(client.take(start[skipped].into()))
 }

@@ -38,6 +38,10 @@ pub fn variables() -> Vec<(OsString, OsString)> {
     variables.extend([("NO_PROXY", NOT_PROXIED), ("no_proxy", NOT_PROXIED), ("NODE_USE_ENV_PROXY", "1")]);
     // Every name resolves in the sandbox, so it has to be tried as it is written, before any search domain.
     variables.push(("RES_OPTIONS", "ndots:0"));
+    // Without it, bash tries the name cache's socket on every start, and each try waits for Belay.
+    if std::env::var_os("SHELL").is_none() {
+        variables.push(("SHELL", "/bin/sh"));
+    }
     variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
 }
 

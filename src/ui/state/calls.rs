@@ -160,7 +160,9 @@ impl CallLog {
     }
 
     pub(super) fn rewind(&mut self, task: TaskId) {
-        self.calls.retain(|call| call.view.task < task || call.background == Some(Background::Running));
+        // A background command goes on, and so does its question about a connection.
+        let goes_on = |call: &Call| call.background == Some(Background::Running) || call.view.question().is_some();
+        self.calls.retain(|call| call.view.task < task || goes_on(call));
         self.revision += 1;
     }
 }
