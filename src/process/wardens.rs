@@ -73,7 +73,9 @@ impl Warden {
 
 /// As the command begins, its warden hands over the watcher of its connections, or else shuts the socket.
 async fn has_begun(socket: &UnixStream) -> io::Result<()> {
-    AsyncFd::with_interest(socket.as_fd(), Interest::READABLE)?.readable().await.map(drop)
+    // SAFETY: the socket is borrowed, so it stays open for as long as it is registered.
+    let registered = unsafe { AsyncFd::register_with_interest(socket.as_fd(), Interest::READABLE) }?;
+    registered.readable().await.map(drop)
 }
 
 /// tokio writes to a new pipe only once its driver has seen room in it, and there nearly always is.
