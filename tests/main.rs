@@ -7,6 +7,7 @@ mod context;
 mod cover;
 mod custom;
 mod draft_review;
+mod drafting;
 mod evidence;
 mod faults;
 mod files;

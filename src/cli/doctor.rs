@@ -1,6 +1,7 @@
 //! `belay doctor`: checks the settings, the model, the sandbox and the terminal. It asks the model nothing.
 
 use std::io::IsTerminal;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -101,7 +102,7 @@ fn containment(config: &Config, sandbox: &Sandbox) -> Finding {
         SandboxLevel::Partial => (
             Tone::Warning,
             format!(
-                "partial, because {why}. Landlock and seccomp confine writes and the network, but there is no preview, no loopback, and .git is writable. \
+                "partial, because {why}. Landlock and seccomp confine writes and the network, but there is no draft, no preview, no loopback, and .git is writable. \
              The full level needs user namespaces, which Ubuntu 24.04 and most containers forbid; `belay help sandbox` says how to allow them."
             ),
         ),
@@ -109,6 +110,27 @@ fn containment(config: &Config, sandbox: &Sandbox) -> Finding {
             (Tone::Warning, format!("none, because {why}. A command can do all that you can, so each one asks."))
         }
     }
+}
+
+fn is_restricted_by_apparmor() -> bool {
+    let setting = std::fs::read_to_string("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
+    setting.is_ok_and(|value| value.trim() == "1")
+}
+
+fn apparmor_cure(program: &Path) -> String {
+    // Between quotes, AppArmor still takes these for a pattern.
+    let mut path = String::new();
+    for letter in program.to_string_lossy().chars() {
+        if "\\\"*?[]{}^@".contains(letter) {
+            path.push('\\');
+        }
+        path.push(letter);
+    }
+    format!(
+        "\nAppArmor keeps Belay from making user namespaces. To allow that, save these lines as \
+         /etc/apparmor.d/belay, and run `sudo apparmor_parser -r /etc/apparmor.d/belay`:\n\n\
+         abi <abi/4.0>,\ninclude <tunables/global>\nprofile belay \"{path}\" flags=(unconfined) {{\n  userns,\n}}"
+    )
 }
 
 fn terminal() -> Finding {
@@ -141,5 +163,22 @@ pub fn run(config: &Config) -> Result<ExitCode> {
         ("terminal", terminal()),
     ];
     findings.iter().try_for_each(|(subject, (tone, words))| say(format!("{} {subject:9}{words}", tone.symbol())))?;
+    if sandbox.shortfall().is_some() && is_restricted_by_apparmor() {
+        say(apparmor_cure(&std::env::current_exe()?))?;
+    }
     Ok(if findings.iter().any(|(_, (tone, _))| *tone == Tone::Error) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_profile_names_exactly_this_program() {
+        let cure = apparmor_cure(Path::new("/opt/my [tools]/belay"));
+        assert!(
+            cure.ends_with("profile belay \"/opt/my \\[tools\\]/belay\" flags=(unconfined) {\n  userns,\n}"),
+            "{cure}"
+        );
+    }
 }

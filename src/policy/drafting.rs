@@ -11,7 +11,7 @@ const ON_FILES: &str = "add stage restore rm mv apply update-index checkout-inde
 /// These talk to a remote, and change nothing in the project's repository.
 const APART: &str = "clone ls-remote";
 
-/// Whether it leaves the sandbox, moves a branch, reaches a remote or changes git's settings. In a draft, that would be lost.
+/// Whether it leaves the sandbox, moves a branch, reaches a remote or changes git's settings.
 pub fn needs_real_files(command: &Assessment) -> bool {
     command.unsandboxed || command.steps.iter().any(|step| is_git(step) && !stays_in_draft(step, command))
 }

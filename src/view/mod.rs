@@ -6,6 +6,8 @@ pub mod build_output;
 mod checks;
 mod commit;
 mod draft;
+#[cfg(test)]
+mod draft_tests;
 mod drafting;
 mod files;
 mod fork_diff;

@@ -79,6 +79,7 @@ impl<'a> Look<'a> {
         for name in std::mem::take(&mut self.newly_hiding) {
             self.delete_all_in(&name);
         }
+        self.touched.lacks_folders = false;
         self.touched.hiding = std::mem::take(&mut self.hiding);
         self.touched.bulk = std::mem::take(&mut self.bulk);
         let unseen: Vec<_> = self.touched.entries.keys().filter(|name| !self.seen.contains(*name)).cloned().collect();
@@ -195,6 +196,9 @@ impl<'a> Look<'a> {
 
     /// What the draft saw at a path before it first wrote there, and whether that is sure.
     fn base_of(&self, name: &Path, node: &Node, found: Option<&Metadata>, cover: Cover) -> (Node, bool) {
+        if self.writers == Writers::Nothing && node.is_folder() {
+            return (node.clone(), true);
+        }
         let real = self.real.metadata(name).ok();
         let (Some(real), false) = (real, cover == Cover::Old && !self.is_put_back(name, node)) else {
             return (Node::Absent, true);

@@ -69,6 +69,8 @@ pub struct Touched {
     pub bulk: HashSet<PathBuf>,
     /// The paths that a step has changed, be they as they were by now.
     pub ever_changed: HashSet<PathBuf>,
+    /// A file tool has written in a folder that has no entry yet. The next look makes one.
+    pub lacks_folders: bool,
     folded: usize,
 }
 
@@ -110,6 +112,8 @@ impl Touched {
         if change.before.is_folder() && !change.after.is_folder() {
             self.hiding.insert(change.path.clone());
         }
+        let has_entry = |folder: &Path| folder.as_os_str().is_empty() || self.entries.contains_key(folder);
+        self.lacks_folders |= !change.path.parent().is_none_or(has_entry);
         self.ever_changed.insert(change.path.clone());
     }
 

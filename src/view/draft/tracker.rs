@@ -172,6 +172,9 @@ impl DraftTracker {
             return;
         }
         self.refresh();
+        if self.touched.lacks_folders && self.writers == Writers::Nothing {
+            self.walk();
+        }
         let count = self.touched.entries.len();
         let upper_of = |name: &Path| upper_of(&self.layers, &self.real, name);
         let mut follower =

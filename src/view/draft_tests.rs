@@ -1,0 +1,246 @@
+//! A draft is held against the same commands run directly, and its application against a fault at each step.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use proptest::collection::vec;
+use proptest::prelude::{Just, Strategy, prop_oneof};
+use proptest::sample::select;
+use tokio_util::sync::CancellationToken;
+
+use super::files::fault::{self, Fault};
+use super::testing::{Project, Snapshot, run, shell, snapshot};
+use super::{CheckResults, Draft, DraftFolder, View, Views};
+use crate::config::Settings;
+use crate::fuzz;
+use crate::protocol::{Extent, Revert, SandboxLevel, Scope};
+use crate::sandbox::Sandbox;
+use crate::sandbox::testing::machine_has;
+use crate::workspace::Workspace;
+
+const NAMES: [&str; 7] = ["a", "b", "d", "d/c", "d/e", "d/e/f", "new"];
+const SETUP: &str = "mkdir -p d/e node_modules/p; for name in a b d/c d/e/f node_modules/p/i; do seq 9 > $name; done";
+
+struct Session {
+    project: Project,
+    views: Option<Arc<Views>>,
+}
+
+impl Session {
+    fn new(setup: &str) -> Self {
+        let mut session = Self { project: Project::new(Settings::default(), setup), views: None };
+        session.restart();
+        session
+    }
+
+    /// Nothing is closed in order, as after a kill.
+    fn restart(&mut self) {
+        self.views = None;
+        let Project { config, session, events, .. } = &self.project;
+        let sandbox = Arc::new(Sandbox::probe(config));
+        let direct = View::direct(Arc::new(Workspace::new(config)), sandbox, session, config, events.clone()).unwrap();
+        let views = Views::new(direct, session, events.clone());
+        views.open_draft().unwrap();
+        views.set_drafting(true);
+        self.views = Some(Arc::new(views));
+    }
+
+    fn views(&self) -> &Arc<Views> {
+        self.views.as_ref().unwrap()
+    }
+
+    fn draft(&self) -> &Draft {
+        self.views().draft().unwrap()
+    }
+
+    async fn command(&self, script: &str) {
+        let view = self.draft().view();
+        view.catch_up().await;
+        let process = run(view, script).await;
+        view.commit_process(process, CheckResults::default(), &CancellationToken::new()).await;
+    }
+
+    fn as_drafted(&self) -> Snapshot {
+        let view = self.draft().view();
+        view.catch_up_now();
+        snapshot(&view.tree().path(Path::new("")))
+    }
+
+    fn root(&self) -> &Path {
+        &self.project.config.root
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Action {
+    /// `replaces` are the names after which the user's file is no longer the draft's.
+    Command {
+        script: String,
+        replaces: Vec<&'static str>,
+        is_killed: bool,
+    },
+    Save {
+        name: &'static str,
+        script: String,
+    },
+    Restart,
+}
+
+fn commands() -> impl Strategy<Value = (String, Vec<&'static str>)> {
+    (0..11, select(&NAMES[..]), select(&NAMES[..]), 0..100).prop_map(|(kind, one, other, number)| match kind {
+        0 | 1 => (format!("test -f {one} && echo {number} >> {one}"), vec![]),
+        2 => (format!("test -f {one} && sed -i '$s/$/+/' {one}"), vec![]),
+        3 => (format!("test -f {one} && touch {one}"), vec![]),
+        4 => (format!("test -f {one} && chmod u+x {one}"), vec![]),
+        5 => (format!("rm -r {one}"), vec![one]),
+        6 => (format!("rm -rf {one}; mkdir {one} && seq {number} > {one}/c"), vec![one]),
+        7 => (format!("rm -rf {one}; seq {number} > {one}"), vec![one]),
+        8 if !other.starts_with(one) => (format!("rm -rf {other}; mv {one} {other}"), vec![one, other]),
+        9 => (format!("rm -rf {one}; ln -s nowhere{number} {one}"), vec![one]),
+        _ => (format!("rm -rf node_modules/p; mkdir node_modules/q{number}; seq 3 > node_modules/q{number}/i"), vec![]),
+    })
+}
+
+fn actions() -> impl Strategy<Value = Action> {
+    let command = (commands(), proptest::bool::weighted(0.2));
+    let save = (0..3, select(&NAMES[..]), 0..100).prop_map(|(kind, name, number)| {
+        let script = match kind {
+            0 => format!("test -f {name} && sed -i '2s/.*/mine {number}/' {name}"),
+            1 => format!("test -f {name} && printf x | dd of={name} conv=notrunc"),
+            _ => format!("test -d {name} && echo {number} > {name}/mine"),
+        };
+        Action::Save { name, script }
+    });
+    prop_oneof![
+        5 => command.prop_map(|((script, replaces), is_killed)| Action::Command { script, replaces, is_killed }),
+        3 => save,
+        1 => Just(Action::Restart),
+    ]
+}
+
+/// Many of them fail, for want of the file. That has to come out the same too.
+fn lenient(script: &str) -> String {
+    format!("(set +e; {script}) 2>/dev/null || true")
+}
+
+#[test]
+fn a_draft_that_is_applied_equals_the_same_commands_run_directly() {
+    if !machine_has(SandboxLevel::Full) {
+        return;
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    fuzz::check(25, (vec(actions(), 1..10), proptest::bool::weighted(0.25)), |(actions, is_discarded)| {
+        let mut session = Session::new(SETUP);
+        let direct = tempfile::tempdir().unwrap();
+        shell(direct.path(), SETUP);
+        let mut users_own = session.project.snapshot();
+        let mut replaced = Vec::new();
+        for action in actions {
+            match action {
+                Action::Command { script, replaces, is_killed } => {
+                    shell(direct.path(), &lenient(&script));
+                    replaced.extend(replaces);
+                    if is_killed {
+                        session.draft().view().catch_up_now();
+                        drop(runtime.block_on(run(session.draft().view(), &lenient(&script))));
+                        session.restart();
+                    } else {
+                        runtime.block_on(session.command(&lenient(&script)));
+                    }
+                }
+                Action::Save { name, .. } if replaced.iter().any(|other| name.starts_with(other)) => {}
+                Action::Save { script, .. } => {
+                    shell(direct.path(), &lenient(&script));
+                    shell(session.root(), &lenient(&script));
+                    users_own = session.project.snapshot();
+                }
+                Action::Restart => session.restart(),
+            }
+            assert_eq!(session.as_drafted(), snapshot(direct.path()));
+            assert_eq!(session.project.snapshot(), users_own);
+        }
+        if is_discarded {
+            session.draft().discard().unwrap();
+            assert_eq!(session.project.snapshot(), users_own);
+        } else {
+            session.draft().apply(1, None, None).map(drop).unwrap();
+            assert_eq!(session.project.snapshot(), snapshot(direct.path()));
+        }
+        assert_eq!(session.as_drafted(), session.project.snapshot());
+        assert!(!session.draft().status().is_pending);
+
+        let everything = Revert { scope: Scope::Session, extent: Extent::Everything };
+        assert!(runtime.block_on(session.views().revert(Some(everything))).unwrap()[0].is_whole());
+        let is_recorded = |name: &std::path::PathBuf, _: &mut _| !name.starts_with("node_modules");
+        let mut reverted = session.project.snapshot();
+        reverted.retain(is_recorded);
+        users_own.retain(is_recorded);
+        assert_eq!(reverted, users_own);
+    });
+}
+
+#[tokio::test]
+async fn a_fault_at_any_step_of_applying_leaves_all_or_nothing() {
+    if !machine_has(SandboxLevel::Full) {
+        return;
+    }
+    let setup = format!("{SETUP}; truncate -s 33M big");
+    let script = "echo more >> a; rm b; mv d moved; mv big renamed; echo new > node_modules/p/i; mkdir node_modules/q; \
+                  echo q > node_modules/q/i";
+    for fault in [Fault::Once, Fault::FromThenOn] {
+        let mut session = Session::new(&setup);
+        let before = session.project.snapshot();
+        session.command(script).await;
+        let drafted = session.as_drafted();
+        // Each try goes on from the one before, so a draft that had suffered would show.
+        for point in 0.. {
+            let _ = fault::with(fault, point, || session.draft().apply(1, None, None).map(drop));
+            session.restart();
+            assert_eq!(session.as_drafted(), drafted, "{fault:?} at {point}");
+            if session.project.snapshot() != before {
+                assert_eq!(session.project.snapshot(), drafted, "{fault:?} at {point}");
+                assert!(point > 10 && !session.draft().status().is_pending);
+                break;
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn after_a_power_cut_the_draft_is_what_its_record_says() {
+    if !machine_has(SandboxLevel::Full) {
+        return;
+    }
+    let mut session = Session::new(SETUP);
+    session.command("echo more >> a; touch b; seq 5 > new; rm d/c").await;
+    let drafted = session.as_drafted();
+    session.views = None;
+    let upper = DraftFolder::in_session(&session.project.session).used_layers().remove(0).upper;
+    for name in ["a", "b", "stray"] {
+        fs::write(upper.join(name), "").unwrap();
+    }
+    for name in ["new", "d/c"] {
+        fs::remove_file(upper.join(name)).unwrap();
+    }
+    session.restart();
+    assert_eq!(session.as_drafted(), drafted);
+}
+
+#[tokio::test]
+async fn a_save_during_the_command_that_first_changes_the_file_is_a_conflict() {
+    if !machine_has(SandboxLevel::Full) {
+        return;
+    }
+    let mut session = Session::new(SETUP);
+    let view = session.draft().view().clone();
+    let process = run(&view, "echo theirs >> a").await;
+    shell(session.root(), "sed -i '1s/.*/mine/' a");
+    view.commit_process(process, CheckResults::default(), &CancellationToken::new()).await;
+    drop(view);
+    session.restart();
+    assert_eq!(session.draft().conflicts(), [Path::new("a")]);
+    assert_eq!(session.draft().take_in_conflicts().unwrap(), ["a has conflict markers"]);
+    let text = session.draft().view().tree().text("a").unwrap();
+    assert!(text.contains("mine\n") && text.contains("theirs\n") && session.draft().conflicts().is_empty(), "{text}");
+}
