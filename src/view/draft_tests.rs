@@ -195,7 +195,9 @@ async fn a_fault_at_any_step_of_applying_leaves_all_or_nothing() {
         let drafted = session.as_drafted();
         // Each try goes on from the one before, so a draft that had suffered would show.
         for point in 0.. {
-            let _ = fault::with(fault, point, || session.draft().apply(1, None, None).map(drop));
+            let mut applied = Ok(());
+            let has_struck = fault::with(fault, point, || applied = session.draft().apply(1, None, None).map(drop));
+            assert!(has_struck.is_some() || applied.is_ok(), "{fault:?} at {point}: {applied:?}");
             session.restart();
             assert_eq!(session.as_drafted(), drafted, "{fault:?} at {point}");
             if session.project.snapshot() != before {
