@@ -17,6 +17,7 @@ const PAGES: &[(&str, &str)] = pages!(
     "settings",
     "sandbox",
     "network",
+    "drafts",
     "changes",
     "evidence",
     "tools",

@@ -115,14 +115,17 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode
 fn other_drafts(config: &Config, tree: &Tree, own: &SessionFolder) -> Vec<Notice> {
     let state = config.project_state();
     let mut notices = Vec::new();
-    for id in view::sessions_with_drafts(&state).into_iter().filter(|id| *id != own.id) {
+    for id in view::sessions_with_draft_folders(&state).into_iter().filter(|id| *id != own.id) {
         let other = SessionFolder { folder: state.join(&id), id };
-        let Ok(Some(_lock)) = other.lock() else { continue };
+        let Some(Ok(Some(_lock))) = other.last_used().map(|_| other.lock()) else { continue };
         let draft = DraftFolder::in_session(&other.folder);
         if draft.applying().is_some() {
             let _ = view::open_record(tree, &other.folder, config.store_quota());
         }
-        if draft.may_hold_work() && notices.len() < MOST_MENTIONED_DRAFTS {
+        if !draft.may_hold_work() {
+            // A kill has left its build output.
+            draft.remove();
+        } else if notices.len() < MOST_MENTIONED_DRAFTS {
             notices.push(Notice::Draft(DraftNotice::PendingIn { session: other.id }));
         }
     }

@@ -113,8 +113,10 @@ impl Draft {
 
     /// As it was last looked at.
     pub fn status(&self) -> DraftStatus {
-        let files = change::listed(&self.view.contents().with_draft(|tracker, _| tracker.changes())).len();
-        DraftStatus { files, is_pending: files > 0 || self.folder.has_install() }
+        let (changes, has_stash) =
+            self.view.contents().with_draft(|tracker, _| (tracker.changes(), tracker.has_own_stash()));
+        let files = change::listed(&changes).len();
+        DraftStatus { files, is_pending: files > 0 || has_stash || self.folder.has_install() }
     }
 
     pub fn conflicts(&self) -> Vec<PathBuf> {
@@ -209,7 +211,7 @@ impl Draft {
         let work = Work::Fork { cause: Cause::Call { task, id }, diff: Box::new(diff), checks: Default::default() };
         let committed = self.direct.commit_if_idle(work).ok_or(NotApplied::CommandRunning);
         if let Err(error) = committed.and_then(|committed| Ok(committed?)) {
-            self.folder.forget_applying();
+            self.folder.give_up_applying();
             return Err(error);
         }
         applying.is_done = true;
@@ -270,8 +272,7 @@ impl Draft {
 
     /// For when its session closes. Build output alone is not worth its room.
     pub(super) fn remove_unless_pending(&self) {
-        let has_own_stash = self.view.contents().with_draft(|tracker, _| tracker.has_own_stash());
-        if !self.status().is_pending && !has_own_stash {
+        if !self.status().is_pending {
             self.folder.remove();
         }
     }

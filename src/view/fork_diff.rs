@@ -314,7 +314,7 @@ impl ForkDiff {
 }
 
 /// Whether a file that `upper` would replace has changed since `began`. Without `upper`, all of `lower` goes.
-pub(super) fn was_saved(lower: &Path, upper: Option<&Path>, began: SystemTime) -> bool {
+fn was_saved(lower: &Path, upper: Option<&Path>, began: SystemTime) -> bool {
     let Ok(found) = lower.symlink_metadata() else { return false };
     if !found.is_dir() {
         return changed_at(&found) > began;

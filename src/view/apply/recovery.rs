@@ -26,7 +26,7 @@ pub fn open_record(tree: &Tree, folder: &Path, quota: u64) -> io::Result<Record>
                 transaction::give_up(tree, step.changes());
             }
             staging::recover(tree, folder);
-            draft.forget_applying();
+            draft.give_up_applying();
         }
         None => staging::recover(tree, folder),
     }

@@ -25,6 +25,8 @@ const LAYERS: &str = "layers";
 const RUNNING: &str = "running";
 const INSTALLED: &str = "installed";
 const APPLYING: &str = "applying";
+/// An application that is given up has moved files aside and back, which is no save of the user's.
+const GIVEN_UP: &str = "given-up";
 
 #[derive(Clone)]
 pub struct DraftFolder(PathBuf);
@@ -145,8 +147,14 @@ impl DraftFolder {
         serde_json::from_slice(&fs::read(self.0.join(APPLYING)).ok()?).ok()
     }
 
-    pub fn forget_applying(&self) {
-        let _ = fs::remove_file(self.0.join(APPLYING));
+    /// Call it once all is back in its place.
+    pub fn give_up_applying(&self) {
+        // A rename needs no room, and notes the time.
+        let _ = fs::rename(self.0.join(APPLYING), self.0.join(GIVEN_UP));
+    }
+
+    pub fn given_up_at(&self) -> Option<SystemTime> {
+        self.0.join(GIVEN_UP).metadata().ok().as_ref().map(changed_at)
     }
 
     /// Of an application that is given up: takes out of the project what was carried over by a hard link.
@@ -174,7 +182,7 @@ impl DraftFolder {
                 let _ = fs::remove_file(self.0.join(name));
             }
         }
-        self.forget_applying();
+        let _ = fs::remove_file(self.0.join(APPLYING));
     }
 
     /// Nothing may have it mounted, but for a moment longer.
@@ -187,8 +195,14 @@ impl DraftFolder {
 
 /// The ids of a project's sessions that may have a draft pending.
 pub fn sessions_with_drafts(project_state: &Path) -> Vec<String> {
+    let mut ids = sessions_with_draft_folders(project_state);
+    ids.retain(|id| DraftFolder::in_session(&project_state.join(id)).may_hold_work());
+    ids
+}
+
+pub fn sessions_with_draft_folders(project_state: &Path) -> Vec<String> {
     let sessions = project_state.read_dir().into_iter().flatten().flatten();
-    let drafting = sessions.filter(|session| DraftFolder::in_session(&session.path()).may_hold_work());
+    let drafting = sessions.filter(|session| DraftFolder::in_session(&session.path()).path().exists());
     drafting.map(|session| session.file_name().to_string_lossy().into()).collect()
 }
 

@@ -5,14 +5,17 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::stamp::Stamp;
+use super::folder::DraftFolder;
+use super::stamp::{Stamp, written_at};
 use super::touched::{Entry, Fit, Touched};
 use crate::change::merge::merge;
 use crate::change::{Change, Node};
 use crate::view::apply::write_all;
 use crate::view::files::Tree;
+use crate::view::track::controls::changed_at;
 
 pub struct Follower<'a> {
+    pub folder: &'a DraftFolder,
     pub draft: &'a Tree,
     pub real: &'a Tree,
     pub touched: &'a mut Touched,
@@ -43,7 +46,7 @@ impl Follower<'_> {
         }
         let mut new_bases = Vec::new();
         for (name, stamp) in saved {
-            let followed = self.follow_one(&name, &self.touched.entries[&name], stamp);
+            let followed = self.follow_one(&name, &self.touched.entries[&name]);
             let Some(entry) = self.touched.entries.get_mut(&name) else { continue };
             match followed {
                 Followed::Stays(fit) => {
@@ -62,13 +65,13 @@ impl Follower<'_> {
         new_bases
     }
 
-    fn follow_one(&self, name: &Path, entry: &Entry, stamp: Stamp) -> Followed {
+    fn follow_one(&self, name: &Path, entry: &Entry) -> Followed {
         let Ok(saved) = self.real.read(name) else { return Followed::Stays(Fit::Applies) };
         if self.goes_with_output(name, entry, &saved) {
             return Followed::Stays(Fit::GoesWithOutput);
         }
         if !entry.base.is_captured() {
-            return Followed::Stays(fit_by_time(entry, &saved, stamp));
+            return Followed::Stays(self.fit_by_time(name, entry));
         }
         if entry.is_changed() && saved == entry.now && saved.is_captured() {
             // The base stays, so that the draft still has its change if the user takes theirs back.
@@ -87,6 +90,17 @@ impl Follower<'_> {
             Some(merged) => self.rebase(name, entry, saved, merged),
             None => Followed::Stays(Fit::Conflicts),
         }
+    }
+
+    /// For a base that was too large to capture.
+    fn fit_by_time(&self, name: &Path, entry: &Entry) -> Fit {
+        let Ok(found) = self.real.metadata(name) else {
+            return if entry.now.is_absent() { Fit::IsThereAlready } else { Fit::Conflicts };
+        };
+        let left_alone_since = self.folder.given_up_at().unwrap_or(entry.based_at).max(entry.based_at);
+        let was_saved = written_at(&found) > entry.based_at || changed_at(&found) > left_alone_since;
+        // Of a build folder, the newer version wins.
+        if !found.is_dir() && (was_saved || !entry.is_base_sure) { Fit::Conflicts } else { Fit::Applies }
     }
 
     fn goes_with_output(&self, name: &Path, entry: &Entry, saved: &Node) -> bool {
@@ -117,18 +131,6 @@ impl Follower<'_> {
         // A folder that the user has removed stays while the draft has files in it.
         let stays = entry.now.is_folder() && self.draft.holds(name, &entry.now);
         Followed::Rebased(Box::new(Change::new(name, saved, if stays { step.before } else { step.after })))
-    }
-}
-
-/// For a base that was too large to capture.
-fn fit_by_time(entry: &Entry, saved: &Node, stamp: Stamp) -> Fit {
-    match saved {
-        Node::Absent if entry.now.is_absent() => Fit::IsThereAlready,
-        // It is a build folder, of which the newer version wins.
-        Node::Folder { .. } => Fit::Applies,
-        Node::Absent => Fit::Conflicts,
-        _ if stamp.is_after(entry.based_at) || !entry.is_base_sure => Fit::Conflicts,
-        _ => Fit::Applies,
     }
 }
 

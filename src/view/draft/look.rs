@@ -248,7 +248,8 @@ impl<'a> Look<'a> {
     fn account_for(&mut self, name: PathBuf) {
         let is_under_bulk = self.touched.is_under_bulk(&name);
         let Some(entry) = self.touched.entries.get(&name) else { return };
-        let node = if is_under_bulk { self.draft.read(&name).unwrap_or(Node::NotCaptured) } else { Node::Absent };
+        let may_be_there = is_under_bulk || (self.writers == Writers::Nothing && entry.is_changed());
+        let node = if may_be_there { self.draft.read(&name).unwrap_or(Node::NotCaptured) } else { Node::Absent };
         let shows_the_users = || !is_under_bulk && self.draft.workspace().has_entry(&name);
         if !entry.is_changed() && (entry.now.is_absent() && node.is_absent() || shows_the_users()) {
             self.touched.entries.remove(&name);

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::output::Output;
+use super::stamp::written_at;
 use super::touched::{Fit, Touched};
 use crate::change::{Change, Node, Status};
 use crate::protocol::Dropped;
 use crate::view::apply::choose::Named;
 use crate::view::apply::{Bulk, LeftOut};
 use crate::view::files::{Tree, upper};
-use crate::view::fork_diff::{Written, was_saved};
-use crate::view::track::controls::changed_at;
+use crate::view::fork_diff::Written;
 
 #[derive(Default)]
 pub struct Offer {
@@ -58,7 +58,7 @@ impl Offer {
                 }
                 Fit::IsThereAlready => {}
                 Fit::GoesWithOutput => offer.within_output.push(change),
-                Fit::Applies if is_build_folder && was_saved(&real.path(name), None, entry.based_at) => {
+                Fit::Applies if is_build_folder && has_newer(&real.path(name), entry.based_at) => {
                     kept_whole.insert(name);
                     offer.not_carried.push(name.clone());
                 }
@@ -116,15 +116,19 @@ fn leave_out_older(upper: &Path, real: &Path, left_out: &mut LeftOut) {
         for name in upper::names_in(upper).unwrap_or_default() {
             leave_out_older(&upper.join(&name), &real.join(&name), left_out);
         }
-    } else if was_saved(real, None, written_at(&own)) {
+    } else if has_newer(real, written_at(&own)) {
         left_out.insert(upper.into(), Node::Absent);
     }
 }
 
-/// Carrying a file over by a link moves its time of change, and all marks of deletion share one.
-fn written_at(found: &std::fs::Metadata) -> SystemTime {
-    let modified = found.modified().ok().filter(|_| !upper::is_deletion(found));
-    found.created().ok().max(modified).unwrap_or_else(|| changed_at(found))
+/// Whether a file at or under the path was written after that time.
+fn has_newer(path: &Path, time: SystemTime) -> bool {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => {
+            upper::names_in(path).unwrap_or_default().iter().any(|name| has_newer(&path.join(name), time))
+        }
+        found => found.is_ok_and(|found| written_at(&found) > time),
+    }
 }
 
 /// The changes that take what was dropped out of the draft. `shown` is what the user was looking at.

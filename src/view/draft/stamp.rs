@@ -4,6 +4,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
+use crate::view::files::upper;
 use crate::view::track::controls::changed_at;
 
 /// A second write within one tick of the file system's clock leaves the same time.
@@ -41,8 +42,11 @@ impl Stamp {
     pub fn differs_from(&self, other: &Self) -> bool {
         self.marks != other.marks
     }
+}
 
-    pub fn is_after(&self, time: SystemTime) -> bool {
-        self.marks.is_some_and(|marks| marks.changed > time)
-    }
+/// When its content came to be. Unlike the time of change, a rename or a new link leaves this alone.
+pub fn written_at(found: &Metadata) -> SystemTime {
+    // All marks of deletion are links of one, which is as old as the first.
+    let written = found.created().ok().max(found.modified().ok()).filter(|_| !upper::is_deletion(found));
+    written.unwrap_or_else(|| changed_at(found))
 }

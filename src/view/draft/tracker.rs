@@ -177,8 +177,13 @@ impl DraftTracker {
         }
         let count = self.touched.entries.len();
         let upper_of = |name: &Path| upper_of(&self.layers, &self.real, name);
-        let mut follower =
-            Follower { draft: &self.draft, real: &self.real, touched: &mut self.touched, upper_of: &upper_of };
+        let mut follower = Follower {
+            folder: &self.folder,
+            draft: &self.draft,
+            real: &self.real,
+            touched: &mut self.touched,
+            upper_of: &upper_of,
+        };
         let new_bases = follower.follow();
         if let Some(git) = &self.git {
             git.follow_head();
