@@ -211,7 +211,10 @@ impl Draft {
         let work = Work::Fork { cause: Cause::Call { task, id }, diff: Box::new(diff), checks: Default::default() };
         let committed = self.direct.commit_if_idle(work).ok_or(NotApplied::CommandRunning);
         if let Err(error) = committed.and_then(|committed| Ok(committed?)) {
-            self.folder.give_up_applying();
+            // With the mark in place, the next start puts back what could not be put back now.
+            if !matches!(error, NotApplied::Partly { .. }) {
+                self.folder.give_up_applying();
+            }
             return Err(error);
         }
         applying.is_done = true;
@@ -248,7 +251,7 @@ impl Draft {
         self.view.contents().with_draft(|tracker, record| {
             self.folder.finish_applying(is_whole);
             if is_whole {
-                *record = Record::new(self.folder.path(), Record::NO_QUOTA);
+                *record = Record::new(self.folder.path(), Record::NO_QUOTA).of_a_draft();
                 tracker.start_anew();
             } else {
                 tracker.note_applied(record, applied);

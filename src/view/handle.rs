@@ -163,7 +163,7 @@ impl View {
         let layers = targets.iter().map(|target| folder.layer(target).map(|layer| (layer.target, layer.upper)));
         let compartment = Arc::new(self.compartment.layered(layers.collect::<io::Result<_>>()?)?);
         let tree = self.tree_in(&compartment);
-        let record = open_record(&tree, folder.path(), Record::NO_QUOTA)?;
+        let record = open_record(&tree, folder.path(), Record::NO_QUOTA)?.of_a_draft();
         let layers = compartment.project_layers().to_vec();
         let tracker = DraftTracker::open(folder.clone(), tree.clone(), self.tree().clone(), layers, &record);
         let contents = Contents::new(

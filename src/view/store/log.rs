@@ -15,6 +15,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::SystemTime;
 
 use fastcdc::v2020::FastCDC;
@@ -23,12 +24,22 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::change::{Content, ContentId};
+use crate::threads;
 use crate::view::files::fault;
 
 /// Smaller content is not worth cutting into chunks.
 const LEAST_CHUNKED: usize = 32 << 10;
 /// The least, the usual and the most bytes in a chunk. An edit costs about one.
 const CHUNK_SIZES: (usize, usize, usize) = (2 << 10, 8 << 10, 32 << 10);
+
+/// When a record that has been appended is on the disk.
+#[derive(Clone, Copy)]
+pub enum Syncing {
+    /// Before the call returns.
+    AtOnce,
+    /// Before the next one is appended. A kill loses nothing either way, and a power cut at most that record.
+    Behind,
+}
 
 pub struct Log {
     file: Arc<File>,
@@ -38,6 +49,7 @@ pub struct Log {
     assembled: HashMap<ContentId, Arc<[Range<u64>]>>,
     /// Of what has been stored since the file was opened.
     chunks: HashMap<ContentId, Range<u64>>,
+    sync_behind: Option<JoinHandle<io::Result<()>>>,
 }
 
 /// A path that survives JSON even when it is not UTF-8.
@@ -66,7 +78,14 @@ impl From<StoredPath> for PathBuf {
 
 impl Log {
     fn new(file: File) -> Self {
-        Self { file: Arc::new(file), end: 0, blobs: HashMap::new(), assembled: HashMap::new(), chunks: HashMap::new() }
+        Self {
+            file: Arc::new(file),
+            end: 0,
+            blobs: HashMap::new(),
+            assembled: HashMap::new(),
+            chunks: HashMap::new(),
+            sync_behind: None,
+        }
     }
 
     pub fn create(path: &Path) -> io::Result<Self> {
@@ -214,12 +233,21 @@ impl Log {
 
     /// `extra` adds blobs that would be good to have, within the same sync. If the record cannot be
     /// made durable, it is removed again, so that nobody later takes it for done.
-    pub fn append_durably<R: Serialize>(&mut self, record: R, extra: impl FnOnce(&mut Self)) -> io::Result<()> {
+    pub fn append_durably<R: Serialize>(
+        &mut self,
+        record: R,
+        syncing: Syncing,
+        extra: impl FnOnce(&mut Self),
+    ) -> io::Result<()> {
+        self.wait_for_sync()?;
         let start = self.end;
         let known: HashSet<_> = self.assembled.keys().copied().collect();
         let written = self.append([record]).and_then(|()| {
             extra(self);
-            self.sync()
+            match syncing {
+                Syncing::AtOnce => self.sync(),
+                Syncing::Behind => self.start_sync(),
+            }
         });
         if written.is_err() {
             self.end = start;
@@ -247,11 +275,28 @@ impl Log {
         self.file.sync_data()
     }
 
+    fn start_sync(&mut self) -> io::Result<()> {
+        fault::point()?;
+        let file = self.file.clone();
+        self.sync_behind = Some(threads::spawn(move || file.sync_data())?);
+        Ok(())
+    }
+
+    fn wait_for_sync(&mut self) -> io::Result<()> {
+        self.sync_behind.take().and_then(|thread| thread.join().ok()).unwrap_or(Ok(()))
+    }
+
     /// The time by the file system's own clock, which lags the system's.
     pub fn now(&self) -> io::Result<SystemTime> {
         let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
         rustix::fs::futimens(&self.file, &Timestamps { last_access: now, last_modification: now })?;
         self.file.metadata()?.modified()
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        let _ = self.wait_for_sync();
     }
 }
 

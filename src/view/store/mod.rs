@@ -7,6 +7,6 @@ mod record;
 mod reserve;
 mod step;
 
-pub use log::{Log, StoredPath};
+pub use log::{Log, StoredPath, Syncing};
 pub use record::{Keeping, Record, Undoable};
 pub use step::{Cause, Step};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::log::{Log, StoredPath};
+use super::log::{Log, StoredPath, Syncing};
 use super::net::Net;
 use super::quota;
 use super::reserve::Reserve;
@@ -41,6 +41,7 @@ pub enum Undoable {
 pub struct Record {
     folder: PathBuf,
     quota: u64,
+    syncing: Syncing,
     /// Made with the first change.
     log: Option<Log>,
     /// The newest that the file names.
@@ -65,6 +66,7 @@ impl Record {
         Self {
             folder: folder.into(),
             quota,
+            syncing: Syncing::AtOnce,
             log: None,
             format: None,
             reserve,
@@ -74,6 +76,11 @@ impl Record {
             session: Net::default(),
             folded: 0,
         }
+    }
+
+    /// None of the user's files depends on a draft's steps, so the model need not wait while they are synced.
+    pub fn of_a_draft(self) -> Self {
+        Self { syncing: Syncing::Behind, ..self }
     }
 
     /// With the last step, if a crash kept that from being settled.
@@ -281,7 +288,8 @@ impl Record {
         };
         let changes = step.changes.iter().map(StoredChange::of).collect();
         let Step { at, may_copy_uncaptured, .. } = *step;
-        log.append_durably(Entry::Step { cause: step.cause.clone(), changes, at, may_copy_uncaptured }, put_new)?;
+        let entry = Entry::Step { cause: step.cause.clone(), changes, at, may_copy_uncaptured };
+        log.append_durably(entry, self.syncing, put_new)?;
         for change in &mut step.changes {
             change.before = change.before.map(|content| log.get(content.id()));
             change.after = change.after.map(|content| log.get(content.id()));

@@ -20,7 +20,7 @@ use super::survey::{Difference, Survey};
 use crate::change::{Certainty, Change, ContentId, Node};
 use crate::view::files::{Tree, ignored};
 use crate::view::store::quota::BASELINE;
-use crate::view::store::{Cause, Log, Record, Step, StoredPath};
+use crate::view::store::{Cause, Log, Record, Step, StoredPath, Syncing};
 
 /// So much may be superseded before it is worth writing the file anew.
 const LEAST_WASTE: u64 = 32 << 20;
@@ -250,7 +250,7 @@ impl Tracker {
             }
         }
         let began = Began { cause: cause.clone(), record_version, at: log.now()? };
-        log.append_durably(Line::Began(began.clone()), |_| {})?;
+        log.append_durably(Line::Began(began.clone()), Syncing::AtOnce, |_| {})?;
         if self.unsaved.replace(BTreeSet::new()).is_none() {
             self.lean_size = log.size();
         }
