@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::apply::Reverted;
-use super::draft::{Applying, DraftFolder, DraftTracker, Offer, reversals};
+use super::draft::{DraftFolder, DraftTracker, Offer, reversals};
 use super::fork_diff::ForkDiff;
 use super::handle::View;
 use super::store::{Cause, Record, Undoable};
@@ -206,8 +206,8 @@ impl Draft {
         let all = diff.all_changes();
 
         let id = format!("apply-{:06x}", fastrand::u32(..1 << 24));
-        let mut applying = Applying { id: id.clone(), is_whole: paths.is_none(), is_done: false };
-        self.folder.note_applying(&applying)?;
+        let is_whole = paths.is_none();
+        self.folder.note_applying(id.clone(), is_whole)?;
         let work = Work::Fork { cause: Cause::Call { task, id }, diff: Box::new(diff), checks: Default::default() };
         let committed = self.direct.commit_if_idle(work).ok_or(NotApplied::CommandRunning);
         if let Err(error) = committed.and_then(|committed| Ok(committed?)) {
@@ -217,16 +217,14 @@ impl Draft {
             }
             return Err(error);
         }
-        applying.is_done = true;
-        // Without this mark, the session's record says the same.
-        let _ = self.folder.note_applying(&applying);
+        self.folder.note_applied();
         if carries_output {
             self.direct.contents().mark_as_new(&offer.changed_back);
         }
         if let Some(digest) = checked_digest.filter(|_| is_as_checked) {
             self.direct.contents().carry_checks(digest);
         }
-        self.finish(applying.is_whole, &all);
+        self.finish(is_whole, &all);
         Ok(Applied { changes: shown, not_carried: offer.not_carried })
     }
 
@@ -263,7 +261,8 @@ impl Draft {
     pub fn discard(&self) -> Result<(), NotApplied> {
         let _alone = self.view.hold_still().ok_or(NotApplied::CommandRunning)?;
         // On a full disk the mark cannot be made, and discarding is what makes room.
-        let _ = self.folder.note_applying(&Applying { id: String::new(), is_whole: true, is_done: true });
+        let _ = self.folder.note_applying(String::new(), true);
+        self.folder.note_applied();
         self.finish(true, &[]);
         Ok(())
     }

@@ -25,6 +25,8 @@ const LAYERS: &str = "layers";
 const RUNNING: &str = "running";
 const INSTALLED: &str = "installed";
 const APPLYING: &str = "applying";
+/// The same mark, once all that is left is to empty the draft.
+const APPLIED: &str = "applied";
 /// An application that is given up has moved files aside and back, which is no save of the user's.
 const GIVEN_UP: &str = "given-up";
 
@@ -51,6 +53,7 @@ pub struct Applying {
     pub id: CallId,
     /// Nothing of the draft is to stay.
     pub is_whole: bool,
+    #[serde(skip)]
     pub is_done: bool,
 }
 
@@ -134,17 +137,24 @@ impl DraftFolder {
         self.0.join(INSTALLED).exists()
     }
 
-    pub fn note_applying(&self, applying: &Applying) -> io::Result<()> {
+    pub fn note_applying(&self, id: CallId, is_whole: bool) -> io::Result<()> {
         fault::point()?;
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        serde_json::to_writer(&mut file, applying)?;
+        serde_json::to_writer(&mut file, &Applying { id, is_whole, is_done: false })?;
         file.as_file().sync_data()?;
         file.persist(self.0.join(APPLYING))?;
         File::open(&self.0)?.sync_all()
     }
 
+    /// By a rename, which needs no room.
+    pub fn note_applied(&self) {
+        let _ = fs::rename(self.0.join(APPLYING), self.0.join(APPLIED));
+        let _ = File::open(&self.0).and_then(|folder| folder.sync_all());
+    }
+
     pub fn applying(&self) -> Option<Applying> {
-        serde_json::from_slice(&fs::read(self.0.join(APPLYING)).ok()?).ok()
+        let read = |name| serde_json::from_slice::<Applying>(&fs::read(self.0.join(name)).ok()?).ok();
+        read(APPLIED).map(|applying| Applying { is_done: true, ..applying }).or_else(|| read(APPLYING))
     }
 
     /// Call it once all is back in its place.
@@ -182,7 +192,11 @@ impl DraftFolder {
                 let _ = fs::remove_file(self.0.join(name));
             }
         }
-        let _ = fs::remove_file(self.0.join(APPLYING));
+        if fault::point().is_ok() {
+            for mark in [APPLYING, APPLIED] {
+                let _ = fs::remove_file(self.0.join(mark));
+            }
+        }
     }
 
     /// Nothing may have it mounted, but for a moment longer.

@@ -12,6 +12,6 @@ mod stamp;
 mod touched;
 mod tracker;
 
-pub use folder::{Applying, DraftFolder, sessions_with_draft_folders, sessions_with_drafts};
+pub use folder::{DraftFolder, sessions_with_draft_folders, sessions_with_drafts};
 pub use offer::{Offer, reversals};
 pub use tracker::{DraftTracker, peek};
