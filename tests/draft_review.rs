@@ -335,3 +335,30 @@ fn a_commit_shows_the_draft_that_approving_it_applies() {
     screen.see(&["Finished.", "ready"]);
     assert_has(&world.sh("git show"), &["Mine", "+thirty"]);
 }
+
+#[test]
+fn what_was_dropped_stays_dropped_between_the_review_and_a_commits_question() {
+    let Some(world) = world() else { return };
+    world.commit_all();
+    let commit = || command("git commit -qam Mine");
+    let script = [two_hunks(), say("Done."), write("b.txt", "b\n"), commit(), say("Not committed."), commit()];
+    let mut screen = review(&world, &Model::playing(script));
+    screen.keys(" ");
+    screen.see(&["· dropped"]);
+    screen.keys(ESCAPE);
+    screen.say("commit it");
+    screen.live("y approve");
+    screen.see(&["1 hunk dropped"]);
+    screen.keys("}X");
+    screen.see(&["b.txt (2/2)"]);
+    screen.answer("n deny");
+    screen.say("not yet");
+    screen.see(&["Not committed."]);
+    screen.live(APPLY);
+    screen.keys(ESCAPE);
+    screen.say("now");
+    screen.answer("y approve");
+    screen.see(&["Finished.", "ready"]);
+    assert_eq!(world.sh("git show HEAD:a.txt"), only_thirty());
+    assert!(!world.has("b.txt"));
+}

@@ -164,6 +164,7 @@ impl<'a> Asking<'a> {
             why,
             flags,
             proposal: Diff::listed(changes, self.caller.events.redactor()),
+            applies_draft: case.awaited_draft.is_some(),
             effects,
             editable_name,
             editable_text: self.typed_argument.take().unwrap_or(text),

@@ -107,6 +107,7 @@ impl<'a> ConnectionCall<'a> {
             why: self.why.clone(),
             flags: policy::allow_flags(&rules, Rule::CONNECT),
             proposal: Vec::new(),
+            applies_draft: false,
             effects: Effects::Evident,
             editable_name: "",
             editable_text: String::new(),

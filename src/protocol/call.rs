@@ -193,6 +193,8 @@ pub struct Question {
     /// The flags that would let it run unasked.
     pub flags: String,
     pub proposal: Vec<Diff>,
+    /// The proposal is the pending draft, which approving applies first.
+    pub applies_draft: bool,
     pub effects: Effects,
     /// The argument that the user may edit, and its text. The name is empty if there is none.
     pub editable_name: &'static str,

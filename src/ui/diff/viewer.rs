@@ -60,6 +60,10 @@ impl Viewer {
         Self { following: Some(Following::default()), ..Self::default() }
     }
 
+    pub fn files(&self) -> &[Diff] {
+        &self.files
+    }
+
     pub fn names(&self) -> impl ExactSizeIterator<Item = String> {
         self.files.iter().map(Diff::name)
     }
@@ -107,6 +111,11 @@ impl Viewer {
         self.dropped = drops::carry_over(&self.dropped, &self.files, &files);
         self.conflicts = conflicts;
         self.show(files, false);
+    }
+
+    /// Drops here what is dropped in another version of the same changes.
+    pub fn drop_as_in(&mut self, other: &Self) {
+        self.dropped = drops::carry_over(&other.dropped, &other.files, &self.files);
     }
 
     pub fn shows_change(&self) -> bool {

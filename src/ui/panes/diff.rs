@@ -24,6 +24,8 @@ pub struct DiffPane {
     changes: Viewer,
     /// Empty while no change waits for an answer.
     proposal: Viewer,
+    /// The proposal is the draft, so the two share what is dropped.
+    proposes_draft: bool,
     review: ReviewPage,
     /// The review is on show, in place of the session's changes.
     is_reviewing: bool,
@@ -43,6 +45,7 @@ impl DiffPane {
             scope: Scope::Session,
             changes: Viewer::default(),
             proposal: Viewer::default(),
+            proposes_draft: false,
             review: ReviewPage::default(),
             is_reviewing: false,
             form: Form::new(theme),
@@ -121,12 +124,21 @@ impl DiffPane {
     }
 
     pub fn take_review(&mut self, review: &DraftReview) {
+        self.return_drops_to_review();
         self.review.show(review);
         self.remembered = None;
     }
 
     pub fn forget_review(&mut self) {
         self.review = ReviewPage::default();
+        self.proposes_draft = false;
+    }
+
+    /// For when a question that showed the draft has gone without applying it.
+    fn return_drops_to_review(&mut self) {
+        if std::mem::take(&mut self.proposes_draft) {
+            self.review.take_over(&self.proposal);
+        }
     }
 
     pub fn set_reviewing(&mut self, is_reviewing: bool) {
@@ -187,10 +199,15 @@ impl DiffPane {
         (self.scope == Scope::Session).then(|| self.changes.names().collect())
     }
 
-    pub fn show_proposal(&mut self, changes: Vec<Diff>) {
+    pub fn show_proposal(&mut self, changes: Vec<Diff>, is_draft: bool) {
+        self.return_drops_to_review();
         self.remembered = None;
         self.proposal = Viewer::default();
         self.proposal.show(changes, false);
+        self.proposes_draft = is_draft;
+        if is_draft {
+            self.proposal.drop_as_in(self.review.viewer());
+        }
     }
 
     pub fn has_proposal(&self) -> bool {

@@ -203,7 +203,7 @@ impl Panes {
     pub fn show_proposal(&mut self, session: &SessionState) {
         let under_review = self.calls.under_review(session.calls());
         let changes = under_review.iter().flat_map(|asking| asking.question.proposal.clone()).collect();
-        self.diff.show_proposal(changes);
+        self.diff.show_proposal(changes, under_review.iter().any(|asking| asking.question.applies_draft));
         self.diff.set_reviewing(matches!(self.subject(session), Some(Subject::Draft(_))));
     }
 

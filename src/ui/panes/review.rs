@@ -29,6 +29,12 @@ impl ReviewPage {
         self.viewer.show_revised(review.diffs.clone(), review.conflicts.clone());
     }
 
+    /// Goes on from the draft as a question has shown it.
+    pub fn take_over(&mut self, proposal: &Viewer) {
+        self.viewer.show(proposal.files().to_vec(), false);
+        self.viewer.drop_as_in(proposal);
+    }
+
     pub fn viewer(&mut self) -> &mut Viewer {
         &mut self.viewer
     }
