@@ -133,7 +133,7 @@ fn dropping_makes_the_checks_stale_and_one_key_runs_them_on_what_is_left() {
     screen.see(&["✓ verified"]);
     screen.keys(" ");
     screen.answer("t check again");
-    screen.see(&["✗ failing", "hunk 1/1", "+ thirty"]);
+    screen.see(&["✗ failing", "✗ check make test", "hunk 1/1", "+ thirty"]);
     screen.answer(APPLY);
     screen.until(|| world.get("a.txt") == only_thirty());
 }
@@ -319,7 +319,7 @@ fn a_draft_of_an_install_alone_says_so_and_can_be_applied() {
     world.sh("chmod +x bin/npm");
     world.env.insert("PATH".into(), format!("{}/bin:/usr/bin:/bin", world.project.display()).into());
     let mut screen = review(&world, &Model::playing([command("npm install")]));
-    screen.see(&["The draft changes no listed file", "node_modules", "draft: an install"]);
+    screen.see(&["The draft changes no listed file", "cannot be reverted: node_modules (1 file)", "draft: an install"]);
     screen.answer(APPLY);
     screen.until(|| world.has("node_modules/p/i.js"));
 }
@@ -350,8 +350,9 @@ fn what_was_dropped_stays_dropped_between_the_review_and_a_commits_question() {
     screen.live("y approve");
     screen.see(&["1 hunk dropped"]);
     screen.keys("}X");
-    screen.see(&["b.txt (2/2)"]);
+    screen.see(&["b.txt (2/2)", "hunk 1/1 · dropped"]);
     screen.answer("n deny");
+    screen.until(|| !screen.text().contains("n deny"));
     screen.say("not yet");
     screen.see(&["Not committed."]);
     screen.live(APPLY);
@@ -361,4 +362,61 @@ fn what_was_dropped_stays_dropped_between_the_review_and_a_commits_question() {
     screen.see(&["Finished.", "ready"]);
     assert_eq!(world.sh("git show HEAD:a.txt"), only_thirty());
     assert!(!world.has("b.txt"));
+}
+
+#[test]
+fn a_commit_takes_what_was_staged_in_the_draft_as_the_user_has_applied_it() {
+    let Some(world) = world() else { return };
+    for name in ["unstaged", "untracked", "mine"] {
+        world.put(name, format!("{name}\n"));
+    }
+    world.commit_all();
+    world.sh("git pack-refs --all");
+    let staging =
+        r#"echo 2 > unstaged; echo new > $'n "\xff'; git add a.txt n*; git rm -q old.txt; git rm --cached untracked"#;
+    let script = [two_hunks(), command(staging), say("Staged."), command("git commit -qm Mine")];
+    let mut screen = review(&world, &Model::playing(script));
+    world.sh("echo 2 > mine; git add mine; echo 3 > mine");
+    screen.keys("} ");
+    screen.see(&["1 hunk dropped"]);
+    screen.keys(ESCAPE);
+    screen.say("commit it");
+    screen.see(&["first stages, as in the draft: a.txt"]);
+    screen.answer("y approve");
+    screen.see(&["Finished.", "ready"]);
+    assert_eq!(world.sh("git show HEAD:a.txt"), only_thirty());
+    assert_eq!(world.sh("git show HEAD:mine"), "2\n");
+    assert_eq!(world.sh("git status --short"), " M mine\n M unstaged\n?? untracked\n");
+}
+
+#[test]
+fn a_moved_file_takes_one_line_and_is_dropped_or_reverted_at_both_ends() {
+    let Some(world) = world() else { return };
+    world.put("src/one", "same\n");
+    world.put("src/two", "same\n");
+    let mut screen = review(&world, &Model::playing([command("mv src lib; mv a.txt z.txt")]));
+    screen.see(&["moved to z.txt, unchanged", "moved to lib/two, unchanged", "moved from src/one, unchanged"]);
+    assert!(!screen.text().contains("line 1"));
+    screen.keys("R");
+    screen.see(&["draft: 4 files"]);
+    screen.live(APPLY);
+    screen.keys("\x1b[F");
+    screen.see(&["lib/two (4/4)"]);
+    screen.keys("X");
+    screen.until(|| screen.text().matches("dropped").count() == 2);
+    screen.answer(APPLY);
+    screen.see(&["Applied the draft"]);
+    assert_eq!(world.sh("find * -type f | sort"), "a.txt\nlib/one\nold.txt\nsrc/two\n");
+}
+
+#[test]
+fn a_resumed_draft_can_run_its_checks_again() {
+    let Some(world) = world() else { return };
+    world.put("sub/Makefile", "test:\n\tgrep -q three ../a.txt\n");
+    let mut screen = review(&world, &Model::playing([two_hunks(), command("cd sub && make test")]));
+    screen.say("/quit");
+    assert_eq!(screen.exit_code(), 0);
+    let mut screen = world.idle_screen(&Model::playing([]), &["--continue", "--mode", "draft"]);
+    screen.answer("t check again");
+    screen.see(&["✓ check cd sub && make test", "ready  ✓ verified"]);
 }

@@ -175,6 +175,17 @@ fn the_index_and_the_stash_are_the_drafts_own_also_in_a_linked_work_tree() {
 }
 
 #[test]
+fn a_commit_finds_what_the_draft_has_staged_of_the_users_own_changes() {
+    let Some(world) = world() else { return };
+    world.put("a", "one\n");
+    world.sh("git init -q");
+    let commit = command("git -c user.name=n -c user.email=e commit -qm first");
+    let (run, told) = draft(&world, vec![command("git add a"), commit], &["--allow", "run_command(git *)"]);
+    assert_eq!(run.statuses(), "ok ok", "{told:?}");
+    assert_eq!(world.sh("git show HEAD:a"), "one\n");
+}
+
+#[test]
 fn a_commit_of_the_users_is_not_taken_for_a_staged_change() {
     let Some(world) = world() else { return };
     world.put("a", "one\n");

@@ -36,7 +36,9 @@ pub fn at_start(config: &Config, view: &View, mode: Mode, earlier: Option<&str>,
 fn top_level(tree: &Tree) -> String {
     let mut names = Vec::new();
     for entry in tree.entries(Path::new("")).into_iter().flatten().take(500) {
-        if !entry.name.as_encoded_bytes().starts_with(b".") && !tree.workspace().is_hidden(entry.name.as_ref()) {
+        // Without it, a model would run the system's Python.
+        let is_listed = !entry.name.as_encoded_bytes().starts_with(b".") || entry.name == ".venv";
+        if is_listed && !tree.workspace().is_hidden(entry.name.as_ref()) {
             names.push(format!("{}{}", entry.name.display(), if entry.is_folder { "/" } else { "" }));
         }
     }

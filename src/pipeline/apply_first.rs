@@ -2,10 +2,10 @@
 
 use super::caller::Caller;
 use super::case::{Case, Refusal};
-use crate::policy::{Judgement, Target, Verdict, needs_real_files};
+use crate::policy::{Judgement, Target, Verdict, needs_real_files, writes_repository};
 use crate::protocol::{Decider, Dropped, Status};
 use crate::tools::Action;
-use crate::view::{Draft, NotApplied, Review, blocking};
+use crate::view::{Draft, NotApplied, Review, Staged, blocking};
 
 /// Whether it is made in a draft, and cannot do its work there.
 pub fn leaves_draft(caller: &Caller, case: &Case) -> bool {
@@ -21,6 +21,15 @@ pub fn leaves_draft(caller: &Caller, case: &Case) -> bool {
 pub async fn review(caller: &Caller) -> Option<Review> {
     let views = caller.views.clone();
     blocking(move || views.pending_draft().map(Draft::review)).await
+}
+
+/// What the call expects to find staged. Ask before the draft is applied, which ends its index.
+pub async fn staged(caller: &Caller, case: &Case) -> Staged {
+    if !case.leaves_draft || !case.plan.shell().is_some_and(|shell| writes_repository(&shell.command)) {
+        return Staged::default();
+    }
+    let views = caller.views.clone();
+    blocking(move || views.draft().map(Draft::staged).unwrap_or_default()).await
 }
 
 /// No rule applies a draft: only a key does.

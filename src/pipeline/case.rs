@@ -10,7 +10,7 @@ use crate::protocol::{CallView, Decider, Mark, Outcome, Status};
 use crate::sandbox::Grants;
 use crate::text;
 use crate::tools::Plan;
-use crate::view::{Review, blocking};
+use crate::view::{Review, Staged, blocking};
 
 /// The lines of more files than this are not worth waiting for.
 const MOST_COUNTED_FILES: usize = 200;
@@ -30,6 +30,8 @@ pub struct Case {
     pub leaves_draft: bool,
     /// The draft that approving it applies first.
     pub awaited_draft: Option<Review>,
+    /// What was staged in the draft, and has to be again before it runs.
+    pub staged: Staged,
     /// What the model has to know about how it differs from the call that it made.
     pub notes: Vec<String>,
 }

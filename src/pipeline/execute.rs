@@ -11,11 +11,12 @@ use super::connection_call::Referee;
 use super::connections::Connections;
 use super::gate::Cleared;
 use super::job::{self, Job, MIDDLE_IS_CUT};
+use super::staging;
 use crate::protocol::{CallId, Ending, Outcome, Status};
 use crate::sandbox::{Grants, Reach};
 use crate::text;
 use crate::tools::{Action, Audience, Program, Remote, Role, Shell};
-use crate::view::{Cause, CheckResults, CommitError, Edit, ProcessRequest, blocking};
+use crate::view::{Cause, CheckResults, CommitError, Edit, ProcessRequest, Staged, blocking};
 
 pub struct Executed {
     pub outcome: Outcome,
@@ -24,7 +25,7 @@ pub struct Executed {
 }
 
 pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel: &CancellationToken) -> Executed {
-    let Case { view: call, plan, grants, preview, leaves_draft, .. } = cleared.into_case();
+    let Case { view: call, plan, grants, preview, leaves_draft, staged, .. } = cleared.into_case();
     let caller = &if leaves_draft { caller.on_real_files() } else { caller.clone() };
     let mut work = Work { caller, id: call.id.clone(), cancel, edited: Vec::new() };
     let connections = || Connections::new(referee, caller, &call, &grants);
@@ -32,7 +33,7 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
         (Some(preview), _) => preview.commit(caller.view(), work.cause()).await.map_err(not_committed),
         (None, Action::Read(read)) => work.read(read).await,
         (None, Action::Edit { edit, says, is_whole_file }) => work.edit(edit, says, is_whole_file).await,
-        (None, Action::Shell(shell)) => work.shell(shell, connections(), grants).await,
+        (None, Action::Shell(shell)) => work.shell(shell, &staged, connections(), grants).await,
         (None, Action::Program(program)) => work.program(program, connections()).await,
         (None, Action::Remote(remote)) => work.remote(remote).await,
     };
@@ -91,8 +92,15 @@ impl Work<'_> {
         Ok(Outcome::noted(Status::Ok, says))
     }
 
-    async fn shell(&self, shell: Shell, connections: Connections, grants: Grants) -> Result<Outcome, Outcome> {
+    async fn shell(
+        &self,
+        shell: Shell,
+        staged: &Staged,
+        connections: Connections,
+        grants: Grants,
+    ) -> Result<Outcome, Outcome> {
         let Caller { events, .. } = self.caller;
+        self.stage(staged, &shell, &connections, &grants).await?;
         let is_background = shell.role == Role::Background;
         let command =
             Command::prepare(self.caller.view(), events, self.cause(), &self.id, shell, grants, self.cancel).await?;
@@ -101,6 +109,29 @@ impl Work<'_> {
         } else {
             command.run(&connections, self.cancel).await.outcome
         })
+    }
+
+    async fn stage(
+        &self,
+        staged: &Staged,
+        shell: &Shell,
+        connections: &Connections,
+        grants: &Grants,
+    ) -> Result<(), Outcome> {
+        for launch in staging::launches(staged) {
+            let command = Some(shell.command.clone());
+            let request =
+                ProcessRequest { command, reach: Some(Reach::Project), grants: grants.clone(), ..self.request(true) };
+            let job = Job::prepare(self.caller.view(), &self.caller.events, None, request, self.cancel).await?;
+            let exited = job.run(launch, shell.timeout, connections, self.cancel).await;
+            let mut done = job.finish(&exited, CheckResults::default(), connections, self.cancel).await;
+            if exited.ending != Ending::Exited(0) {
+                let words = "The command did not run: what was staged in the draft could not be staged again.";
+                done.outcome.notes.insert(0, words.into());
+                return Err(done.into_outcome(MIDDLE_IS_CUT));
+            }
+        }
+        Ok(())
     }
 
     async fn program(

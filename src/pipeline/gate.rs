@@ -11,6 +11,7 @@ use super::caller::Caller;
 use super::case::{Case, Refusal, describe_changes};
 use super::once::Spent;
 use super::rules::{self, FactSource};
+use super::staging;
 use crate::config::Config;
 use crate::journal::OnceKey;
 use crate::policy::{Judgement, Place, Target, Verdict};
@@ -68,6 +69,8 @@ impl Gate<'_> {
             if let Some(review) = &case.awaited_draft {
                 apply_first::ask_first(&mut judgement, review);
             }
+            case.staged = apply_first::staged(self.caller, &case).await;
+            judgement.parts.extend(staging::remark(&case.staged));
             *shown = case.view.clone();
             shown.checks.extend(judgement.parts.iter().cloned());
             shown
@@ -125,6 +128,7 @@ impl Gate<'_> {
             preview: None,
             leaves_draft: false,
             awaited_draft: None,
+            staged: Default::default(),
             notes: Vec::new(),
         })
     }

@@ -23,6 +23,7 @@ mod partial;
 mod preview;
 mod rules;
 mod run;
+mod staging;
 #[cfg(test)]
 mod tests;
 

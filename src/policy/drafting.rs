@@ -16,6 +16,11 @@ pub fn needs_real_files(command: &Assessment) -> bool {
     command.unsandboxed || command.steps.iter().any(|step| is_git(step) && !stays_in_draft(step, command))
 }
 
+/// Whether it commits, switches or the like, and so goes on from what is staged.
+pub fn writes_repository(command: &Assessment) -> bool {
+    command.steps.iter().any(|step| step.class == Class::WritesGit && !stays_in_draft(step, command))
+}
+
 /// Whether a draft lets the step run unasked. A connection that it makes asks for itself.
 pub(super) fn runs_unasked(step: &Step) -> bool {
     step.outside.is_empty() && step.class != Class::ActsOutside

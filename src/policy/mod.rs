@@ -25,7 +25,7 @@ mod ways_out;
 mod words;
 
 pub use command::Assessment;
-pub use drafting::needs_real_files;
+pub use drafting::{needs_real_files, writes_repository};
 pub use judgement::{Host, Judgement, Subject, Target, Verdict};
 pub use rules::allow_flags;
 pub use session::{Place, Policy};

@@ -85,8 +85,15 @@ impl Drafts {
 
     /// The user's own check stands for all. It blocks.
     fn check_lines(&self) -> Vec<String> {
+        if let Some(line) = &self.own_check {
+            return vec![line.clone()];
+        }
         let view = self.views.current();
-        self.own_check.clone().map_or_else(|| view.checks().lines_to_repeat(view.workspace()), |line| vec![line])
+        let lines = view.checks().lines_to_repeat(view.workspace());
+        match self.views.current_draft() {
+            Some(draft) => draft.checks_to_repeat(lines),
+            None => lines,
+        }
     }
 
     fn review_for(&self, reviewed: &Reviewed) -> Result<Review, NotApplied> {

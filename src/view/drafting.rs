@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::apply::Reverted;
-use super::draft::{DraftFolder, DraftTracker, Offer, reversals};
+use super::draft::{DraftFolder, DraftTracker, Offer, Staged, reversals};
 use super::fork_diff::ForkDiff;
 use super::handle::View;
 use super::store::{Cause, Record, Undoable};
@@ -123,6 +123,22 @@ impl Draft {
         self.with_tracker(|tracker, _| tracker.conflicts()).into_iter().map(|change| change.path).collect()
     }
 
+    pub fn staged(&self) -> Staged {
+        self.with_tracker(|tracker, _| tracker.staged()).unwrap_or_default()
+    }
+
+    /// `lines` are those that have run since the session was opened. Without any, it is those from before.
+    pub fn checks_to_repeat(&self, lines: Vec<String>) -> Vec<String> {
+        let kept = self.folder.kept_checks();
+        if lines.is_empty() {
+            return kept;
+        }
+        if lines != kept {
+            self.folder.keep_checks(&lines);
+        }
+        lines
+    }
+
     fn diff(&self, offer: &mut Offer) -> ForkDiff {
         self.view.diff_of_draft(std::mem::take(&mut offer.written), &self.direct)
     }
@@ -149,7 +165,7 @@ impl Draft {
         remark(Mark::Caution, "your own newer files stay in", names_of(&offer.not_carried));
         let marked = diff.changes().iter().filter(|change| change::merge::gains_markers(change));
         remark(Mark::Caution, "still has conflict markers", marked.map(Change::name).collect());
-        remarks.extend(diff.remarks());
+        remarks.extend(diff.remarks_as_draft());
         if has_own_stash {
             remarks.push(Mark::Caution.says("what was stashed in the draft is not applied, and goes with it"));
         }

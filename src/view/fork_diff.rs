@@ -230,11 +230,35 @@ impl ForkDiff {
             let names = text::list_some(names.iter().map(|name| name.display()), 4);
             remarks.push(Mark::Caution.says(format!("ignored paths: {written} written, {deleted} deleted ({names})")));
         }
-        if !self.repositories.is_empty() {
-            let names = text::list_some(self.repositories.iter().map(|name| name.display()), 4);
-            remarks.push(Mark::Caution.says(format!("makes a git repository: {names}")));
-        }
+        remarks.extend(self.remark_on_repositories());
         remarks
+    }
+
+    /// Of a draft, only what tools have made goes unlisted.
+    pub fn remarks_as_draft(&self) -> Vec<Check> {
+        let BuildOutput { written, deleted, names } = &self.output;
+        let mut names: Vec<_> = names.iter().collect();
+        // What is installed matters more than a cache.
+        names.sort_by_key(|name| (!ignored::has_package_name(name), name.components().count()));
+        let mut remarks = Vec::new();
+        if !names.is_empty() {
+            let names = text::list_some(names.iter().map(|name| name.display()), 4);
+            let deletions = if *deleted > 0 { format!(", {deleted} deleted") } else { String::new() };
+            let files = text::count(*written, "file");
+            remarks.push(
+                Mark::Caution.says(format!(
+                    "build output is carried over, and cannot be reverted: {names} ({files}{deletions})"
+                )),
+            );
+        }
+        remarks.extend(self.remark_on_repositories());
+        remarks
+    }
+
+    fn remark_on_repositories(&self) -> Option<Check> {
+        self.repositories.first()?;
+        let names = text::list_some(self.repositories.iter().map(|name| name.display()), 4);
+        Some(Mark::Caution.says(format!("makes a git repository: {names}")))
     }
 
     /// Whether it changes nothing but build output.

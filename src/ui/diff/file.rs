@@ -1,6 +1,7 @@
 //! One file's diff as a list of rows. A row is only a few numbers; its text is made when it is drawn.
 
 use std::ops::Range;
+use std::path::Path;
 
 use super::loading::{Loading, Progress};
 use crate::change::Node;
@@ -109,6 +110,13 @@ impl FileDiff {
             None => Self::at_once(change),
             loading => Self { facts: vec!["reading a large file…".into()], loading, ..Self::of_text(change, None) },
         }
+    }
+
+    /// One line for either end of a move, whose text is no news.
+    pub fn new_or_moved(change: &Diff, other_end: Option<&Path>) -> Self {
+        let Some(other_end) = other_end else { return Self::new(change) };
+        let way = if change.after().is_absent() { "to" } else { "from" };
+        Self { facts: vec![format!("moved {way} {}, unchanged", other_end.display())], ..Self::of_text(change, None) }
     }
 
     /// It blocks, however large the file is.

@@ -1,6 +1,7 @@
 //! The files that fill the pane under the selected one, where a diff is read in one scroll.
 
 use super::file::FileDiff;
+use super::moves::Moves;
 use crate::protocol::Diff;
 use crate::ui::paint::{self, Row, span};
 use crate::ui::theme;
@@ -13,10 +14,10 @@ pub struct Following {
 
 impl Following {
     /// `position` counts from the file after the selected one, and is asked for in order.
-    pub fn open(&mut self, position: usize, change: &Diff) -> &mut FileDiff {
+    pub fn open(&mut self, position: usize, change: &Diff, moves: &Moves) -> &mut FileDiff {
         match self.files.iter().skip(position).position(|file| file.change == *change) {
             Some(distance) => drop(self.files.drain(position..position + distance)),
-            None => self.files.insert(position, FileDiff::new(change)),
+            None => self.files.insert(position, FileDiff::new_or_moved(change, moves.other_end(change.path()))),
         }
         self.files[position].catch_up();
         &mut self.files[position]

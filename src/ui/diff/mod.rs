@@ -5,6 +5,7 @@ mod file;
 mod following;
 mod form;
 mod loading;
+mod moves;
 mod page;
 mod rows;
 mod viewer;

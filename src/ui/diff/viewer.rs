@@ -9,6 +9,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::file::{self, FileDiff};
 use super::following::{self, Following};
 use super::form::Form;
+use super::moves::Moves;
 use super::page::Page;
 use super::{drops, rows};
 use crate::change::{ContentId, Status};
@@ -40,6 +41,8 @@ pub struct Viewer {
     conflicts: Vec<PathBuf>,
     /// `None` where one file is shown at a time.
     following: Option<Following>,
+    /// Only where all is read in one scroll. The two ends of a move are dropped and reverted together.
+    moves: Moves,
     /// A changed line was in view.
     shows_change: bool,
 }
@@ -86,6 +89,7 @@ impl Viewer {
         let same = self.file().and_then(|shown| files.iter().position(|change| change.path() == shown.path()));
         let selected = fresh.or(same).unwrap_or(self.selected).min(files.len().saturating_sub(1));
         self.files = files;
+        self.find_moves();
         if same != Some(selected) {
             return self.select(selected);
         }
@@ -116,6 +120,16 @@ impl Viewer {
     /// Drops here what is dropped in another version of the same changes.
     pub fn drop_as_in(&mut self, other: &Self) {
         self.dropped = drops::carry_over(&other.dropped, &other.files, &self.files);
+    }
+
+    fn find_moves(&mut self) {
+        let Some(following) = &mut self.following else { return };
+        let moves = Moves::among(&self.files);
+        if moves != self.moves {
+            self.moves = moves;
+            self.open = None;
+            following.keep_first(0);
+        }
     }
 
     pub fn shows_change(&self) -> bool {
@@ -149,7 +163,7 @@ impl Viewer {
 
     fn diff(&mut self) -> Option<&mut FileDiff> {
         let change = self.files.get(self.selected)?;
-        Some(self.open.get_or_insert_with(|| FileDiff::new(change)))
+        Some(self.open.get_or_insert_with(|| FileDiff::new_or_moved(change, self.moves.other_end(change.path()))))
     }
 
     /// Opens the selected file, or takes in its text. Call it before a frame, so that keys act on what was drawn.
@@ -244,10 +258,15 @@ impl Viewer {
     pub fn hunk_extent(&mut self) -> Option<Extent> {
         let hunk = self.hunk;
         let diff = self.diff().filter(|diff| !diff.is_loading())?;
-        Some(match diff.separable(hunk) {
-            Some(lines) => Extent::Hunk(diff.change.hunk(lines)),
-            None => Extent::Paths(vec![diff.change.path().into()]),
-        })
+        match diff.separable(hunk) {
+            Some(lines) => Some(Extent::Hunk(diff.change.hunk(lines))),
+            None => self.file_extent(),
+        }
+    }
+
+    pub fn file_extent(&self) -> Option<Extent> {
+        let path = self.file()?.path();
+        Some(Extent::Paths([path].into_iter().chain(self.moves.other_end(path)).map(Into::into).collect()))
     }
 
     pub fn dropped(&self) -> &[Dropped] {
@@ -258,9 +277,13 @@ impl Viewer {
         let hunk = self.hunk;
         let Some(diff) = self.diff().filter(|diff| whole_file || !diff.is_loading()) else { return };
         let part = Dropped { path: diff.change.path().into(), lines: diff.separable(hunk).filter(|_| !whole_file) };
-        let covers = |each: &mut Dropped| *each == part || (each.path == part.path && each.lines.is_none());
+        let other_end = self.moves.other_end(&part.path).map(|path| Dropped { path: path.into(), lines: None });
+        let covers = |each: &mut Dropped| {
+            *each == part || (each.path == part.path && each.lines.is_none()) || Some(&*each) == other_end.as_ref()
+        };
         if self.dropped.extract_if(.., covers).count() == 0 {
             self.dropped.push(part);
+            self.dropped.extend(other_end);
         }
     }
 
@@ -295,7 +318,7 @@ impl Viewer {
     /// The rows that show all of it, where that is one short diff.
     pub fn short_height(&mut self, width: u16, form @ Form { theme, side_by_side, .. }: Form) -> Option<u16> {
         self.arrange(form);
-        let diff = self.open.as_mut().filter(|_| self.files.len() == 1)?;
+        let diff = self.open.as_mut().filter(|_| self.files.len() == 1 && self.following.is_none())?;
         let look =
             rows::Look { theme, side_by_side, width: width.into(), left: 0, is_current: false, is_dropped: false };
         let items = diff.items.len();
@@ -356,9 +379,11 @@ impl Viewer {
             vec![span("cannot be reverted", theme::ERROR)]
         } else if change.before().content() == change.after().content() {
             vec![span(if change.status() == Status::Modified { "mode" } else { "" }, theme::DIM)]
-        } else if let Some(twin) = self.files.iter().take(2000).find(twin) {
+        } else if let Some(twin) =
+            self.moves.other_end(change.path()).or_else(|| self.files.iter().take(2000).find(twin).map(Diff::path))
+        {
             vec![span(
-                format!("{} {}", if change.after().is_absent() { "moved to" } else { "from" }, twin.name()),
+                format!("{} {}", if change.after().is_absent() { "moved to" } else { "from" }, twin.display()),
                 theme::DIM,
             )]
         } else {
@@ -408,7 +433,7 @@ impl Viewer {
             let later = &self.files[self.selected + 1..];
             let mut begun = 0;
             while begun < later.len() && !page.overflows() {
-                let diff = following.open(begun, &later[begun]);
+                let diff = following.open(begun, &later[begun], &self.moves);
                 diff.arrange(form.context, form.side_by_side);
                 page.add_row(following::heading(&diff.change, area.width.into()));
                 more = format!("↓ {} more", diff.items.len() - page.add_file(diff, 0, None) + 1);

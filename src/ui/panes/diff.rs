@@ -78,8 +78,8 @@ impl DiffPane {
                 }
             }
             Action::RevertFile => {
-                if let Some(path) = self.shown().file().map(|change| change.path().to_owned()) {
-                    self.revert(Extent::Paths(vec![path]), outbox);
+                if let Some(extent) = self.shown().file_extent() {
+                    self.revert(extent, outbox);
                 }
             }
             Action::RevertAll => outbox.send(Command::PlanRevert(WideRevert::All(self.scope.clone()))),
@@ -202,7 +202,7 @@ impl DiffPane {
     pub fn show_proposal(&mut self, changes: Vec<Diff>, is_draft: bool) {
         self.return_drops_to_review();
         self.remembered = None;
-        self.proposal = Viewer::default();
+        self.proposal = if is_draft { Viewer::continuous() } else { Viewer::default() };
         self.proposal.show(changes, false);
         self.proposes_draft = is_draft;
         if is_draft {
@@ -245,6 +245,7 @@ impl DiffPane {
         }
         let source = match &self.scope {
             _ if self.has_proposal() && is_preview => "previewed".into(),
+            _ if self.proposes_draft => "draft".into(),
             _ if self.has_proposal() => "proposed".into(),
             _ if self.is_reviewing => "draft".into(),
             Scope::Session if context.session.is_in_pending_draft() => "draft".into(),

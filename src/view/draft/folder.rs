@@ -24,6 +24,8 @@ const LAYERS: &str = "layers";
 /// Says whose doing a change is that the record does not have yet. It is empty while there can be none.
 const RUNNING: &str = "running";
 const INSTALLED: &str = "installed";
+/// The command lines of its checks, so that a later Belay can run them again.
+const CHECKS: &str = "checks";
 const APPLYING: &str = "applying";
 /// The same mark, once all that is left is to empty the draft.
 const APPLIED: &str = "applied";
@@ -135,6 +137,14 @@ impl DraftFolder {
 
     pub fn has_install(&self) -> bool {
         self.0.join(INSTALLED).exists()
+    }
+
+    pub fn keep_checks(&self, lines: &[String]) {
+        let _ = serde_json::to_vec(lines).map(|json| fs::write(self.0.join(CHECKS), json));
+    }
+
+    pub fn kept_checks(&self) -> Vec<String> {
+        fs::read(self.0.join(CHECKS)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }
 
     pub fn note_applying(&self, id: CallId, is_whole: bool) -> io::Result<()> {

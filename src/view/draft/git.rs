@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::folder::remove_entry;
+use super::staged::Staged;
 use crate::view::files::upper;
 use crate::view::track::controls::changed_at;
 use crate::workspace::repository::Repository;
@@ -30,6 +31,10 @@ impl OwnGit {
         if has_moved("HEAD") || has_moved("logs/HEAD") {
             release(&self.upper_common_dir, Path::new(""));
         }
+    }
+
+    pub fn staged(&self, is_there: impl Fn(&Path) -> bool) -> Option<Staged> {
+        Staged::read(&self.upper_git_dir.join("index"), &self.real, is_there)
     }
 
     /// Whether something was stashed in the draft, and is still there.

@@ -8,10 +8,12 @@ mod git;
 mod look;
 mod offer;
 mod output;
+mod staged;
 mod stamp;
 mod touched;
 mod tracker;
 
 pub use folder::{DraftFolder, sessions_with_draft_folders, sessions_with_drafts};
 pub use offer::{Offer, reversals};
+pub use staged::Staged;
 pub use tracker::{DraftTracker, peek};

@@ -14,6 +14,7 @@ use super::git::OwnGit;
 use super::look::{Look, Writers};
 use super::offer::Offer;
 use super::output::Output;
+use super::staged::Staged;
 use super::touched::{Fit, Touched};
 use crate::change::{Change, Node};
 use crate::sandbox::Layer;
@@ -296,6 +297,11 @@ impl DraftTracker {
     pub fn conflicts(&mut self) -> Vec<Change> {
         let conflicting = self.touched.entries.iter().filter(|(_, entry)| entry.fit == Fit::Conflicts);
         self.without_output(conflicting.map(|(name, entry)| entry.change(name)).collect())
+    }
+
+    pub fn staged(&self) -> Option<Staged> {
+        let workspace = self.draft.workspace();
+        self.git.as_ref()?.staged(|path| workspace.has_entry(workspace.name(path)))
     }
 
     pub fn has_own_stash(&self) -> bool {

@@ -9,8 +9,18 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use crate::workspace::Workspace;
 
 /// Nobody keeps their own work in these, ignored or not.
-const CACHES: &[&str] =
-    &["node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".gradle", ".venv"];
+const CACHES: &[&str] = &[
+    "node_modules",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".tox",
+    ".nox",
+    ".gradle",
+    ".venv",
+];
 /// Package managers install into these what the project's own code loads.
 const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages"];
 /// These are build output when they are ignored.
@@ -102,6 +112,10 @@ pub fn is_made_by_tools(name: &Path) -> bool {
 /// Of what is not captured: whether somebody's work may be in it.
 pub fn may_be_work(name: &Path) -> bool {
     !name.ends_with(".git") && !is_made_by_tools(name) && !has_output_ending(name)
+}
+
+pub fn has_package_name(folder: &Path) -> bool {
+    is_named(folder, PACKAGE_FOLDERS) || is_named(folder, &[".venv", "venv"])
 }
 
 pub fn holds_dependencies(folder: &Path) -> bool {
