@@ -37,6 +37,16 @@ fn a_deny_rule_and_read_only_mode_hold_for_both_ways_out() {
 }
 
 #[test]
+fn a_rule_against_a_host_refuses_a_line_that_names_it_outside_the_sandbox_too() {
+    let world = World::new();
+    let line = "touch ran; curl http://localhost:1/";
+    let rule = ["--deny", "connect(localhost:1)"];
+    let (run, told) = world.run([command(line), command("true")], &[rule[0], rule[1], "--unconfined"]);
+    assert_eq!((run.statuses(), world.has("ran")), ("denied ok".into(), false));
+    assert_has(&told[0], &[rule[1]]);
+}
+
+#[test]
 fn unconfined_has_no_question_boundary_or_withheld_variable_and_is_no_setting() {
     let mut world = World::new();
     world.env.insert("DB_PASSWORD".into(), "correct-horse-41".into());
@@ -97,17 +107,23 @@ fn deleting_build_output_needs_no_key_in_auto_mode() {
         return;
     }
     let world = World::new();
-    world.put(".gitignore", "build\ndist\ndata\n*.o\n");
-    for name in ["build/a", "dist/kept", "data/a", "out/a", "src/a.c", "src/a.o", "src/__pycache__/a.pyc"] {
+    world.put(".gitignore", "build\ndist\ndata\n*.o\n*.egg-info\nrelease\n");
+    let made = ["build/a", "src/a.o", "src/__pycache__/a.pyc", "a.egg-info/a", "release/CMakeCache.txt", "web/dist/a"];
+    for name in ["dist/kept", "data/a", "out/a", "src/a.c", "web/a.js", "lib/kept.o"].into_iter().chain(made) {
         world.put(name, "x");
     }
-    world.sh("git init -q; git add -f dist/kept; ln -s ../src build/link");
+    world.sh("git init -q; git add -f dist/kept lib/kept.o; ln -s ../src build/link");
     let decision =
         |line: &str, mode| world.belay(&["explain", "--json", "--mode", mode, line]).lines()[0]["decision"].clone();
     for line in [
         "rm -rf build target node_modules && make",
         "rm -f build/* src/a.o",
         "cd src && rm -r __pycache__",
+        "rm -rf -- {build,release} *.egg-info src/*.o */dist",
+        "cd build && rm -rf * && cmake .. 2>&1 | tail",
+        "(cd web; rm -r build)",
+        "find build -type f -delete",
+        "find . \\( -name '*.o' -o -name '*.pyc' \\) -print0 | xargs -0 rm -f",
         "find . -name '*.pyc' -delete",
         "find . -type d -name __pycache__ -exec rm -rf {} +",
     ] {
@@ -122,6 +138,23 @@ fn deleting_build_output_needs_no_key_in_auto_mode() {
         "rm -r build/link/",
         "rm -r build $X",
         "rm -r build *",
+        "rm */*.o",
+        "rm -r d*",
+        "rm -r build/*/",
+        "rm -r build/.*/src",
+        "rm -r build/{a,../src}",
+        "(cd build) && rm -r src",
+        "cd build | rm -r src",
+        "cd target; rm -r src",
+        "cd build && make & rm -r src",
+        "false && cd build; rm -r src",
+        "pushd build && popd && rm -r src",
+        "cd $X && rm -r build",
+        "mv src target && rm -r target",
+        "ln -s src target && rm -r target/",
+        "find src -type f -delete",
+        "cd build && find ../src -exec rm {} + -name a.c",
+        "find . -name '*.o' -print0; ls | xargs -0 rm",
         "find . -delete -name '*.pyc'",
         "find . -name '*.pyc' -o -name '*.c' -delete",
         "find . -exec rm {} + -name __pycache__",

@@ -20,7 +20,7 @@ pub fn run(config: &Config, line: &str, as_json: bool) -> Result<ExitCode> {
     let level = sandbox.level();
     let mut command = Assessment::of(line, false, &workspace);
     let tree = Tree::new(workspace.clone());
-    command.mark_cleaning(|name| build_output::includes(&tree, name));
+    command.mark_cleaning(&workspace, |names| build_output::includes(&tree, names));
     let is_drafted = config.mode() == Mode::Draft && !needs_real_files(&command);
     let place = if is_drafted { Place::Draft } else { Place::RealFiles };
     let subject = Subject { tool: "run_command", risk: command.risk(), target: &Target::Command(command.into()) };

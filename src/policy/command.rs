@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::class::Class;
+use super::cleaning::Cleaning;
+use super::installs::Environment;
 use super::words::is_in;
-use super::{cleaning, git, installs, programs};
+use super::{git, installs, programs};
 use crate::protocol::Risk;
 use crate::sandbox::{Grants, NetworkGrant};
 use crate::shell::{self, Part, Simple, Word};
@@ -27,8 +29,6 @@ pub struct Step {
     /// The names of those inside.
     pub inside: Vec<PathBuf>,
     pub hidden: Option<PathBuf>,
-    /// The names that it removes, where it does nothing else and all of them are known.
-    removes: Option<Vec<PathBuf>>,
     /// All that it deletes is build output.
     only_cleans: bool,
 }
@@ -83,23 +83,23 @@ impl Step {
 impl Assessment {
     pub fn of(line: &str, network: bool, workspace: &Workspace) -> Self {
         let folder = workspace.project().to_owned();
-        let mut reader = Reader { workspace, folder: folder.clone(), previous: folder.clone(), has_activated: false };
+        let mut reader =
+            Reader { workspace, folder: folder.clone(), previous: folder.clone(), environment: Environment::Users };
         let steps = shell::parse(line).into_iter().map(|part| reader.step(part)).collect();
         Self { line: line.into(), steps, folder, network, unsandboxed: false }
     }
 
     /// Finds the steps that delete only build output, which weigh no more than a write.
-    pub fn mark_cleaning(&mut self, is_build_output: impl Fn(&Path) -> bool) {
+    pub fn mark_cleaning(&mut self, workspace: &Workspace, are_build_output: impl Fn(&[PathBuf]) -> bool) {
+        let mut cleaning = Cleaning::new(&self.line, workspace);
         for at in 0..self.steps.len() {
-            let step = &self.steps[at];
-            let Some(simple) = step.simple().filter(|_| step.class == Class::Deletes) else { continue };
-            // What a `find` runs stands just before it.
-            let find = self.steps.get(at + 1).filter(|next| next.outside.is_empty()).and_then(Step::simple);
-            let removes_caches = |find| cleaning::finds_caches(find) && cleaning::removes_found(simple, find);
-            let removes_output = |names: &Vec<PathBuf>| names.iter().all(|name| is_build_output(name));
-            self.steps[at].only_cleans = cleaning::finds_caches(simple)
-                || find.is_some_and(removes_caches)
-                || step.removes.as_ref().is_some_and(removes_output);
+            let Some(simple) = self.steps[at].simple() else { continue };
+            let inside = |at: usize| self.steps.get(at).filter(|step| step.outside.is_empty())?.simple();
+            let removed = || cleaning.removed(simple, at.checked_sub(1).and_then(inside), inside(at + 1));
+            let only_cleans =
+                self.steps[at].class == Class::Deletes && removed().is_some_and(|names| are_build_output(&names));
+            cleaning.pass(simple);
+            self.steps[at].only_cleans = only_cleans;
         }
     }
 
@@ -197,8 +197,7 @@ struct Reader<'a> {
     folder: PathBuf,
     /// Where `cd -` leads.
     previous: PathBuf,
-    /// An earlier step has chosen another environment, so Belay's own `PATH` no longer says where packages go.
-    has_activated: bool,
+    environment: Environment,
 }
 
 impl Reader<'_> {
@@ -210,7 +209,6 @@ impl Reader<'_> {
             outside: Vec::new(),
             inside: Vec::new(),
             hidden: None,
-            removes: None,
             only_cleans: false,
         };
         match &part {
@@ -244,14 +242,16 @@ impl Reader<'_> {
                 if simple.base_name() == "mv" && !step.inside.is_empty() && simple.words.last().is_some_and(leaves) {
                     step.class = Class::Deletes;
                 }
-                let name = |word| Some(self.workspace.name(&self.locate(word)?).to_owned());
-                step.removes = cleaning::removed(simple).and_then(|words| words.into_iter().map(name).collect());
-                if step.class == Class::Installs && !self.has_activated {
-                    for folder in installs::destinations(simple, &self.folder, &self.workspace.home) {
+                if step.class == Class::Installs {
+                    let home = &self.workspace.home;
+                    let folder = installs::destination(simple, &self.environment, &self.folder, home);
+                    if let Some(folder) = folder.and_then(|folder| self.workspace.follow(&folder, true)) {
                         self.note(folder, true, &mut step);
                     }
                 }
-                self.has_activated |= installs::activates(simple);
+                if let Some(environment) = Environment::chosen_by(simple, |word| self.locate(word)) {
+                    self.environment = environment;
+                }
                 if simple.base_name() == "git" {
                     self.git(simple, &mut step);
                 }

@@ -40,6 +40,24 @@ pub fn narrowed(mut grants: Grants, command: &Assessment, rules: &Rules) -> Gran
     grants
 }
 
+/// The verdicts on the hosts that a step names.
+pub fn verdicts(step: &Step, rules: &Rules) -> Vec<Verdict> {
+    let connects = matches!(step.class, Class::UsesNetwork | Class::SyncsGit | Class::Installs);
+    let hosts = if connects { hosts_of(step, &rules.workspace) } else { Vec::new() };
+    hosts.into_iter().map(|host| judge_connection::judge(rules, &Destination::Host(host)).verdict).collect()
+}
+
+/// Whether it is a client such as `curl`, and rules open all that it names. Any other host asks when it is reached.
+pub fn is_ruled_client(step: &Step, rules: &Rules) -> bool {
+    let is_client =
+        step.simple().is_some_and(|simple| is_in("curl wget http https nc ncat netcat", simple.base_name()));
+    if !is_client || !rules.sees_connections {
+        return false;
+    }
+    let verdicts = verdicts(step, rules);
+    !verdicts.is_empty() && verdicts.iter().all(|verdict| matches!(verdict, Verdict::Allow { .. }))
+}
+
 /// The rules that would open the granted hosts without a key.
 pub fn missing_rules(grants: &Grants, rules: &Rules) -> Vec<Rule> {
     grants.hosts.iter().flat_map(|host| judge_connection::judge(rules, host).suggestions).collect()

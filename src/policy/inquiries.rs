@@ -3,49 +3,83 @@
 use super::words::{has_option, is_in, operands};
 use crate::shell::Simple;
 
-/// Programs, and the one argument with which they print their version. `--version` holds for every program.
+/// Programs, and the arguments with which they print their version. `--version` holds for every program.
 const VERSIONS: &[(&str, &str)] = &[
-    ("python python2 python3 pip pip3 rustc cargo rustup uv poetry ssh tmux psql perl", "-V"),
-    ("node npm pnpm yarn bun ruby gem php perl tsc gcc g++ cc clang make lua nginx mvn docker", "-v"),
-    ("java javac kotlin scala ffmpeg", "-version"),
-    ("go cargo openssl zig", "version"),
+    ("python pip rustc cargo rustup uv poetry ssh tmux psql pg_config perl curl wget deno mysql nginx ruff mypy", "-V"),
+    ("node npm pnpm yarn bun deno ruby gem bundle php perl tsc gcc g++ cc clang make lua nginx mvn docker", "-v"),
+    ("git gdb ld redis-server redis-cli terraform", "-v"),
+    ("java javac kotlin kotlinc scala ffmpeg ffprobe sqlite3 mvn ant ocaml cmake", "-version"),
+    ("go cargo openssl zig helm terraform hugo gh", "version"),
+    ("rustc cargo", "-vV -Vv"),
+    ("python", "-VV"),
+    ("gcc g++ cc c++ clang clang++", "-dumpversion -dumpfullversion -dumpmachine"),
+    ("dotnet", "--list-sdks --list-runtimes"),
+    ("lsb_release", "-a -d -r -c -cs -ds -rs"),
+    ("ldconfig", "-p"),
 ];
+/// Programs, and their parts that have a version of their own.
+const PARTS: &[(&str, &str)] = &[("cargo", "clippy fmt nextest"), ("docker", "compose buildx")];
+/// The modules that answer `python -m NAME --version` and do nothing else. Any other may be the project's own code.
+const MODULES: &str = "pytest mypy black ruff flake8 pylint coverage django virtualenv";
 /// These write to their own folders, or fetch themselves, before they answer.
 const NEVER_ONLY_READ: &str = "gradle sbt bazel bazelisk flutter";
-/// Package managers, and their subcommands that list what is there.
+/// Package managers, and their subcommands that list what is there. A colon joins the words of one.
 const LISTINGS: &[(&str, &str)] = &[
-    ("pip pip3", "list freeze show check"),
-    ("npm pnpm", "ls list why explain root prefix"),
+    ("pip", "list freeze show check config:list"),
+    ("uv", "pip:list pip:freeze pip:show pip:check pip:tree tool:list"),
+    ("npm pnpm", "ls list ll la why explain root prefix"),
+    ("yarn", "list"),
+    ("bun", "pm:ls"),
     ("apt", "list show search policy"),
     ("apt-cache", "show search policy depends rdepends madison pkgnames"),
+    ("apt-mark", "showmanual showauto showhold"),
+    ("dnf yum", "list:installed"),
     ("apk", "info list"),
-    ("gem", "list"),
+    ("gem bundle", "list"),
     ("brew pipx conda mamba micromamba", "list"),
+    ("conda mamba micromamba", "env:list"),
+    ("rustup", "toolchain:list target:list component:list"),
     ("pyenv rbenv nodenv", "version versions which"),
 ];
+/// These may stand before the subcommand.
+const PLAIN_OPTIONS: &str = "-g --global -q -qq --quiet --no-color --no-cache-dir --disable-pip-version-check";
 /// With one of these, a listing asks a registry or writes a file.
 const REACHES_FURTHER: &[&str] = &["outdated", "uptodate", "remote", "log", "log-file", "option"];
 
 pub fn is_one(simple: &Simple) -> bool {
-    if simple.program().contains('/') || simple.words.iter().any(|word| word.is_dynamic) {
+    let name = simple.base_name();
+    let folder = simple.program().strip_suffix(name).unwrap_or_default();
+    let is_installed = matches!(folder, "" | "/bin/" | "/usr/bin/" | "/usr/local/bin/");
+    if !is_installed || simple.words.iter().any(|word| word.is_dynamic) {
         return false;
     }
-    let name = simple.program();
-    let name = if name.starts_with("python") { "python" } else { name };
+    let unnumbered = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    let name = if is_in("python pip", unnumbered) { unnumbered } else { name };
     match (name, &simple.arguments()[..]) {
         ("python", ["-m", "pip", rest @ ..]) => asks_version("pip", rest) || lists("pip", rest),
-        ("uv", ["pip", rest @ ..]) => lists("pip", rest),
+        ("python", ["-m", module, "--version"]) => is_in(MODULES, module),
         (_, arguments) => asks_version(name, arguments) || lists(name, arguments),
     }
 }
 
 fn asks_version(name: &str, arguments: &[&str]) -> bool {
-    let [only] = arguments else { return false };
-    let is_its_flag = VERSIONS.iter().any(|(programs, flag)| flag == only && is_in(programs, name));
-    (*only == "--version" || is_its_flag) && !is_in(NEVER_ONLY_READ, name)
+    match arguments {
+        ["--version"] | ["--version", "--verbose"] => !is_in(NEVER_ONLY_READ, name),
+        [only] => is_listed(VERSIONS, name, only),
+        ["version", "--client"] => name == "kubectl",
+        ["--modversion", ..] => is_in("pkg-config pkgconf", name),
+        [part, "--version"] => is_listed(PARTS, name, part),
+        [part, "version"] => name == "docker" && is_listed(PARTS, name, part),
+        _ => false,
+    }
+}
+
+fn is_listed(table: &[(&str, &str)], name: &str, word: &str) -> bool {
+    table.iter().any(|(programs, words)| is_in(programs, name) && is_in(words, word))
 }
 
 fn lists(name: &str, arguments: &[&str]) -> bool {
+    let arguments = &arguments[arguments.iter().take_while(|word| is_in(PLAIN_OPTIONS, word)).count()..];
     let Some(first) = arguments.first() else { return false };
     match name {
         "dpkg" => {
@@ -55,7 +89,8 @@ fn lists(name: &str, arguments: &[&str]) -> bool {
         "rpm" => first.starts_with("-q") && operands(arguments).len() + 1 == arguments.len(),
         "pacman" => first.starts_with("-Q"),
         _ => {
-            let is_listing = LISTINGS.iter().any(|(managers, verbs)| is_in(managers, name) && is_in(verbs, first));
+            let first_two = arguments[..arguments.len().min(2)].join(":");
+            let is_listing = is_listed(LISTINGS, name, first) || is_listed(LISTINGS, name, &first_two);
             is_listing && !has_option(arguments, "our", REACHES_FURTHER)
         }
     }

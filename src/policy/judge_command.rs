@@ -109,7 +109,8 @@ impl<'a> Judge<'a> {
         if rules.mode == Mode::Draft {
             return drafting::runs_unasked(step);
         }
-        let has_network = step.class == Class::UsesNetwork && rules.network.is_open() && step.outside.is_empty();
+        let is_open = || rules.network.is_open() || hosts::is_ruled_client(step, rules);
+        let has_network = step.class == Class::UsesNetwork && step.outside.is_empty() && is_open();
         let is_auto = rules.mode == Mode::Auto && rules.is_sandboxed;
         step.risk() == Risk::Read || (is_auto && (step.risk() == Risk::Execute || has_network))
     }
@@ -224,6 +225,10 @@ impl<'a> Judge<'a> {
         }
         let wanted = &self.judgement.grants;
         let outside = wanted.read.iter().chain(&wanted.write);
+        // The sandbox has devices of its own.
+        if self.rules.is_sandboxed && outside.clone().any(|path| path.starts_with("/dev") && path.exists()) {
+            return "--unconfined".into();
+        }
         let mut flags: Vec<_> = outside
             .filter_map(|path| path.ancestors().find(|each| each.is_dir()))
             .map(|folder| format!("--add-dir {}", shell::quote(&folder.to_string_lossy())))

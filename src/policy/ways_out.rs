@@ -1,5 +1,6 @@
 //! The two ways out of the sandbox, each of which overrules a judgement: for one call, and for a whole session.
 
+use super::hosts;
 use super::judgement::{Judgement, Subject, Target, Verdict};
 use super::rules::Rules;
 use crate::protocol::Decider;
@@ -10,7 +11,18 @@ pub fn overrule(rules: &Rules, call: &Subject, judgement: &mut Judgement) {
     if matches!(judgement.verdict, Verdict::Deny { .. }) {
         return;
     }
-    if rules.workspace.is_unconfined() {
+    let is_unconfined = rules.workspace.is_unconfined();
+    if let Target::Command(command) = call.target
+        && (is_unconfined || command.unsandboxed)
+    {
+        // Its connections will not pass Belay, so this is the only moment for a rule against a host.
+        let mut verdicts = command.steps.iter().flat_map(|step| hosts::verdicts(step, rules));
+        if let Some(refusal) = verdicts.find(|verdict| matches!(verdict, Verdict::Deny { .. })) {
+            *judgement = Judgement::plain(refusal);
+            return;
+        }
+    }
+    if is_unconfined {
         ask_nobody(judgement);
     } else if matches!(call.target, Target::Command(command) if command.unsandboxed) {
         judgement.verdict =

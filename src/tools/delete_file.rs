@@ -42,7 +42,8 @@ impl BuiltIn for DeleteFile {
             )));
         }
         let action = Action::edit(vec![Change::new(&name, node, Node::Absent)], format!("Deleted {}.", self.path));
-        let risk = if build_output::includes(context.tree(), &name) { Risk::Write } else { Risk::Consequential };
+        let is_output = build_output::includes(context.tree(), std::slice::from_ref(&name));
+        let risk = if is_output { Risk::Write } else { Risk::Consequential };
         Ok(Plan::on(&name, risk, action))
     }
 }

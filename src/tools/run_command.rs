@@ -76,7 +76,7 @@ pub fn own_command(line: &str, timeout: Duration, role: Role, context: &Context)
 }
 
 pub(super) fn plan_command(mut command: Assessment, timeout: Duration, role: Role, context: &Context) -> Plan {
-    command.mark_cleaning(|name| build_output::includes(context.tree(), name));
+    command.mark_cleaning(context.workspace(), |names| build_output::includes(context.tree(), names));
     for name in command.names() {
         context.view.consider_secrets(name);
     }

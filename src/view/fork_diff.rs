@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::io;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -420,7 +421,7 @@ impl Reader<'_> {
         if count > MOST_CHANGES || self.bytes > MOST_BYTES || above.depth > MOST_DEPTH {
             return Err(io::Error::other("it changes over 20,000 files or 256 MB"));
         }
-        let upper = upper.filter(|path| upper::entry(path).is_some());
+        let upper = upper.filter(|path| upper::entry(path).is_some_and(|found| !found.file_type().is_socket()));
         let before = self.parent.read(name)?;
         let after = upper.map_or(Ok(Node::Absent), read_upper)?;
         let is_folder = before.is_folder() || after.is_folder();

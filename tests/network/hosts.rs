@@ -33,6 +33,22 @@ fn a_rule_opens_one_host_and_a_refused_one_is_named_even_behind_a_pipe() {
 }
 
 #[test]
+fn in_auto_mode_a_download_from_an_open_host_needs_no_key_but_an_install_does() {
+    let Some(world) = world() else { return };
+    let rule = allow("a.example");
+    let decision = |line, mode| world.belay(&["explain", "--json", "--mode", mode, &rule, line]).lines().remove(0);
+    assert_eq!(decision("curl -O https://a.example/x", "auto")["decision"], "allow");
+    for (line, mode) in [
+        ("curl https://a.example/x", "ask"),
+        ("curl https://a.example https://b.example", "auto"),
+        ("curl $ADDRESS", "auto"),
+        ("pip install -i https://a.example six", "auto"),
+    ] {
+        assert_eq!(decision(line, mode)["decision"], "ask", "{line}");
+    }
+}
+
+#[test]
 fn the_tests_get_what_a_command_gets() {
     let Some(world) = world() else { return };
     let site = Site::on("127.0.0.2");

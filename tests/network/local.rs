@@ -57,6 +57,12 @@ fn a_servers_own_socket_in_the_project_is_open_to_later_commands() {
         world.run([background("python3 serve.py app.sock"), wait_for_server(), dial(&world, "app.sock")], &[]);
     assert_has(&told[2], &["from-inside"]);
     assert!(run.events("connection").is_empty());
+    assert!(world.has("app.sock") && !run.stderr.contains("reverted") && !run.stderr.contains("A app.sock"));
+
+    // One that takes a file's place is that file's deletion.
+    world.put("notes", "mine");
+    let bind = "rm notes; python3 -c \"import socket; socket.socket(socket.AF_UNIX).bind('notes')\"";
+    assert_has(&world.run([command(bind)], &SHELL).1[0], &["Changed: D notes."]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{File, FileType, Metadata};
 use std::io::Read;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -180,6 +180,10 @@ impl Scan<'_> {
         while let Some((name, kind, parent)) = pending.pop() {
             if self.cancel.is_cancelled() {
                 return Err(Abandoned::Cancelled);
+            }
+            // A server's socket holds no data, and goes stale with its server.
+            if kind.is_socket() {
+                continue;
             }
             let absolute = self.tree.path(&name);
             let is_tracked = self.index.is_some_and(|index| index.tracks(&name, kind.is_dir()));
