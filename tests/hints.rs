@@ -31,6 +31,30 @@ fn a_stopped_write_is_named_behind_a_pipe_and_the_flag_is_enough() {
 }
 
 #[test]
+fn a_stopped_write_is_named_however_it_is_worded_and_wherever_it_stands() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    let outside = world.outside.display().to_string();
+    for (script, wanted) in [
+        ("seq 20000; touch ../outside/a; seq 20000".into(), format!("--add-dir {outside}")),
+        (format!("tar cf {outside}/a.tar job.sh"), format!("--add-dir {outside}")),
+        ("cd ../outside; touch a".into(), "a write outside the project".into()),
+        ("perl -e 'open F, q(>../outside/a) or warn qq(no: $!)'".into(), "a write outside the project".into()),
+        ("read answer </dev/tty".into(), "`!!`".into()),
+        ("echo name >/proc/self/comm".into(), "the use of /proc/self/comm".into()),
+    ] {
+        world.put("job.sh", &script);
+        assert_has(&world.run([command("bash job.sh")], &[]).1[0], &[&wanted]);
+    }
+    let (_, told) = world.run([command("sh job.sh 2>/dev/null; touch ../outside/b 2>log; cat log")], &SHELL);
+    assert_has(&told[0], &["outside/b, outside the project"]);
+    let (_, told) = world.run([command(&format!("kill -0 {}", std::process::id()))], &SHELL);
+    assert_has(&told[0], &["the signal to process", "`unsandboxed`"]);
+}
+
+#[test]
 fn a_stopped_read_says_why() {
     at_each_level(|world, _| {
         world.put(world.home.join(".aws/config"), "x");
@@ -48,7 +72,12 @@ fn an_error_that_is_not_the_sandboxs_gets_no_hint() {
     at_each_level(|world, level| {
         world.put("plain.sh", "true");
         world.put("log", "error: Read-only file system\ntouch: cannot touch '/a': Read-only file system\n");
+        world.put("old.log", format!("touch: cannot touch '{}/a': Read-only file system\n", world.outside.display()));
+        world.sh("touch -d yesterday log old.log");
         let lines = [
+            "cat old.log log; ./plain.sh",
+            "grep -rn cannot .; ./plain.sh",
+            "python3 -c 'print(\"Read-only file system\")'",
             "./plain.sh",
             "python3 -c 'import nosuchmodule'",
             "python3 -c 'raise PermissionError(\"Permission denied for this user\")'",
@@ -69,7 +98,56 @@ fn the_flags_for_an_install_open_the_place_that_it_installs_into() {
         let (refused, _) = world.run([command("pip install six")], &[]);
         assert_eq!(run_as_advised(&world, "pip install six", &refused).statuses(), "ok", "{level}");
         assert!(world.has("../outside/env/installed"));
+
+        world.put("../outside/other/bin/activate", format!("PATH={}/other/bin:$PATH", world.outside.display()));
+        world.sh("cp ../outside/env/bin/pip ../outside/other/bin");
+        let line = ". ../outside/other/bin/activate && pip install six";
+        let (refused, _) = world.run([command(line)], &[]);
+        assert_eq!(run_as_advised(&world, line, &refused).statuses(), "ok", "{level}");
+        assert!(world.has("../outside/other/installed"));
+
+        let explained = world.belay(&["explain", "pip install --target ../outside/other six"]).stdout;
+        assert_has(&explained, &[&format!("writing {}/other", world.outside.display())]);
     });
+}
+
+#[test]
+fn a_withheld_variable_is_named_when_code_reads_it_and_not_when_text_names_it() {
+    let mut world = World::new();
+    world.env.insert("SHOP_TOKEN".into(), "a-long-private-value".into());
+    world.put("quiet.py", "import os\nprint(os.getenv('SHOP_TOKEN', 'anonymous'))\n");
+    world.put("quiet.sh", "test -n \"$SHOP_TOKEN\" || echo skipped\n");
+    world.put("own.py", "import os\nos.environ['SHOP_TOKEN'] = 'x'\nprint(os.environ['SHOP_TOKEN'])\n");
+    world.sh("touch -d yesterday *");
+    let cases = [
+        ("python3 quiet.py", true),
+        ("sh quiet.sh", true),
+        ("perl -e 'print $ENV{SHOP_TOKEN}'", true),
+        ("env | grep SHOP_TOKEN", true),
+        ("python3 own.py", false),
+        ("echo 'token: $SHOP_TOKEN' > ci.yml", false),
+        ("cat > ci.sh <<'END'\necho $SHOP_TOKEN\nEND", false),
+        ("grep -n SHOP_TOKEN quiet.py quiet.sh; make nothing", false),
+    ];
+    let (_, told) = world.run(cases.map(|(line, _)| command(line)), &SHELL);
+    for (at, (line, is_named)) in cases.into_iter().enumerate() {
+        assert_eq!(told[at].contains("pass_env"), is_named, "{line}: {}", told[at]);
+    }
+}
+
+#[test]
+fn a_question_about_versions_or_packages_only_reads() {
+    if !has_sandbox("partial") {
+        return;
+    }
+    let world = World::new();
+    let is_allowed = |line: &str| world.belay(&["explain", "--json", line]).lines()[0]["decision"] == "allow";
+    let reads = "rustc -vV; /usr/bin/python3 -V; python3 -m pytest --version; pip3.11 -q list; npm -g ls; \
+        uv tool list; cargo clippy --version; rustup toolchain list; gcc -dumpversion";
+    assert!(is_allowed(reads));
+    for line in ["./python3 -V", "python3 -m app --version", "pip list -o", "uv tool install list", "npm -g i ls"] {
+        assert!(!is_allowed(line), "{line}");
+    }
 }
 
 #[test]

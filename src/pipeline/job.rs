@@ -4,7 +4,7 @@
 
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::sync::Notify;
 use tokio::time::sleep;
@@ -15,12 +15,16 @@ use super::digest::digest;
 use crate::change::{self, Certainty, Change};
 use crate::process::{Exit, Finished, Launch, Output, Written};
 use crate::protocol::{CallId, Ending, Event, Events, Notice, Outcome, Status};
-use crate::sandbox::Hint;
+use crate::sandbox::{self, Hint};
 use crate::text;
-use crate::view::{CheckResults, Committed, Process, ProcessRequest, View, blocking};
+use crate::view::{CheckResults, Committed, Printed, Process, ProcessRequest, View, blocking};
 
 /// How soon a hook that a background command plants is taken back.
 const GUARD_EVERY: Duration = Duration::from_millis(500);
+
+const MOST_SEARCHED_BYTES: u64 = 4 << 20;
+/// A file's time lags the clock by up to a tick.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 const CROSS_DEVICE_SIGNS: [&str; 3] = ["cross-device link", "Cross-device link", "EXDEV"];
 const CROSS_DEVICE_ADVICE: &str = "In a draft, a program cannot rename a folder that the project had before (EXDEV). \
@@ -33,6 +37,7 @@ pub struct Job {
     id: Option<CallId>,
     process: Process,
     is_background: bool,
+    started_at: SystemTime,
     output: Arc<Output>,
 }
 
@@ -66,7 +71,16 @@ impl Job {
             view.commit_process(process, CheckResults::default(), cancel).await;
             return Err(Outcome::not_run());
         }
-        Ok(Self { view: view.clone(), events: events.clone(), id, process, is_background, output: Arc::default() })
+        let started_at = SystemTime::now() - CLOCK_TICK;
+        Ok(Self {
+            view: view.clone(),
+            events: events.clone(),
+            id,
+            process,
+            is_background,
+            started_at,
+            output: Arc::default(),
+        })
     }
 
     pub fn output(&self) -> &Arc<Output> {
@@ -137,6 +151,16 @@ impl Job {
         }
     }
 
+    /// Of the output that the excerpt leaves out.
+    async fn refusals_in_the_middle(&self) -> String {
+        if !(1..=MOST_SEARCHED_BYTES).contains(&self.output.left_out()) {
+            return String::new();
+        }
+        let output = self.output.clone();
+        let redactor = self.view.redactor().clone();
+        blocking(move || sandbox::refusals_in(&output.raw(&redactor))).await
+    }
+
     /// Commits what the process changed. Only then is its output put into words, because the
     /// process may have written the very secret that it printed.
     pub async fn finish(
@@ -151,7 +175,9 @@ impl Job {
         let printed = self.output.unmasked_excerpt(redactor) + side;
         let mut notes = connections.notes(&printed);
         notes.extend(self.process.blame(&printed, ending.status() == Status::Failed));
-        let hints = self.view.hints(&self.process, &printed, ending.status() != Status::Ok);
+        let output = &(printed.clone() + &self.refusals_in_the_middle().await);
+        let has_failed = ending.status() != Status::Ok;
+        let hints = self.view.hints(&self.process, Printed { output, has_failed, started_at: self.started_at });
         for remedy in hints.iter().filter_map(Hint::for_user) {
             self.events.notify(Notice::Remedy(remedy));
         }

@@ -19,6 +19,7 @@ pub mod registries;
 mod rules;
 mod saved;
 mod session;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod ways_out;
@@ -29,4 +30,5 @@ pub use drafting::{needs_real_files, writes_repository};
 pub use judgement::{Host, Judgement, Subject, Target, Verdict};
 pub use rules::allow_flags;
 pub use session::{Place, Policy};
+pub use sources::Sources;
 pub use words::is_in;

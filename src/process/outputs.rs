@@ -46,6 +46,11 @@ impl Output {
         self.capture.lock().text(redactor)
     }
 
+    /// How many bytes the excerpt leaves out.
+    pub fn left_out(&self) -> u64 {
+        self.capture.lock().omitted()
+    }
+
     /// Whether the excerpt leaves something out.
     pub fn is_long(&self) -> bool {
         self.capture.lock().omitted() > 0

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
+use rustix::process::{Pid, test_kill_process};
 
 use super::complaints::{self, Complaint, Kind};
 use super::spec::Spec;
@@ -16,7 +17,8 @@ const MOST_HINTS: usize = 3;
 const UNSANDBOXED: &str = "run_command with `unsandboxed` true";
 const NEEDS_ROOT: &[&str] =
     &["\"no new privileges\" flag is set", "must be owned by uid 0", "sudo.conf is owned by uid"];
-const NEEDS_TERMINAL: &[&str] = &["/dev/tty: no such device", "'/dev/tty': no such device", "a terminal is required"];
+const NEEDS_TERMINAL: &[&str] =
+    &["/dev/tty: no such", "'/dev/tty': no such", ": '/dev/tty'", "open '/dev/tty'", "a terminal is required"];
 const LACKS_MEMORY: &[&str] = &["cannot allocate memory", "memoryerror", "out of memory", "memory allocation of"];
 
 #[derive(Debug, PartialEq)]
@@ -69,11 +71,14 @@ pub struct Evidence<'a> {
     pub workspace: &'a Workspace,
     /// Where its last step ran, which is what a relative path most likely starts from.
     pub folder: &'a Path,
+    pub line: &'a str,
+    /// Whether a line of the output only repeats a file or the command's own code.
+    pub is_quoted: &'a dyn Fn(&str) -> bool,
 }
 
 pub fn hints(spec: &Spec, evidence: &Evidence) -> Vec<Hint> {
     let mut hints: Vec<Hint> = Vec::new();
-    for complaint in complaints::find(evidence.output) {
+    for complaint in complaints::find(evidence.output, evidence.is_quoted) {
         let Some(hint) = explain(spec, evidence, &complaint) else { continue };
         if hints.len() < MOST_HINTS && hints.iter().all(|earlier| earlier.advice != hint.advice) {
             hints.push(hint);
@@ -88,7 +93,18 @@ pub fn hints(spec: &Spec, evidence: &Evidence) -> Vec<Hint> {
 
 fn other_limit(spec: &Spec, evidence: &Evidence) -> Option<Hint> {
     let output = evidence.output.to_lowercase();
-    let shows = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
+    let shows = |signs: &[&str]| {
+        let has_sign = |text: &str| signs.iter().any(|sign| text.contains(sign));
+        let lines = || evidence.output.lines().filter(|line| has_sign(&line.to_lowercase())).take(MOST_HINTS);
+        has_sign(&output) && lines().any(|line| !(evidence.is_quoted)(line))
+    };
+    if spec.is_isolated
+        && shows(&["no such process"])
+        && let Some(process) = users_process(evidence.line)
+    {
+        let advice = format!("command_output stops a background command. For any other, use {UNSANDBOXED}");
+        return Some(Hint::new(format!("the signal to process {process}, which is not this command's own"), advice));
+    }
     if shows(NEEDS_ROOT) {
         return Some(Hint::only_outside("the change to another user"));
     }
@@ -100,14 +116,41 @@ fn other_limit(spec: &Spec, evidence: &Evidence) -> Option<Hint> {
     Some(Hint { remedy: Some("raise command_memory_mb in the settings".into()), ..hint })
 }
 
+/// One that a `kill` in the line names, and that the user could signal.
+fn users_process(line: &str) -> Option<i32> {
+    let words = line.split(|letter: char| letter.is_whitespace() || ";&|".contains(letter));
+    let numbers = words.skip_while(|word| *word != "kill").filter_map(|word| word.parse().ok());
+    let is_users = |number: &i32| Pid::from_raw(*number).is_some_and(|process| test_kill_process(process).is_ok());
+    numbers.filter(|number| *number > 1).find(is_users)
+}
+
+/// For a refused write whose path is not known. Only the sandbox's mounts are read-only where builds work.
+fn unplaced_write(spec: &Spec, complaint: &Complaint) -> Option<Hint> {
+    let is_sandbox = complaint.kind == Kind::ReadOnly && spec.is_isolated && !spec.writable.is_empty();
+    is_sandbox
+        .then(|| Hint::new("a write outside the project, or in .git", format!("Find out where, or use {UNSANDBOXED}")))
+}
+
+/// The sandbox has a `/dev` of its own with few devices, and a `/proc` that cannot be written.
+fn of_system_file(spec: &Spec, evidence: &Evidence, kind: Kind, path: &Path) -> Option<Hint> {
+    let is_stopped = match kind {
+        Kind::Obstructed => false,
+        _ if path.starts_with("/proc") => {
+            kind != Kind::Missing && evidence.has_failed && access(path, Access::WRITE_OK).is_ok()
+        }
+        Kind::Missing => spec.is_isolated && access(path, Access::READ_OK).is_ok(),
+        Kind::Denied | Kind::ReadOnly => access(path, Access::WRITE_OK).is_ok(),
+    };
+    let is_terminal = path == Path::new("/dev/tty");
+    (is_stopped && !is_terminal).then(|| Hint::only_outside(format!("the use of {}", path.display())))
+}
+
 fn explain(spec: &Spec, evidence: &Evidence, complaint: &Complaint) -> Option<Hint> {
     let Evidence { workspace, folder, .. } = evidence;
-    let Some(named) = &complaint.path else {
-        let is_sandbox = complaint.kind == Kind::ReadOnly && spec.is_isolated && !spec.writable.is_empty();
-        return (is_sandbox && evidence.has_failed).then(|| {
-            Hint::new("a write outside the project, or in .git", format!("Find out where, or use {UNSANDBOXED}"))
-        });
-    };
+    let Some(named) = &complaint.path else { return unplaced_write(spec, complaint) };
+    if named.starts_with("/proc/") || (named.starts_with("/dev/") && !named.starts_with("/dev/shm/")) {
+        return of_system_file(spec, evidence, complaint.kind, Path::new(named));
+    }
     let written = named.strip_prefix("~/").map_or_else(|| folder.join(named), |rest| workspace.home.join(rest));
     let path = workspace.follow(&written, true)?;
     let is_in = |paths: &[PathBuf]| paths.iter().any(|each| path.starts_with(each));
@@ -137,7 +180,9 @@ fn explain(spec: &Spec, evidence: &Evidence, complaint: &Complaint) -> Option<Hi
     if (complaint.kind == Kind::Denied && spec.is_isolated) || !could_user_write(&path) {
         return None;
     }
-    refused_write(spec, evidence, &path)
+    // A script may have gone to another folder before it used a relative name.
+    let is_misplaced = !named.starts_with(['/', '~']) && !path.exists();
+    refused_write(spec, evidence, &path).or_else(|| unplaced_write(spec, complaint).filter(|_| is_misplaced))
 }
 
 fn is_readable(spec: &Spec, path: &Path) -> bool {

@@ -28,6 +28,7 @@ mod watching;
 
 pub use blame::{Evidence, Hint};
 pub use compartment::Compartment;
+pub use complaints::refusals_in;
 pub use contained::Contained;
 pub use grants::{Grants, NetworkGrant, Reach};
 pub use host::require_platform;

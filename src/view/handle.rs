@@ -16,6 +16,7 @@ use super::commit::{Base, Contents};
 use super::draft::{DraftFolder, DraftTracker};
 use super::files::Tree;
 use super::fork_diff::{ForkDiff, ForkPoint, Written};
+use super::hints::{self, Printed};
 use super::secrets::Secrets;
 use super::store::{Cause, Record, quota};
 use super::track::controls::changed_at;
@@ -28,7 +29,7 @@ use crate::process::{Launch, Output, Outputs, Started, Warden, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
 use crate::redact::Redactor;
 use crate::sandbox::network::Watch;
-use crate::sandbox::{self, Compartment, Contained, Evidence, Grants, Hint, Reach, Sandbox, missed_variables};
+use crate::sandbox::{self, Compartment, Contained, Grants, Hint, Reach, Sandbox};
 use crate::workspace::{Mount, Workspace};
 
 /// Runs `work` on a thread that may wait. A panic there is a panic here.
@@ -389,17 +390,8 @@ impl View {
     }
 
     /// What the process was kept from, as far as its output shows. It looks at a few paths.
-    pub fn hints(&self, process: &Process, output: &str, has_failed: bool) -> Vec<Hint> {
-        let workspace = self.workspace();
-        let command = process.command.as_deref();
-        let last_step = command.and_then(|command| command.steps.last());
-        let folder = last_step.map_or(workspace.project(), |step| &step.folder);
-        let mut hints = process.contained.hints(&Evidence { output, has_failed, workspace, folder });
-        let mut withheld = self.sandbox.withheld_variables();
-        withheld.retain(|name| process.contained.environment.iter().all(|(given, _)| given != name.as_str()));
-        let said = if command.is_some_and(Assessment::only_reads) { "" } else { output };
-        hints.extend(missed_variables::hint(withheld, command.map_or("", |command| &command.line), said, has_failed));
-        hints
+    pub fn hints(&self, process: &Process, printed: Printed) -> Vec<Hint> {
+        hints::find(&self.sandbox, &process.contained, process.command.as_deref(), self.workspace(), printed)
     }
 
     /// The process has ended, with these checks in it.

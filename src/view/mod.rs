@@ -15,6 +15,7 @@ mod fork_diff;
 mod fork_tests;
 mod guard;
 mod handle;
+mod hints;
 #[cfg(test)]
 mod properties;
 mod secrets;
@@ -39,6 +40,7 @@ pub use drafting::{Draft, NotApplied, Review};
 pub use files::{Tree, new_file_mode};
 pub use fork_diff::ForkDiff;
 pub use handle::{Process, ProcessRequest, View, blocking};
+pub use hints::Printed;
 pub use secrets::redactor_for;
 pub use store::{Cause, Record, Undoable, quota};
 pub use track::{Alarm, Uncovered};
