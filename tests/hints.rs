@@ -112,6 +112,29 @@ fn the_flags_for_an_install_open_the_place_that_it_installs_into() {
 }
 
 #[test]
+fn in_a_draft_pip_runs_unasked_and_a_hint_says_how_to_ask_for_its_environment() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let mut world = World::new();
+    let environment = world.outside.join("env").display().to_string();
+    world.env.insert("PATH".into(), format!("{environment}/bin:/usr/bin:/bin").into());
+    world.put("../outside/env/bin/pip", format!("#!/bin/sh\ntest $2 = present || touch {environment}/$2"));
+    world.sh("chmod +x ../outside/env/bin/pip");
+    let asking = format!("mkdir -p {environment} &&");
+    let model = Model::playing([
+        command("pip install present"),
+        command("pip install absent"),
+        command(&format!("pip install --target {environment} absent")),
+        command(&format!("{asking} pip install absent")),
+    ]);
+    let run = world.run_with(&model, &["--mode", "draft"]);
+    assert_eq!(run.statuses(), "ok failed denied denied");
+    assert_has(&model.told()[1], &[&asking]);
+    assert!(!world.has("../outside/env/absent"));
+}
+
+#[test]
 fn a_withheld_variable_is_named_when_code_reads_it_and_not_when_text_names_it() {
     let mut world = World::new();
     world.env.insert("SHOP_TOKEN".into(), "a-long-private-value".into());
@@ -143,7 +166,7 @@ fn a_question_about_versions_or_packages_only_reads() {
     let world = World::new();
     let is_allowed = |line: &str| world.belay(&["explain", "--json", line]).lines()[0]["decision"] == "allow";
     let reads = "rustc -vV; /usr/bin/python3 -V; python3 -m pytest --version; pip3.11 -q list; npm -g ls; \
-        uv tool list; cargo clippy --version; rustup toolchain list; gcc -dumpversion";
+        uv tool list; cargo clippy --version; rustup toolchain list; gcc -dumpversion; cargo install --list";
     assert!(is_allowed(reads));
     for line in ["./python3 -V", "python3 -m app --version", "pip list -o", "uv tool install list", "npm -g i ls"] {
         assert!(!is_allowed(line), "{line}");

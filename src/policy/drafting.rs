@@ -2,8 +2,8 @@
 
 use super::class::Class;
 use super::command::{Assessment, Step};
-use super::git;
 use super::words::{is_in, operands};
+use super::{git, installs};
 use crate::shell::Part;
 
 /// These change only the index, the stash and the files, all of which are the draft's own.
@@ -23,7 +23,10 @@ pub fn writes_repository(command: &Assessment) -> bool {
 
 /// Whether a draft lets the step run unasked. A connection that it makes asks for itself.
 pub(super) fn runs_unasked(step: &Step) -> bool {
-    step.outside.is_empty() && step.class != Class::ActsOutside
+    // The only outside path that an install writes is its destination, which then stays closed.
+    let only_implies_paths =
+        step.simple().is_some_and(installs::keeps_to_environment) && step.outside.iter().all(|(_, writes)| *writes);
+    (step.outside.is_empty() || only_implies_paths) && step.class != Class::ActsOutside
 }
 
 fn is_git(step: &Step) -> bool {

@@ -49,8 +49,8 @@ pub fn verdicts(step: &Step, rules: &Rules) -> Vec<Verdict> {
 
 /// Whether it is a client such as `curl`, and rules open all that it names. Any other host asks when it is reached.
 pub fn is_ruled_client(step: &Step, rules: &Rules) -> bool {
-    let is_client =
-        step.simple().is_some_and(|simple| is_in("curl wget http https nc ncat netcat", simple.base_name()));
+    // Without a program, it is a redirection to `/dev/tcp`.
+    let is_client = step.simple().is_none_or(|simple| is_in("curl wget http https nc ncat netcat", simple.base_name()));
     if !is_client || !rules.sees_connections {
         return false;
     }

@@ -7,8 +7,9 @@ use crate::shell::Simple;
 const VERSIONS: &[(&str, &str)] = &[
     ("python pip rustc cargo rustup uv poetry ssh tmux psql pg_config perl curl wget deno mysql nginx ruff mypy", "-V"),
     ("node npm pnpm yarn bun deno ruby gem bundle php perl tsc gcc g++ cc clang make lua nginx mvn docker", "-v"),
+    ("nvcc pytest rg jq", "-V"),
     ("git gdb ld redis-server redis-cli terraform", "-v"),
-    ("java javac kotlin kotlinc scala ffmpeg ffprobe sqlite3 mvn ant ocaml cmake", "-version"),
+    ("java javac kotlin kotlinc scala ffmpeg ffprobe sqlite3 mvn ant ocaml cmake swift", "-version"),
     ("go cargo openssl zig helm terraform hugo gh", "version"),
     ("rustc cargo", "-vV -Vv"),
     ("python", "-VV"),
@@ -16,6 +17,7 @@ const VERSIONS: &[(&str, &str)] = &[
     ("dotnet", "--list-sdks --list-runtimes"),
     ("lsb_release", "-a -d -r -c -cs -ds -rs"),
     ("ldconfig", "-p"),
+    ("pkg-config pkgconf", "--list-all"),
 ];
 /// Programs, and their parts that have a version of their own.
 const PARTS: &[(&str, &str)] = &[("cargo", "clippy fmt nextest"), ("docker", "compose buildx")];
@@ -36,9 +38,10 @@ const LISTINGS: &[(&str, &str)] = &[
     ("dnf yum", "list:installed"),
     ("apk", "info list"),
     ("gem bundle", "list"),
-    ("brew pipx conda mamba micromamba", "list"),
+    ("brew flatpak pipx conda mamba micromamba", "list"),
+    ("cargo", "--list install:--list"),
     ("conda mamba micromamba", "env:list"),
-    ("rustup", "toolchain:list target:list component:list"),
+    ("rustup", "show toolchain:list target:list component:list"),
     ("pyenv rbenv nodenv", "version versions which"),
 ];
 /// These may stand before the subcommand.

@@ -54,7 +54,7 @@ pub fn destination(simple: &Simple, environment: &Environment, folder: &Path, ho
     }
     let installation = || installation_of(simple.program(), folder);
     let chosen = |variable, usual| std::env::var_os(variable).map_or_else(|| home.join(usual), PathBuf::from);
-    let is_pip = name == "pip" || (name == "uv" && arguments.first() == Some(&"pip"));
+    let is_pip = is_pip(name, &arguments);
     let found = match (name, environment) {
         ("pip", _) if arguments.contains(&"--user") => Some(home.join(".local")),
         (_, Environment::Activated(own)) if is_pip && !simple.program().contains('/') => Some(own.clone()),
@@ -76,6 +76,16 @@ pub fn destination(simple: &Simple, environment: &Environment, folder: &Path, ho
     };
     // For one that is not there yet, the grant would be the whole folder above it.
     found.filter(|found| found.is_dir() && !home.starts_with(found))
+}
+
+/// Whether it is a `pip` that leaves the place to its environment. It writes nothing there if all is installed.
+pub fn keeps_to_environment(simple: &Simple) -> bool {
+    let (name, arguments) = programs::effective(simple);
+    is_pip(name, &arguments) && !arguments.contains(&"--user") && named_destination(name, &arguments).is_none()
+}
+
+fn is_pip(program: &str, arguments: &[&str]) -> bool {
+    program == "pip" || (program == "uv" && arguments.first() == Some(&"pip"))
 }
 
 /// The value of an option such as `--target`.

@@ -42,14 +42,17 @@ impl Hint {
 
     fn of_outside_path(doing: &str, path: &Path, workspace: &Workspace) -> Self {
         let folder = path.ancestors().find(|each| each.is_dir()).unwrap_or(path);
-        let flag = format!("--add-dir {}", shell::quote(&folder.to_string_lossy()));
+        let quoted = shell::quote(&folder.to_string_lossy());
+        let flag = format!("--add-dir {quoted}");
         let stopped = format!("{doing} {}, outside the project", path.display());
+        // So wide a folder would be scanned as part of the project.
+        let is_too_wide = workspace.home.starts_with(folder);
         let way = match doing {
             "reading" => "Name that path in the command to ask for it".to_owned(),
-            _ => format!("Use {UNSANDBOXED}"),
+            _ if is_too_wide => format!("Use {UNSANDBOXED}"),
+            _ => format!("Start the line with `mkdir -p {quoted} &&` to ask for that folder, or use {UNSANDBOXED}"),
         };
-        // So wide a folder would be scanned as part of the project.
-        if workspace.home.starts_with(folder) {
+        if is_too_wide {
             return Self::new(stopped, way);
         }
         Self { remedy: Some(flag.clone()), ..Self::new(stopped, format!("{way}, or ask the user for {flag}")) }

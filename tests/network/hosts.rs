@@ -38,8 +38,10 @@ fn in_auto_mode_a_download_from_an_open_host_needs_no_key_but_an_install_does() 
     let rule = allow("a.example");
     let decision = |line, mode| world.belay(&["explain", "--json", "--mode", mode, &rule, line]).lines().remove(0);
     assert_eq!(decision("curl -O https://a.example/x", "auto")["decision"], "allow");
+    assert_eq!(decision("cat </dev/tcp/a.example/80", "auto")["decision"], "allow");
     for (line, mode) in [
         ("curl https://a.example/x", "ask"),
+        ("cat </dev/tcp/b.example/80", "auto"),
         ("curl https://a.example https://b.example", "auto"),
         ("curl $ADDRESS", "auto"),
         ("pip install -i https://a.example six", "auto"),
