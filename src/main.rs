@@ -8,6 +8,7 @@ mod cli;
 mod config;
 #[cfg(test)]
 mod fuzz;
+mod git;
 mod headless;
 mod journal;
 mod mcp;
@@ -36,6 +37,9 @@ fn main() -> std::process::ExitCode {
     }
     if std::env::args_os().nth(1).is_some_and(|first| first == spawner::ARGUMENT) {
         be_the_spawner();
+    }
+    if let Some(code) = git::stand_in::run_if_asked() {
+        return code;
     }
     threads::prepare();
     let code = cli::main();

@@ -11,6 +11,7 @@ mod drafting;
 mod evidence;
 mod faults;
 mod files;
+mod git;
 mod hints;
 mod layout;
 mod mcp;

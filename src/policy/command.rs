@@ -43,6 +43,9 @@ pub struct Assessment {
     pub network: bool,
     /// The call asks to run outside the sandbox.
     pub unsandboxed: bool,
+    pub is_background: bool,
+    /// Other commands are running in the background.
+    pub has_background_neighbours: bool,
 }
 
 impl Step {
@@ -86,7 +89,7 @@ impl Assessment {
         let mut reader =
             Reader { workspace, folder: folder.clone(), previous: folder.clone(), environment: Environment::Users };
         let steps = shell::parse(line).into_iter().map(|part| reader.step(part)).collect();
-        Self { line: line.into(), steps, folder, network, unsandboxed: false }
+        Self { line: line.into(), steps, folder, network, ..Self::default() }
     }
 
     /// Finds the steps that delete only build output, which weigh no more than a write.

@@ -17,7 +17,6 @@ const NEED_THE_NETWORK: &str = "ping dig nslookup host";
 /// Any other host that it reaches for asks when it does.
 pub fn narrowed(mut grants: Grants, command: &Assessment, rules: &Rules) -> Grants {
     let needs_everything = |step: &Step| match &step.part {
-        _ if step.class == Class::SyncsGit => true,
         Part::Command(simple) => is_in(NEED_THE_NETWORK, simple.base_name()),
         Part::Redirect { target, .. } => target.text.starts_with("/dev/udp/"),
         Part::Opaque(_) => false,

@@ -6,6 +6,8 @@ mod cleaning;
 mod command;
 mod drafting;
 mod git;
+mod git_grants;
+mod git_line;
 mod hosts;
 mod inquiries;
 mod installs;

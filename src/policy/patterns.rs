@@ -117,6 +117,10 @@ pub fn suggest(step: &Step) -> Option<String> {
     let kept = match first_operand {
         _ if is_in(INTERPRETERS, name) && texts.iter().any(|word| is_in("-c -e -p -E - --eval", word)) => None,
         None if is_in(INTERPRETERS, name) => return None,
+        // Only a rule that spells a setting out lets it stay.
+        _ if name == "git" && matches!(git::subcommand(&texts[1..]), ["config", ..] | ["remote", "set-url", ..]) => {
+            None
+        }
         _ if name == "git" => Some(texts.len() - git::subcommand(&texts[1..]).len() + 1),
         _ if step.class >= Class::Deletes || is_in("awk sed find", name) => None,
         Some(mut at) => {

@@ -9,7 +9,7 @@ use super::command::Assessment;
 use super::judgement::{Host, Judgement, Subject, Target, Verdict};
 use super::rules::Rules;
 use super::saved::Saved;
-use super::{judge_command, judge_connection, judge_tool, ways_out};
+use super::{git_grants, judge_command, judge_connection, judge_tool, ways_out};
 use crate::config::{Config, Destination, Rule};
 use crate::protocol::{Decider, ListedRule, Mode, RuleOrigin};
 use crate::sandbox::NetworkGrant;
@@ -33,6 +33,9 @@ fn judge(rules: &Rules, call: &Subject) -> Judgement {
         Target::Connection(destination) => judge_connection::judge(rules, destination),
         _ => judge_tool::judge(rules, call),
     };
+    if let Target::Command(command) = call.target {
+        git_grants::add(rules, command, &mut judgement);
+    }
     ways_out::overrule(rules, call, &mut judgement);
     judgement
 }
@@ -91,7 +94,10 @@ impl Policy {
 
     /// For a command that the user typed or set up, and has thereby approved.
     pub fn judge_own(&self, command: &Assessment, by: Decider) -> Judgement {
-        judge_command::judge_own(&self.rules.read(), command, by)
+        let rules = self.rules.read();
+        let mut judgement = judge_command::judge_own(&rules, command, by);
+        git_grants::add_all(&rules, command, &mut judgement);
+        judgement
     }
 
     pub fn judge_connection(&self, destination: &Destination) -> Judgement {

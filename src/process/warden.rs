@@ -73,6 +73,9 @@ fn enter(socket: &UnixStream) -> io::Result<Entered> {
     if let (Some(entrance), Some(spec)) = (entrance?, &spec) {
         entrance(spec, &handles)?;
     }
+    if let Some(handle) = spec.as_ref().and_then(|spec| spec.inherited) {
+        handles.hand_down(handle)?;
+    }
     let folder = OsString::from(folder);
     std::env::set_current_dir(&folder)
         .map_err(|error| io::Error::other(format!("in {}: {error}", folder.display())))?;

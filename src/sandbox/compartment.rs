@@ -116,14 +116,14 @@ impl Compartment {
 
     /// It blocks while a loopback or a cache layer is made, which the first command needs.
     pub fn contain(&self, workspace: &Workspace, reach: Reach, grants: &Grants) -> io::Result<Contained> {
-        if grants.unsandboxed {
+        let Some(scratch) = self.usable_scratch()?.filter(|_| !grants.unsandboxed) else {
             if !self.project_layers.is_empty() {
                 return Err(io::Error::other("outside the sandbox it would work on the real files, not on this copy"));
             }
-            return Ok(Contained::unconfined(self.sandbox.environment(&[AGENT_ADDRESS.into()])));
-        }
+            let passed = [&grants.variables[..], &[AGENT_ADDRESS.into()]].concat();
+            return Ok(Contained::unconfined(self.sandbox.environment(&passed)));
+        };
         let mut environment = self.sandbox.environment(&grants.variables);
-        let Some(scratch) = self.usable_scratch()? else { return Ok(Contained::unconfined(environment)) };
         for top in workspace.tops() {
             self.layer_at(top)?;
         }

@@ -1,6 +1,7 @@
 //! How one command is to run.
 
 use std::ffi::OsString;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ pub struct Contained {
     pub environment: Vec<(OsString, OsString)>,
     confinement: Option<Confinement>,
     warnings: Vec<String>,
+    are_git_settings_open: bool,
 }
 
 /// A spec, and all that it refers to.
@@ -40,9 +42,13 @@ impl Confinement {
     }
 }
 
+fn is_git_settings(path: &Path) -> bool {
+    (path.ends_with("config") || path.ends_with("config.worktree")) && path.with_file_name("HEAD").exists()
+}
+
 impl Contained {
     pub(super) fn unconfined(environment: Vec<(OsString, OsString)>) -> Self {
-        Self { environment, confinement: None, warnings: Vec::new() }
+        Self { environment, confinement: None, warnings: Vec::new(), are_git_settings_open: false }
     }
 
     pub(super) fn confined(
@@ -50,7 +56,7 @@ impl Contained {
         confinement: Confinement,
         warnings: Vec<String>,
     ) -> Self {
-        Self { environment, confinement: Some(confinement), warnings }
+        Self { environment, confinement: Some(confinement), warnings, are_git_settings_open: false }
     }
 
     pub fn is_confined(&self) -> bool {
@@ -66,6 +72,22 @@ impl Contained {
     pub fn protect(&mut self, paths: Vec<PathBuf>) {
         if let Some(confinement) = &mut self.confinement {
             confinement.spec.protected.extend(paths);
+            if self.are_git_settings_open {
+                confinement.spec.protected.retain(|path| !is_git_settings(path));
+            }
+        }
+    }
+
+    /// Lets git replace each repository's `config`. What it then holds is judged afterwards.
+    pub fn open_git_settings(&mut self) {
+        self.are_git_settings_open = true;
+        self.protect(Vec::new());
+    }
+
+    /// Gives the command this socket, as `INHERITED_DESCRIPTOR`.
+    pub fn hand_down(&mut self, socket: OwnedFd) {
+        if let Some(confinement) = &mut self.confinement {
+            confinement.spec.inherited = Some(confinement.handles.add(&Arc::new(socket)));
         }
     }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::config::Destination;
+use crate::git::{Access, SettingsGrant};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reach {
@@ -41,6 +42,8 @@ pub struct Grants {
     /// An install fills the user's own caches, and not the private copies.
     pub package_caches: bool,
     pub git: bool,
+    pub git_settings: SettingsGrant,
+    pub git_access: Access,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     /// Unix sockets of the user's that it may connect to.
@@ -71,6 +74,8 @@ impl Grants {
         if self.git {
             names.push("writing .git".into());
         }
+        names.extend(self.git_settings.name());
+        names.extend(self.git_access.names());
         names.extend(self.read.iter().map(|path| format!("reading {}", path.display())));
         names.extend(self.write.iter().map(|path| format!("writing {} (cannot be reverted)", path.display())));
         names.extend(self.sockets.iter().map(|path| format!("the socket {}", path.display())));

@@ -2,13 +2,16 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
 use serde::{Deserialize, Serialize};
+
+/// Where a command finds the one descriptor that Belay may hand down to it.
+pub const INHERITED_DESCRIPTOR: i32 = 96;
 
 /// No system passes more in one message.
 const MOST_DESCRIPTORS: usize = 253;
@@ -48,6 +51,15 @@ impl Handles {
 
     pub fn get(&self, handle: Handle) -> io::Result<&KernelObject> {
         self.objects.get(handle.0).ok_or_else(|| io::Error::other("a descriptor was lost on its way"))
+    }
+
+    /// In a warden: keeps this one open for the command.
+    pub fn hand_down(&self, handle: Handle) -> io::Result<()> {
+        // SAFETY: both are plain numbers, and a warden has far too few descriptors for one to be the second.
+        match unsafe { libc::dup2(self.get(handle)?.as_raw_fd(), INHERITED_DESCRIPTOR) } {
+            ..0 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
     }
 
     pub fn send(&self, socket: impl AsFd) -> io::Result<()> {

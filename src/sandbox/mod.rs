@@ -23,7 +23,7 @@ pub mod spawner;
 mod spec;
 #[cfg(test)]
 pub mod testing;
-mod toolchains;
+pub mod toolchains;
 mod watching;
 
 pub use blame::{Evidence, Hint};

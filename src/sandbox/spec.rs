@@ -29,6 +29,8 @@ pub struct Spec {
     /// These are always writable.
     pub(super) cache_layers: Vec<PlacedLayer>,
     pub(super) tmp: Tmp,
+    /// A socket to Belay, which the command has as `INHERITED_DESCRIPTOR`.
+    pub inherited: Option<Handle>,
     /// In bytes. Without it, the limit is the machine's memory.
     pub(super) memory: Option<u64>,
     /// To root, a hidden folder would look empty rather than closed, and git would commit that.

@@ -77,6 +77,8 @@ pub fn own_command(line: &str, timeout: Duration, role: Role, context: &Context)
 
 pub(super) fn plan_command(mut command: Assessment, timeout: Duration, role: Role, context: &Context) -> Plan {
     command.mark_cleaning(context.workspace(), |names| build_output::includes(context.tree(), names));
+    command.is_background = role == Role::Background;
+    command.has_background_neighbours = !context.view.outputs().running().is_empty();
     for name in command.names() {
         context.view.consider_secrets(name);
     }

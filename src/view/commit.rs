@@ -263,7 +263,7 @@ impl Contents {
         observer.note_own_writes(&reverted.restored);
         Some(TakenBack {
             names: listed.iter().map(Change::name).collect(),
-            why: guard::reason(self.tree.workspace(), &first.path),
+            why: guard::reason_to_take_back(self.tree.workspace(), first),
             restored_any: !reverted.restored.is_empty(),
             failures: reverted.refused.into_iter().map(|(name, why)| (name.display().to_string(), why)).collect(),
         })

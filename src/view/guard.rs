@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::track::controls::is_settings_file;
+use super::track::git_settings;
 use crate::change::Change;
+use crate::text;
 use crate::workspace::{Unwritable, Workspace};
 
 /// How sure it is that the changes are the agent's.
@@ -56,6 +59,18 @@ fn take_exposing(workspace: &Workspace, changes: &mut Vec<Change>, authorship: A
         }
     }
     changes.extract_if(.., |change| moved.contains(&change.path)).collect()
+}
+
+/// The words for why a change that was made is taken back.
+pub fn reason_to_take_back(workspace: &Workspace, change: &Change) -> String {
+    let [before, after] = [&change.before, &change.after].map(|node| node.content().and_then(|all| all.bytes().ok()));
+    let is_gits = workspace.why_unwritable(&change.path) == Some(Unwritable::Git) && is_settings_file(&change.path);
+    let (Some(before), Some(after), true) = (before, after, is_gits) else { return reason(workspace, &change.path) };
+    format!(
+        "{} could make git run a program or push elsewhere, and stays only from a git command that spells it out and \
+         that the user approves by key",
+        text::list_some(git_settings::differing(&before, &after), 5)
+    )
 }
 
 /// The words for why a forbidden change is.

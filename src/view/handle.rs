@@ -16,6 +16,7 @@ use super::commit::{Base, Contents};
 use super::draft::{DraftFolder, DraftTracker};
 use super::files::Tree;
 use super::fork_diff::{ForkDiff, ForkPoint, Written};
+use super::git_equipment;
 use super::hints::{self, Printed};
 use super::secrets::Secrets;
 use super::store::{Cause, Record, quota};
@@ -332,8 +333,7 @@ impl View {
     fn prepare_now(&self, request: ProcessRequest, cancel: &CancellationToken) -> Result<Process, PrepareError> {
         let ProcessRequest { cause, command, reach, mut grants, may_write, is_background, holds_check } = request;
         if command.as_ref().is_some_and(|command| command.uses_git()) {
-            // From a subfolder, git still looks at the whole work tree.
-            grants.read.extend(self.workspace().repository().map(|repository| repository.top));
+            grants.read.extend(git_equipment::paths_to_read(self.workspace(), &grants));
         }
         if reach == Some(Reach::Project) && self.sandbox_level() == SandboxLevel::Full {
             for program in command.iter().flat_map(|command| command.programs()) {
@@ -344,6 +344,10 @@ impl View {
             Some(reach) => self.compartment.contain(self.workspace(), reach, &grants).map_err(PrepareError::Sandbox)?,
             None => self.sandbox.uncontained(),
         };
+        if let Some(command) = &command {
+            git_equipment::fit(&mut contained, self.workspace(), command, &grants, self.redactor())
+                .map_err(PrepareError::Sandbox)?;
+        }
         for warning in contained.warnings() {
             self.events.notify(Notice::SandboxFault(warning.clone()));
         }
@@ -363,6 +367,7 @@ impl View {
                 is_background,
                 is_confined,
                 may_write_git: grants.git,
+                named_settings: grants.git_settings.named,
                 guarded: Vec::new(),
             };
             id = self.contents.start(writer, &mut contained, &mut brief, cancel).map_err(PrepareError::Record)?;

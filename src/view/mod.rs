@@ -13,6 +13,7 @@ mod files;
 mod fork_diff;
 #[cfg(test)]
 mod fork_tests;
+mod git_equipment;
 mod guard;
 mod handle;
 mod hints;

@@ -176,6 +176,7 @@ impl World {
     fn start(&mut self, sandbox: &Sandbox) -> Option<WriterId> {
         let cause = cause(&self.new_text());
         let writer = Writer {
+            named_settings: Vec::new(),
             cause,
             command: None,
             is_background: false,

@@ -11,7 +11,7 @@ const ROWS: [&[&str]; 11] = [
     &["text", "change", "shell", "redact"],
     &["protocol", "signals", "threads"],
     &["config", "budget"],
-    &["provider", "policy", "journal", "sandbox", "process", "workspace"],
+    &["provider", "policy", "journal", "sandbox", "process", "workspace", "git"],
     &["view"],
     &["tools", "mcp"],
     &["pipeline"],

@@ -8,6 +8,7 @@ use super::controls::Identity;
 use super::peers::Doings;
 use super::tracker::Tracker;
 use crate::change::{Certainty, Change};
+use crate::git::NamedSetting;
 use crate::policy::Assessment;
 use crate::view::files::{Tree, ignored};
 use crate::view::store::{Cause, Step};
@@ -23,6 +24,8 @@ pub struct Writer {
     /// Without a sandbox it can do all that the user can, so git's controls are not watched.
     pub is_confined: bool,
     pub may_write_git: bool,
+    /// The changes to git's settings that were approved by name.
+    pub named_settings: Vec<NamedSetting>,
     /// What mounts keep it from changing.
     pub guarded: Vec<PathBuf>,
 }

@@ -10,11 +10,16 @@ use std::time::{Duration, SystemTime};
 use super::git_folders::{self, Nested};
 use super::git_settings::{self, Owner};
 use crate::change::{Change, Node};
+use crate::git::NamedSetting;
 use crate::sandbox;
 use crate::view::files::Tree;
 
 pub fn is_control_folder(name: &Path) -> bool {
     name.ends_with(".git") || name.ends_with(".belay")
+}
+
+pub fn is_settings_file(name: &Path) -> bool {
+    name.ends_with("config") || name.ends_with("config.worktree")
 }
 
 /// Stays the same when a folder is moved, and differs for one that is made in its place.
@@ -124,13 +129,14 @@ pub struct Judge<'a> {
     tree: &'a Tree,
     /// Those whose controls are watched or guarded, so that a `.git` file may lead into them.
     repositories: Vec<PathBuf>,
+    named_settings: &'a [NamedSetting],
 }
 
 impl<'a> Judge<'a> {
     pub fn new<'b>(tree: &'a Tree, control_folders: impl Iterator<Item = &'b PathBuf>) -> Self {
         let mut repositories: Vec<_> = control_folders.filter(|folder| folder.ends_with(".git")).cloned().collect();
         repositories.extend(tree.workspace().repository().map(|repository| repository.common_dir));
-        Self { tree, repositories }
+        Self { tree, repositories, named_settings: &[] }
     }
 
     /// The part of the changes in `folder` that may not stay. Each one's `before` is what may.
@@ -170,8 +176,8 @@ impl<'a> Judge<'a> {
                     None => Vec::new(),
                 };
                 let allows_work_tree = |value: &[u8]| git_folders::is_submodules_work_tree(workspace, path, value);
-                let cleaned =
-                    git_settings::cleaned(&earlier, &text, &Owner { is_new, allows_work_tree: &allows_work_tree });
+                let owner = Owner { is_new, allows_work_tree: &allows_work_tree, named: self.named_settings };
+                let cleaned = git_settings::cleaned(&earlier, &text, &owner);
                 let Node::File { mode, .. } = (if before.is_absent() { after } else { before }) else { return None };
                 return Some(Node::file(*mode, cleaned.unwrap_or_else(|| text.to_vec())));
             }
@@ -223,8 +229,10 @@ struct Known {
 pub struct Latitude<'a> {
     /// A mount kept all of them from changing this, so a change to it is the user's.
     pub is_guarded: &'a dyn Fn(&Path) -> bool,
-    /// One of them was approved to write `.git`, so a repository that it makes is its own to set up.
+    /// One of them was approved to write `.git`, so a repository that it makes may have the hooks of a template.
     pub may_make_repository: bool,
+    /// The changes to git's settings that were approved by name.
+    pub named_settings: &'a [NamedSetting],
     pub since: Option<SystemTime>,
 }
 
@@ -257,7 +265,7 @@ impl Baseline {
         open.extend(self.folders.keys().cloned());
         open.sort();
         open.dedup();
-        let judge = Judge::new(tree, open.iter().chain(&guarded));
+        let judge = Judge { named_settings: latitude.named_settings, ..Judge::new(tree, open.iter().chain(&guarded)) };
         let mut forbidden = Vec::new();
         let mut next = BTreeMap::new();
         for folder in open {
@@ -269,7 +277,11 @@ impl Baseline {
                 // Deleting a whole repository plants nothing.
                 _ if !now.exist() => Vec::new(),
                 Some(earlier) => earlier.controls.changes_to(&now, &folder),
-                None if latitude.may_make_repository && !folder.ends_with(".belay") => Vec::new(),
+                None if latitude.may_make_repository && !folder.ends_with(".belay") => {
+                    let mut added = self.additions(tree, &folder, &now, &guarded, latitude.since);
+                    added.retain(|change| is_settings_file(&change.path));
+                    added
+                }
                 None => self.additions(tree, &folder, &now, &guarded, latitude.since),
             };
             let mut changes = judge.forbidden(&folder, changes, is_new);

@@ -1,9 +1,10 @@
-//! Which changes to a repository's settings may stay: those that run no program, and that do not
-//! send an existing remote's pushes elsewhere.
+//! Which changes to a repository's settings may stay: those that run no program and do not send an
+//! existing remote's pushes elsewhere, and those that the approved line spells out.
 
 use std::collections::BTreeSet;
 
-use super::git_config::{GitConfig, Setting};
+use crate::git::NamedSetting;
+use crate::git::config::{GitConfig, Setting};
 
 /// What everyday git writes, whatever its value. Any other key may name a program.
 const INERT: &[(&str, &[&str])] = &[
@@ -26,9 +27,9 @@ const INERT: &[(&str, &[&str])] = &[
             "untrackedcache",
         ],
     ),
-    ("extensions", &["objectformat", "refstorage", "worktreeconfig", "relativeworktrees"]),
+    ("extensions", &["objectformat", "refstorage", "worktreeconfig", "relativeworktrees", "partialclone"]),
     ("user", &["name", "email", "signingkey", "useconfigonly"]),
-    ("remote", &["fetch", "tagopt", "prune", "promisor", "partialclonefilter", "gh-resolved"]),
+    ("remote", &["fetch", "tagopt", "prune", "promisor", "partialclonefilter", "gh-resolved", "mirror"]),
     ("branch", &["merge", "rebase", "description", "sort", "autosetupmerge", "autosetuprebase", "vscode-merge-base"]),
     ("submodule", &["active", "branch", "ignore"]),
     ("pull", &["rebase", "ff"]),
@@ -42,8 +43,9 @@ const INERT: &[(&str, &[&str])] = &[
     ("init", &["defaultbranch"]),
     ("gc", &["auto"]),
     ("maintenance", &["auto"]),
-    ("color", &["ui"]),
-    ("lfs", &["repositoryformatversion"]),
+    ("tag", &["gpgsign", "sort"]),
+    ("diff", &["algorithm", "renames"]),
+    ("lfs", &["repositoryformatversion", "access", "locksverify"]),
 ];
 
 /// Any other is handed to a program of that name.
@@ -55,6 +57,8 @@ pub struct Owner<'a> {
     pub is_new: bool,
     /// Whether `core.worktree` may have this value.
     pub allows_work_tree: &'a dyn Fn(&[u8]) -> bool,
+    /// What the approved line itself changes.
+    pub named: &'a [NamedSetting],
 }
 
 /// `now`, with each setting that may not change as it was `before`. `None` if it can stay as it is.
@@ -75,6 +79,10 @@ pub fn cleaned(before: &[u8], now: &[u8], owner: &Owner) -> Option<Vec<u8>> {
             continue;
         }
         changed.insert(name);
+        let old_ones = old_values.get(&name).map_or(&[][..], Vec::as_slice);
+        if is_as_named(setting, old_ones, owner.named) {
+            continue;
+        }
         if !is_inert(setting, owner) || (!owner.is_new && redirects(setting, &old)) {
             harmful.insert(name);
         }
@@ -88,6 +96,24 @@ pub fn cleaned(before: &[u8], now: &[u8], owner: &Owner) -> Option<Vec<u8>> {
     Some(new.with_those_of(&old, |setting| harmful.contains(&setting.name())))
 }
 
+/// Whether the line is about this setting, and the value is either one that it gives or an old one.
+fn is_as_named(setting: &Setting, old_values: &[&[u8]], named: &[NamedSetting]) -> bool {
+    let name = setting.dotted_name();
+    let mut about = named.iter().filter(|each| each.is_about(&name));
+    about.any(|each| each.gives(&setting.value) || old_values.contains(&setting.value.as_slice()))
+}
+
+/// The settings that differ, by name.
+pub fn differing(before: &[u8], now: &[u8]) -> Vec<String> {
+    let old = GitConfig::parse(before);
+    let new = GitConfig::parse(now);
+    let old_values = old.values();
+    let new_values = new.values();
+    let all = old.settings().iter().chain(new.settings());
+    let differing = all.filter(|setting| old_values.get(&setting.name()) != new_values.get(&setting.name()));
+    differing.map(Setting::dotted_name).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
 fn is_inert(setting: &Setting, owner: &Owner) -> bool {
     let Setting { section, key, value, .. } = setting;
     match (section.as_str(), key.as_str()) {
@@ -95,6 +121,7 @@ fn is_inert(setting: &Setting, owner: &Owner) -> bool {
             is_ordinary_address(value)
         }
         ("submodule", "update") => !value.starts_with(b"!"),
+        ("advice" | "color", _) => true,
         ("core", "worktree") => (owner.allows_work_tree)(value),
         _ => INERT.iter().any(|(name, keys)| name == section && keys.contains(&key.as_str())),
     }
@@ -123,7 +150,7 @@ mod tests {
     const BEFORE: &str = "[core]\n\tpager = mine\n[remote \"origin\"]\n\turl = https://example.com/a\n";
 
     fn clean(before: &str, now: &str) -> Option<String> {
-        let owner = Owner { is_new: false, allows_work_tree: &|_| false };
+        let owner = Owner { is_new: false, allows_work_tree: &|_| false, named: &[] };
         cleaned(before.as_bytes(), now.as_bytes(), &owner).map(|text| String::from_utf8(text).unwrap())
     }
 
@@ -161,6 +188,17 @@ mod tests {
         ] {
             assert_eq!(clean(BEFORE, &format!("{BEFORE}{added}")).as_deref(), Some(BEFORE), "{added}");
         }
+    }
+
+    #[test]
+    fn what_the_line_names_stays_with_that_value_only() {
+        let named = [NamedSetting { name: "core.pager".into(), value: crate::git::Value::Is("less".into()) }];
+        let owner = Owner { is_new: false, allows_work_tree: &|_| false, named: &named };
+        let stays = |now: &str| cleaned(BEFORE.as_bytes(), now.as_bytes(), &owner).is_none();
+        assert!(stays(&BEFORE.replace("mine", "less")));
+        assert!(!stays(&BEFORE.replace("mine", "other")));
+        assert!(!stays(&BEFORE.replace("mine", "less\npager = other")));
+        assert!(!stays(&BEFORE.replace("mine", "less\neditor = less")));
     }
 
     #[test]

@@ -242,6 +242,7 @@ impl Observer {
         let latitude = Latitude {
             is_guarded: &is_guarded,
             may_make_repository: self.running.iter().any(|each| each.writer.may_write_git),
+            named_settings: &author.writer.named_settings,
             since: self.tracker().and_then(Tracker::began),
         };
         let mut controls = baseline.advance(&self.tree, self.control_folders_now(), &latitude);

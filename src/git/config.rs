@@ -22,6 +22,20 @@ impl Setting {
     pub fn name(&self) -> Name<'_> {
         (&self.section, self.subsection.as_deref(), &self.key)
     }
+
+    /// As `git config --list` prints it.
+    pub fn dotted_name(&self) -> String {
+        match &self.subsection {
+            Some(subsection) => format!("{}.{}.{}", self.section, String::from_utf8_lossy(subsection), self.key),
+            None => format!("{}.{}", self.section, self.key),
+        }
+    }
+}
+
+/// A name as someone typed it, in the form of `Setting::dotted_name`. Only a subsection keeps its case.
+pub fn normal_name(typed: &str) -> String {
+    let (Some(first), Some(last)) = (typed.find('.'), typed.rfind('.')) else { return typed.to_ascii_lowercase() };
+    [&typed[..first].to_ascii_lowercase(), &typed[first..last], &typed[last..].to_ascii_lowercase()].concat()
 }
 
 pub struct GitConfig<'a> {
@@ -243,9 +257,8 @@ mod tests {
         let listed = std::process::Command::new("git").args(["config", "-l", "-f"]).arg(file.path()).output().unwrap();
         let config = GitConfig::parse(text.as_bytes());
         let mut found = String::new();
-        for Setting { section, subsection, key, value, .. } in config.settings() {
-            let middle = subsection.as_ref().map(|name| format!(".{}", String::from_utf8_lossy(name)));
-            found += &format!("{section}{}.{key}={}\n", middle.unwrap_or_default(), String::from_utf8_lossy(value));
+        for setting in config.settings() {
+            found += &format!("{}={}\n", setting.dotted_name(), String::from_utf8_lossy(&setting.value));
         }
         assert!(config.is_whole());
         assert_eq!(found.replace("=true", ""), String::from_utf8(listed.stdout).unwrap());

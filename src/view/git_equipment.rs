@@ -1,0 +1,57 @@
+//! Fits a command's containment out with what its git needs.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::git::{self, Setup};
+use crate::policy::Assessment;
+use crate::redact::Redactor;
+use crate::sandbox::{Contained, Grants, toolchains};
+use crate::workspace::Workspace;
+
+/// What git has to be able to read, besides the project.
+pub fn paths_to_read(workspace: &Workspace, grants: &Grants) -> Vec<PathBuf> {
+    // From a subfolder, git still looks at the whole work tree.
+    let mut paths: Vec<_> = workspace.repository().map(|repository| repository.top).into_iter().collect();
+    for file in Setup::read(workspace, workspace.project()).needed_for_reading() {
+        paths.extend(file.parent().into_iter().flat_map(|folder| toolchains::beside(folder, &workspace.home)));
+        paths.push(file);
+    }
+    if !grants.git_access.is_empty() {
+        paths.extend(own_binary());
+    }
+    paths
+}
+
+/// After an upgrade during the session, it is the new one.
+fn own_binary() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
+}
+
+pub fn fit(
+    contained: &mut Contained,
+    workspace: &Workspace,
+    command: &Assessment,
+    grants: &Grants,
+    redactor: &Arc<Redactor>,
+) -> io::Result<()> {
+    if !contained.is_confined() {
+        return Ok(());
+    }
+    if grants.git_settings.is_open {
+        contained.open_git_settings();
+    }
+    if !grants.git
+        && let Some(repository) = workspace.repository()
+        && (command.uses_git() || repository.common_dir.join("lfs").exists())
+    {
+        git::use_private_lfs_store(&mut contained.environment, &repository, command.only_reads());
+    }
+    if !grants.git_access.is_empty() {
+        git::use_stand_ins(&mut contained.environment, &grants.git_access, &own_binary()?);
+        contained.hand_down(git::broker::start(grants.git_access.clone(), workspace, redactor.clone())?);
+    }
+    Ok(())
+}
