@@ -18,6 +18,7 @@ const PAGES: &[(&str, &str)] = pages!(
     "sandbox",
     "network",
     "drafts",
+    "git",
     "changes",
     "evidence",
     "tools",

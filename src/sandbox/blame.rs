@@ -9,7 +9,7 @@ use rustix::fs::{Access, access};
 use rustix::process::{Pid, test_kill_process};
 
 use super::complaints::{self, Complaint, Kind};
-use super::spec::Spec;
+use super::spec::{Spec, Tmp};
 use crate::shell;
 use crate::workspace::Workspace;
 
@@ -157,6 +157,9 @@ fn explain(spec: &Spec, evidence: &Evidence, complaint: &Complaint) -> Option<Hi
     let written = named.strip_prefix("~/").map_or_else(|| folder.join(named), |rest| workspace.home.join(rest));
     let path = workspace.follow(&written, true)?;
     let is_in = |paths: &[PathBuf]| paths.iter().any(|each| path.starts_with(each));
+    if matches!(&spec.tmp, Tmp::Folder(own) if !spec.is_isolated && path.starts_with(own)) {
+        return None;
+    }
     // To root, a hidden folder looks empty.
     if complaint.kind == Kind::Missing && !(is_in(&spec.hidden) && path.exists()) {
         let is_covered =

@@ -84,6 +84,12 @@ impl Contained {
         self.protect(Vec::new());
     }
 
+    pub fn let_modes_change(&mut self) {
+        if let Some(confinement) = &mut self.confinement {
+            confinement.spec.may_change_modes = true;
+        }
+    }
+
     /// Gives the command this socket, as `INHERITED_DESCRIPTOR`.
     pub fn hand_down(&mut self, socket: OwnedFd) {
         if let Some(confinement) = &mut self.confinement {

@@ -29,6 +29,8 @@ pub struct Spec {
     /// These are always writable.
     pub(super) cache_layers: Vec<PlacedLayer>,
     pub(super) tmp: Tmp,
+    /// At the partial level, one that writes nothing may otherwise change no file's mode, not even in its own `/tmp`.
+    pub(super) may_change_modes: bool,
     /// A socket to Belay, which the command has as `INHERITED_DESCRIPTOR`.
     pub inherited: Option<Handle>,
     /// In bytes. Without it, the limit is the machine's memory.

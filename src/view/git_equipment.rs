@@ -45,8 +45,12 @@ pub fn fit(
     }
     if !grants.git
         && let Some(repository) = workspace.repository()
-        && (command.uses_git() || repository.common_dir.join("lfs").exists())
+        && repository.common_dir.join("lfs").exists()
     {
+        if command.uses_git() {
+            // git-lfs sets the mode of each temporary file.
+            contained.let_modes_change();
+        }
         git::use_private_lfs_store(&mut contained.environment, &repository, command.only_reads());
     }
     if !grants.git_access.is_empty() {

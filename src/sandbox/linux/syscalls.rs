@@ -110,7 +110,7 @@ fn filter(spec: &Spec, landlock_covers_sockets: bool) -> Result<BpfProgram, secc
         rules.insert(libc::SYS_socketpair, vec![SeccompRule::new(vec![datagram])?]);
     }
     let mut forbidden = FORBIDDEN.to_vec();
-    if is_partial && spec.writable.is_empty() {
+    if is_partial && spec.writable.is_empty() && !spec.may_change_modes {
         forbidden.extend(METADATA);
     }
     let refusal = SeccompAction::Errno(libc::EPERM as u32);

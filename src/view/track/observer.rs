@@ -313,8 +313,9 @@ impl Observer {
         let tops = workspace.tops().map(|top| workspace.name(top));
         let mut folders: Vec<_> = tops.flat_map(|top| [top.join(".git"), top.join(".belay")]).collect();
         folders.extend(self.repositories().cloned());
-        if !is_guarded(Path::new(".git"))
-            && let Some(repository) = workspace.repository()
+        // In a linked work tree, `.git` is a file, and guarding that leaves the repository open.
+        if let Some(repository) = workspace.repository()
+            && !is_guarded(workspace.name(&repository.common_dir))
         {
             let modules = repository.common_dir.join("modules").read_dir().into_iter().flatten().flatten();
             let all = modules.map(|entry| entry.path()).chain([repository.git_dir, repository.common_dir]);
