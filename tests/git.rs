@@ -38,6 +38,16 @@ fn sign_with_ssh_key(world: &World) {
     );
 }
 
+/// `origin` is `../outside/mine`, and `hub:other` is beside it.
+fn remote_over_ssh(world: &World) {
+    // It stands for both ends, and needs the key as the real one would.
+    world.put(world.home.join("login"), "#!/bin/sh\ngrep -q key ~/.ssh/id && cd ~/../outside && exec sh -c \"$2\"");
+    world.put(world.home.join(".ssh/id"), "key");
+    world.sh("chmod +x ~/login; git config --global core.sshCommand '~/login'
+        git config --global url.git@example.invalid:.insteadOf hub:; git remote add origin hub:mine
+        git init -q --bare -b main ../outside/mine; git init -q --bare -b main ../outside/other");
+}
+
 /// An agent, which ends with the test.
 struct Agent(Child);
 
@@ -180,7 +190,7 @@ fn a_commit_is_signed_although_no_hook_or_later_call_can_read_the_key() {
         hook(&world, "pre-commit", misuse);
         let told = approve(
             &world,
-            &["git commit --allow-empty -m x && git tag -s v1 -m x"],
+            &["git commit --allow-empty -m x && git tag -s v1 -m '- added'"],
             &["signing with your SSH key", "pre-commit"],
         );
         world.sh("git verify-commit HEAD; git verify-tag v1");
@@ -229,12 +239,7 @@ fn a_commit_is_signed_with_gpg() {
 fn a_push_gets_ssh_for_its_own_remote_and_for_nothing_else() {
     at_each_level(|world, level| {
         repository(&world);
-        // It stands for both ends, and needs the key as the real one would.
-        world.put(world.home.join("login"), "#!/bin/sh\ngrep -q key ~/.ssh/id && cd ~/../outside && exec sh -c \"$2\"");
-        world.put(world.home.join(".ssh/id"), "key");
-        world.sh("chmod +x ~/login; git config --global core.sshCommand '~/login'
-            git config --global url.git@example.invalid:.insteadOf hub:; git remote add origin hub:mine
-            git init -q --bare ../outside/mine; git init -q --bare ../outside/other");
+        remote_over_ssh(&world);
         hook(
             &world,
             "pre-push",
@@ -248,11 +253,70 @@ fn a_push_gets_ssh_for_its_own_remote_and_for_nothing_else() {
         assert_eq!(world.sh("git -C ../outside/mine branch; git -C ../outside/other branch").trim(), "main");
         assert!(!world.has("../outside/ran"));
         assert_has(&refused.stderr, &["--allow 'connect(example.invalid:22)'"]);
+        let by_wildcard = ["--allow", "run_command", "--allow", "connect(*)"];
+        assert_eq!(world.run([command("git pull")], &by_wildcard).0.statuses(), "denied");
         let denying = ["--allow", "run_command", "--network", "--deny", "connect(example.invalid)"];
         assert_eq!(world.run([command("git pull")], &denying).0.statuses(), "denied");
         let flags = ["--allow", "run_command(git *)", "--allow", "connect(example.invalid:22)"];
-        assert_eq!(world.run([command("git pull"), command("git clone hub:mine copy")], &flags).0.statuses(), "ok ok");
+        world.sh("git push -q --no-verify origin main:a/b");
+        let lines = ["git pull", "git clone --branch a/b hub:mine copy"];
+        assert_eq!(world.run(lines.map(command), &flags).0.statuses(), "ok ok");
+        let log = world.belay(&["log", "--json"]).lines();
+        let logins = log.iter().filter(|line| line["decided_by"] == "rule connect(example.invalid:22)");
+        assert_eq!(logins.count(), 2, "{level}: {log:?}");
     });
+}
+
+#[test]
+fn a_first_submodule_is_fetched_from_beside_the_remote() {
+    at_each_level(|world, level| {
+        repository(&world);
+        remote_over_ssh(&world);
+        world.sh("git push -q hub:other main; git remote set-url origin hub:./mine");
+        let told = approve(&world, &["git submodule add ../other library"], &["fetching from git@example.invalid"]);
+        assert!(world.has("library/a"), "{level}: {told:?}");
+    });
+}
+
+#[test]
+fn a_checkout_that_lacks_files_asks_for_the_remote_only_when_it_goes_there() {
+    at_each_level(|world, level| {
+        repository(&world);
+        remote_over_ssh(&world);
+        world.sh("git push -q origin main; git -C ../outside/mine config uploadpack.allowFilter true
+            git clone -q hub:mine ../outside/copy; cd ../outside/copy; echo theirs > b; git add b
+            git commit -qm Theirs; git push -q origin main:theirs");
+        world.sh("git fetch -q --filter=blob:none origin");
+        let (run, told) = world.run(["git switch -c topic", "git switch theirs"].map(command), &SHELL);
+        assert_has(&told[0], &["Exit status 0"]);
+        assert_has(&run.stderr, &["--allow 'connect(example.invalid:22)'"]);
+        assert!(!world.has("b"), "{level}: {told:?}");
+        world.run([command("git switch theirs")], &["--allow", "run_command", "--allow", "connect(example.invalid)"]);
+        assert_eq!(world.get("b"), "theirs\n", "{level}");
+    });
+}
+
+#[test]
+fn in_a_draft_only_the_approved_call_signs_and_pushes() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    repository(&world);
+    sign_with_ssh_key(&world);
+    remote_over_ssh(&world);
+    let unasked = "echo two > a; git add a; git config gpg.ssh.program; ls /proc/self/fd/96";
+    let model = Model::playing([unasked, "git commit -am '- Signed' && git push -u origin main"].map(command));
+    let mut screen = world.screen(&model, &["--mode", "draft"]);
+    screen.resize(220, 60);
+    screen.see(&["applies the draft first", "signing with your SSH key", "pushing to git@example.invalid:mine"]);
+    screen.answer("y approve");
+    screen.until(|| model.count() == 3);
+    assert_has(&model.told()[0], &["No such file"]);
+    assert_eq!(world.sh("cd ../outside/mine; git verify-commit main; git show main:a"), "two\n");
+
+    let (run, _) = world.run([command("git ls-remote")], &["--mode", "draft", "--allow", "connect(example.invalid)"]);
+    assert_eq!(run.statuses(), "denied");
 }
 
 /// Lists one branch to whoever has the password `walnut-77-orchard`. Returns its address.

@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use crate::config::HostPort;
+
+const SSH_PORT: u16 = 22;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Address {
     Ssh(SshAddress),
@@ -49,8 +53,9 @@ impl SshAddress {
         (is_safe && !destination.is_empty()).then(|| Self { destination, port, path: path.into() })
     }
 
-    pub fn host(&self) -> &str {
-        self.destination.rsplit('@').next().unwrap_or_default()
+    /// As the remote spells it, which may be an alias in the user's SSH settings. `None` if no rule could name it.
+    pub fn host(&self) -> Option<HostPort> {
+        HostPort::new(self.destination.rsplit('@').next()?, self.port.unwrap_or(SSH_PORT))
     }
 
     pub fn has_server_of(&self, other: &Self) -> bool {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::access::Access;
 use super::errand::{Errand, Reply, Request, refusal};
+use super::logins::Asker;
 use super::{credentials, signer, ssh};
 use crate::redact::Redactor;
 use crate::sandbox::handles::receive_descriptors;
@@ -20,15 +21,22 @@ const MOST_AT_ONCE: usize = 64;
 
 struct Broker {
     access: Access,
+    /// `None` for a call that has the whole network.
+    asker: Option<Asker>,
     search_path: OsString,
     redactor: Arc<Redactor>,
 }
 
 /// Returns the socket for the command to inherit. It has no name, so no other call can reach it, and the broker
 /// ends when the last copy closes.
-pub fn start(access: Access, workspace: &Workspace, redactor: Arc<Redactor>) -> io::Result<OwnedFd> {
+pub fn start(
+    access: Access,
+    asker: Option<Asker>,
+    workspace: &Workspace,
+    redactor: Arc<Redactor>,
+) -> io::Result<OwnedFd> {
     let (own_end, commands_end) = UnixStream::pair()?;
-    let broker = Arc::new(Broker { access, search_path: search_path(workspace), redactor });
+    let broker = Arc::new(Broker { access, asker, search_path: search_path(workspace), redactor });
     threads::spawn(move || {
         while let Ok((_, descriptors)) = receive_descriptors(&own_end) {
             if let Ok([stand_in, input, output]) = <[OwnedFd; 3]>::try_from(descriptors)
@@ -67,7 +75,7 @@ impl Broker {
                 signer::sign(&errand, signing, &content, &key)
             }
             (Request::Ssh { arguments, protocol }, Access { ssh: Some(granted), .. }) => {
-                ssh::connect(&errand, granted, &arguments, protocol, streams)
+                ssh::connect(&errand, granted, self.asker.as_ref(), &arguments, protocol, streams)
             }
             (Request::Credential { description }, Access { credentials: Some(granted), .. }) => {
                 credentials::fill(&errand, granted, &description, &self.redactor)

@@ -11,14 +11,13 @@ pub mod config;
 mod credentials;
 mod environment;
 mod errand;
+pub mod logins;
 mod setup;
 mod signer;
 mod ssh;
 pub mod stand_in;
 
-pub use access::{
-    Access, Credentials, Login, NamedSetting, Program, SettingsGrant, Signing, SigningFormat, Ssh, Value,
-};
-pub use address::{Address, SshAddress};
+pub use access::{Access, Credentials, Login, NamedSetting, SettingsGrant, Signing, SigningFormat, Ssh, Value};
+pub use address::Address;
 pub use environment::{use_private_lfs_store, use_stand_ins};
 pub use setup::Setup;

@@ -267,7 +267,12 @@ impl<'a> Setup<'a> {
     pub fn hooks(&self) -> Vec<String> {
         let Some(repository) = &self.repository else { return Vec::new() };
         let chosen = self.value("core.hookspath").map(|path| repository.top.join(self.expanded(path)));
-        let entries = chosen.unwrap_or(repository.common_dir.join("hooks")).read_dir().into_iter().flatten().flatten();
+        let mut folder = chosen.unwrap_or(repository.common_dir.join("hooks"));
+        // Husky keeps a stub for every hook there, and the real ones above.
+        if folder.ends_with("_") {
+            folder.pop();
+        }
+        let entries = folder.read_dir().into_iter().flatten().flatten();
         let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
         names.retain(|name| name.contains('-') && !name.contains('.'));
         names.sort();

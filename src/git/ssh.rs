@@ -6,6 +6,9 @@ use std::os::fd::OwnedFd;
 use super::access::{Login, Ssh};
 use super::address::SshAddress;
 use super::errand::{Errand, Reply, refusal};
+use super::logins::Asker;
+use crate::config::{Destination, Rule};
+use crate::sandbox::network::Permit;
 use crate::shell::{self, Part};
 
 #[derive(Debug, PartialEq)]
@@ -58,6 +61,7 @@ impl Visit {
 pub fn connect(
     errand: &Errand,
     ssh: &Ssh,
+    asker: Option<&Asker>,
     arguments: &[String],
     protocol: Option<String>,
     [input, output]: [OwnedFd; 2],
@@ -69,6 +73,9 @@ pub fn connect(
         return Err(refusal(format!(
             "the sandbox stopped {doing} {address}. To ask for that, name the remote in a git command of its own"
         )));
+    }
+    if let Some(asker) = asker {
+        ask_for_host(asker, &visit.address)?;
     }
     let mut command = errand.shell_command(&ssh.program.command);
     // As in git, another program gets no option that it may not know.
@@ -87,6 +94,19 @@ pub fn connect(
             "belay: no terminal is here to ask about a host's key. The user can run this command after `!!`.\n";
     }
     Ok(reply)
+}
+
+/// `ssh` resolves the name itself, so nothing would keep a wildcard to public addresses.
+fn ask_for_host(asker: &Asker, address: &SshAddress) -> io::Result<()> {
+    let host = address.host().ok_or_else(|| refusal(format!("no rule could name the host of {address}")))?;
+    match asker.ask(host.clone()) {
+        Some(Permit::Named) => Ok(()),
+        Some(Permit::Wildcard) => {
+            let rule = Rule::to_connect(&Destination::Host(host));
+            Err(refusal(format!("a rule with a wildcard opens no SSH login. The rule {rule} does")))
+        }
+        None => Err(refusal(format!("the connection to {host} was refused"))),
+    }
 }
 
 #[cfg(test)]

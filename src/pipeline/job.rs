@@ -106,6 +106,7 @@ impl Job {
             tokio::select! {
                 finished = started.finish(time_runs_out, &self.output, cancel, || has_more.notify_one()) => finished,
                 never = watched => match never {},
+                never = self.decide_logins(connections) => match never {},
             }
         };
         let finished = tokio::select! {
@@ -133,6 +134,11 @@ impl Job {
         };
         connections.keep_notes_in(&self.output);
         watch.run(watcher, connections).await
+    }
+
+    async fn decide_logins(&self, connections: &Connections) -> std::convert::Infallible {
+        let Some(questions) = self.process.take_login_questions() else { return std::future::pending().await };
+        questions.answer(connections).await
     }
 
     async fn show_progress(&self, has_more: &Notify) -> std::convert::Infallible {

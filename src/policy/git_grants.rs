@@ -15,7 +15,29 @@ use crate::sandbox::NetworkGrant;
 use crate::workspace::Workspace;
 use crate::{shell, text};
 
-const SSH_PORT: u16 = 22;
+struct WantedHost {
+    host: Destination,
+    is_for_ssh: bool,
+    /// Git may well do without it, so it is no reason to ask or to refuse.
+    is_optional: bool,
+}
+
+impl WantedHost {
+    fn denial(&self, rules: &Rules) -> Option<Verdict> {
+        Some(judge_connection::judge(rules, &self.host).verdict)
+            .filter(|verdict| matches!(verdict, Verdict::Deny { .. }))
+    }
+
+    /// The rule without which it would ask.
+    fn missing_rule(&self, rules: &Rules) -> Option<Rule> {
+        let is_covered = if self.is_for_ssh {
+            judge_connection::naming_rule(rules, &self.host).is_some()
+        } else {
+            !matches!(judge_connection::judge(rules, &self.host).verdict, Verdict::Ask { .. })
+        };
+        (!is_covered && !self.is_optional && !rules.network.is_open()).then(|| Rule::to_connect(&self.host))
+    }
+}
 
 /// All that a line's git commands want.
 #[derive(Default)]
@@ -23,8 +45,7 @@ struct Wants<'a> {
     writes_settings: bool,
     named_settings: Vec<(&'a Step, NamedSetting)>,
     access: Access,
-    /// Those that git connects to by itself.
-    hosts: Vec<HostPort>,
+    hosts: Vec<WantedHost>,
     hooks: Vec<String>,
     /// The steps that run something other than git, and so share its grants.
     bystanders: Vec<&'a Step>,
@@ -32,7 +53,7 @@ struct Wants<'a> {
 
 /// For a line that the user has typed or set up.
 pub fn add_all(rules: &Rules, command: &Assessment, judgement: &mut Judgement) {
-    if let Some(wants) = Wants::of(rules, command) {
+    if let Some(wants) = Wants::of(rules, command, true) {
         wants.grant(judgement);
     }
 }
@@ -41,24 +62,17 @@ pub fn add(rules: &Rules, command: &Assessment, judgement: &mut Judgement) {
     if matches!(judgement.verdict, Verdict::Deny { .. }) {
         return;
     }
-    let Some(mut wants) = Wants::of(rules, command) else { return };
-    // The user's `ssh` runs outside the sandbox, where no connection is seen, so its hosts are judged beforehand.
-    let mut login_rules = Vec::new();
-    for login in wants.access.logins() {
-        let host = HostPort::new(login.address.host(), login.address.port.unwrap_or(SSH_PORT));
-        let Some(host) = host else {
-            judgement.verdict = unknown_host(login);
-            return;
-        };
-        let connection = judge_connection::judge(rules, &Destination::Host(host));
-        if matches!(connection.verdict, Verdict::Deny { .. }) {
-            judgement.verdict = connection.verdict;
-            return;
-        }
-        login_rules.extend(connection.suggestions.into_iter().filter(|_| !rules.network.is_open()));
+    // What a draft runs unasked would otherwise ask for keys that it will hardly need.
+    let runs_by_mode = matches!(&judgement.verdict, Verdict::Allow { by } if !matches!(by, Decider::Rule(_)));
+    let Some(mut wants) = Wants::of(rules, command, !runs_by_mode) else { return };
+    let logins = || wants.hosts.iter().filter(|each| each.is_for_ssh && !each.is_optional);
+    if let Some(denial) = logins().find_map(|login| login.denial(rules)) {
+        judgement.verdict = denial;
+        return;
     }
+    let lacks_login_rule = logins().any(|login| login.missing_rule(rules).is_some());
     if let Verdict::Allow { by } = judgement.verdict.clone() {
-        let Some(asking) = wants.reason_to_ask(command, &by, !login_rules.is_empty()) else {
+        let Some(asking) = wants.reason_to_ask(command, &by, lacks_login_rule) else {
             wants.keep_to_rules(rules, command, &by);
             return wants.grant(judgement);
         };
@@ -69,23 +83,16 @@ pub fn add(rules: &Rules, command: &Assessment, judgement: &mut Judgement) {
         }
         hosts::follow_rules(&mut judgement.grants, rules);
     }
-    let mut missing = login_rules;
-    if judgement.grants.network == NetworkGrant::Closed {
-        for host in wants.hosts.iter().cloned().map(Destination::Host) {
-            let connection = judge_connection::judge(rules, &host);
-            if !matches!(connection.verdict, Verdict::Deny { .. }) && !judgement.grants.hosts.contains(&host) {
-                missing.extend(connection.suggestions);
-                judgement.grants.hosts.push(host);
-            }
+    let is_by_host = judgement.grants.network == NetworkGrant::Closed && rules.sees_connections;
+    let mut missing = Vec::new();
+    for wanted in wants.hosts.iter().filter(|each| (is_by_host || each.is_for_ssh) && each.denial(rules).is_none()) {
+        missing.extend(wanted.missing_rule(rules).filter(|rule| !missing.contains(rule)));
+        if judgement.grants.network == NetworkGrant::Closed && !judgement.grants.hosts.contains(&wanted.host) {
+            judgement.grants.hosts.push(wanted.host.clone());
         }
     }
-    missing.dedup();
     offer(missing, judgement);
     wants.grant(judgement);
-}
-
-fn unknown_host(login: &Login) -> Verdict {
-    Verdict::Deny { by: Decider::Gate, why: format!("{} is no host that a rule could name", login.address.host()) }
 }
 
 /// Adds the rules for git's hosts to those that would let the line run unasked.
@@ -117,7 +124,8 @@ fn runs_a_program(step: &Step) -> bool {
 }
 
 impl<'a> Wants<'a> {
-    fn of(rules: &Rules, command: &'a Assessment) -> Option<Self> {
+    /// `with_optional` adds the remote from which a checkout may have to fetch.
+    fn of(rules: &Rules, command: &'a Assessment, with_optional: bool) -> Option<Self> {
         let writes_git = |step: &&Step| matches!(step.class, Class::WritesGit | Class::SyncsGit);
         if !rules.is_sandboxed || !command.steps.iter().any(|step| writes_git(&step)) {
             return None;
@@ -136,6 +144,9 @@ impl<'a> Wants<'a> {
             }
             line.settle(&mut setup);
             wants.take(step, &line, &setup, workspace);
+            for reached in line.reached(&setup).into_iter().filter(|each| with_optional || !each.is_optional) {
+                wants.reach(reached, &setup);
+            }
         }
         // Its changes could be told from the user's only by guessing.
         wants.writes_settings &= !command.is_background;
@@ -154,19 +165,23 @@ impl<'a> Wants<'a> {
         if self.access.signing.is_none() && line.signs(setup) {
             self.access.signing = signing(line, setup);
         }
-        for Reached { address, pushes, has_submodules } in line.reached(setup) {
-            let parsed = Address::parse(&address);
-            if !matches!(parsed, Some(Address::Ssh(_))) {
-                self.hosts.extend(HostPort::of_url(&address));
+    }
+
+    fn reach(&mut self, reached: Reached, setup: &Setup) {
+        let Reached { address, pushes, has_submodules, is_optional } = reached;
+        let (host, is_for_ssh) = match Address::parse(&address) {
+            Some(Address::Ssh(address)) => {
+                let host = address.host();
+                self.add_login(Login { address, may_push: pushes, covers_server: has_submodules }, setup);
+                (host, true)
             }
-            match parsed {
-                Some(Address::Ssh(address)) => {
-                    self.add_login(Login { address, may_push: pushes, covers_server: has_submodules }, setup);
-                }
-                Some(Address::Site(site)) => self.add_site(site, setup),
-                None => {}
+            Some(Address::Site(site)) => {
+                self.add_site(site, setup);
+                (HostPort::of_url(&address), false)
             }
-        }
+            None => (HostPort::of_url(&address), false),
+        };
+        self.hosts.extend(host.map(|host| WantedHost { host: Destination::Host(host), is_for_ssh, is_optional }));
     }
 
     fn add_login(&mut self, login: Login, setup: &Setup) {

@@ -6,13 +6,15 @@ use super::command::Step;
 use super::git;
 use super::words::{has_option, is_in, operands};
 use crate::git::config::{GitConfig, normal_name};
-use crate::git::{NamedSetting, Setup, Value};
+use crate::git::{Address, NamedSetting, Setup, Value};
 use crate::shell::Word;
 
 /// These write no setting, so `config` stays read-only for them and their hooks.
 const LEAVE_SETTINGS: &str = "add stage commit commit-tree stash restore reset merge rebase cherry-pick revert tag am \
     apply notes update-index update-ref checkout-index gc prune repack bisect";
 const COMMIT: &str = "commit commit-tree merge rebase cherry-pick revert am pull";
+/// With git-lfs, or in a partial clone, these fetch the files that they lack.
+const CHECK_OUT: &str = "switch checkout restore reset merge rebase cherry-pick revert worktree sparse-checkout";
 /// With one of these, git runs a program that the command chooses.
 const RUN_PROGRAMS: &[&str] = &["exec", "upload-pack", "receive-pack", "exec-path", "config-env", "config"];
 /// What `git lfs install --local` writes.
@@ -38,6 +40,8 @@ pub struct Reached {
     pub address: String,
     pub pushes: bool,
     pub has_submodules: bool,
+    /// It goes there only if it lacks something.
+    pub is_optional: bool,
 }
 
 impl<'a> GitLine<'a> {
@@ -48,7 +52,7 @@ impl<'a> GitLine<'a> {
         let options = all[..all.len() - arguments.len() - 1].to_vec();
         let mut folder = step.folder.clone();
         folder.extend(values_of(&options, "-C"));
-        let arguments = arguments.iter().map(ToString::to_string).collect();
+        let arguments = without_messages(verb, arguments);
         Some(Self { words: &simple.words, options, verb: verb.to_string(), arguments, folder })
     }
 
@@ -161,43 +165,64 @@ impl<'a> GitLine<'a> {
         let arguments = self.arguments();
         let operands = operands(&arguments);
         let first = operands.first().copied().unwrap_or_default();
-        let pushes = self.verb == "push" || (self.verb == "lfs" && is_in("push lock unlock", first));
+        let pushes = self.verb == "push" || (is_in("lfs subtree", &self.verb) && is_in("push lock unlock", first));
         let is_remote = match self.verb.as_str() {
-            "remote" => is_in("update show prune set-head", first) || arguments.contains(&"-f"),
+            "remote" => is_in("update show prune set-head", first) || has_option(&arguments, "f", &["fetch"]),
             "submodule" => is_in("update add", first),
+            "subtree" => pushes || is_in("add pull", first),
             "lfs" => pushes || is_in("fetch pull locks", first),
             verb => is_in("push pull fetch clone ls-remote", verb),
         };
         if !is_remote {
-            return Vec::new();
+            let may_fetch = is_in(CHECK_OUT, &self.verb) && fetches_on_demand(setup);
+            let addresses = if may_fetch { self.addresses(setup, &[], false) } else { Vec::new() };
+            let optional = |address: &String| Reached {
+                address: setup.rewritten(address, false),
+                pushes: false,
+                has_submodules: false,
+                is_optional: true,
+            };
+            return addresses.iter().map(optional).collect();
         }
-        let submodules = if pushes || is_in("clone ls-remote", &self.verb) { Vec::new() } else { submodules(setup) };
+        let has_own_only = pushes || is_in("clone ls-remote lfs", &self.verb);
+        let submodules = if has_own_only { Vec::new() } else { submodules(setup) };
         let recurses = arguments.iter().any(|word| word.starts_with("--recurs"));
-        let has_submodules = recurses || !submodules.is_empty();
-        let mut reached = Vec::new();
-        for address in self.addresses(setup, &operands, pushes).into_iter().chain(submodules) {
-            reached.push(Reached { address: setup.rewritten(&address, pushes), pushes, has_submodules });
-        }
-        reached
+        let has_submodules = recurses || self.verb == "submodule" || !submodules.is_empty();
+        let reach = |address: String, is_optional| Reached {
+            address: setup.rewritten(&address, pushes),
+            pushes,
+            has_submodules,
+            is_optional,
+        };
+        // A plain fetch visits a submodule only when that has moved.
+        let are_optional = !recurses && self.verb != "submodule";
+        let own = self.addresses(setup, &operands, pushes).into_iter().map(|address| reach(address, false));
+        own.chain(submodules.into_iter().map(|address| reach(address, are_optional))).collect()
+    }
+
+    /// Whether the word is a repository's address, rather than a branch or a path that is some option's value.
+    fn is_address(&self, word: &str) -> bool {
+        let is_local = match self.verb.as_str() {
+            "submodule" | "lfs" | "subtree" => false,
+            _ => word.starts_with(['/', '~']) || word.contains('/') && self.folder.join(word).exists(),
+        };
+        is_local || word.contains("://") || Address::parse(word).is_some()
     }
 
     fn addresses(&self, setup: &Setup, operands: &[&str], pushes: bool) -> Vec<String> {
+        if self.verb == "clone" {
+            let remote = operands.iter().filter(|word| !word.contains('=') && word.contains(':'));
+            return remote.take(1).map(ToString::to_string).collect();
+        }
         let remotes = setup.each("remote", "url");
-        let is_known = |word: &&str| remotes.iter().any(|(name, _)| name == word);
+        let is_known = |word: &str| remotes.iter().any(|(name, _)| *name == word);
         // A later word with a colon is a refspec.
-        let is_address = |word: &&str| word.contains([':', '/']);
-        let named = operands.iter().copied().find(|word| is_known(word) || is_address(word));
+        let named = operands.iter().copied().find(|word| is_known(word) || self.is_address(word));
+        let takes_all = self.arguments.iter().any(|word| !pushes && is_in("--all --multiple", word));
         let names = match named {
-            Some(address) if !is_known(&address) && self.verb != "submodule" => return vec![address.into()],
-            Some(address) if self.verb == "submodule" && address.contains(':') => return vec![address.into()],
-            _ if self.verb == "remote"
-                || self.arguments.iter().any(|word| !pushes && is_in("--all --multiple", word)) =>
-            {
-                named
-                    .filter(|_| self.verb == "remote")
-                    .map_or(remotes.iter().map(|(name, _)| *name).collect(), |one| vec![one])
-            }
-            Some(name) if is_known(&name) => vec![name],
+            Some(address) if !is_known(address) => return vec![address.into()],
+            Some(name) if !takes_all => vec![name],
+            _ if takes_all || self.verb == "remote" => remotes.iter().map(|(name, _)| *name).collect(),
             _ => vec![default_remote(setup, pushes)],
         };
         let of_names = |key| -> Vec<String> {
@@ -208,9 +233,18 @@ impl<'a> GitLine<'a> {
         if addresses.is_empty() {
             addresses = of_names("url");
         }
-        addresses.extend(setup.value("lfs.url").map(String::from));
+        let for_lfs = setup.value("lfs.url").map(String::from);
+        addresses.extend(for_lfs.or_else(|| addresses_in(setup, ".lfsconfig").pop()));
         addresses
     }
+}
+
+/// A message that is a list starts with a dash, and would pass for options.
+fn without_messages(verb: &str, arguments: &[&str]) -> Vec<String> {
+    let takes_message = is_in("commit commit-tree tag merge", verb);
+    let is_message =
+        |place: usize| takes_message && place > 0 && is_in("-m -am -sm -qm -qam --message", arguments[place - 1]);
+    (0..arguments.len()).filter(|place| !is_message(*place)).map(|place| arguments[place].to_string()).collect()
 }
 
 /// The word after each `option`.
@@ -228,13 +262,22 @@ fn default_remote<'a>(setup: &'a Setup, pushes: bool) -> &'a str {
     for_push.filter(|_| pushes).or(setup.value(&format!("branch.{branch}.remote"))).unwrap_or(only)
 }
 
+fn fetches_on_demand(setup: &Setup) -> bool {
+    let has_lfs = setup.repository().is_some_and(|repository| repository.common_dir.join("lfs").exists());
+    has_lfs || !setup.each("remote", "promisor").is_empty()
+}
+
 /// Their addresses, from the settings and from `.gitmodules`.
 fn submodules(setup: &Setup) -> Vec<String> {
-    let mut addresses: Vec<String> = setup.each("submodule", "url").into_iter().map(|(_, url)| url.into()).collect();
-    let file = setup.repository().map(|repository| repository.top.join(".gitmodules")).filter(|file| file.is_file());
+    let known = setup.each("submodule", "url").into_iter().map(|(_, url)| url.into());
+    known.chain(addresses_in(setup, ".gitmodules")).collect()
+}
+
+/// Each `url` of a settings file at the top of the work tree.
+fn addresses_in(setup: &Setup, name: &str) -> Vec<String> {
+    let file = setup.repository().map(|repository| repository.top.join(name)).filter(|file| file.is_file());
     let text = file.and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
     let listed = GitConfig::parse(&text);
     let urls = listed.settings().iter().filter(|setting| setting.key == "url");
-    addresses.extend(urls.map(|setting| String::from_utf8_lossy(&setting.value).into_owned()));
-    addresses
+    urls.map(|setting| String::from_utf8_lossy(&setting.value).into_owned()).collect()
 }

@@ -4,10 +4,11 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::git::logins::{self, LoginQuestions};
 use crate::git::{self, Setup};
 use crate::policy::Assessment;
 use crate::redact::Redactor;
-use crate::sandbox::{Contained, Grants, toolchains};
+use crate::sandbox::{Contained, Grants, NetworkGrant, toolchains};
 use crate::workspace::Workspace;
 
 /// What git has to be able to read, besides the project.
@@ -30,15 +31,16 @@ fn own_binary() -> io::Result<PathBuf> {
     Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
 }
 
+/// Whoever runs the command has to answer the questions that this returns.
 pub fn fit(
     contained: &mut Contained,
     workspace: &Workspace,
     command: &Assessment,
     grants: &Grants,
     redactor: &Arc<Redactor>,
-) -> io::Result<()> {
+) -> io::Result<Option<LoginQuestions>> {
     if !contained.is_confined() {
-        return Ok(());
+        return Ok(None);
     }
     if grants.git_settings.is_open {
         contained.open_git_settings();
@@ -53,9 +55,11 @@ pub fn fit(
         }
         git::use_private_lfs_store(&mut contained.environment, &repository, command.only_reads());
     }
-    if !grants.git_access.is_empty() {
-        git::use_stand_ins(&mut contained.environment, &grants.git_access, &own_binary()?);
-        contained.hand_down(git::broker::start(grants.git_access.clone(), workspace, redactor.clone())?);
+    if grants.git_access.is_empty() {
+        return Ok(None);
     }
-    Ok(())
+    git::use_stand_ins(&mut contained.environment, &grants.git_access, &own_binary()?);
+    let (asker, questions) = (grants.network != NetworkGrant::Open).then(logins::channel).unzip();
+    contained.hand_down(git::broker::start(grants.git_access.clone(), asker, workspace, redactor.clone())?);
+    Ok(questions)
 }

@@ -25,6 +25,7 @@ use super::track::{Alarm, Observer, Peers, Uncovered, Writer, WriterId};
 use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::Change;
 use crate::config::Config;
+use crate::git::logins::LoginQuestions;
 use crate::policy::Assessment;
 use crate::process::{Launch, Output, Outputs, Started, Warden, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
@@ -77,6 +78,7 @@ pub struct Process {
     contained: Contained,
     /// It enters the sandbox while the baseline is made durable.
     warden: parking_lot::Mutex<Option<Warden>>,
+    login_questions: parking_lot::Mutex<Option<LoginQuestions>>,
     command: Option<Arc<Assessment>>,
     writer: Option<WriterId>,
     may_write: bool,
@@ -86,6 +88,10 @@ pub struct Process {
 }
 
 impl Process {
+    pub fn take_login_questions(&self) -> Option<LoginQuestions> {
+        self.login_questions.lock().take()
+    }
+
     pub fn watch(&self, is_published: bool) -> Option<Watch> {
         self.contained.watch(is_published)
     }
@@ -344,8 +350,9 @@ impl View {
             Some(reach) => self.compartment.contain(self.workspace(), reach, &grants).map_err(PrepareError::Sandbox)?,
             None => self.sandbox.uncontained(),
         };
+        let mut login_questions = None;
         if let Some(command) = &command {
-            git_equipment::fit(&mut contained, self.workspace(), command, &grants, self.redactor())
+            login_questions = git_equipment::fit(&mut contained, self.workspace(), command, &grants, self.redactor())
                 .map_err(PrepareError::Sandbox)?;
         }
         for warning in contained.warnings() {
@@ -379,6 +386,7 @@ impl View {
         Ok(Process {
             contained,
             warden: warden.into(),
+            login_questions: login_questions.into(),
             command,
             writer: id,
             may_write,
