@@ -6,11 +6,15 @@ use std::process::{Child, Stdio};
 
 use crate::support::*;
 
+/// On it, no grant's name is wrapped.
+fn wide_screen(world: &World, model: &Model, mode: &str) -> Terminal {
+    world.terminal(&[&["go", "--mode", mode], &model.flags()[..]].concat(), (220, 60))
+}
+
 /// Presses `y` at each of these commands, once the screen shows `shown`. Returns what the model was told.
 fn approve(world: &World, lines: &[&str], shown: &[&str]) -> Vec<String> {
     let model = Model::playing(lines.iter().map(|line| command(line)).collect::<Vec<_>>());
-    let mut screen = world.screen(&model, &[]);
-    screen.resize(220, 60);
+    let mut screen = wide_screen(world, &model, "ask");
     screen.see(shown);
     for done in 1..=lines.len() {
         screen.answer("y approve");
@@ -250,7 +254,7 @@ fn a_push_gets_ssh_for_its_own_remote_and_for_nothing_else() {
 
         let told = approve(&world, &["git push -u origin main"], &["pushing to git@example.invalid:mine"]);
         assert_has(&told[0], &["Exit status 0", "stopped pushing to git@example.invalid:other", "only for git's own"]);
-        assert_eq!(world.sh("git -C ../outside/mine branch; git -C ../outside/other branch").trim(), "main");
+        assert_eq!(world.sh("git -C ../outside/mine branch; git -C ../outside/other branch").trim(), "* main");
         assert!(!world.has("../outside/ran"));
         assert_has(&refused.stderr, &["--allow 'connect(example.invalid:22)'"]);
         let by_wildcard = ["--allow", "run_command", "--allow", "connect(*)"];
@@ -284,6 +288,7 @@ fn a_checkout_that_lacks_files_asks_for_the_remote_only_when_it_goes_there() {
         repository(&world);
         remote_over_ssh(&world);
         world.sh("git push -q origin main; git -C ../outside/mine config uploadpack.allowFilter true
+            git -C ../outside/mine config uploadpack.allowAnySHA1InWant true
             git clone -q hub:mine ../outside/copy; cd ../outside/copy; echo theirs > b; git add b
             git commit -qm Theirs; git push -q origin main:theirs");
         world.sh("git fetch -q --filter=blob:none origin");
@@ -307,8 +312,7 @@ fn in_a_draft_only_the_approved_call_signs_and_pushes() {
     remote_over_ssh(&world);
     let unasked = "echo two > a; git add a; git config gpg.ssh.program; ls /proc/self/fd/96";
     let model = Model::playing([unasked, "git commit -am '- Signed' && git push -u origin main"].map(command));
-    let mut screen = world.screen(&model, &["--mode", "draft"]);
-    screen.resize(220, 60);
+    let mut screen = wide_screen(&world, &model, "draft");
     screen.see(&["applies the draft first", "signing with your SSH key", "pushing to git@example.invalid:mine"]);
     screen.answer("y approve");
     screen.until(|| model.count() == 3);
