@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::{Child, Stdio};
 
+use crate::support::terminal::Terminal;
 use crate::support::*;
 
 /// On it, no grant's name is wrapped.
