@@ -245,7 +245,7 @@ impl<'a> Wants<'a> {
             let named = self.named_settings.into_iter().map(|(_, setting)| setting).collect();
             judgement.grants.git_settings = SettingsGrant { is_open: true, named };
         }
-        judgement.grants.git_access = self.access;
+        *judgement.grants.git_access = self.access;
     }
 }
 

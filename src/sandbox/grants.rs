@@ -43,7 +43,7 @@ pub struct Grants {
     pub package_caches: bool,
     pub git: bool,
     pub git_settings: SettingsGrant,
-    pub git_access: Access,
+    pub git_access: Box<Access>,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     /// Unix sockets of the user's that it may connect to.

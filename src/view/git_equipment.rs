@@ -60,6 +60,6 @@ pub fn fit(
     }
     git::use_stand_ins(&mut contained.environment, &grants.git_access, &own_binary()?);
     let (asker, questions) = (grants.network != NetworkGrant::Open).then(logins::channel).unzip();
-    contained.hand_down(git::broker::start(grants.git_access.clone(), asker, workspace, redactor.clone())?);
+    contained.hand_down(git::broker::start(*grants.git_access.clone(), asker, workspace, redactor.clone())?);
     Ok(questions)
 }
