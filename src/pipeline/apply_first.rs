@@ -38,7 +38,7 @@ pub fn ask_first(judgement: &mut Judgement, review: &Review) {
         return;
     }
     judgement.verdict = Verdict::Ask {
-        why: "it works on your real files, so approving applies the draft first".into(),
+        why: "approving applies the draft first, because this works on your real files".into(),
         flags: "`belay apply`, and then --continue in another --mode".into(),
     };
     judgement.parts.extend(review.remarks.iter().cloned());
