@@ -93,6 +93,7 @@ fn a_file_that_the_user_adds_to_a_removed_folder_survives() {
 fn each_kind_of_conflict_applies_nothing_and_other_files_can_go_by_name() {
     for (theirs, mine) in [
         ("echo theirs > a", "echo mine > a"),
+        ("echo theirs >> a", "echo ONE > a; echo mine >> a"),
         ("rm a", "echo mine > a"),
         ("echo theirs > a", "rm a"),
         ("echo theirs > new", "echo mine > new"),
@@ -111,6 +112,22 @@ fn each_kind_of_conflict_applies_nothing_and_other_files_can_go_by_name() {
         assert_eq!(world.get("b"), "b\n");
         assert!(!world.belay(&["diff"]).stdout.contains("b/b\n"));
         assert_eq!(world.belay(&["apply"]).code, 1);
+    }
+}
+
+#[test]
+fn the_bytecode_of_a_moved_folder_is_neither_listed_nor_a_conflict() {
+    for mine in ["true", "echo newer > old/__pycache__/m.pyc"] {
+        let Some(world) = world() else { return };
+        world.put("old/m.py", "m\n");
+        world.put("old/__pycache__/m.pyc", "compiled\n");
+        draft(&world, vec![call("move_file", json!({"from": "old", "to": "new"}))], &[]);
+        world.sh(mine);
+        let patch = world.belay(&["diff"]).stdout;
+        assert!(patch.contains("new/m.py") && !patch.contains("pyc"), "{patch}");
+        assert_succeeds(&world, &["apply"]);
+        assert_eq!(world.sh("find * -name '*.py'"), "new/m.py\n");
+        assert_eq!(world.has("old"), mine != "true");
     }
 }
 

@@ -4,8 +4,34 @@ use super::hunks::{self, Edit};
 use super::{Change, Content, Node};
 use crate::text::encoding;
 
+/// Whether two edits of one text cannot both be made.
+type Clash = fn(&Edit, &Edit) -> bool;
+
 /// `current` with the step from `base` to `wanted` applied; `None` is a conflict.
 pub fn merge(base: &Node, wanted: &Node, current: &Node) -> Option<Node> {
+    merge_unless(overlap, base, wanted, current)
+}
+
+/// The same for two authors, neither of whom has seen what the other wrote.
+pub fn merge_unseen(base: &Node, wanted: &Node, current: &Node) -> Option<Node> {
+    merge_unless(compete, base, wanted, current)
+}
+
+/// Edits may touch, but two insertions at one point have no right order.
+fn overlap(one: &Edit, other: &Edit) -> bool {
+    one.old == other.old || (one.old.start < other.old.end && other.old.start < one.old.end)
+}
+
+/// An edit that adds lines may add them at either end, where the other author's insertion may say the same.
+fn compete(one: &Edit, other: &Edit) -> bool {
+    let inserts_beside = |insertion: &Edit, edit: &Edit| {
+        let is_at_an_end = [edit.old.start, edit.old.end].contains(&insertion.old.start);
+        insertion.old.is_empty() && is_at_an_end && edit.new.len() > edit.old.len()
+    };
+    overlap(one, other) || inserts_beside(one, other) || inserts_beside(other, one)
+}
+
+fn merge_unless(clash: Clash, base: &Node, wanted: &Node, current: &Node) -> Option<Node> {
     if ![base, wanted, current].iter().all(|node| node.is_captured()) {
         return None;
     }
@@ -22,7 +48,7 @@ pub fn merge(base: &Node, wanted: &Node, current: &Node) -> Option<Node> {
     };
     let content = match unopposed(base, wanted, current) {
         Some(content) => content.clone(),
-        None => Content::new(merge_lines(&base.bytes().ok()?, &wanted.bytes().ok()?, &current.bytes().ok()?)?),
+        None => Content::new(merge_lines(clash, &base.bytes().ok()?, &wanted.bytes().ok()?, &current.bytes().ok()?)?),
     };
     Some(Node::File { mode: *unopposed(base_mode, wanted_mode, current_mode)?, content })
 }
@@ -31,7 +57,7 @@ fn unopposed<'a, T: PartialEq>(base: &T, wanted: &'a T, current: &'a T) -> Optio
     if current == base { Some(wanted) } else { (wanted == base || wanted == current).then_some(current) }
 }
 
-fn merge_lines(base: &[u8], wanted: &[u8], current: &[u8]) -> Option<Vec<u8>> {
+fn merge_lines(clash: Clash, base: &[u8], wanted: &[u8], current: &[u8]) -> Option<Vec<u8>> {
     let order = encoding::utf16_order(base);
     if [base, wanted, current].iter().any(|side| encoding::is_binary(side) || encoding::utf16_order(side) != order) {
         return None;
@@ -39,16 +65,18 @@ fn merge_lines(base: &[u8], wanted: &[u8], current: &[u8]) -> Option<Vec<u8>> {
     let [base, wanted, current] = [base, wanted, current].map(hunks::split);
     let mut steps = Vec::new();
     for side in [&wanted, &current] {
-        steps.extend(hunks::edits(&base, side).into_iter().map(|Edit { old, new }| (old, &side[new])));
+        for edit in hunks::edits(&base, side) {
+            let new_lines = &side[edit.new.clone()];
+            steps.push((edit, new_lines));
+        }
     }
-    steps.sort_by_key(|(old, _)| (old.start, old.end));
-    steps.dedup();
-    // Edits may touch, but two insertions at one point have no right order.
-    if steps.windows(2).any(|pair| pair[0].0.end > pair[1].0.start || pair[0].0 == pair[1].0) {
+    steps.sort_by_key(|(edit, _)| (edit.old.start, edit.old.end));
+    steps.dedup_by_key(|(edit, new_lines)| (edit.old.clone(), *new_lines));
+    if steps.windows(2).any(|pair| clash(&pair[0].0, &pair[1].0)) {
         return None;
     }
     let (mut lines, mut done) = (Vec::new(), 0);
-    for (old, new) in steps {
+    for (Edit { old, .. }, new) in steps {
         lines.extend(base[done..old.start].iter().chain(new).copied());
         done = old.end;
     }
@@ -60,7 +88,7 @@ fn merge_lines(base: &[u8], wanted: &[u8], current: &[u8]) -> Option<Vec<u8>> {
 
 const DRAFT_MARKER: &str = "<<<<<<< the draft\n";
 
-/// Like `merge`, but where the two sides clash, both stand between markers. Without a base, they
+/// Like `merge_unseen`, but where the two sides clash, both stand between markers. Without a base, they
 /// clash wherever they differ. `None` where they are not both plain text.
 pub fn marked(base: Option<&Node>, wanted: &Node, current: &Node) -> Option<Node> {
     let text = |node: &Node| match node {
@@ -104,7 +132,7 @@ fn favouring(base: &[u8], favoured: &[u8], other: &[u8]) -> Vec<u8> {
     let clashes = |edit: &Edit| {
         let nearby = own[own.partition_point(|each| each.old.end < edit.old.start)..].iter();
         let mut nearby = nearby.take_while(|each| each.old.start <= edit.old.end);
-        nearby.any(|each| each.old == edit.old || (each.old.start < edit.old.end && edit.old.start < each.old.end))
+        nearby.any(|each| compete(each, edit))
     };
     let others = hunks::edits(&base, &other).into_iter().filter(|edit| !clashes(edit));
     let mut steps: Vec<_> = others.map(|Edit { old, new }| (old, &other[new])).collect();
@@ -149,6 +177,21 @@ mod tests {
         assert_eq!(merged("a\nB\n", "a\nb\n", "a\nB!\n"), None);
         assert_eq!(merged("a\n", "a\nb\n", "a\nc\n"), None);
         assert_eq!(merged("a\nB\n", "a\nb", "a\nB\nmine\n"), None);
+    }
+
+    #[test]
+    fn two_authors_who_add_lines_at_one_place_conflict_even_if_one_edits_the_line_beside_it() {
+        let file = |text: &str| Node::file(0o644, text);
+        let base = file("a\nb\n");
+        let inserted = file("a\ntheirs\nb\n");
+        for grown in [file("A\nmine\nb\n"), file("a\nmine\nB\n")] {
+            assert_eq!(merge_unseen(&base, &inserted, &grown), None);
+            assert_eq!(merge_unseen(&base, &grown, &inserted), None);
+            assert!(merge(&base, &inserted, &grown).is_some());
+        }
+        assert_eq!(merge_unseen(&base, &inserted, &file("A\nb\n")), Some(file("A\ntheirs\nb\n")));
+        let expected = "<<<<<<< the draft\na\ntheirs\n=======\nA\nmine\n>>>>>>> the user\nb\n";
+        assert_eq!(marked(Some(&base), &inserted, &file("A\nmine\nb\n")), Some(file(expected)));
     }
 
     #[test]

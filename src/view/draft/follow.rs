@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::folder::DraftFolder;
 use super::stamp::{Stamp, written_at};
 use super::touched::{Entry, Fit, Touched};
-use crate::change::merge::merge;
+use crate::change::merge::merge_unseen;
 use crate::change::{Change, Node};
 use crate::view::apply::write_all;
 use crate::view::files::Tree;
@@ -137,5 +137,5 @@ impl Follower<'_> {
 /// The mode of a folder is not worth a conflict.
 fn merged(entry: &Entry, saved: &Node) -> Option<Node> {
     let is_about_a_mode = saved.is_folder() && (entry.base.is_folder() || entry.now.is_folder());
-    merge(&entry.base, &entry.now, saved).or_else(|| is_about_a_mode.then(|| entry.now.clone()))
+    merge_unseen(&entry.base, &entry.now, saved).or_else(|| is_about_a_mode.then(|| entry.now.clone()))
 }

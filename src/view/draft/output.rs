@@ -40,6 +40,10 @@ impl Output {
     /// Whether a change is recorded, but only summed up.
     pub fn is_quiet(&mut self, change: &Change) -> bool {
         let name = &change.path;
+        // A folder that is moved takes its bytecode along, which nobody wants to read or resolve.
+        if change.is_captured() && ignored::is_bytecode(name) {
+            return !self.is_tracked(name, change.is_folder_only());
+        }
         let is_dotenv = known::is_dotenv(&name.file_name().unwrap_or_default().to_string_lossy());
         let is_made = change.is_captured() && !change.after.is_absent() && ignored::has_output_ending(name);
         is_made && !is_dotenv && self.is_ignored(name, false) && !self.is_tracked(name, false)

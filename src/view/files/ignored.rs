@@ -114,6 +114,12 @@ pub fn may_be_work(name: &Path) -> bool {
     !name.ends_with(".git") && !is_made_by_tools(name) && !has_output_ending(name)
 }
 
+/// Whether it is Python's cache folder, or a compiled module in it.
+pub fn is_bytecode(name: &Path) -> bool {
+    let is_compiled = name.extension().is_some_and(|ending| ending == "pyc");
+    name.parent().filter(|_| is_compiled).unwrap_or(name).ends_with("__pycache__")
+}
+
 pub fn has_package_name(folder: &Path) -> bool {
     is_named(folder, PACKAGE_FOLDERS) || is_named(folder, &[".venv", "venv"])
 }
