@@ -37,9 +37,9 @@ fn hook(world: &World, name: &str, script: &str) {
 fn sign_with_ssh_key(world: &World) {
     world.sh(
         "mkdir -m 700 ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/signing
-        echo \"t@example.com $(cat ~/.ssh/signing.pub)\" > ~/signers
+        echo \"t@example.com $(cat ~/.ssh/signing.pub)\" > ~/.ssh/signers
         git config --global gpg.format ssh; git config --global commit.gpgsign true
-        git config --global gpg.ssh.allowedSignersFile ~/signers; git config --global user.signingkey '~/.ssh/signing'",
+        git config --global gpg.ssh.allowedSignersFile ~/.ssh/signers; git config --global user.signingkey '~/.ssh/signing'",
     );
 }
 
@@ -124,6 +124,21 @@ fn git_lfs_works_for_reads_scripts_and_commits() {
         assert_eq!(run.statuses(), "ok ok ok ok", "{level}: {told:?}");
         assert!(told[0].contains("+oid sha256") && told[2].starts_with("one"), "{level}: {told:?}");
         assert_eq!(world.sh("rm a.bin; git checkout -q a.bin; cat a.bin"), "two\n");
+    });
+}
+
+#[test]
+fn git_lfs_may_add_its_own_hooks_and_no_other() {
+    at_each_level(|world, level| {
+        repository(&world);
+        world.sh("git lfs install --skip-repo; git init -q --bare hub.git; echo hub.git > .git/info/exclude");
+        world.put(".gitattributes", "*.bin filter=lfs\n");
+        world.put("a.bin", "large\n");
+        world.put("plant.sh", "echo id > .git/hooks/pre-commit");
+        let lines = ["git add -A && git commit -qm Large; sh plant.sh", "git push file://$PWD/hub.git main"];
+        let told = approve(&world, &lines, &["git-lfs's hooks"]);
+        assert!(told[0].contains("took back") && !world.has(".git/hooks/pre-commit"), "{level}: {told:?}");
+        assert_eq!(world.sh("find hub.git/lfs/objects -type f -exec cat {} +"), "large\n", "{level}: {told:?}");
     });
 }
 
@@ -237,6 +252,27 @@ fn a_commit_is_signed_with_gpg() {
         let (run, told) = world.run([command("git commit -S --allow-empty -m x")], &SHELL);
         assert_eq!(run.statuses(), "ok", "{level}: {told:?}");
         world.sh("git verify-commit HEAD");
+    });
+}
+
+#[test]
+fn a_read_checks_signatures_of_both_kinds_and_cannot_make_one() {
+    at_each_level(|world, level| {
+        repository(&world);
+        let _keyring = Keyring(&world);
+        world.sh("gpg -q --batch --passphrase '' --quick-generate-key 'T <t@example.com>' ed25519 sign
+            git commit -qS --allow-empty -m Gpg");
+        sign_with_ssh_key(&world);
+        world.sh("git commit -q --allow-empty -m Ssh; git tag -s v1 -m One
+            git update-ref refs/heads/forged $(git cat-file commit HEAD | sed s/^Ssh/No/ | git hash-object -wt commit --stdin)");
+        let lines = ["git log --format='%G? %s'", "git tag -v v1", "git verify-commit forged"];
+        let (run, told) = world.run(lines.map(command), &["--mode", "read-only"]);
+        assert_eq!(run.statuses(), "ok ok failed", "{level}: {told:?}");
+        assert_has(&told[0], &["G Ssh\nG Gpg\nN Start"]);
+
+        world.put("sign.sh", "git commit-tree -m x -S HEAD^{tree}");
+        let (_, told) = world.run([command("git verify-commit HEAD && sh sign.sh")], &SHELL);
+        assert_has(&told[0], &["no grant for that"]);
     });
 }
 

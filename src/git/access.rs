@@ -1,5 +1,7 @@
 //! What one call's git may use and change, beyond `.git`'s ordinary content.
 
+use std::path::PathBuf;
+
 use super::address::SshAddress;
 use crate::text;
 
@@ -9,6 +11,8 @@ pub struct Access {
     pub signing: Option<Signing>,
     pub ssh: Option<Ssh>,
     pub credentials: Option<Credentials>,
+    /// They use nothing secret, so they are no grant.
+    pub verifiers: Verifiers,
 }
 
 /// One that runs outside the sandbox.
@@ -54,6 +58,20 @@ pub struct Credentials {
     pub helpers: Vec<Program>,
     /// All the `credential.*` settings, as `name=value`.
     pub settings: Vec<String>,
+}
+
+/// No question is asked before these run, so all of it comes from the user's own settings.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Verifiers {
+    pub gpg: Option<PathBuf>,
+    pub ssh: Option<SshVerifier>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SshVerifier {
+    pub program: PathBuf,
+    pub allowed_signers: PathBuf,
+    pub revoked_keys: Option<PathBuf>,
 }
 
 impl Signing {
@@ -123,6 +141,8 @@ impl Access {
 pub struct SettingsGrant {
     pub is_open: bool,
     pub named: Vec<NamedSetting>,
+    /// The folder of hooks is open too. Only those of git-lfs stay.
+    pub with_lfs_hooks: bool,
 }
 
 /// A change that a command spells out.
@@ -160,6 +180,7 @@ impl SettingsGrant {
         let mut named: Vec<_> = self.named.iter().map(|each| each.name.trim_end_matches('.')).collect();
         named.dedup();
         let also = if named.is_empty() { String::new() } else { format!(", and {}", text::list_some(named, 8)) };
-        self.is_open.then(|| format!("git's everyday settings{also}"))
+        let hooks = if self.with_lfs_hooks { ", and adding git-lfs's hooks" } else { "" };
+        self.is_open.then(|| format!("git's everyday settings{also}{hooks}"))
     }
 }

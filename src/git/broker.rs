@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::access::Access;
 use super::errand::{Errand, Reply, Request, refusal};
 use super::logins::Asker;
-use super::{credentials, signer, ssh};
+use super::{credentials, signer, ssh, verifier};
 use crate::redact::Redactor;
 use crate::sandbox::handles::receive_descriptors;
 use crate::sandbox::spawner::as_line;
@@ -73,6 +73,9 @@ impl Broker {
         match (serde_json::from_str(&line)?, &self.access) {
             (Request::Sign { content, key }, Access { signing: Some(signing), .. }) => {
                 signer::sign(&errand, signing, &content, &key)
+            }
+            (Request::Verify { arguments, signature, content }, access) => {
+                verifier::verify(&errand, &access.verifiers, &arguments, &signature, &content)
             }
             (Request::Ssh { arguments, protocol }, Access { ssh: Some(granted), .. }) => {
                 ssh::connect(&errand, granted, self.asker.as_ref(), &arguments, protocol, streams)

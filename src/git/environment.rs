@@ -35,8 +35,15 @@ pub fn use_stand_ins(environment: &mut Environment, access: &Access, belay: &Pat
         if signing.key_command.is_some() {
             add_setting(environment, "user.signingKey", "key::ssh-unknown");
         }
-        environment.push((SIGNER_VARIABLE.into(), signing.program.command.clone().into()));
+    } else {
+        if access.verifiers.gpg.is_some() {
+            add_setting(environment, "gpg.openpgp.program", belay);
+        }
+        if access.verifiers.ssh.is_some() {
+            add_setting(environment, "gpg.ssh.program", belay);
+        }
     }
+    environment.push((SIGNER_VARIABLE.into(), "1".into()));
     if access.ssh.is_some() {
         environment
             .retain(|(name, _)| !matches!(name.to_str(), Some("GIT_SSH" | "GIT_SSH_COMMAND" | "GIT_SSH_VARIANT")));

@@ -22,6 +22,11 @@ pub enum Request {
         content: Vec<u8>,
         key: String,
     },
+    Verify {
+        arguments: Vec<String>,
+        signature: Vec<u8>,
+        content: Vec<u8>,
+    },
     /// The stand-in's standard input and output come with it.
     Ssh {
         arguments: Vec<String>,

@@ -11,11 +11,13 @@ pub mod config;
 mod credentials;
 mod environment;
 mod errand;
+pub mod lfs;
 pub mod logins;
 mod setup;
 mod signer;
 mod ssh;
 pub mod stand_in;
+pub mod verifier;
 
 pub use access::{Access, Credentials, Login, NamedSetting, SettingsGrant, Signing, SigningFormat, Ssh, Value};
 pub use address::Address;

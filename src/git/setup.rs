@@ -185,6 +185,12 @@ impl<'a> Setup<'a> {
         self.last(&[name]).map(|entry| entry.value.as_str())
     }
 
+    /// The file outside the project that this setting names, if the user's own settings have the last word on it.
+    pub fn users_file(&self, name: &str) -> Option<PathBuf> {
+        let entry = self.last(&[name]).filter(|entry| entry.author == Author::User)?;
+        Some(self.expanded(&entry.value)).filter(|file| file.is_absolute() && !self.is_in_project(file))
+    }
+
     pub fn is_on(&self, name: &str) -> bool {
         self.value(name).is_some_and(|value| !matches!(&*value.to_lowercase(), "" | "false" | "no" | "off" | "0"))
     }

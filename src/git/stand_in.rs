@@ -3,8 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use super::errand::{Reply, Request, refusal};
 use crate::sandbox::handles::{INHERITED_DESCRIPTOR, send_descriptors};
@@ -12,7 +11,7 @@ use crate::sandbox::spawner::as_line;
 
 pub(super) const AS_SSH: &str = "--internal-git-ssh";
 pub(super) const AS_HELPER: &str = "--internal-git-credential";
-/// Names the real signer. Git lets a signer have no argument of its own, so this also says that Belay is meant as one.
+/// Git lets a signer have no argument of its own, so this says that Belay is meant as one.
 pub(super) const SIGNER_VARIABLE: &str = "BELAY_GIT_SIGNER";
 /// How git's calls of a signer start, and none of Belay's own.
 const SIGNER_OPTIONS: [&str; 3] = ["-Y", "--status-fd", "--keyid-format"];
@@ -24,7 +23,8 @@ pub fn run_if_asked() -> Option<ExitCode> {
         AS_SSH => ask(&Request::Ssh { arguments: rest.into(), protocol: std::env::var("GIT_PROTOCOL").ok() }),
         AS_HELPER => be_helper(rest),
         _ if SIGNER_OPTIONS.iter().any(|option| first.starts_with(option)) => {
-            be_signer(&std::env::var(SIGNER_VARIABLE).ok()?, &arguments)
+            std::env::var_os(SIGNER_VARIABLE)?;
+            be_signer(&arguments)
         }
         _ => return None,
     };
@@ -47,7 +47,7 @@ fn be_helper(arguments: &[String]) -> io::Result<Reply> {
     if arguments == ["get"] { ask(&Request::Credential { description }) } else { Ok(Reply::default()) }
 }
 
-fn be_signer(real_signer: &str, arguments: &[String]) -> io::Result<Reply> {
+fn be_signer(arguments: &[String]) -> io::Result<Reply> {
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [.., "-bsau", key] => ask(&Request::Sign { content: read_input()?, key: key.to_string() }),
         ["-Y", "sign", .., file] => {
@@ -55,9 +55,16 @@ fn be_signer(real_signer: &str, arguments: &[String]) -> io::Result<Reply> {
             std::fs::write(format!("{file}.sig"), std::mem::take(&mut reply.output))?;
             Ok(reply)
         }
-        // Checking a signature takes no private key.
-        _ => Err(Command::new(real_signer).args(arguments).exec()),
+        // Git gives this one no input.
+        ["-Y", "find-principals", ..] => be_verifier(arguments, Vec::new()),
+        _ => be_verifier(arguments, read_input()?),
     }
+}
+
+fn be_verifier(arguments: &[String], content: Vec<u8>) -> io::Result<Reply> {
+    let naming = arguments.windows(2).find(|pair| pair[0] == "-s" || pair[0] == "--verify");
+    let signature = std::fs::read(&naming.ok_or_else(|| refusal("no signature was given to check"))?[1])?;
+    ask(&Request::Verify { arguments: arguments.into(), signature, content })
 }
 
 fn ask(request: &Request) -> io::Result<Reply> {

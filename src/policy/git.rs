@@ -5,7 +5,7 @@ use super::words::{has_option, is_in, operands};
 
 const READS: &str = "status diff log show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file merge-base \
     name-rev show-ref for-each-ref diff-tree diff-files diff-index check-ignore check-attr count-objects whatchanged cherry version \
-    show-branch range-diff check-mailmap check-ref-format var verify-pack annotate";
+    show-branch range-diff check-mailmap check-ref-format var verify-pack verify-commit verify-tag annotate";
 /// These rewrite files anywhere in the work tree.
 pub const WHOLE_TREE: &str = "stash switch merge rebase reset pull cherry-pick revert am";
 const REMOTE: &str = "push pull fetch clone ls-remote submodule lfs send-email";
@@ -27,6 +27,7 @@ pub fn classify(all: &[&str]) -> Class {
     let first = operands.first().copied();
     let lists = has_option(arguments, "l", &["list", "contains", "merged", "no-merged", "points-at"]);
     let reads = match verb {
+        "tag" if matches!(arguments, ["-v" | "--verify", ..]) => true,
         "branch" | "tag" => {
             let changes = has_option(
                 arguments,

@@ -43,6 +43,7 @@ impl WantedHost {
 #[derive(Default)]
 struct Wants<'a> {
     writes_settings: bool,
+    installs_lfs_hooks: bool,
     named_settings: Vec<(&'a Step, NamedSetting)>,
     access: Access,
     hosts: Vec<WantedHost>,
@@ -154,7 +155,8 @@ impl<'a> Wants<'a> {
     }
 
     fn take(&mut self, step: &'a Step, line: &GitLine, setup: &Setup, workspace: &Workspace) {
-        self.writes_settings |= line.may_write_settings();
+        self.installs_lfs_hooks |= line.may_install_lfs_hooks(setup);
+        self.writes_settings |= line.may_write_settings() || self.installs_lfs_hooks;
         self.named_settings.extend(line.named_settings(&workspace.home).into_iter().map(|setting| (step, setting)));
         if line.may_run_programs(setup) && !runs_a_program(step) {
             self.bystanders.push(step);
@@ -243,7 +245,8 @@ impl<'a> Wants<'a> {
         }
         if self.writes_settings {
             let named = self.named_settings.into_iter().map(|(_, setting)| setting).collect();
-            judgement.grants.git_settings = SettingsGrant { is_open: true, named };
+            judgement.grants.git_settings =
+                SettingsGrant { is_open: true, named, with_lfs_hooks: self.installs_lfs_hooks };
         }
         *judgement.grants.git_access = self.access;
     }

@@ -6,7 +6,7 @@ use super::command::Step;
 use super::git;
 use super::words::{has_option, is_in, operands};
 use crate::git::config::{GitConfig, normal_name};
-use crate::git::{Address, NamedSetting, Setup, Value};
+use crate::git::{Address, NamedSetting, Setup, Value, lfs};
 use crate::shell::Word;
 
 /// These write no setting, so `config` stays read-only for them and their hooks.
@@ -76,6 +76,10 @@ impl<'a> GitLine<'a> {
 
     pub fn may_write_settings(&self) -> bool {
         !is_in(LEAVE_SETTINGS, &self.verb)
+    }
+
+    pub fn may_install_lfs_hooks(&self, setup: &Setup) -> bool {
+        (self.verb == "lfs" || lfs::is_in_use(setup)) && lfs::lacks_hooks(setup)
     }
 
     pub fn may_run_programs(&self, setup: &Setup) -> bool {
@@ -263,8 +267,7 @@ fn default_remote<'a>(setup: &'a Setup, pushes: bool) -> &'a str {
 }
 
 fn fetches_on_demand(setup: &Setup) -> bool {
-    let has_lfs = setup.repository().is_some_and(|repository| repository.common_dir.join("lfs").exists());
-    has_lfs || !setup.each("remote", "promisor").is_empty()
+    lfs::is_in_use(setup) || !setup.each("remote", "promisor").is_empty()
 }
 
 /// Their addresses, from the settings and from `.gitmodules`.

@@ -18,7 +18,8 @@ pub struct Contained {
     pub environment: Vec<(OsString, OsString)>,
     confinement: Option<Confinement>,
     warnings: Vec<String>,
-    are_git_settings_open: bool,
+    /// Their names in a repository's folder.
+    open_git_controls: &'static [&'static str],
 }
 
 /// A spec, and all that it refers to.
@@ -42,13 +43,13 @@ impl Confinement {
     }
 }
 
-fn is_git_settings(path: &Path) -> bool {
-    (path.ends_with("config") || path.ends_with("config.worktree")) && path.with_file_name("HEAD").exists()
+fn is_git_control(path: &Path, names: &[&str]) -> bool {
+    names.iter().any(|name| path.ends_with(name)) && path.with_file_name("HEAD").exists()
 }
 
 impl Contained {
     pub(super) fn unconfined(environment: Vec<(OsString, OsString)>) -> Self {
-        Self { environment, confinement: None, warnings: Vec::new(), are_git_settings_open: false }
+        Self { environment, confinement: None, warnings: Vec::new(), open_git_controls: &[] }
     }
 
     pub(super) fn confined(
@@ -56,7 +57,7 @@ impl Contained {
         confinement: Confinement,
         warnings: Vec<String>,
     ) -> Self {
-        Self { environment, confinement: Some(confinement), warnings, are_git_settings_open: false }
+        Self { environment, confinement: Some(confinement), warnings, open_git_controls: &[] }
     }
 
     pub fn is_confined(&self) -> bool {
@@ -72,15 +73,14 @@ impl Contained {
     pub fn protect(&mut self, paths: Vec<PathBuf>) {
         if let Some(confinement) = &mut self.confinement {
             confinement.spec.protected.extend(paths);
-            if self.are_git_settings_open {
-                confinement.spec.protected.retain(|path| !is_git_settings(path));
-            }
+            confinement.spec.protected.retain(|path| !is_git_control(path, self.open_git_controls));
         }
     }
 
-    /// Lets git replace each repository's `config`. What it then holds is judged afterwards.
-    pub fn open_git_settings(&mut self) {
-        self.are_git_settings_open = true;
+    /// Lets git replace each repository's `config`, and perhaps add hooks. What they then hold is judged afterwards.
+    pub fn open_git_settings(&mut self, with_hooks: bool) {
+        self.open_git_controls =
+            if with_hooks { &["config", "config.worktree", "hooks"] } else { &["config", "config.worktree"] };
         self.protect(Vec::new());
     }
 

@@ -338,8 +338,8 @@ impl View {
 
     fn prepare_now(&self, request: ProcessRequest, cancel: &CancellationToken) -> Result<Process, PrepareError> {
         let ProcessRequest { cause, command, reach, mut grants, may_write, is_background, holds_check } = request;
-        if command.as_ref().is_some_and(|command| command.uses_git()) {
-            grants.read.extend(git_equipment::paths_to_read(self.workspace(), &grants));
+        if let Some(command) = command.as_ref().filter(|command| command.uses_git()) {
+            grants.read.extend(git_equipment::paths_to_read(self.workspace(), command, &grants));
         }
         if reach == Some(Reach::Project) && self.sandbox_level() == SandboxLevel::Full {
             for program in command.iter().flat_map(|command| command.programs()) {

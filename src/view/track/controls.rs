@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use super::git_folders::{self, Nested};
 use super::git_settings::{self, Owner};
 use crate::change::{Change, Node};
-use crate::git::NamedSetting;
+use crate::git::{NamedSetting, lfs};
 use crate::sandbox;
 use crate::view::files::Tree;
 
@@ -163,7 +163,9 @@ impl<'a> Judge<'a> {
         let text = after.content()?.bytes().ok()?;
         let is_allowed = match path.file_name()?.to_str()? {
             // A hook may source a file beside it, whatever its name.
-            _ if path.parent()?.ends_with("hooks") && !path.ends_with(".git") => false,
+            name if path.parent()?.ends_with("hooks") && name != ".git" => {
+                before.is_absent() && lfs::is_own_hook(name, &text)
+            }
             ".git" => {
                 let is_projects_own = workspace.tops().any(|top| top.join(".git") == workspace.absolute(path));
                 (before.is_absent() || !is_projects_own)
