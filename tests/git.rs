@@ -360,6 +360,42 @@ fn in_a_draft_only_the_approved_call_signs_and_pushes() {
     assert_eq!(run.statuses(), "denied");
 }
 
+#[test]
+fn a_clone_with_submodules_stays_whole_in_draft_mode() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    repository(&world);
+    remote_over_ssh(&world);
+    world.sh("git push -q hub:other main; git submodule -q add hub:other library
+        git commit -qm Library; git push -q origin main");
+    let model = Model::playing([command("git clone --recursive hub:mine copy")]);
+    let mut screen = wide_screen(&world, &model, "draft");
+    screen.answer("y approve");
+    screen.until(|| model.count() == 2);
+    assert!(world.has("copy/library/.git"), "{:?}", model.told());
+}
+
+#[test]
+fn the_pane_opens_the_whole_network_only_where_git_cannot_use_the_proxy() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for (line, opened) in [
+        ("git fetch https://example.invalid/a", "opens example.invalid:443"),
+        ("git fetch git://example.invalid/a", "opens the network"),
+        ("git -c http.proxy=proxy.invalid:3128 fetch https://example.invalid/a", "opens the network"),
+    ] {
+        let world = World::new();
+        repository(&world);
+        let model = Model::playing([command(line)]);
+        let screen = wide_screen(&world, &model, "ask");
+        screen.see(&["y approve", opened]);
+        assert_eq!(screen.text().contains("opens the network"), opened == "opens the network", "{line}");
+    }
+}
+
 /// Lists one branch to whoever has the password `walnut-77-orchard`. Returns its address.
 fn site() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -405,5 +441,8 @@ fn a_credential_helper_answers_for_the_remotes_site_alone() {
         assert_has(&told[0], &["password=[secret", "stopped the use of the credentials for https://example.invalid"]);
         assert!(!told[0].contains("walnut") && !told[0].contains("the-other-word"), "{level}");
         assert_eq!(world.get("../home/.git-credentials"), stored);
+
+        world.sh("rm ~/.git-credentials");
+        assert_has(&world.run([command("git ls-remote")], &flags).1[0], &["no helper knows a login", "after `!!`"]);
     });
 }

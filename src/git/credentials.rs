@@ -37,6 +37,12 @@ pub fn fill(errand: &Errand, credentials: &Credentials, description: &str, redac
     }
     command.args(["credential", "fill"]);
     let mut reply = errand.exchange(command, question.as_bytes())?;
+    if reply.errors.contains("terminal prompts disabled") {
+        reply.errors = format!(
+            "belay: no helper knows a login for {site}, and no terminal is here to ask for one. The user can run this \
+             command after `!!`.\n"
+        );
+    }
     let answer = String::from_utf8_lossy(&reply.output).into_owned();
     let password = field(&answer, "password").unwrap_or_default();
     redactor.learn(Known::value("GIT_PASSWORD", password));

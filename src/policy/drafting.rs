@@ -50,6 +50,10 @@ fn stays_in_draft(step: &Step, command: &Assessment) -> bool {
         "checkout" => names_paths || (arguments == operands && !operands.is_empty() && are_all_files()),
         _ => is_in(ON_FILES, verb),
     };
+    // A draft cannot hold the `.git` files of a clone's submodules.
+    if verb == "clone" && arguments.iter().any(|word| word.starts_with("--recurs")) {
+        return false;
+    }
     // From a subfolder, a stash would rewrite files of the work tree that are no part of the draft.
     is_in(APART, verb) || (is_on_files && step.outside.iter().all(|(_, writes)| !writes))
 }

@@ -47,6 +47,8 @@ struct Wants<'a> {
     named_settings: Vec<(&'a Step, NamedSetting)>,
     access: Access,
     hosts: Vec<WantedHost>,
+    /// Git would dial some host itself, which only the whole network allows.
+    avoids_proxy: bool,
     hooks: Vec<String>,
     /// The steps that run something other than git, and so share its grants.
     bystanders: Vec<&'a Step>,
@@ -84,6 +86,10 @@ pub fn add(rules: &Rules, command: &Assessment, judgement: &mut Judgement) {
         }
         hosts::follow_rules(&mut judgement.grants, rules);
     }
+    if wants.avoids_proxy && matches!(judgement.verdict, Verdict::Ask { .. }) {
+        judgement.grants.network = NetworkGrant::Open;
+        hosts::follow_rules(&mut judgement.grants, rules);
+    }
     let is_by_host = judgement.grants.network == NetworkGrant::Closed && rules.sees_connections;
     let mut missing = Vec::new();
     for wanted in wants.hosts.iter().filter(|each| (is_by_host || each.is_for_ssh) && each.denial(rules).is_none()) {
@@ -115,6 +121,18 @@ fn is_spelt_out(rules: &Rules, command: &Assessment, step: &Step) -> bool {
     patterns.filter(|pattern| !pattern.contains('*')).any(|pattern| {
         pattern == command.line.trim() || step.simple().is_some_and(|simple| patterns::allows(pattern, simple))
     })
+}
+
+/// Git's own protocol knows no proxy variable, and `http.proxy` overrules them. Loopback needs none.
+fn avoids_proxy(address: &str, setup: &Setup) -> bool {
+    let own_proxy = setup.value("http.proxy").filter(|_| address.starts_with("http"));
+    let dialled = match own_proxy {
+        Some("") => HostPort::of_url(address),
+        Some(proxy) if proxy.contains("://") => HostPort::of_url(proxy),
+        Some(proxy) => HostPort::of_url(&format!("http://{proxy}")),
+        None => HostPort::of_url(address).filter(|_| address.starts_with("git://")),
+    };
+    dialled.is_some_and(|host| host.host() != "localhost")
 }
 
 fn runs_a_program(step: &Step) -> bool {
@@ -171,6 +189,7 @@ impl<'a> Wants<'a> {
 
     fn reach(&mut self, reached: Reached, setup: &Setup) {
         let Reached { address, pushes, has_submodules, is_optional } = reached;
+        self.avoids_proxy |= !is_optional && avoids_proxy(&address, setup);
         let (host, is_for_ssh) = match Address::parse(&address) {
             Some(Address::Ssh(address)) => {
                 let host = address.host();
