@@ -125,7 +125,9 @@ fn the_bytecode_of_a_moved_folder_is_neither_listed_nor_a_conflict() {
         world.sh(mine);
         let patch = world.belay(&["diff"]).stdout;
         assert!(patch.contains("new/m.py") && !patch.contains("pyc"), "{patch}");
-        assert_succeeds(&world, &["apply"]);
+        let applied = world.belay(&["apply"]);
+        assert_eq!(applied.code, 0, "{}", applied.stderr);
+        assert_has(&applied.stderr, &["new/__pycache__", "(2 written, "]);
         assert_eq!(world.sh("find * -name '*.py'"), "new/m.py\n");
         assert_eq!(world.has("old"), mine != "true");
     }

@@ -244,13 +244,13 @@ impl ForkDiff {
         let mut remarks = Vec::new();
         if !names.is_empty() {
             let names = text::list_some(names.iter().map(|name| name.display()), 4);
-            let deletions = if *deleted > 0 { format!(", {deleted} deleted") } else { String::new() };
-            let files = text::count(*written, "file");
-            remarks.push(
-                Mark::Caution.says(format!(
-                    "build output is carried over, and cannot be reverted: {names} ({files}{deletions})"
-                )),
-            );
+            let counts = if *deleted == 0 {
+                text::count(*written, "file")
+            } else {
+                format!("{written} written, {deleted} deleted")
+            };
+            let words = format!("build output is carried over, and cannot be reverted: {names} ({counts})");
+            remarks.push(Mark::Caution.says(words));
         }
         remarks.extend(self.remark_on_repositories());
         remarks
@@ -272,7 +272,8 @@ impl ForkDiff {
     }
 
     fn sum_up(&self) -> BuildOutput {
-        let mut output = BuildOutput { written: self.quiet.len(), deleted: 0, names: Vec::new() };
+        let deleted = self.quiet.iter().filter(|change| change.after.is_absent()).count();
+        let mut output = BuildOutput { written: self.quiet.len() - deleted, deleted, names: Vec::new() };
         for Bulk { name, upper, .. } in &self.bulk {
             if let Some(upper) = upper {
                 tally(upper, &mut output);
