@@ -9,9 +9,6 @@ const F2: &str = "\x1bOQ";
 const DOWN: &str = "\x1b[B";
 
 /// `None` where the machine cannot have drafts.
-/// It types nothing, so the letters before and after it are not taken for a word.
-const UP: &str = "\x1b[A";
-
 fn world() -> Option<World> {
     if !has_sandbox("full") {
         return None;
@@ -352,7 +349,7 @@ fn what_was_dropped_stays_dropped_between_the_review_and_a_commits_question() {
     screen.say("commit it");
     screen.live("y approve");
     screen.see(&["1 hunk dropped"]);
-    screen.keys(&format!("}}X{UP}"));
+    screen.keys_apart("}X");
     screen.see(&["b.txt (2/2)", "hunk 1/1 · dropped"]);
     screen.answer("n deny");
     screen.until(|| !screen.text().contains("n deny"));
@@ -405,7 +402,7 @@ fn a_moved_file_takes_one_line_and_is_dropped_or_reverted_at_both_ends() {
     screen.live(APPLY);
     screen.keys("\x1b[F");
     screen.see(&["lib/two (4/4)"]);
-    screen.keys(&format!("X{UP}"));
+    screen.keys_apart("X");
     screen.until(|| screen.text().matches("dropped").count() == 2);
     screen.answer(APPLY);
     screen.see(&["Applied the draft"]);

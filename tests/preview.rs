@@ -49,7 +49,7 @@ fn deletions_come_first_and_parts_can_be_dropped() {
     let mut screen =
         previewed(&world, &Model::playing([command("rm -r zone; mkdir zone build; touch build/{1,2}; echo a > a")]));
     screen.see(&["D zone/precious", "ignored paths: 2 written"]);
-    screen.keys("X");
+    screen.keys_apart("X");
     screen.see(&["dropped"]);
     screen.answer("y approve");
     screen.see(&["Finished."]);
@@ -182,7 +182,7 @@ fn ignored_data_is_no_build_output() {
     assert!(run.statuses() == "denied denied" && world.tree() == before);
     let mut screen = world.screen(&Model::playing([command("mv data data_old; touch other")]), &[]);
     screen.see(&["150 deleted"]);
-    screen.keys(&format!("{}X", "}".repeat(310)));
+    screen.keys_apart(&format!("{}X", "}".repeat(310)));
     screen.see(&["dropped"]);
     screen.answer("y approve");
     screen.see(&["Finished."]);

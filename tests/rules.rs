@@ -54,7 +54,7 @@ fn several_calls_are_reviewed_and_approved_together() {
     screen.see(&["3 waiting"]);
     screen.answer("A all together");
     screen.see(&["3 under review together", "A a", "A b", "A c"]);
-    screen.keys("}X");
+    screen.keys_apart("}X");
     screen.see(&["dropped"]);
     screen.live("y approve");
     insta::assert_snapshot!("together", screen.snapshot());

@@ -88,6 +88,11 @@ impl Terminal {
         self.keys(&format!("{text}\r"));
     }
 
+    /// Ends with the up arrow, which types nothing, so that the next letter does not make a word with these.
+    pub fn keys_apart(&mut self, keys: &str) {
+        self.keys(&format!("{keys}\x1b[A"));
+    }
+
     pub fn paste(&mut self, text: &str) {
         self.keys(&format!("\x1b[200~{text}\x1b[201~"));
     }
