@@ -140,11 +140,13 @@ fn a_withheld_variable_is_named_when_code_reads_it_and_not_when_text_names_it() 
     world.env.insert("SHOP_TOKEN".into(), "a-long-private-value".into());
     world.put("quiet.py", "import os\nprint(os.getenv('SHOP_TOKEN', 'anonymous'))\n");
     world.put("quiet.sh", "test -n \"$SHOP_TOKEN\" || echo skipped\n");
+    world.put("nested.sh", "perl -e 'print $ENV{SHOP_TOKEN}'\n");
     world.put("own.py", "import os\nos.environ['SHOP_TOKEN'] = 'x'\nprint(os.environ['SHOP_TOKEN'])\n");
     world.sh("touch -d yesterday *");
     let cases = [
         ("python3 quiet.py", true),
         ("sh quiet.sh", true),
+        ("sh nested.sh", true),
         ("perl -e 'print $ENV{SHOP_TOKEN}'", true),
         ("env | grep SHOP_TOKEN", true),
         ("python3 own.py", false),

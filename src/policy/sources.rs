@@ -49,6 +49,8 @@ impl<'a> Sources<'a> {
         match script.and_then(|name| self.read(&step.folder.join(name))) {
             Some(code) if is_in(SHELLS, program) || code.lines().next().is_some_and(starts_a_shell) => {
                 self.shell_code += &format!("\n{code}");
+                // It may hand code to an interpreter, as in `node -e`.
+                self.other_code += &format!("\n{code}");
             }
             Some(code) => self.other_code += &format!("\n{code}"),
             None if is_interpreter => self.other_code += &format!("\n{}", self.command.line),
