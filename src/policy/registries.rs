@@ -1,7 +1,7 @@
 //! The hosts from which a package manager fetches, as its own settings name them.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -30,6 +30,7 @@ struct Manager {
     files: Vec<String>,
     replacing: String,
     adding: String,
+    mirrored: Vec<String>,
 }
 
 static MANAGERS: LazyLock<Vec<Manager>> = LazyLock::new(|| {
@@ -59,16 +60,32 @@ pub fn around(host: &HostPort, workspace: &Workspace) -> Option<Registries> {
 
 fn read_settings(path: &Path) -> Option<String> {
     path.metadata().ok().filter(|found| found.is_file() && found.len() <= MOST_SETTINGS_BYTES)?;
-    std::fs::read_to_string(path).ok()
+    let bytes = std::fs::read(path).ok()?;
+    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+}
+
+/// `None` for one that starts with a variable which is not set.
+fn path_of(file: &str, workspace: &Workspace) -> Option<PathBuf> {
+    if let Some(rest) = file.strip_prefix("~/") {
+        return Some(workspace.home.join(rest));
+    }
+    let Some(rest) = file.strip_prefix('$') else { return Some(workspace.absolute(file)) };
+    let (variable, below) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    Some(workspace.absolute(std::env::var(variable).ok()? + below))
+}
+
+/// Maven's sample settings are full of addresses in comments.
+fn without_xml_comments(settings: &str) -> String {
+    let mut pieces = settings.split("<!--");
+    let first = pieces.next();
+    first.into_iter().chain(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1))).collect()
 }
 
 impl Manager {
     /// All of them as one text, the weakest first.
     fn settings(&self, workspace: &Workspace) -> String {
         let mut texts = Vec::new();
-        for file in &self.files {
-            let path =
-                file.strip_prefix("~/").map_or_else(|| workspace.absolute(file), |rest| workspace.home.join(rest));
+        for path in self.files.iter().filter_map(|file| path_of(file, workspace)) {
             texts.extend(read_settings(&workspace.locate(&path).path()));
         }
         for (variable, key) in &self.variables {
@@ -79,6 +96,7 @@ impl Manager {
 
     /// In every format, an address follows its key with only punctuation or other addresses between.
     fn hosts(&self, settings: &str) -> Vec<HostPort> {
+        let settings = without_xml_comments(settings);
         let mut main = None;
         let mut further = Vec::new();
         let mut key = "";
@@ -97,7 +115,9 @@ impl Manager {
                 further.push(host);
             }
         }
-        let public: Vec<_> = self.public.iter().filter_map(|host| HostPort::new(host, 443)).collect();
+        let is_mirrored = self.mirrored.iter().any(|sign| settings.contains(sign));
+        let used = if is_mirrored { &[] } else { &self.public[..] };
+        let public: Vec<_> = used.iter().filter_map(|host| HostPort::new(host, 443)).collect();
         let mut hosts = main.filter(|main| !public.contains(main)).map_or(public, |main| vec![main]);
         for host in further {
             if !hosts.contains(&host) && hosts.len() < MOST_HOSTS {
@@ -132,6 +152,12 @@ mod tests {
             ),
             ("npm", "registry=https://a.example/\n@s:registry=https://b.example/", &["a.example:443", "b.example:443"]),
             ("Cargo", "[source.m]\nregistry = \"sparse+https://a.example/i/\"", &["a.example:443"]),
+            ("Bun", "[install]\nregistry = \"https://a.example\"", &["a.example:443"]),
+            (
+                "Maven",
+                "<!--\n<url>http://b.example</url> --><mirrorOf>*</mirrorOf><url>https://a.example/m</url>",
+                &["a.example:443"],
+            ),
         ] {
             assert_eq!(hosts(name, settings), wanted, "{settings}");
         }

@@ -118,6 +118,15 @@ fn a_package_managers_hosts_are_offered_together_and_those_flags_are_enough() {
 }
 
 #[test]
+fn a_registry_is_read_from_a_file_that_a_variable_names_however_it_was_saved() {
+    let Some(mut world) = world() else { return };
+    world.put("../outside/npmrc", b"\xef\xbb\xbfregistry=https://a.example/\r\n; caf\xe9\r\n");
+    world.env.insert("NPM_CONFIG_USERCONFIG".into(), world.outside.join("npmrc").into());
+    let explained = world.belay(&["explain", "--json", "npm ci"]).lines().remove(0);
+    assert_eq!(explained["flags"], "--allow 'run_command(npm ci)' --allow 'connect(a.example:443)'");
+}
+
+#[test]
 fn nothing_is_blamed_on_the_network_unless_something_was_refused() {
     at_each_level(|world, level| {
         let mut lines = vec!["python3 -c 'import nosuchmodule'".to_owned()];
