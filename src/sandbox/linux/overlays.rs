@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{IFlags, Mode, OFlags};
 use rustix::mount::{self, FsPickFlags, MountFlags, OpenTreeFlags};
 
 use super::doing::Doing;
@@ -20,6 +20,7 @@ pub fn mount(folders: &LayerFolders) -> io::Result<OwnedFd> {
     let lower = File::open(&folders.lower)?;
     let upper = File::open(&folders.upper)?;
     let work = File::open(&folders.work)?;
+    let _ = spread(&work);
     // The folders go by number, because their names could hold the options' own punctuation.
     let options = CString::new(format!(
         "lowerdir=/proc/self/fd/{},upperdir=/proc/self/fd/{},workdir=/proc/self/fd/{},userxattr,volatile",
@@ -33,6 +34,12 @@ pub fn mount(folders: &LayerFolders) -> io::Result<OwnedFd> {
     // With an unusable work folder, the kernel mounts it read-only and reports success. A remount then fails.
     refresh(&top)?;
     Ok(top)
+}
+
+/// Each file that is copied up is made in the work folder. This hint gives that a part of the disk of its own: beside
+/// many files that were just deleted, ext4 without a journal takes a millisecond to find a place for each.
+fn spread(work: &File) -> io::Result<()> {
+    Ok(rustix::fs::ioctl_setflags(work, rustix::fs::ioctl_getflags(work)? | IFlags::TOPDIR)?)
 }
 
 /// Returns a clone of the layer's mount, yet to be attached. It leaves the caller in the holder's namespace,

@@ -21,7 +21,7 @@ use crate::view::track::controls::changed_at;
 use crate::workspace::Workspace;
 
 const LAYERS: &str = "layers";
-/// Says whose doing a change is that the record does not have yet. It is empty while there can be none.
+/// Says whose doing a change is that the record does not have yet. Its first line is empty while there can be none.
 const RUNNING: &str = "running";
 const INSTALLED: &str = "installed";
 /// The command lines of its checks, so that a later Belay can run them again.
@@ -76,7 +76,7 @@ impl DraftFolder {
     /// Without opening it. One that holds no work is removed when its session closes.
     pub fn may_hold_work(&self) -> bool {
         let has_bytes = |name| self.0.join(name).metadata().is_ok_and(|found| found.len() > 0);
-        self.0.exists() && [CHANGES, RUNNING, INSTALLED].into_iter().any(has_bytes)
+        self.0.exists() && (has_bytes(CHANGES) || has_bytes(INSTALLED) || self.running().is_some())
     }
 
     /// Makes the layer's folder, unless it is there.
@@ -114,21 +114,28 @@ impl DraftFolder {
     /// Returns the time, by the file system's clock.
     pub fn note_running(&self, cause: &Cause) -> io::Result<SystemTime> {
         fault::point()?;
-        // Cutting a file to nothing makes some file systems write it out at once, so it is overwritten.
-        let mut file = File::options().write(true).create(true).truncate(false).open(self.0.join(RUNNING))?;
-        writeln!(file, "{}", serde_json::to_string(&Running { cause: cause.clone(), boot: boot() })?)?;
-        Ok(changed_at(&file.metadata()?))
+        self.overwrite_running(serde_json::to_string(&Running { cause: cause.clone(), boot: boot() })?)
     }
 
     pub fn note_idle(&self) {
-        let _ = fs::remove_file(self.0.join(RUNNING));
+        let _ = self.overwrite_running(String::new());
+    }
+
+    /// Making a file, or cutting one to nothing, takes some file systems a tenth of a short command's time.
+    fn overwrite_running(&self, line: String) -> io::Result<SystemTime> {
+        let mut file = File::options().write(true).create(true).truncate(false).open(self.0.join(RUNNING))?;
+        file.write_all((line + "\n").as_bytes())?;
+        Ok(changed_at(&file.metadata()?))
+    }
+
+    fn running(&self) -> Option<Running> {
+        serde_json::from_str(fs::read_to_string(self.0.join(RUNNING)).ok()?.lines().next()?).ok()
     }
 
     /// The command that a kill cut short, and since when its changes are unrecorded.
     pub fn interrupted(&self) -> Option<(Cause, SystemTime)> {
-        let path = self.0.join(RUNNING);
-        let running: Running = serde_json::from_str(fs::read_to_string(&path).ok()?.lines().next()?).ok()?;
-        (running.boot == boot()).then_some((running.cause, changed_at(&path.metadata().ok()?)))
+        let running = self.running().filter(|running| running.boot == boot())?;
+        Some((running.cause, changed_at(&self.0.join(RUNNING).metadata().ok()?)))
     }
 
     pub fn note_install(&self) -> io::Result<()> {
