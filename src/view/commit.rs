@@ -3,8 +3,9 @@
 //! Everything here blocks. Where several locks are held, the order is: observer, draft, record, checks.
 //! The observer's lock is held for each whole step, and that of a draft before its parent's.
 
+mod standing;
+
 use std::collections::{BTreeMap, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,15 +16,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::apply::restore::{Resolve, restore};
 use super::apply::{self, ApplyError, Reverted, choose, revert};
-use super::checks::{CheckResult, CheckResults, Checks, OwnWrites};
+use super::checks::{Checks, OwnWrites};
 use super::draft::DraftTracker;
-use super::files::{Tree, ignored};
+use super::files::Tree;
 use super::fork_diff::{ForkDiff, ForkPoint};
 use super::guard::{self, Authorship};
 use super::secrets::Secrets;
 use super::store::{Cause, Record, Undoable};
-use super::track::{Alarm, Observed, Observer, Uncovered, Writer, WriterId};
-use super::undercut::Surroundings;
+use super::track::{Observed, Observer, Uncovered, Writer, WriterId};
 use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::{self, Change, ContentId, Node};
 use crate::policy::Assessment;
@@ -298,25 +298,6 @@ impl Contents {
         }
     }
 
-    fn add_checks(&self, observer: &Observer, checked: CheckResults, committed: &Committed, digest: Option<u64>) {
-        let digest = digest.filter(|_| committed.taken_back.is_none());
-        let Evidence { checks, check_outputs, .. } = &mut *self.evidence.lock();
-        let own_writes = checked.own_writes.clone();
-        let tracker = observer.tracker();
-        let around = Surroundings { tree: &self.tree, tracker, committed, own_writes, outputs: check_outputs };
-        checks.add(checked, |result| digest.filter(|_| !around.undercuts(result)));
-        let outputs = around.new_outputs();
-        check_outputs.extend(outputs);
-    }
-
-    /// `saves` is the digest of the user's files from before the checks began.
-    fn add_draft_checks(&self, checked: CheckResults, committed: &Committed, saves: Option<u64>) {
-        let Some(mut draft) = self.draft().filter(|_| !checked.results.is_empty()) else { return };
-        let digest = saves.filter(|_| committed.taken_back.is_none()).map(|saves| saves ^ draft.digest());
-        let digest_of = |result: &CheckResult| digest.filter(|_| !draft.undercuts(result, &committed.changes));
-        self.shared_evidence().checks.add(checked, digest_of);
-    }
-
     /// Registers a process that is about to start, and protects what it could destroy for good.
     /// `None` in a fork, where there is nothing to watch.
     pub fn start(
@@ -343,11 +324,6 @@ impl Contents {
         observer.start(writer, &mut self.record.lock()).map(Some)
     }
 
-    /// Only a check has a use for this, so it waits for the first.
-    pub fn watch_dependencies(&self) {
-        self.keeper().observer.lock().watch_dependencies();
-    }
-
     /// From now on, the user works beside the background commands.
     pub fn detach(&self) {
         self.observer.lock().detach();
@@ -367,42 +343,6 @@ impl Contents {
             self.events.notify(Notice::TooBigToCover);
         }
         scanned
-    }
-
-    /// Equal for equal files. `None` where the files could not be looked at.
-    fn digest(&self, observer: &mut Observer, cancel: &CancellationToken) -> Option<u64> {
-        let digest = match &self.base {
-            Base::Direct => self.cover(observer, cancel).ok().map(|()| observer.digest())?,
-            Base::Fork { parent, .. } => parent.current_digest(cancel)?,
-            Base::Draft { tracker, .. } => return Some(self.saves_digest(observer, cancel)? ^ tracker.lock().digest()),
-        };
-        Some(self.with_own_writes(observer, digest))
-    }
-
-    /// The tracker does not look into build folders, but an edit there counts all the same.
-    fn with_own_writes(&self, observer: &Observer, mut digest: u64) -> u64 {
-        let evidence = self.evidence.lock();
-        for (name, (first, last)) in &evidence.written {
-            if first != last && !observer.covers(name) && !ignored::has_output_ending(name) {
-                digest ^= BuildHasherDefault::<DefaultHasher>::new().hash_one((name, last));
-            }
-        }
-        digest.wrapping_add(evidence.unwatched_processes)
-    }
-
-    /// Of the user's files under a draft, which has taken them all in by then.
-    fn saves_digest(&self, observer: &mut Observer, cancel: &CancellationToken) -> Option<u64> {
-        let digest = self.keeper().current_digest(cancel);
-        self.follow(observer);
-        digest
-    }
-
-    /// What a check that is about to start is held against, where its own command is not watched for that.
-    pub fn digest_before_check(&self, may_write: bool, cancel: &CancellationToken) -> Option<u64> {
-        if self.is_draft() {
-            return self.saves_digest(&mut self.observer.lock(), cancel);
-        }
-        if may_write { None } else { self.current_digest(cancel) }
     }
 
     /// Makes a draft show all that the user has saved.
@@ -427,18 +367,6 @@ impl Contents {
         done
     }
 
-    /// `None` where no check has run, so that nothing is scanned for it.
-    pub fn digest_if_checked(&self) -> Option<u64> {
-        let has_checks = !self.shared_evidence().checks.is_empty();
-        has_checks.then(|| self.current_digest(&CancellationToken::new()))?
-    }
-
-    /// The files are now what a draft with this digest was, so its checks hold for them.
-    pub fn carry_checks(&self, old: u64) {
-        let new = self.current_digest(&CancellationToken::new());
-        self.evidence.lock().checks.rename_digest(old, new);
-    }
-
     /// Makes a build take these files for changed.
     pub fn mark_as_new(&self, names: &[PathBuf]) {
         for name in names {
@@ -446,48 +374,8 @@ impl Contents {
         }
     }
 
-    pub fn current_digest(&self, cancel: &CancellationToken) -> Option<u64> {
-        let observer = &mut *self.observer.lock();
-        self.take_in(observer);
-        self.digest(observer, cancel)
-    }
-
-    /// The checks, held against the files as they are now. The status bar hears when their standing changes.
-    pub fn checks(&self) -> Checks {
-        if self.shared_evidence().checks.is_empty() {
-            return Checks::default();
-        }
-        let observer = &mut *self.observer.lock();
-        self.take_in(observer);
-        // Without a scan no check has a digest, so there is nothing to scan for.
-        let has_digests = !matches!(self.base, Base::Direct) || observer.is_scanned();
-        let digest = has_digests.then(|| self.digest(observer, &CancellationToken::new())).flatten();
-        let mut evidence = self.shared_evidence();
-        evidence.checks.set_digest(digest);
-        let standing = evidence.checks.standing();
-        if std::mem::replace(&mut evidence.standing, standing) != standing {
-            self.events.emit(Event::Standing(standing));
-        }
-        evidence.checks.clone()
-    }
-
-    pub fn start_task(&self) {
-        self.shared_evidence().checks.start_task();
-    }
-
     pub fn taken_back_in_background(&self) -> Vec<TakenBack> {
         self.shared_evidence().taken_back.clone()
-    }
-
-    /// For while no task runs. `None` where no save could change the checks' standing.
-    pub fn alarm(&self) -> Option<Alarm> {
-        let mut observer = self.keeper().observer.lock();
-        observer.note_time_has_passed();
-        let evidence = self.shared_evidence();
-        // Looking at every file again and again is worth it only to withdraw a pass.
-        let is_worth_it =
-            |alarm: &Alarm| matches!(alarm, Alarm::WhenReadable(_)) || evidence.standing == Standing::Verified;
-        (!evidence.checks.is_empty()).then(|| observer.alarm()).filter(is_worth_it)
     }
 
     /// What the user should know from the start.

@@ -1,5 +1,7 @@
 //! A view, as async code uses it. Whatever may wait for the disk runs off the async worker.
 
+pub mod process;
+
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,22 +18,18 @@ use super::commit::{Base, Contents};
 use super::draft::{DraftFolder, DraftTracker};
 use super::files::Tree;
 use super::fork_diff::{ForkDiff, ForkPoint, Written};
-use super::git_equipment;
-use super::hints::{self, Printed};
 use super::secrets::Secrets;
 use super::store::{Cause, Record, quota};
 use super::track::controls::changed_at;
-use super::track::{Alarm, Observer, Peers, Uncovered, Writer, WriterId};
+use super::track::{Alarm, Observer, Peers, Uncovered};
 use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::Change;
 use crate::config::Config;
-use crate::git::logins::LoginQuestions;
 use crate::policy::Assessment;
-use crate::process::{Launch, Output, Outputs, Started, Warden, Wardens};
+use crate::process::{Output, Outputs, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
 use crate::redact::Redactor;
-use crate::sandbox::network::Watch;
-use crate::sandbox::{self, Compartment, Contained, Grants, Hint, Reach, Sandbox};
+use crate::sandbox::{self, Compartment, Sandbox};
 use crate::workspace::{Mount, Workspace};
 
 /// Runs `work` on a thread that may wait. A panic there is a panic here.
@@ -59,47 +57,6 @@ pub struct View {
     write_lock: Arc<Mutex<()>>,
     events: Events,
     quota: u64,
-}
-
-/// What is about to run in a view, or to work on its files from elsewhere.
-pub struct ProcessRequest {
-    pub cause: Cause,
-    pub command: Option<Arc<Assessment>>,
-    /// `None` for a server, which Belay neither starts for the call nor contains.
-    pub reach: Option<Reach>,
-    pub grants: Grants,
-    pub may_write: bool,
-    pub is_background: bool,
-    pub holds_check: bool,
-}
-
-/// From just before a process starts until what it changed is committed.
-pub struct Process {
-    contained: Contained,
-    /// It enters the sandbox while the baseline is made durable.
-    warden: parking_lot::Mutex<Option<Warden>>,
-    login_questions: parking_lot::Mutex<Option<LoginQuestions>>,
-    command: Option<Arc<Assessment>>,
-    writer: Option<WriterId>,
-    may_write: bool,
-    /// For checks that cannot write.
-    digest_before: Option<u64>,
-    _write_lock: Option<OwnedMutexGuard<()>>,
-}
-
-impl Process {
-    pub fn take_login_questions(&self) -> Option<LoginQuestions> {
-        self.login_questions.lock().take()
-    }
-
-    pub fn watch(&self, is_published: bool) -> Option<Watch> {
-        self.contained.watch(is_published)
-    }
-
-    /// Words for the model, if the sandbox is the likely cause of what the output shows.
-    pub fn blame(&self, output: &str, has_failed: bool) -> Option<String> {
-        self.contained.blame(output, has_failed)
-    }
 }
 
 impl View {
@@ -323,105 +280,6 @@ impl View {
         Some(committed.reverted)
     }
 
-    /// Contains the process and, if it may write, makes sure that what it changes can be taken back.
-    pub async fn prepare(&self, request: ProcessRequest, cancel: &CancellationToken) -> Result<Process, PrepareError> {
-        let mut write_lock = None;
-        if request.may_write {
-            write_lock = Some(self.write_lock.clone().lock_owned().await);
-        }
-        let is_background = request.is_background;
-        let view = self.clone();
-        let cancel = cancel.clone();
-        let process = blocking(move || view.prepare_now(request, &cancel)).await?;
-        Ok(Process { _write_lock: write_lock.filter(|_| !is_background), ..process })
-    }
-
-    fn prepare_now(&self, request: ProcessRequest, cancel: &CancellationToken) -> Result<Process, PrepareError> {
-        let ProcessRequest { cause, command, reach, mut grants, may_write, is_background, holds_check } = request;
-        if let Some(command) = command.as_ref().filter(|command| command.uses_git()) {
-            grants.read.extend(git_equipment::paths_to_read(self.workspace(), command, &grants));
-        }
-        if reach == Some(Reach::Project) && self.sandbox_level() == SandboxLevel::Full {
-            for program in command.iter().flat_map(|command| command.programs()) {
-                sandbox::make_cache_for(program, &self.workspace().home);
-            }
-        }
-        let mut contained = match reach {
-            Some(reach) => self.compartment.contain(self.workspace(), reach, &grants).map_err(PrepareError::Sandbox)?,
-            None => self.sandbox.uncontained(),
-        };
-        let mut login_questions = None;
-        if let Some(command) = &command {
-            login_questions = git_equipment::fit(&mut contained, self.workspace(), command, &grants, self.redactor())
-                .map_err(PrepareError::Sandbox)?;
-        }
-        for warning in contained.warnings() {
-            self.events.notify(Notice::SandboxFault(warning.clone()));
-        }
-        let digest_before = holds_check.then(|| self.contents.digest_before_check(may_write, cancel)).flatten();
-        let mut warden = None;
-        let mut brief = |contained: &Contained| {
-            if reach.is_some() && warden.is_none() {
-                warden = self.wardens.brief(self.workspace().project(), contained);
-            }
-        };
-        let mut id = None;
-        if may_write {
-            let is_confined = contained.is_confined();
-            let writer = Writer {
-                cause,
-                command: command.clone(),
-                is_background,
-                is_confined,
-                may_write_git: grants.git,
-                named_settings: grants.git_settings.named,
-                guarded: Vec::new(),
-            };
-            id = self.contents.start(writer, &mut contained, &mut brief, cancel).map_err(PrepareError::Record)?;
-        }
-        brief(&contained);
-        if holds_check {
-            self.contents.watch_dependencies();
-        }
-        Ok(Process {
-            contained,
-            warden: warden.into(),
-            login_questions: login_questions.into(),
-            command,
-            writer: id,
-            may_write,
-            digest_before,
-            _write_lock: None,
-        })
-    }
-
-    pub async fn start(&self, process: &Process, launch: Launch) -> io::Result<Started> {
-        let briefed = process.warden.lock().take();
-        let started = Wardens::start(briefed, launch, self.workspace().project(), &process.contained).await?;
-        self.wardens.expect_another(&process.contained);
-        Ok(started)
-    }
-
-    /// What the process was kept from, as far as its output shows. It looks at a few paths.
-    pub fn hints(&self, process: &Process, printed: Printed) -> Vec<Hint> {
-        hints::find(&self.sandbox, &process.contained, process.command.as_deref(), self.workspace(), printed)
-    }
-
-    /// The process has ended, with these checks in it.
-    pub async fn commit_process(
-        &self,
-        process: Process,
-        checks: CheckResults,
-        cancel: &CancellationToken,
-    ) -> Committed {
-        let mut committed = Committed::default();
-        if process.may_write || !checks.results.is_empty() {
-            let work = Work::Process { writer: process.writer, digest_before: process.digest_before, checks };
-            committed = self.commit(work, cancel).await.unwrap_or_default();
-        }
-        committed
-    }
-
     async fn commit(&self, work: Work, cancel: &CancellationToken) -> Result<Committed, CommitError> {
         let cancel = cancel.clone();
         self.with_contents(move |contents| contents.commit(work, &cancel)).await
@@ -509,12 +367,4 @@ impl View {
     pub(super) fn contents(&self) -> &Contents {
         &self.contents
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum PrepareError {
-    #[error("It could not be started: {0}.")]
-    Sandbox(io::Error),
-    #[error("Not run, because its changes could not be recorded: {0}.")]
-    Record(io::Error),
 }

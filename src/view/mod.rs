@@ -40,7 +40,8 @@ pub use draft::{DraftFolder, Staged, peek as peek_draft, sessions_with_draft_fol
 pub use drafting::{Draft, NotApplied, Review};
 pub use files::{Tree, new_file_mode};
 pub use fork_diff::ForkDiff;
-pub use handle::{Process, ProcessRequest, View, blocking};
+pub use handle::process::{Process, ProcessRequest};
+pub use handle::{View, blocking};
 pub use hints::Printed;
 pub use secrets::redactor_for;
 pub use store::{Cause, Record, Undoable, quota};

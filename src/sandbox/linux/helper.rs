@@ -203,7 +203,6 @@ fn new_socket(address: IpAddr, transport: Transport, made: &mut Handles) -> io::
     Ok(made.add(&shared(rustix::net::socket(family, kind, None)?)))
 }
 
-/// Takes the steps that a warden would.
 /// Takes the steps that a warden would. Belay's start waits for this, so the mounts are tried beside the network.
 fn try_isolation(tmp: PathBuf, made: &mut Handles) -> io::Result<Handle> {
     let (verdicts, mut channel) = io::pipe()?;
