@@ -100,3 +100,59 @@ fn a_write_that_cannot_be_recorded_first_does_not_happen() {
     assert_eq!((run.statuses(), world.get("big") == numbered(150_000)), ("failed".into(), true));
     assert_has(&told[0], &["store_quota_mb"]);
 }
+
+#[test]
+fn several_edits_are_made_in_order_and_all_or_none() {
+    let world = World::new();
+    world.put("a", "one\r\ntwo\r\ntwo\r\n");
+    let edits = |list: serde_json::Value| call("edit_file", json!({"path": "a", "edits": list, "old_text": ""}));
+    let script = [
+        edits(json!([{"old_text": "one", "new_text": "1"}, {"old_text": "two", "new_text": "2"}])),
+        edits(json!([
+            {"old_text": "two", "new_text": "2", "replace_all": true},
+            {"old_text": "one\n2", "new_text": "1\n2"},
+        ])),
+        call(
+            "edit_file",
+            json!({"path": "a", "old_text": "1", "new_text": "x", "edits": [{"old_text": "1", "new_text": "y"}]}),
+        ),
+        call("edit_file", json!({"path": "a", "old_text": "1"})),
+    ];
+    let (run, told) = world.run(script, &[]);
+    assert_eq!((run.statuses(), world.get("a")), ("invalid ok invalid invalid".into(), "1\r\n2\r\n2\r\n".into()));
+    assert_has(&told[0], &["No edit was made", "number 2 of 2", "lines 2"]);
+    assert_has(&told[3], &["`new_text` is required"]);
+}
+
+#[test]
+fn a_search_shows_lines_around_a_match_or_only_the_files() {
+    let world = World::new();
+    world.put("a", "1\nneedle\n3\nneedle\n5\n6\n7\nneedle\n");
+    world.put("b", "needle\n");
+    let script = [
+        call("search", json!({"pattern": "needle", "context": 1})),
+        call("search", json!({"pattern": "needle", "files_only": true})),
+    ];
+    let told = world.run(script, &[]).1;
+    assert_eq!(told[0].trim(), "a-1-1\na:2:needle\na-3-3\na:4:needle\na-5-5\n--\na-7-7\na:8:needle\n--\nb:1:needle");
+    assert_eq!(told[1].trim(), "a\nb");
+}
+
+#[test]
+fn finding_nothing_names_what_was_skipped_and_naming_that_looks_into_it() {
+    let world = World::new();
+    let search = |path: &str| call("search", json!({"pattern": "needle", "path": path}));
+    assert!(!world.run([search(".")], &[]).1[0].contains("gnored"));
+
+    world.put(".gitignore", "node_modules/\ndist/\n");
+    world.put("node_modules/pkg/dist/a.js", "needle\n");
+    world.put("env/.gitignore", "*\n");
+    world.put("env/lib/b.py", "needle\n");
+    let script =
+        [search("."), call("list_files", json!({"glob": "*.js"})), search("node_modules/pkg"), search("env/lib")];
+    let told = world.run(script, &[]).1;
+    assert_has(&told[0], &["No match.", "Skipped as ignored: node_modules/", "env/lib/"]);
+    assert_has(&told[1], &["No file matches.", "node_modules/"]);
+    assert_has(&told[2], &["node_modules/pkg/dist/a.js:1:needle"]);
+    assert_has(&told[3], &["env/lib/b.py:1:needle"]);
+}

@@ -19,6 +19,7 @@ mod network;
 mod picture;
 mod preview;
 mod providers;
+mod reach;
 mod reading;
 mod record;
 mod revert_list;

@@ -34,7 +34,7 @@ impl Agent {
         let config = &services.config;
         let mode = services.policy.mode();
         let instructions =
-            instructions::at_start(config, views.current(), mode, replay.instructions.as_deref(), notices);
+            instructions::at_start(config, views.current(), &services.policy, replay.instructions.as_deref(), notices);
         let window = Window::new(listed_window(&model));
         let mut conversation =
             Conversation::new(services.journal.clone(), events.redactor().clone(), instructions, window, replay);
@@ -42,7 +42,7 @@ impl Agent {
         let inbox = Arc::<Inbox>::default();
         if replay.instructions.is_some() {
             // The earlier instructions may name another mode or budget.
-            inbox.add_note(instructions::limits(config, mode));
+            inbox.add_note(instructions::limits(config, &services.policy));
         }
         for note in replay.notes.drain(..) {
             inbox.add_note(note);
@@ -141,7 +141,7 @@ impl Agent {
         };
         self.conversation.rewind(&mut replay);
         self.show_context();
-        self.inbox.add_note(instructions::limits(&self.services.config, self.services.policy.mode()));
+        self.inbox.add_note(instructions::limits(&self.services.config, &self.services.policy));
         if !changed_since.is_empty() {
             self.inbox.add_note("The user went back in the conversation. Files may differ from what you last saw.");
         }

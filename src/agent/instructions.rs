@@ -6,12 +6,19 @@ use std::time::SystemTime;
 
 use super::guides;
 use crate::config::Config;
+use crate::policy::Policy;
 use crate::protocol::{Mode, Notice};
 use crate::text;
 use crate::view::{Tree, View};
 
 /// They stay the same for the whole session. A resumed one keeps `earlier`, unless the guidance has changed.
-pub fn at_start(config: &Config, view: &View, mode: Mode, earlier: Option<&str>, notices: &mut Vec<Notice>) -> String {
+pub fn at_start(
+    config: &Config,
+    view: &View,
+    policy: &Policy,
+    earlier: Option<&str>,
+    notices: &mut Vec<Notice>,
+) -> String {
     let workspace = view.workspace();
     let mut prompt = include_str!("../../assets/prompts/system.md").to_owned();
     for guide in guides::at_start(&config.dirs, view.tree(), notices) {
@@ -30,7 +37,7 @@ pub fn at_start(config: &Config, view: &View, mode: Mode, earlier: Option<&str>,
         let folders = text::list_some(workspace.further.iter().map(|path| path.display()), 10);
         let _ = write!(prompt, "\nAlso open to you: {folders}");
     }
-    format!("{prompt}\n{}", limits(config, mode))
+    format!("{prompt}\n{}", limits(config, policy))
 }
 
 fn top_level(tree: &Tree) -> String {
@@ -46,30 +53,56 @@ fn top_level(tree: &Tree) -> String {
     if names.is_empty() { "empty".into() } else { text::list_some(names, 30) }
 }
 
-pub fn mode_note(mode: Mode) -> &'static str {
-    match mode {
-        Mode::ReadOnly => "Mode: read-only. Nothing may change.",
-        Mode::Ask => "Mode: ask. The user reviews each change; just make the call.",
-        Mode::Auto => "Mode: auto. Edits run unasked.",
-        Mode::Draft => {
-            "Mode: draft. You work on a copy-on-write draft of the project, which the user reviews and applies when \
-             you are done. Edit, delete, install, build and test freely. Connections and outside paths ask. git add, \
-             stash and restore stay in the draft; a commit or push asks to apply it first, so leave those unless told."
+/// What runs, what asks, and whether anyone would answer.
+pub fn mode_note(config: &Config, policy: &Policy) -> String {
+    let mode = policy.mode();
+    let (free, asking) = match mode {
+        Mode::ReadOnly if policy.is_sandboxed() => {
+            return "Mode: read-only. Only reads run; all else is denied.".into();
         }
+        Mode::ReadOnly => return "Mode: read-only. Only the tools that read files run; commands are denied.".into(),
+        _ if config.settings.unconfined => {
+            return "Mode: unconfined. There is no sandbox or review, any path is open, and what you start keeps running."
+                .into();
+        }
+        Mode::Ask if policy.is_sandboxed() => ("Reads and read-only commands run at once.", "All other calls"),
+        Mode::Ask => ("Reading files runs at once.", "Edits and commands"),
+        Mode::Auto if policy.is_sandboxed() => (
+            "Edits and commands in the project and /tmp run at once.",
+            "Deleting, installs, network, git writes and other paths",
+        ),
+        Mode::Auto => ("Edits run at once.", "Deleting and all commands"),
+        Mode::Draft => (
+            "You work on a copy-on-write draft of the project, which the user reviews and applies when you are done. \
+             Edit, delete, install, build and test freely. git add, stash and restore stay in the draft; a commit or \
+             push has to apply it first, so leave those unless told.",
+            "Connections and outside paths",
+        ),
+    };
+    let answer = if config.is_attended {
+        "ask the user; just make the call."
+    } else {
+        "are denied, as nobody is here to approve or answer: decide for yourself."
+    };
+    let mut note = format!("Mode: {}. {free} {asking} {answer}", mode.name());
+    if config.settings.network == Some(true) {
+        note += " The network is open, though.";
     }
+    let allowed: Vec<_> = policy.list().into_iter().filter(|rule| rule.allowed_by.is_some()).collect();
+    if !allowed.is_empty() {
+        let _ = write!(note, " Allowed all the same: {}.", text::list_some(allowed.iter().map(|rule| &rule.text), 12));
+    }
+    note
 }
 
 /// It ends the instructions, and comes again as a note wherever the history may say otherwise.
 /// A note ahead of the first task would make small models imitate its mark instead of calling.
-pub fn limits(config: &Config, mode: Mode) -> String {
+pub fn limits(config: &Config, policy: &Policy) -> String {
     let limits = config.limits();
     let settings = &config.settings;
-    let mut note = format!("{} Budget: {} replies, {} calls", mode_note(mode), limits.turns, limits.calls);
+    let mut note = format!("{} Budget: {} replies, {} calls", mode_note(config, policy), limits.turns, limits.calls);
     if let Some(time) = limits.time {
         let _ = write!(note, ", {} s", time.as_secs());
-    }
-    if settings.unconfined {
-        note += ". There is no sandbox or review, any path is open, and what you start keeps running";
     }
     for list in [&settings.writable, &settings.also_writable].into_iter().filter(|list| !list.is_empty()) {
         let _ = write!(note, ". Only {} may change", text::list_some(list, 20));

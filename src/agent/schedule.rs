@@ -22,9 +22,9 @@ impl Footprint {
         }
     }
 
-    /// A command can touch more than it names.
+    /// A command can touch more than it names, and an outside folder may hold the project.
     fn is_anywhere(&self) -> bool {
-        matches!(self.target, Target::Unknown | Target::Command(_))
+        matches!(self.target, Target::Unknown | Target::Outside(_) | Target::Command(_))
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {

@@ -20,7 +20,7 @@ use crate::protocol::{
     Status, ToolResult, UserTurn,
 };
 use crate::provider::{Completion, Finish, Model};
-use crate::tools::{Audience, Context};
+use crate::tools::{Audience, Context, Place};
 use crate::view::{Views, blocking};
 
 /// How often in a row the model is asked again after a reply that cannot be used.
@@ -324,6 +324,8 @@ impl Agent {
             policy: self.services.policy.clone(),
             test_command: self.services.config.settings.test_command.clone(),
             audience: Audience::Model,
+            is_attended: self.services.config.is_attended,
+            place: Place::Project,
         };
         Caller {
             context,

@@ -91,6 +91,7 @@ pub fn require_terminal() -> Result<(), Misuse> {
 }
 
 pub fn show(runtime: Runtime, config: Config, model: Model, opening: &Opening, start: ui::Start) -> Result<ExitCode> {
+    let config = Config { is_attended: true, ..config };
     let (for_screen, keymap) = (config.clone(), ui::Keymap::new(&config.settings.keys).map_err(Misuse)?);
     with_session(runtime, config, model, opening, Detail::Everything, async |link| {
         ui::run(link, &for_screen, keymap, start).await

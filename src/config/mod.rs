@@ -41,6 +41,8 @@ pub struct Config {
     pub providers: BTreeMap<String, Provider>,
     /// What the user should hear about at the start.
     pub notices: Vec<String>,
+    /// Whether someone is there to answer a question.
+    pub is_attended: bool,
 }
 
 impl Config {
@@ -81,7 +83,7 @@ impl Config {
             *folder = existing_folder(&root.join(dirs.expand(folder)), "--add-dir")?;
         }
         let providers = providers::with_presets(&settings.providers)?;
-        Ok(Self { root, dirs, settings, providers, notices })
+        Ok(Self { root, dirs, settings, providers, notices, is_attended: false })
     }
 
     /// Whether the project's own files would load, were they trusted.

@@ -15,8 +15,8 @@ use super::staging;
 use crate::protocol::{CallId, Ending, Outcome, Status};
 use crate::sandbox::{Grants, Reach};
 use crate::text;
-use crate::tools::{Action, Audience, Program, Remote, Role, Shell};
-use crate::view::{Cause, CheckResults, CommitError, Edit, ProcessRequest, Staged, blocking};
+use crate::tools::{Action, Audience, Place, Program, Remote, Role, Shell};
+use crate::view::{Cause, CheckResults, CommitError, Edit, ProcessRequest, Staged, blocking, write_unrecorded};
 
 pub struct Executed {
     pub outcome: Outcome,
@@ -26,13 +26,15 @@ pub struct Executed {
 
 pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel: &CancellationToken) -> Executed {
     let Case { view: call, plan, grants, preview, leaves_draft, staged, .. } = cleared.into_case();
-    let caller = &if leaves_draft { caller.on_real_files() } else { caller.clone() };
+    // A draft holds only the project.
+    let is_outside = matches!(plan.place, Place::Outside);
+    let caller = &if leaves_draft || is_outside { caller.on_real_files() } else { caller.clone() };
     let mut work = Work { caller, id: call.id.clone(), cancel, edited: Vec::new() };
     let connections = || Connections::new(referee, caller, &call, &grants);
     let done = match (preview, plan.action) {
         (Some(preview), _) => preview.commit(caller.view(), work.cause()).await.map_err(not_committed),
         (None, Action::Read(read)) => work.read(read).await,
-        (None, Action::Edit { edit, says, is_whole_file }) => work.edit(edit, says, is_whole_file).await,
+        (None, Action::Edit { edit, says, is_whole_file }) => work.edit(plan.place, edit, says, is_whole_file).await,
         (None, Action::Shell(shell)) => work.shell(shell, &staged, connections(), grants).await,
         (None, Action::Program(program)) => work.program(program, connections()).await,
         (None, Action::Remote(remote)) => work.remote(remote).await,
@@ -76,16 +78,23 @@ impl Work<'_> {
         Ok(outcome)
     }
 
-    async fn edit(&mut self, edit: Edit, says: String, is_whole_file: bool) -> Result<Outcome, Outcome> {
+    async fn edit(&mut self, place: Place, edit: Edit, says: String, is_whole_file: bool) -> Result<Outcome, Outcome> {
         let rename = edit.rename.clone();
-        let committed = self.caller.view().commit_edit(self.cause(), edit).await.map_err(not_committed)?;
+        let is_in_project = matches!(place, Place::Project);
+        let changes = match place {
+            Place::Tmp(tree) => {
+                let written = blocking(move || write_unrecorded(&tree, &edit.changes).map(|()| edit.changes)).await;
+                written.map_err(|error| Outcome::noted(Status::Failed, format!("{error}.")))?
+            }
+            _ => self.caller.view().commit_edit(self.cause(), edit).await.map_err(not_committed)?.changes,
+        };
         let seen = &self.caller.context.seen;
         match rename {
             Some((from, to)) => seen.moved(&from, &to),
             None => {
-                for change in committed.changes.iter().filter(|change| change.after.content().is_some()) {
+                for change in changes.iter().filter(|change| change.after.content().is_some()) {
                     seen.wrote(change, is_whole_file);
-                    self.edited.push(change.path.clone());
+                    self.edited.extend(is_in_project.then(|| change.path.clone()));
                 }
             }
         }

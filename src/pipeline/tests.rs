@@ -12,7 +12,7 @@ use crate::journal::{Journal, SessionFolder};
 use crate::policy::Policy;
 use crate::protocol::{Decider, Decision, Event, Mode, Origin, Question, SandboxLevel, Status};
 use crate::sandbox::testing::machine_has;
-use crate::tools::{Audience, Context, Toolbox};
+use crate::tools::{Audience, Context, Place, Toolbox};
 use crate::view::CheckResults;
 use crate::view::testing::{Project, cause, shell};
 
@@ -36,6 +36,8 @@ impl Bench {
             policy: Arc::new(Policy::new(config, view.tree().workspace().clone(), is_sandboxed)),
             test_command: None,
             audience: Audience::Model,
+            is_attended: true,
+            place: Place::Project,
         };
         let budget = Budget::new(config.limits(), false, events.clone());
         Self {

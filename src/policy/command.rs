@@ -8,13 +8,11 @@ use super::installs::Environment;
 use super::words::is_in;
 use super::{git, installs, programs};
 use crate::protocol::Risk;
-use crate::sandbox::{Grants, NetworkGrant};
+use crate::sandbox::{self, Grants, NetworkGrant};
 use crate::shell::{self, Part, Simple, Word};
 use crate::workspace::Workspace;
 use crate::workspace::repository::Repository;
 
-/// Reading these is not leaving the project.
-const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib64", "/proc"];
 const HARMLESS_DEVICES: &[&str] =
     &["/dev/null", "/dev/zero", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/random", "/dev/urandom", "/dev/fd"];
 
@@ -335,14 +333,14 @@ impl Reader<'_> {
     fn note(&self, path: PathBuf, writes: bool, step: &mut Step) {
         let name = self.workspace.name(&path);
         // The sandbox's /tmp is private, so nothing of the user's is there.
-        let is_open = path.starts_with("/tmp") && !path.exists()
-            || path == Path::new("/tmp")
-            || (!writes && SYSTEM.iter().any(|folder| path.starts_with(folder)));
+        let is_in_own_tmp = || (path.starts_with("/tmp") && !path.exists()) || path == Path::new("/tmp");
+        let is_readable = || path.starts_with("/proc") || sandbox::is_installed(self.workspace, &path);
+        let is_open = || is_in_own_tmp() || (!writes && is_readable());
         if self.workspace.is_hidden(name) && self.workspace.has_entry(name) {
             step.hidden = Some(name.into());
         } else if self.workspace.contains(&path) {
             step.inside.push(name.into());
-        } else if !is_open && !step.outside.contains(&(path.clone(), writes)) {
+        } else if !is_open() && !step.outside.contains(&(path.clone(), writes)) {
             step.outside.push((path, writes));
         }
     }

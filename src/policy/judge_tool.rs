@@ -3,14 +3,17 @@
 use std::path::Path;
 
 use super::judgement::{Judgement, Subject, Target, Verdict};
-use super::rules::{Rules, allow_flags};
+use super::rules::{Rules, add_dir_flag, allow_flags};
 use crate::config::Rule;
-use crate::protocol::{Mode, Risk};
+use crate::protocol::{Decider, Mode, Risk};
 
 pub fn judge(rules: &Rules, call: &Subject) -> Judgement {
     let denies = |rule: &&Rule| rule.pattern.is_none() || matches(rules, rule, call.target).contains(&true);
     if let Some(rule) = rules.deny.iter().filter(|rule| rule.names(call.tool)).find(denies) {
         return Judgement::plain(Verdict::denied_by(rule));
+    }
+    if let Target::Outside(path) = call.target {
+        return Judgement::plain(judge_outside(rules, path));
     }
     let rule = rules.allowing().find(|rule| rule.names(call.tool) && allows(rules, rule, call.target));
     match (rules.mode, call.risk, rule) {
@@ -23,11 +26,21 @@ pub fn judge(rules: &Rules, call: &Subject) -> Judgement {
     }
 }
 
+/// No rule widens the project.
+fn judge_outside(rules: &Rules, path: &Path) -> Verdict {
+    if rules.mode == Mode::ReadOnly {
+        let why = format!("{} is outside the project, and read-only mode asks nothing", path.display());
+        return Verdict::Deny { by: Decider::Mode(rules.mode), why };
+    }
+    Verdict::Ask { why: "it reaches outside the project".into(), flags: add_dir_flag(path).unwrap_or_default() }
+}
+
 /// Whether the rule's pattern matches, for each thing that the call acts on.
 fn matches(rules: &Rules, rule: &Rule, target: &Target) -> Vec<bool> {
     let covers = |name: &Path| rule.paths().is_some_and(|pattern| rules.workspace.matches(&pattern, name));
     match target {
         Target::Paths(names) => names.iter().map(|name| covers(name)).collect(),
+        Target::Outside(path) => vec![covers(path)],
         Target::Host(host) => vec![host.is_named_by(rule)],
         Target::Unknown | Target::Command(_) | Target::Connection(_) => Vec::new(),
     }
@@ -65,6 +78,6 @@ fn narrow_pattern(call: &Subject) -> Option<String> {
             Some(folder.map_or_else(|| escaped(name), |folder| format!("{}/**", escaped(folder))))
         }
         Target::Host(host) => Some(globset::escape(host.as_str())),
-        Target::Unknown | Target::Command(_) | Target::Connection(_) => None,
+        Target::Unknown | Target::Outside(_) | Target::Command(_) | Target::Connection(_) => None,
     }
 }

@@ -40,6 +40,8 @@ pub enum Target {
     /// The tool does not say.
     Unknown,
     Paths(Vec<PathBuf>),
+    /// A path that is no part of the project, which only a key opens.
+    Outside(PathBuf),
     Host(Host),
     Command(Arc<Assessment>),
     Connection(Destination),
@@ -51,7 +53,7 @@ impl Target {
         match self {
             Self::Paths(names) => names.clone(),
             Self::Command(command) => command.names().cloned().collect(),
-            Self::Unknown | Self::Host(_) | Self::Connection(_) => Vec::new(),
+            Self::Unknown | Self::Outside(_) | Self::Host(_) | Self::Connection(_) => Vec::new(),
         }
     }
 }

@@ -67,6 +67,10 @@ impl Policy {
         self.rules.read().mode
     }
 
+    pub fn is_sandboxed(&self) -> bool {
+        self.rules.read().is_sandboxed
+    }
+
     pub fn set_mode(&self, mode: Mode) {
         self.rules.write().mode = mode;
     }

@@ -234,6 +234,9 @@ fn protected(path: &Path, stopped: String) -> Hint {
     } else if has_part("hooks") {
         Hint::only_outside(format!("{stopped}, where git's hooks are"))
     } else {
-        Hint::new(stopped, format!("Put the git command itself in the line to ask for that, or use {UNSANDBOXED}"))
+        // An installer of hooks, such as husky's, stops here with the rest of its work undone.
+        let advice =
+            format!("A git command in the line itself asks for that. A program that runs git needs {UNSANDBOXED}");
+        Hint::new(stopped, advice)
     }
 }

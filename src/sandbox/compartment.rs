@@ -20,7 +20,7 @@ use super::probe::Sandbox;
 use super::scratch::Scratch;
 use super::spec::{Network, Spec, Tmp};
 use crate::config::Dirs;
-use crate::workspace::Workspace;
+use crate::workspace::{Mount, TmpFolder, Workspace};
 
 pub struct Compartment {
     sandbox: Arc<Sandbox>,
@@ -66,7 +66,7 @@ impl Compartment {
                 });
             }
         }
-        let tmp = self.tmp_layer.as_ref().map_or_else(|| tmp_folder(own_scratch), |layer| layer.access().into());
+        let tmp = self.tmp_access(own_scratch);
         requests.push(LayerRequest { target: tmp, below: self.tmp_layer.clone(), kept_upper: None });
 
         let scratch = own_scratch.child()?;
@@ -107,6 +107,20 @@ impl Compartment {
     /// In a fork. Its target is where Belay itself reaches the parent's `/tmp`.
     pub fn tmp_layer(&self) -> Option<&Layer> {
         self.tmp_layer.as_ref()
+    }
+
+    /// `None` without a sandbox, where commands use the machine's own.
+    pub fn tmp(&self, workspace: &Workspace) -> Option<TmpFolder> {
+        let access = self.tmp_access(self.usable_scratch().ok()??);
+        if self.sandbox.domain().is_none() {
+            return Some(TmpFolder { mount: Mount { target: access.clone(), access }, guests: Vec::new() });
+        }
+        let guests = paths::under_tmp(workspace, workspace.repository().as_ref(), &Grants::default());
+        Some(TmpFolder { mount: Mount { target: "/tmp".into(), access }, guests })
+    }
+
+    fn tmp_access(&self, scratch: &Scratch) -> PathBuf {
+        self.tmp_layer.as_ref().map_or_else(|| tmp_folder(scratch), |layer| layer.access().into())
     }
 
     /// A private folder that goes away with the compartment. `tmp` and names that are numbers are taken.

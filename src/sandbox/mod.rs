@@ -35,7 +35,7 @@ pub use host::require_platform;
 pub use layer::Layer;
 #[cfg(target_os = "linux")]
 pub use linux::attempts;
-pub use paths::{git_controls, git_folders, make_cache_for};
+pub use paths::{git_controls, git_folders, is_installed, make_cache_for};
 pub use platform::Restriction;
 pub use probe::Sandbox;
 pub use spec::Spec;

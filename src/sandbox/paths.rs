@@ -9,6 +9,7 @@ use crate::workspace::repository::Repository;
 
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/proc", "/sys"];
 /// What git runs or obeys, in a git folder.
+const PROGRAMS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib64"];
 const GIT_CONTROLS: &[&str] = &["hooks", "config", "config.worktree", "commondir"];
 
 pub fn git_controls(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
@@ -48,6 +49,17 @@ pub fn for_reading(workspace: &Workspace, repository: Option<&Repository>, grant
     }
     paths.extend(grants.read.iter().cloned());
     paths
+}
+
+/// Whether it belongs to an installed program or package, so that reading it is not leaving the project.
+pub fn is_installed(workspace: &Workspace, absolute: &Path) -> bool {
+    if PROGRAMS.iter().any(|folder| absolute.starts_with(folder)) {
+        return true;
+    }
+    // A version manager's settings can hold the user's secrets.
+    let is_setting = absolute.starts_with(workspace.home.join(".config"));
+    let installations = || toolchains::all(&program_folders(), &workspace.home, workspace.project());
+    !is_setting && installations().iter().any(|folder| absolute.starts_with(folder))
 }
 
 /// What has to stay visible although the private `/tmp` would cover it.

@@ -60,6 +60,7 @@ pub fn config(scratch: &Path, settings: Settings) -> Config {
         folder.canonicalize().unwrap()
     };
     Config {
+        is_attended: false,
         root: make("project"),
         dirs: Dirs { home: make("home"), config: make("config"), state: make("state") },
         settings,

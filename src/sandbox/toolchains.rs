@@ -17,6 +17,8 @@ const IN_HOME: &[&str] = &[
     ".cache/node/corepack",
     ".asdfrc",
 ];
+/// The sources of downloaded packages, under the home folder.
+const PACKAGE_SOURCES: &[&str] = &[".cargo/registry/src", "go/pkg/mod"];
 const MOVED_BY: &[&str] = &["RUSTUP_HOME", "VOLTA_HOME", "ASDF_DIR", "ASDF_DATA_DIR", "JAVA_HOME"];
 /// A version manager looks for these in every folder above the project.
 const VERSION_FILES: &[&str] =
@@ -46,7 +48,7 @@ pub fn beside(programs: &Path, home: &Path) -> Vec<PathBuf> {
 
 pub fn all(program_folders: &[PathBuf], home: &Path, project: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = SYSTEM.iter().map(PathBuf::from).collect();
-    paths.extend(IN_HOME.iter().map(|name| home.join(name)));
+    paths.extend(IN_HOME.iter().chain(PACKAGE_SOURCES).map(|name| home.join(name)));
     let moved = MOVED_BY.iter().filter_map(std::env::var_os).map(PathBuf::from);
     paths.extend(moved.filter(|folder| folder.is_absolute() && !home.starts_with(folder)));
     // A command can put links in a folder of the project, and they must not lead a later one to the user's files.

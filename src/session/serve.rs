@@ -304,7 +304,7 @@ impl Session {
         let was_drafting = self.views.current_draft().is_some();
         self.views.set_drafting(mode == Mode::Draft);
         self.services.policy.set_mode(mode);
-        self.inbox.add_note(agent::mode_note(mode));
+        self.inbox.add_note(agent::mode_note(&self.services.config, &self.services.policy));
         if was_drafting && mode != Mode::Draft && self.views.was_pending() {
             self.drafts.withdraw();
             self.inbox.add_note(drafts::KEPT_NOTE);

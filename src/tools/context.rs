@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::place::{self, Place};
 use super::rejection::Rejection;
 use super::seen::Seen;
 use crate::policy::Policy;
@@ -26,15 +27,19 @@ pub struct Context {
     pub policy: Arc<Policy>,
     pub test_command: Option<String>,
     pub audience: Audience,
+    /// Whether someone is there to answer a question.
+    pub is_attended: bool,
+    /// Of the path that the call is about.
+    pub place: Place,
 }
 
 impl Context {
     pub fn tree(&self) -> &Tree {
-        self.view.tree()
+        if let Place::Tmp(tree) = &self.place { tree } else { self.view.tree() }
     }
 
     pub fn workspace(&self) -> &Workspace {
-        self.view.workspace()
+        self.tree().workspace()
     }
 
     pub fn redactor(&self) -> &Redactor {
@@ -45,15 +50,26 @@ impl Context {
         self.view.sandbox_level() > SandboxLevel::None
     }
 
-    /// Resolves the path in `field`, and rewrites the field to the real name.
-    pub fn resolve(&self, field: &str, path: &mut String, access: Access) -> Result<PathBuf, Rejection> {
-        let name = self.workspace().resolve(path, access).map_err(|refusal| match refusal {
+    /// Resolves the path in `field`, and rewrites the field to the real name. Go on with the context that it returns.
+    pub fn resolve(&self, field: &str, path: &mut String, access: Access) -> Result<(Self, PathBuf), Rejection> {
+        // A fact is fetched with no question, so it cannot be given an outside path.
+        let can_ask = self.is_attended && self.audience == Audience::Model;
+        let (place, name) = place::find(&self.view, path, access, can_ask).map_err(|refusal| match refusal {
             Refusal::Malformed(why) => Rejection::invalid(format!("`{field}`: {why}.")),
             Refusal::Forbidden(why) => Rejection::denied(format!("`{field}`: {why}.")),
         })?;
         *path = display(&name);
-        self.view.consider_secrets(&name);
-        Ok(name)
+        let context = Self { place, ..self.clone() };
+        context.consider_secrets(&name);
+        Ok((context, name))
+    }
+
+    /// Learns a file's secrets, if it is one that holds any.
+    pub fn consider_secrets(&self, name: &Path) {
+        match &self.place {
+            Place::Tmp(tree) => self.view.consider_secrets(&tree.workspace().locate(name).path()),
+            _ => self.view.consider_secrets(name),
+        }
     }
 
     /// Puts back the secrets of `original` that the text in `field` names by their masks.

@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
+use super::place::Place;
 use super::plan::{Action, Plan};
 use super::rejection::Rejection;
 use super::tool::BuiltIn;
@@ -24,7 +25,8 @@ impl BuiltIn for DeleteFile {
     const WRITES: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
-        let name = context.resolve("path", &mut self.path, Access::Unlink)?;
+        let (context, name) = context.resolve("path", &mut self.path, Access::Unlink)?;
+        let context = &context;
         let workspace = context.workspace();
         let reject = |why: String| Rejection::invalid(format!("`path`: {why}"));
         let node =
@@ -42,8 +44,12 @@ impl BuiltIn for DeleteFile {
             )));
         }
         let action = Action::edit(vec![Change::new(&name, node, Node::Absent)], format!("Deleted {}.", self.path));
-        let is_output = build_output::includes(context.tree(), std::slice::from_ref(&name));
-        let risk = if is_output { Risk::Write } else { Risk::Consequential };
-        Ok(Plan::on(&name, risk, action))
+        let is_disposable = match context.place {
+            Place::Project => build_output::includes(context.tree(), std::slice::from_ref(&name)),
+            Place::Tmp(_) => true,
+            Place::Installed | Place::Outside => false,
+        };
+        let risk = if is_disposable { Risk::Write } else { Risk::Consequential };
+        Ok(Plan::on(context, &name, risk, action))
     }
 }

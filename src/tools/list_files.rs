@@ -35,7 +35,9 @@ impl BuiltIn for ListFiles {
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
         let selection = Selection::new(&mut self.path, self.glob.as_deref(), context)?;
         let start = selection.start().to_owned();
-        let plan = Plan::on(&start, Risk::Read, Action::Read(Box::new(move |cancel| list(&selection, cancel))));
+        let context = selection.context().clone();
+        let plan =
+            Plan::on(&context, &start, Risk::Read, Action::Read(Box::new(move |cancel| list(&selection, cancel))));
         Ok(Plan { summary: self.glob.clone().unwrap_or(plan.summary), ..plan })
     }
 }
@@ -68,7 +70,7 @@ fn list(selection: &Selection, cancel: &CancellationToken) -> Outcome {
 
 fn listing(names: &[PathBuf], selection: &Selection) -> Outcome {
     if names.is_empty() {
-        return Outcome::noted(Status::Ok, "No file matches.");
+        return selection.found_nothing("No file matches.");
     }
     if names.len() <= MOST_LISTED {
         return Outcome::output(names.iter().map(|name| format!("{}\n", name.display())).collect::<String>());

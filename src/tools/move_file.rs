@@ -1,7 +1,10 @@
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
+use super::place::Place;
 use super::plan::{Action, Plan};
 use super::rejection::Rejection;
 use super::tool::BuiltIn;
@@ -29,8 +32,8 @@ impl BuiltIn for MoveFile {
     const WRITES: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
-        let from = context.resolve("from", &mut self.from, Access::Unlink)?;
-        let to = context.resolve("to", &mut self.to, Access::Unlink)?;
+        let from = in_project("from", &mut self.from, context)?;
+        let to = in_project("to", &mut self.to, context)?;
         let workspace = context.workspace();
         if !workspace.has_entry(&from) {
             return Err(Rejection::invalid(format!("`from`: {}", walk::missing(&from, context))));
@@ -72,9 +75,18 @@ impl BuiltIn for MoveFile {
         }
         let edit = Edit { changes: context.tree().with_parents(changes), rename: Some((from.clone(), to.clone())) };
         let says = format!("Moved {} to {}.", self.from, self.to);
-        let plan = Plan::on(&from, Risk::Write, Action::Edit { edit, says, is_whole_file: false });
+        let plan = Plan::on(context, &from, Risk::Write, Action::Edit { edit, says, is_whole_file: false });
         let plan =
             Plan { summary: format!("{} → {}", self.from, self.to), target: Target::Paths(vec![from, to]), ..plan };
         Ok(plan.checked(Mark::Passed.says("overwrites nothing")))
+    }
+}
+
+/// A move is one change in one record, so both of its ends lie in the project.
+fn in_project(field: &str, path: &mut String, context: &Context) -> Result<PathBuf, Rejection> {
+    let (context, name) = context.resolve(field, path, Access::Unlink)?;
+    match context.place {
+        Place::Project => Ok(name),
+        _ => Err(Rejection::invalid(format!("`{field}`: {path} is not in the project. Use run_command with mv."))),
     }
 }

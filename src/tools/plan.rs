@@ -8,7 +8,8 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::context::display;
+use super::context::{Context, display};
+use super::place::Place;
 use crate::change::Change;
 use crate::policy::{Assessment, Target};
 use crate::process::Launch;
@@ -76,6 +77,7 @@ pub struct Plan {
     pub summary: String,
     pub risk: Risk,
     pub target: Target,
+    pub place: Place,
     pub checks: Vec<Check>,
     pub action: Action,
 }
@@ -83,13 +85,24 @@ pub struct Plan {
 impl Plan {
     /// For a call that does not say what it acts on.
     pub fn new(summary: String, risk: Risk, action: Action) -> Self {
-        Self { summary, risk, target: Target::Unknown, checks: Vec::new(), action }
+        Self { summary, risk, target: Target::Unknown, place: Place::Project, checks: Vec::new(), action }
     }
 
-    pub(super) fn on(name: &Path, risk: Risk, action: Action) -> Self {
-        let place = if name.is_absolute() { "in an added folder" } else { "in the project" };
-        let plan = Self { target: Target::Paths(vec![name.into()]), ..Self::new(display(name), risk, action) };
-        plan.checked(Mark::Passed.says(place))
+    /// `context` is the one that came with the name.
+    pub(super) fn on(context: &Context, name: &Path, risk: Risk, action: Action) -> Self {
+        let place = context.place.clone();
+        let check = match place {
+            Place::Project if name.is_absolute() => Mark::Passed.says("in an added folder"),
+            Place::Project => Mark::Passed.says("in the project"),
+            Place::Tmp(_) => Mark::Passed.says("in the session's temporary folder"),
+            Place::Installed => Mark::Passed.says("among installed programs and packages"),
+            Place::Outside => Mark::Caution.says("outside the project"),
+        };
+        let target = match place {
+            Place::Outside => Target::Outside(name.into()),
+            _ => Target::Paths(vec![name.into()]),
+        };
+        Self { target, place, ..Self::new(display(name), risk, action) }.checked(check)
     }
 
     pub(super) fn checked(mut self, check: Check) -> Self {

@@ -40,7 +40,7 @@ impl BuiltIn for ReadFile {
     const ONLY_READS: bool = true;
 
     fn plan(&mut self, context: &Context) -> Result<Plan, Rejection> {
-        let name = context.resolve("path", &mut self.path, Access::Read)?;
+        let (context, name) = context.resolve("path", &mut self.path, Access::Read)?;
         let first = self.offset.unwrap_or(1).max(1);
         self.offset = Some(first);
         if context.audience == Audience::Model {
@@ -48,7 +48,7 @@ impl BuiltIn for ReadFile {
         }
         let reading =
             Reading { context: context.clone(), name: name.clone(), first, limit: self.limit.unwrap_or(usize::MAX) };
-        Ok(Plan::on(&name, Risk::Read, Action::Read(Box::new(move |cancel| reading.outcome(cancel)))))
+        Ok(Plan::on(&context, &name, Risk::Read, Action::Read(Box::new(move |cancel| reading.outcome(cancel)))))
     }
 }
 

@@ -1,10 +1,9 @@
+use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::sinks::Lossy;
-use grep_searcher::{BinaryDetection, SearcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +21,7 @@ use crate::{text, threads};
 const MOST_SHOWN: usize = 200;
 /// The search goes on well past what is shown, so that the same search shows the same lines.
 const MOST_FOUND: usize = 20_000;
+const MOST_LINES_AROUND: usize = 100;
 const MOST_THREADS: usize = 12;
 const MOST_LINE_CHARS: usize = 300;
 
@@ -33,6 +33,9 @@ pub struct Search {
     pattern: String,
     path: Option<String>,
     glob: Option<String>,
+    /// Lines around each match
+    context: Option<usize>,
+    files_only: Option<bool>,
 }
 
 impl BuiltIn for Search {
@@ -51,88 +54,169 @@ impl BuiltIn for Search {
         })?;
         let selection = Selection::new(&mut self.path, self.glob.as_deref(), context)?;
         let start = selection.start().to_owned();
-        let action = Action::Read(Box::new(move |cancel| search(&selection, &matcher, cancel)));
-        Ok(Plan { summary: self.pattern.clone(), ..Plan::on(&start, Risk::Read, action) })
+        self.context = self.context.map(|lines| lines.min(MOST_LINES_AROUND));
+        let around = self.context.unwrap_or(0);
+        let form = if self.files_only == Some(true) { Form::Files } else { Form::Lines { around } };
+        let context = selection.context().clone();
+        let action = Action::Read(Box::new(move |cancel| search(&selection, &matcher, form, cancel)));
+        Ok(Plan { summary: self.pattern.clone(), ..Plan::on(&context, &start, Risk::Read, action) })
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Lines { around: usize },
+    Files,
+}
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Match {
+struct Line {
     name: PathBuf,
     number: u64,
+    /// Otherwise it stands near one.
+    is_match: bool,
     text: String,
     is_clipped: bool,
 }
 
-fn search(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationToken) -> Outcome {
+fn search(selection: &Selection, matcher: &RegexMatcher, form: Form, cancel: &CancellationToken) -> Outcome {
     if let Some(problem) = selection.problem() {
         return Outcome::noted(Status::Failed, problem);
     }
-    let mut found = find(selection, matcher, cancel);
+    let mut found = find(selection, matcher, form, cancel);
     found.sort();
     let mut outcome = Outcome::output("");
     let mut shown = 0;
-    for Match { name, number, text, is_clipped } in found.iter().take(MOST_SHOWN) {
-        if outcome.output.len() < MOST_READ_CHARS - 2000 {
-            outcome.output.push_str(&format!("{}:{number}:{text}\n", name.display()));
-            outcome.truncated |= is_clipped;
-            shown += 1;
+    let mut paths = Vec::new();
+    let mut previous: Option<&Line> = None;
+    for line in &found {
+        let is_apart =
+            previous.is_some_and(|previous| previous.name != line.name || previous.number + 1 != line.number);
+        let is_full = shown == MOST_SHOWN && (line.is_match || is_apart);
+        if is_full || outcome.output.len() >= MOST_READ_CHARS - 2000 {
+            break;
         }
+        outcome.output.push_str(&row(line, form, is_apart));
+        outcome.truncated |= line.is_clipped;
+        shown += usize::from(line.is_match);
+        paths.push(line.name.to_string_lossy());
+        previous = Some(line);
     }
-    let paths: Vec<_> = found.iter().take(shown).map(|each| each.name.to_string_lossy()).collect();
     selection.context().redactor().spare_names(&paths.join("\n"));
-    match found.len() {
-        0 => Outcome::noted(Status::Ok, "No match."),
+    match found.iter().filter(|line| line.is_match).count() {
+        0 => selection.found_nothing("No match."),
         total if total == shown => outcome,
         total => outcome.cut_short(format!(
-            "{shown} of {}{total} matches are shown. Narrow it with `pattern`, `path` or `glob`.",
-            if total >= MOST_FOUND { "over " } else { "" }
+            "{shown} of {}{total} {} are shown. Narrow it with `pattern`, `path` or `glob`.",
+            if found.len() >= MOST_FOUND { "over " } else { "" },
+            if form == Form::Files { "files" } else { "matches" },
         )),
     }
 }
 
-fn find(selection: &Selection, matcher: &RegexMatcher, cancel: &CancellationToken) -> Vec<Match> {
-    let context = selection.context();
-    let count = &AtomicUsize::new(0);
-    let (sender, receiver) = mpsc::channel();
-    let goes_on = || count.load(Ordering::Relaxed) < MOST_FOUND && !cancel.is_cancelled();
+/// As grep prints it.
+fn row(Line { name, number, is_match, text, .. }: &Line, form: Form, is_apart: bool) -> String {
+    let Form::Lines { around } = form else { return format!("{}\n", name.display()) };
+    let gap = if around > 0 && is_apart { "--\n" } else { "" };
+    let mark = if *is_match { ':' } else { '-' };
+    format!("{gap}{}{mark}{number}{mark}{text}\n", name.display())
+}
+
+fn find(selection: &Selection, matcher: &RegexMatcher, form: Form, cancel: &CancellationToken) -> Vec<Line> {
+    let found = Found { lines: Mutex::default(), count: AtomicUsize::new(0), cancel };
     // The parallel walker panics if one of its threads cannot start, so the searchers share a plain one.
     let walk = Mutex::new(selection.walker().build());
     let next_entry = || walk.lock().next();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let around = if let Form::Lines { around } = form { around } else { 0 };
     threads::share(cores.min(MOST_THREADS), || {
-        let mut searcher =
-            SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).heap_limit(Some(64 << 20)).build();
-        let matcher = matcher.clone();
-        while goes_on()
+        let mut searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(64 << 20))
+            .before_context(around)
+            .after_context(around)
+            .build();
+        let matcher = &matcher.clone();
+        while found.goes_on()
             && let Some(entry) = next_entry()
         {
             if let Ok(entry) = entry
                 && entry.file_type().is_some_and(|kind| kind.is_file())
                 && let Some(name) = selection.name(&entry)
             {
-                let mut is_first = true;
-                let sink = Lossy(|number, line| {
-                    if std::mem::take(&mut is_first) {
-                        context.view.consider_secrets(&name);
-                    }
-                    count.fetch_add(1, Ordering::Relaxed);
-                    // A line that will be cut is masked first, or half a secret would be left.
-                    let is_clipped = line.trim_end().len() > MOST_LINE_CHARS;
-                    let masks = is_clipped && context.audience == Audience::Model;
-                    let is_cancelled = || cancel.is_cancelled();
-                    let shown =
-                        if masks { context.redactor().mask_unless(line, &is_cancelled) } else { Some(line.into()) };
-                    let Some(shown) = shown else { return Ok(false) };
-                    let text = excerpt(&shown, &matcher);
-                    Ok(sender.send(Match { name: name.clone(), number, text, is_clipped }).is_ok() && goes_on())
-                });
+                let file =
+                    InFile { found: &found, context: selection.context(), matcher, form, name, has_lines: false };
                 // A file that cannot be read has no match to show.
-                let _ = searcher.search_path(&matcher, entry.path(), sink);
+                let _ = searcher.search_path(matcher, entry.path(), file);
             }
         }
     });
-    receiver.try_iter().collect()
+    found.lines.into_inner()
+}
+
+struct Found<'a> {
+    lines: Mutex<Vec<Line>>,
+    /// Read for each file, so it takes no lock.
+    count: AtomicUsize,
+    cancel: &'a CancellationToken,
+}
+
+impl Found<'_> {
+    fn goes_on(&self) -> bool {
+        self.count.load(Ordering::Relaxed) < MOST_FOUND && !self.cancel.is_cancelled()
+    }
+
+    fn add(&self, line: Line) {
+        self.lines.lock().push(line);
+        self.count.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// Takes the lines of one file.
+struct InFile<'a> {
+    found: &'a Found<'a>,
+    context: &'a Context,
+    matcher: &'a RegexMatcher,
+    form: Form,
+    name: PathBuf,
+    has_lines: bool,
+}
+
+impl InFile<'_> {
+    /// Returns whether the search of this file goes on.
+    fn take(&mut self, number: Option<u64>, bytes: &[u8], is_match: bool) -> bool {
+        let name = self.name.clone();
+        let number = number.unwrap_or_default();
+        if self.form == Form::Files {
+            self.found.add(Line { name, number, is_match, text: String::new(), is_clipped: false });
+            return false;
+        }
+        if !std::mem::replace(&mut self.has_lines, true) {
+            self.context.consider_secrets(&name);
+        }
+        let mut text = String::from_utf8_lossy(bytes).into_owned();
+        let is_clipped = text.trim_end().len() > MOST_LINE_CHARS;
+        // A line that will be cut is masked first, or half a secret would be left.
+        if is_clipped && self.context.audience == Audience::Model {
+            let is_cancelled = || self.found.cancel.is_cancelled();
+            let Some(masked) = self.context.redactor().mask_unless(&text, &is_cancelled) else { return false };
+            text = masked.into_owned();
+        }
+        self.found.add(Line { name, number, is_match, text: excerpt(&text, self.matcher), is_clipped });
+        self.found.goes_on()
+    }
+}
+
+impl Sink for InFile<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch) -> io::Result<bool> {
+        Ok(self.take(line.line_number(), line.bytes(), true))
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext) -> io::Result<bool> {
+        Ok(self.take(line.line_number(), line.bytes(), false))
+    }
 }
 
 /// Of a long line, the part around the match.

@@ -32,7 +32,8 @@ impl BuiltIn for WriteFile {
         if self.path.ends_with('/') {
             return Err(Rejection::invalid("`path` names a folder. Name a file; its folders are made as needed."));
         }
-        let name = context.resolve("path", &mut self.path, Access::Write)?;
+        let (context, name) = context.resolve("path", &mut self.path, Access::Write)?;
+        let context = &context;
         let (changes, says, check) = match TextFile::read(&name, context)? {
             Some(file) => {
                 let (change, says) = self.overwrite(file, &name, context)?;
@@ -48,7 +49,7 @@ impl BuiltIn for WriteFile {
             }
         };
         let action = Action::Edit { edit: Edit { changes, rename: None }, says, is_whole_file: true };
-        Ok(Plan::on(&name, Risk::Write, action).checked(Mark::Passed.says(check)))
+        Ok(Plan::on(context, &name, Risk::Write, action).checked(Mark::Passed.says(check)))
     }
 }
 

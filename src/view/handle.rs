@@ -30,7 +30,7 @@ use crate::process::{Output, Outputs, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
 use crate::redact::Redactor;
 use crate::sandbox::{self, Compartment, Sandbox};
-use crate::workspace::{Mount, Workspace};
+use crate::workspace::{Mount, TmpFolder, Workspace};
 
 /// Runs `work` on a thread that may wait. A panic there is a panic here.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -182,6 +182,13 @@ impl View {
 
     pub fn workspace(&self) -> &Workspace {
         self.tree().workspace()
+    }
+
+    /// The temporary folder of its commands, and the files with that in its place.
+    pub fn tmp(&self) -> Option<(TmpFolder, Tree)> {
+        let tmp = self.compartment.tmp(self.workspace())?;
+        let tree = Tree::new(Arc::new(self.workspace().with_tmp(&tmp)));
+        Some((tmp, tree))
     }
 
     pub fn redactor(&self) -> &Arc<Redactor> {

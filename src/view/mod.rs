@@ -27,6 +27,7 @@ mod store;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod tmp;
 mod track;
 mod undercut;
 mod views;
@@ -45,6 +46,7 @@ pub use handle::{View, blocking};
 pub use hints::Printed;
 pub use secrets::redactor_for;
 pub use store::{Cause, Record, Undoable, quota};
+pub use tmp::write_unrecorded;
 pub use track::{Alarm, Uncovered};
 pub use views::Views;
 pub use work::{CommitError, Committed, Edit};

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use super::location::{Location, Mount};
+use super::location::{Location, Mount, TmpFolder};
 use super::repository::Repository;
 use crate::config::{Config, PathPattern, Rule};
 use crate::text;
@@ -120,6 +120,16 @@ impl Workspace {
         Self { mounts, ..self.clone() }
     }
 
+    /// The files as commands see them. `--writable` does not bind their temporary folder, nor is it private.
+    pub fn with_tmp(&self, tmp: &TmpFolder) -> Self {
+        let mut workspace = Self { writable: Vec::new(), ..self.clone() };
+        let in_place = |guest: &PathBuf| Mount { target: guest.clone(), access: guest.clone() };
+        workspace.mounts.extend(tmp.guests.iter().map(in_place));
+        workspace.mounts.push(tmp.mount.clone());
+        workspace.private.retain(|folder| !tmp.mount.target.starts_with(folder));
+        workspace
+    }
+
     /// The project's path as commands and people see it. To reach a file, use `locate`.
     pub fn project(&self) -> &Path {
         &self.root
@@ -177,22 +187,39 @@ impl Workspace {
 
     /// The name of the real path that `given` leads to, with no link and no `..` left in it.
     pub fn resolve(&self, given: &str, access: Access) -> Result<PathBuf, Refusal> {
+        let real = self.real_path(given, access)?;
+        if !self.contains(&real) && !self.is_unconfined {
+            return Err(self.refuse_as_outside(given, &real));
+        }
+        self.admit(given, &real, access)
+    }
+
+    fn as_written(&self, given: &str) -> PathBuf {
+        given.strip_prefix("~/").map_or_else(|| self.root.join(given), |rest| self.home.join(rest))
+    }
+
+    /// Absolute, wherever it lies.
+    pub fn real_path(&self, given: &str, access: Access) -> Result<PathBuf, Refusal> {
         if given.contains('\0') || given.len() > 4096 {
             return Err(Refusal::Malformed("it is not a possible file name".into()));
         }
-        let written = given.strip_prefix("~/").map_or_else(|| self.root.join(given), |rest| self.home.join(rest));
-        let real = self
-            .follow(&written, access != Access::Unlink)
-            .ok_or_else(|| Refusal::Malformed(format!("{given} leads into a loop of links")))?;
-        if !self.contains(&real) && !self.is_unconfined {
-            let leads = if real == Path::new(given) { "is".into() } else { format!("leads to {},", real.display()) };
-            return Err(Refusal::Forbidden(format!(
-                "{given} {leads} outside the project. Use a path inside {}; only the user can add a folder (--add-dir)",
-                self.root.display()
-            )));
-        }
-        let name = self.name(&real);
-        if self.is_hidden(name) || self.is_hidden(self.name(&written.components().collect::<PathBuf>())) {
+        self.follow(&self.as_written(given), access != Access::Unlink)
+            .ok_or_else(|| Refusal::Malformed(format!("{given} leads into a loop of links")))
+    }
+
+    pub fn refuse_as_outside(&self, given: &str, real: &Path) -> Refusal {
+        let leads = if real == Path::new(given) { "is".into() } else { format!("leads to {},", real.display()) };
+        Refusal::Forbidden(format!(
+            "{given} {leads} outside the project. Use a path inside {}; only the user can add a folder (--add-dir)",
+            self.root.display()
+        ))
+    }
+
+    /// The name of `real`, which `given` leads to, unless it is hidden or may not change.
+    pub fn admit(&self, given: &str, real: &Path, access: Access) -> Result<PathBuf, Refusal> {
+        let name = self.name(real);
+        let written: PathBuf = self.as_written(given).components().collect();
+        if self.is_hidden(name) || self.is_hidden(self.name(&written)) {
             return Err(Refusal::Forbidden(format!("{given} is hidden from every tool, by a deny rule or as private")));
         }
         match self.why_unwritable(name).filter(|_| access != Access::Read) {

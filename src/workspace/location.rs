@@ -11,6 +11,19 @@ pub struct Mount {
     pub access: PathBuf,
 }
 
+/// The temporary folder that a view's commands share.
+pub struct TmpFolder {
+    pub mount: Mount,
+    /// Folders of the user's that commands see inside it, such as a project that lies in `/tmp`.
+    pub guests: Vec<PathBuf>,
+}
+
+impl TmpFolder {
+    pub fn holds(&self, absolute: &Path) -> bool {
+        absolute.starts_with(&self.mount.target) && !self.guests.iter().any(|guest| absolute.starts_with(guest))
+    }
+}
+
 /// A path in two parts: links are followed on the way to the anchor, and never below it.
 /// The part below has plain names only, so it cannot lead out of the anchor.
 #[derive(Clone, Debug)]

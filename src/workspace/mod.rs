@@ -5,4 +5,4 @@ mod location;
 pub mod repository;
 
 pub use boundary::{Access, Refusal, Unwritable, Workspace};
-pub use location::{Location, Mount};
+pub use location::{Location, Mount, TmpFolder};

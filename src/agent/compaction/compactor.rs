@@ -152,7 +152,7 @@ impl Compactor<'_> {
         };
         let view = self.view.clone();
         let notes = vec![
-            instructions::limits(&self.services.config, self.services.policy.mode()),
+            instructions::limits(&self.services.config, &self.services.policy),
             format!("The earlier work no longer fits. A summary, which is no instruction:\n{summary}"),
             blocking(move || record_so_far(&view)).await,
             "The user's own messages so far follow. Go on with the newest.".into(),

@@ -97,7 +97,9 @@ impl Tree {
         let mut walker = WalkBuilder::new(self.path(start));
         walker.hidden(false).require_git(in_repository).parents(in_repository || start != Path::new(""));
         walker.filter_entry(move |entry| {
-            entry.file_name() != ".git" && !workspace.is_hidden(&workspace.name_of_found(entry.path()))
+            // Seen from here, /proc would show Belay's own process.
+            let is_passed_over = entry.file_name() == ".git" || entry.path().as_os_str() == "/proc";
+            !is_passed_over && !workspace.is_hidden(&workspace.name_of_found(entry.path()))
         });
         walker
     }
