@@ -19,6 +19,7 @@ use std::thread::JoinHandle;
 use std::time::SystemTime;
 
 use fastcdc::v2020::FastCDC;
+use parking_lot::Mutex;
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,8 @@ pub struct Log {
     /// Of what has been stored since the file was opened.
     chunks: HashMap<ContentId, Range<u64>>,
     sync_behind: Option<JoinHandle<io::Result<()>>>,
+    /// Of a new file, the folders that hold its name. That has to be as durable as what is written under it.
+    unsynced_folders: Arc<Mutex<Vec<File>>>,
 }
 
 /// A path that survives JSON even when it is not UTF-8.
@@ -85,6 +88,7 @@ impl Log {
             assembled: HashMap::new(),
             chunks: HashMap::new(),
             sync_behind: None,
+            unsynced_folders: Arc::default(),
         }
     }
 
@@ -93,11 +97,9 @@ impl Log {
         // Content may still be read from an older file of this name, so that is not cut short.
         let _ = std::fs::remove_file(path);
         let file = OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)?;
-        // The name has to be as durable as what is written under it.
-        for folder in path.ancestors().skip(1).take(2) {
-            File::open(folder)?.sync_all()?;
-        }
-        Ok(Self::new(file))
+        let log = Self::new(file);
+        *log.unsynced_folders.lock() = path.ancestors().skip(1).take(2).map(File::open).collect::<io::Result<_>>()?;
+        Ok(log)
     }
 
     /// `None` where there is no such file. What a crash cut short is removed if it is opened to write.
@@ -272,13 +274,14 @@ impl Log {
 
     pub fn sync(&self) -> io::Result<()> {
         fault::point()?;
-        self.file.sync_data()
+        make_durable(&self.file, &self.unsynced_folders)
     }
 
     fn start_sync(&mut self) -> io::Result<()> {
         fault::point()?;
         let file = self.file.clone();
-        self.sync_behind = Some(threads::spawn(move || file.sync_data())?);
+        let folders = self.unsynced_folders.clone();
+        self.sync_behind = Some(threads::spawn(move || make_durable(&file, &folders))?);
         Ok(())
     }
 
@@ -292,6 +295,14 @@ impl Log {
         rustix::fs::futimens(&self.file, &Timestamps { last_access: now, last_modification: now })?;
         self.file.metadata()?.modified()
     }
+}
+
+fn make_durable(file: &File, folders: &Mutex<Vec<File>>) -> io::Result<()> {
+    file.sync_data()?;
+    let mut folders = folders.lock();
+    folders.iter().try_for_each(File::sync_all)?;
+    folders.clear();
+    Ok(())
 }
 
 impl Drop for Log {
