@@ -22,6 +22,7 @@ mod providers;
 mod reach;
 mod reading;
 mod record;
+mod requests;
 mod revert_list;
 mod rules;
 mod safeguards;

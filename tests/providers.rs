@@ -110,7 +110,7 @@ fn structured_calls_take_the_same_gate() {
         assert_eq!((run.statuses(), &run.end()["text"]), ("ok denied".into(), &json!("Done.")));
         assert!(
             model.requests()[1].body["tools"].is_null()
-                && model.last().contains("\"anyOf\"")
+                && model.last().contains("\"required\":[\"calls\",\"answer\"]")
                 && model.last().contains("Created a.")
         );
     }

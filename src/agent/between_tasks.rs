@@ -11,7 +11,7 @@ use super::turn::Agent;
 use super::window::Window;
 use crate::journal::Entry;
 use crate::journal::replay::Replay;
-use crate::protocol::{Event, Events, Notice, Origin, Scope, Status, TaskId};
+use crate::protocol::{Effort, Event, Events, Notice, Origin, Scope, Status, TaskId};
 use crate::provider::Model;
 use crate::provider::endpoint::USUAL_WINDOW;
 use crate::view::{Views, blocking};
@@ -38,6 +38,7 @@ impl Agent {
         let window = Window::new(listed_window(&model));
         let mut conversation =
             Conversation::new(services.journal.clone(), events.redactor().clone(), instructions, window, replay);
+        conversation.limit_tools(model.most_tools());
         conversation.offer_new_tools(&services.toolbox, mode);
         let inbox = Arc::<Inbox>::default();
         if replay.instructions.is_some() {
@@ -77,6 +78,10 @@ impl Agent {
         *self.conversation.window_mut() = Window::new(listed_window(&model));
         self.model = model;
         self.inbox.set_context_use(self.conversation.context_use());
+    }
+
+    pub fn set_effort(&mut self, effort: Option<Effort>) {
+        self.model.set_effort(effort);
     }
 
     /// Takes in what the server has said of the model, such as its window.

@@ -9,15 +9,20 @@ use super::task::Stop;
 use super::window::{Size, Window};
 use crate::journal::replay::Replay;
 use crate::journal::{Compaction, Entry, Journal};
-use crate::protocol::{ContextUse, Message, Mode, Part, Reply, ToolSpec};
+use crate::protocol::{ContextUse, Message, Mode, Notice, Part, Reply, ToolSpec};
 use crate::provider::Request;
 use crate::redact::Redactor;
+use crate::text;
 use crate::tools::{Seen, Toolbox};
 
 /// The share of the window at which it is compacted.
 pub const FULL: f64 = 0.8;
 /// What a tool's definition costs besides its description and schema, in bytes.
 const TOOL_OVERHEAD: usize = 70;
+
+fn size_of_tool(spec: &ToolSpec) -> usize {
+    TOOL_OVERHEAD + spec.description.len() + spec.schema.to_string().len()
+}
 
 pub struct Conversation {
     journal: Arc<Journal>,
@@ -26,6 +31,9 @@ pub struct Conversation {
     are_instructions_kept: bool,
     offered: Vec<ToolSpec>,
     offered_bytes: usize,
+    /// How many tools the model takes, and how many were left out for that.
+    most_tools: usize,
+    surplus_tools: usize,
     history: History,
     window: Window,
     /// Which files the model has read.
@@ -55,6 +63,8 @@ impl Conversation {
             are_instructions_kept,
             offered: Vec::new(),
             offered_bytes: 0,
+            most_tools: usize::MAX,
+            surplus_tools: 0,
             history,
             window,
             seen: Arc::default(),
@@ -137,9 +147,10 @@ impl Conversation {
 
     /// The list only ever grows, because any change to it loses the provider's cache.
     pub fn offer_new_tools(&mut self, toolbox: &Toolbox, mode: Mode) {
-        for mut spec in toolbox.offered(mode, &self.offered) {
+        let room = self.most_tools.saturating_sub(self.offered.len());
+        for mut spec in toolbox.offered(mode, &self.offered).into_iter().take(room) {
             self.redactor.mask_in_place(&mut spec.description);
-            self.offered_bytes += TOOL_OVERHEAD + spec.description.len() + spec.schema.to_string().len();
+            self.offered_bytes += size_of_tool(&spec);
             self.offered.push(spec);
         }
     }
@@ -151,6 +162,33 @@ impl Conversation {
         if self.offered.len() > count {
             self.history.prefix_changed();
         }
+    }
+
+    /// The newest tools go first, so Belay's own stay.
+    pub fn limit_tools(&mut self, most: usize) {
+        self.most_tools = most;
+        if self.offered.len() > most {
+            self.offered.truncate(most);
+            self.offered_bytes = self.offered.iter().map(size_of_tool).sum();
+            self.history.prefix_changed();
+        }
+    }
+
+    /// Names the tools that the model has no room for, unless they have been named already.
+    pub fn surplus_tools_notice(&mut self, toolbox: &Toolbox, mode: Mode) -> Option<Notice> {
+        let surplus = toolbox.offered(mode, &self.offered);
+        let told = std::mem::replace(&mut self.surplus_tools, surplus.len());
+        (surplus.len() > told).then(|| Notice::LeftOut {
+            name: format!(
+                "{} ({})",
+                text::count(surplus.len(), "tool"),
+                text::list_some(surplus.iter().map(|spec| &spec.name), 20)
+            ),
+            why: format!(
+                "the model takes {} at most. To make room, --deny 'SERVER__*' or single tools",
+                self.most_tools
+            ),
+        })
     }
 
     /// Returns the reply with an id for each call.

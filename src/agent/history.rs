@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::journal::Compaction;
 use crate::journal::replay::{HistoryEdit, Replay};
-use crate::protocol::{CallId, HARNESS_MARK, Message, Part, Reply};
+use crate::protocol::{CallId, HARNESS_MARK, Message, PLAIN_REASONING, Part, Reply};
 
 /// What a message costs besides its text, and what an image costs, in bytes' worth of tokens.
 const OVERHEAD: usize = 60;
@@ -43,7 +43,7 @@ pub fn size_of_reply(reply: &Reply) -> usize {
     let part = |part: &Part| match part {
         Part::Text(text) => text.len(),
         Part::Call(call) => OVERHEAD + call.arguments.len(),
-        Part::Opaque(opaque) => opaque.to_string().len() / 2,
+        Part::Opaque(opaque) => opaque[PLAIN_REASONING].as_str().map_or_else(|| opaque.to_string().len() / 2, str::len),
     };
     reply.parts.iter().map(part).sum()
 }
@@ -148,10 +148,7 @@ impl History {
         let mut had_any = false;
         for message in &mut self.messages {
             if let Message::Assistant(reply) = message {
-                let is_signed = reply.parts.iter().any(|part| !matches!(part, Part::Text(_)));
-                // With no origin, no provider gets what is attached to its calls.
-                had_any |= !std::mem::take(&mut reply.origin).is_empty() && is_signed;
-                reply.parts.retain(|part| !matches!(part, Part::Opaque(_)));
+                had_any |= reply.drop_signed();
             }
             self.sizes.add(message);
         }

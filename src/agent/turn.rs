@@ -146,7 +146,12 @@ impl Agent {
             self.events.emit(Event::Activity(Activity::AwaitingServers));
             task.wait_for(connecting).await?;
         }
-        self.conversation.offer_late_tools(&self.services.toolbox, self.services.policy.mode());
+        let mode = self.services.policy.mode();
+        self.conversation.limit_tools(self.model.most_tools());
+        self.conversation.offer_late_tools(&self.services.toolbox, mode);
+        if let Some(notice) = self.conversation.surplus_tools_notice(&self.services.toolbox, mode) {
+            self.events.notify(notice);
+        }
         self.make_room(task, Trigger::IfFull).await.map(drop)
     }
 

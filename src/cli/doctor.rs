@@ -70,7 +70,7 @@ fn model(config: &Config) -> Result<Finding> {
     let runtime = start::runtime()?;
     Ok(match start::find_model(&runtime, config) {
         Ok(Some(Model::Remote(mut client))) => runtime.block_on(async {
-            client.update_facts(true).await;
+            client.update_facts().await;
             describe(&client.endpoint).await
         }),
         Ok(_) => (Tone::Error, start::NO_MODEL.into()),

@@ -10,9 +10,9 @@ use serde::Deserialize;
 
 use super::positive::Positive;
 use super::source::{located, read_text};
-use super::{AfterEdit, Effort, Facts, PathPattern, Protocol, Provider, Rule, Server, ToolCalls, ToolSettings, tools};
+use super::{AfterEdit, Facts, PathPattern, Protocol, Provider, Rule, Server, ToolCalls, ToolSettings, tools};
 use crate::budget::Limits;
-use crate::protocol::{Mode, SandboxLevel};
+use crate::protocol::{Effort, Mode, SandboxLevel};
 use crate::text;
 
 pub const PROJECT_SETTINGS: &str = ".belay/config.toml";

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::call::RuleOrigin;
 use super::diff::Hunk;
 use super::draft::ReviewId;
+use super::effort::Effort;
 use super::ids::{CallId, QuestionId, TaskId};
 use super::modes::Mode;
 use crate::change::hunks::Edit;
@@ -34,6 +35,9 @@ pub enum Command {
     ListFiles,
     ListModels,
     SetModel(String),
+    ListEfforts,
+    /// `None` leaves it to the provider.
+    SetEffort(Option<Effort>),
     ListSessions,
     Open(Opening),
     /// To this file, or to one named after the session.

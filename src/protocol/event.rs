@@ -7,6 +7,7 @@ use super::call::{CallView, RuleOrigin};
 use super::command::{Scope, WideRevert};
 use super::diff::Diff;
 use super::draft::{DraftReview, DraftStatus};
+use super::effort::Effort;
 use super::ids::{CallId, TaskId};
 use super::meter::{Exhausted, Gauge, Meter};
 use super::modes::{Mode, SandboxLevel};
@@ -70,6 +71,8 @@ pub enum Event {
     RevertPlan(WideRevert, Vec<PlannedRevert>),
     Rules(Vec<ListedRule>),
     Models(Vec<String>),
+    /// The levels that the model has.
+    Efforts(Vec<Effort>),
     Sessions(Vec<SessionSummary>),
     Servers(Vec<(String, ServerState)>),
     ContextUse(ContextUse),
@@ -135,6 +138,7 @@ impl Event {
             | Self::Context(_)
             | Self::Rewound(_)
             | Self::Models(_)
+            | Self::Efforts(_)
             | Self::ContextUse(_)
             | Self::Files(_) => {}
         }
@@ -145,9 +149,16 @@ impl Event {
 pub struct SessionInfo {
     pub id: String,
     pub model: String,
+    pub effort: Option<Effort>,
     pub root: PathBuf,
     pub mode: Mode,
     pub sandbox: SandboxLevel,
+}
+
+impl SessionInfo {
+    pub fn model_and_effort(&self) -> String {
+        self.effort.map_or(self.model.clone(), |effort| format!("{} · effort {effort}", self.model))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

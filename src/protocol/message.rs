@@ -51,6 +51,9 @@ pub struct Reply {
     pub parts: Vec<Part>,
 }
 
+/// The field of an opaque part that holds reasoning which no signature binds to what came before it.
+pub const PLAIN_REASONING: &str = "reasoning_content";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
@@ -90,6 +93,36 @@ pub struct ToolSpec {
 }
 
 impl Reply {
+    /// Plain reasoning stays, because Kimi, MiMo and DeepSeek refuse a call without it.
+    /// Returns whether anything went that its maker would have been sent.
+    pub fn drop_signed(&mut self) -> bool {
+        let mut has_dropped = false;
+        let mut has_plain = false;
+        self.parts.retain_mut(|part| match part {
+            Part::Text(_) => true,
+            Part::Call(call) => {
+                has_dropped |= !call.extra.take().is_null();
+                true
+            }
+            Part::Opaque(Value::Object(fields)) if fields.contains_key(PLAIN_REASONING) => {
+                has_dropped |= fields.len() > 1;
+                has_plain = true;
+                fields.retain(|name, _| name == PLAIN_REASONING);
+                true
+            }
+            Part::Opaque(_) => {
+                has_dropped = true;
+                false
+            }
+        });
+        if has_plain {
+            return has_dropped;
+        }
+        // With no origin, its calls get what stands in for a signature.
+        let had_origin = !std::mem::take(&mut self.origin).is_empty();
+        had_origin && (has_dropped || self.calls().next().is_some())
+    }
+
     pub fn text(&self) -> String {
         self.parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(&**text) } else { None }).collect()
     }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::call::RuleOrigin;
 use super::draft::DraftNotice;
+use super::effort::EffortInUse;
 use super::modes::SandboxLevel;
 use super::served::Served;
 use crate::text;
@@ -58,6 +59,7 @@ pub enum Notice {
     Remedy(String),
     NoMoreOutput,
     ModelChanged(String),
+    Effort(EffortInUse),
     SessionKept {
         id: String,
         was_forked: bool,
@@ -186,6 +188,7 @@ impl Notice {
             Self::NoMoreOutput
             | Self::RanOnTerminal { .. }
             | Self::ModelChanged(_)
+            | Self::Effort(_)
             | Self::SessionKept { .. }
             | Self::NothingToExport
             | Self::RulesAdded { .. }
@@ -233,6 +236,7 @@ impl Notice {
             | Self::NotTheAgents(texts)
             | Self::TakenBack(TakenBack { names: texts, .. }) => texts.iter_mut().collect(),
             Self::Busy
+            | Self::Effort(_)
             | Self::CommandRunning
             | Self::Serving(_)
             | Self::NoMoreOutput
@@ -271,6 +275,7 @@ impl fmt::Display for Notice {
             Self::Remedy(words) => write!(out, "{words}"),
             Self::NoMoreOutput => write!(out, "The pane shows all that is kept of that output."),
             Self::ModelChanged(model) => write!(out, "The model is now {model}."),
+            Self::Effort(effort) => write!(out, "{effort}"),
             Self::SessionKept { id, was_forked: true } => write!(out, "This is a fork. The original is kept as {id}."),
             Self::SessionKept { id, was_forked: false } => write!(out, "The earlier session is kept as {id}."),
             Self::Exported(name) => write!(out, "Exported to {name}"),

@@ -8,8 +8,11 @@ use crate::protocol::Message;
 pub trait Adapter: Sync {
     fn url(&self, endpoint: &Endpoint) -> String;
     fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)>;
-    /// The body without its history, and the name of the field that takes the history.
-    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str);
+    /// The body without its history.
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value;
+    fn history_field(&self) -> &'static str {
+        "messages"
+    }
     /// The fields that hold a reply to a JSON Schema.
     fn constraint(&self, schema: Value) -> Value;
     /// What opens the history, for formats that keep the instructions there.

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, number, text};
 use crate::change::ContentId;
-use crate::config::Effort;
-use crate::protocol::{Message, Part, Status, ToolCall, ToolResult};
+use crate::config::EffortStyle;
+use crate::protocol::{Effort, Message, Part, Status, ToolCall, ToolResult};
 
 /// The version that proxies and look-alike servers know too.
 const VERSION: &str = "2023-06-01";
+const LEAST_THINKING_TOKENS: u64 = 1024;
 
 pub struct Anthropic;
 
@@ -28,7 +29,7 @@ impl Adapter for Anthropic {
             .collect()
     }
 
-    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str) {
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {
         let cache = json!({"type": "ephemeral"});
         // The top-level marker follows the end of the history, so no message has to be rewritten.
         let mut body = json!({
@@ -38,20 +39,16 @@ impl Adapter for Anthropic {
             "cache_control": cache,
             "system": [{"type": "text", "text": request.system, "cache_control": cache}],
         });
-        if let Some(effort) = endpoint.effort {
-            // The newest models refuse to have thinking turned off.
-            let is_least = matches!(effort, Effort::None | Effort::Minimal);
-            body["output_config"] = json!({"effort": if is_least { Effort::Low } else { effort }});
-            if !is_least {
-                body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
-            }
+        if let Some(effort) = endpoint.sent_effort() {
+            set_effort(&mut body, effort, endpoint);
         }
         if !request.tools.is_empty() {
+            // Without eager streaming, the arguments of a large write are held back until they are whole.
             body["tools"] = (request.tools.iter())
-                .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema}))
+                .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema, "eager_input_streaming": true}))
                 .collect();
         }
-        (body, "messages")
+        body
     }
 
     fn constraint(&self, schema: Value) -> Value {
@@ -81,6 +78,20 @@ impl Adapter for Anthropic {
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<Blocks>::default()
+    }
+}
+
+fn set_effort(body: &mut Value, effort: Effort, endpoint: &Endpoint) {
+    let takes_budget = endpoint.quirks().effort_style == Some(EffortStyle::Budget);
+    // The budget is a part of `max_tokens`, and the answer needs the rest.
+    let budget = effort.thinking_tokens().min(endpoint.most_output() * 3 / 4);
+    if effort == Effort::None || (takes_budget && budget < LEAST_THINKING_TOKENS) {
+        body["thinking"] = json!({"type": "disabled"});
+    } else if takes_budget {
+        body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+    } else {
+        body["output_config"] = json!({"effort": effort.max(Effort::Low)});
+        body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
     }
 }
 

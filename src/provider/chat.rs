@@ -4,7 +4,11 @@ use serde_json::{Map, Value, json};
 
 use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, list, number, text};
 use crate::change::ContentId;
-use crate::protocol::{Message, Part, Reply, ToolCall, ToolSpec};
+use crate::config::EffortStyle;
+use crate::protocol::{Effort, Message, PLAIN_REASONING, Part, Reply, ToolCall, ToolSpec};
+
+/// Among a reply's opaque fields: the thinking that came as parts of its content, and goes back as such.
+const THINKING: &str = "thinking";
 
 pub struct Chat;
 
@@ -17,21 +21,33 @@ impl Adapter for Chat {
         bearer(endpoint)
     }
 
-    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str) {
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {
         let mut body = json!({"model": endpoint.model, "stream": true, "stream_options": {"include_usage": true}});
-        if let Some(effort) = endpoint.effort {
-            body["reasoning_effort"] = json!(effort);
+        let quirks = endpoint.quirks();
+        if let Some(effort) = endpoint.sent_effort() {
+            match quirks.effort_style.unwrap_or_default() {
+                EffortStyle::Level | EffortStyle::Budget => body["reasoning_effort"] = json!(effort),
+                EffortStyle::Nested => body["reasoning"] = json!({ "effort": effort }),
+                EffortStyle::Switch if effort == Effort::None => body["thinking"] = json!({"type": "disabled"}),
+                EffortStyle::Switch => {
+                    body["thinking"] = json!({"type": "enabled"});
+                    body["reasoning_effort"] = json!(effort);
+                }
+            }
         }
         if let Some(most) = endpoint.set.max_output {
-            body[if endpoint.provider == "openai" { "max_completion_tokens" } else { "max_tokens" }] = json!(most);
+            body[quirks.max_output_field.as_deref().unwrap_or("max_tokens")] = json!(most);
         }
-        if is_routed_claude(endpoint) {
+        if quirks.cache_key == Some(true) {
+            body["prompt_cache_key"] = request.session.into();
+        }
+        if needs_cache_marks(endpoint) {
             body["cache_control"] = json!({"type": "ephemeral"});
         }
         if !request.tools.is_empty() {
             body["tools"] = request.tools.iter().map(function).collect();
         }
-        (body, "messages")
+        body
     }
 
     fn constraint(&self, schema: Value) -> Value {
@@ -40,12 +56,12 @@ impl Adapter for Chat {
 
     fn opening(&self, endpoint: &Endpoint, system: &str) -> Option<Value> {
         let marked = || json!([{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]);
-        Some(json!({"role": "system", "content": if is_routed_claude(endpoint) { marked() } else { system.into() }}))
+        Some(json!({"role": "system", "content": if needs_cache_marks(endpoint) { marked() } else { system.into() }}))
     }
 
     fn encode(&self, endpoint: &Endpoint, message: &Message, previous: Option<&Message>) -> Vec<Value> {
-        // Mistral refuses a user's turn straight after results.
-        let needs_filler = endpoint.provider == "mistral" && matches!(previous, Some(Message::Results(_)));
+        let needs_filler =
+            endpoint.quirks().needs_reply_after_results == Some(true) && matches!(previous, Some(Message::Results(_)));
         let filler = needs_filler.then(|| json!({"role": "assistant", "content": "OK"}));
         match message {
             Message::User(turn) => {
@@ -75,9 +91,8 @@ impl Adapter for Chat {
     }
 }
 
-/// Claude caches only where it is told to, also behind a router.
-fn is_routed_claude(endpoint: &Endpoint) -> bool {
-    endpoint.provider == "openrouter" && endpoint.model.starts_with("anthropic/")
+fn needs_cache_marks(endpoint: &Endpoint) -> bool {
+    endpoint.quirks().cache_marks_for.iter().flatten().any(|start| endpoint.model.starts_with(start))
 }
 
 pub fn function(tool: &ToolSpec) -> Value {
@@ -86,7 +101,7 @@ pub fn function(tool: &ToolSpec) -> Value {
 
 /// Mistral takes nine letters or digits and OpenAI at most 40 characters, except in ids of their own.
 fn wire_id(endpoint: &Endpoint, id: &str, is_own: bool) -> String {
-    if is_own || (endpoint.provider != "mistral" && id.len() <= 40) {
+    if is_own || (endpoint.quirks().needs_short_call_ids != Some(true) && id.len() <= 40) {
         return id.into();
     }
     ContentId::of(id.as_bytes()).to_string()[..9].into()
@@ -94,12 +109,14 @@ fn wire_id(endpoint: &Endpoint, id: &str, is_own: bool) -> String {
 
 fn assistant(endpoint: &Endpoint, reply: &Reply) -> Option<Value> {
     let is_own = endpoint.made(reply);
+    let quirks = endpoint.quirks();
+    let is_signed = is_own && reply.calls().any(|call| !call.extra.is_null());
     let encode = |call: &ToolCall| {
         let function = json!({"name": call.name, "arguments": call.object().to_string()});
         let mut item = json!({"id": wire_id(endpoint, &call.id, is_own), "type": "function", "function": function});
         if is_own && !call.extra.is_null() {
             item["extra_content"] = call.extra.clone();
-        } else if !is_own && endpoint.model.trim_start_matches("models/").starts_with("gemini") {
+        } else if !is_signed && quirks.needs_call_signatures == Some(true) {
             item["extra_content"] = json!({"google": {"thought_signature": super::gemini::UNSIGNED}});
         }
         item
@@ -112,13 +129,17 @@ fn assistant(endpoint: &Endpoint, reply: &Reply) -> Option<Value> {
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
-    if endpoint.provider == "deepseek" {
-        message["reasoning_content"] = "".into();
+    if quirks.needs_reasoning_content == Some(true) {
+        message[PLAIN_REASONING] = "".into();
     }
     for part in reply.parts.iter().filter(|_| is_own) {
         if let Part::Opaque(Value::Object(fields)) = part {
             fields.iter().for_each(|(name, value)| message[name] = value.clone());
         }
+    }
+    if let Some(Value::Array(mut parts)) = message.as_object_mut()?.shift_remove(THINKING) {
+        parts.extend((!content.trim().is_empty()).then(|| json!({"type": "text", "text": content})));
+        message["content"] = parts.into();
     }
     Some(message)
 }
@@ -130,6 +151,24 @@ struct Chunks {
     /// `reasoning_content` must go back to the server that sent it; `reasoning` must not.
     reasoning_content: String,
     reasoning_details: Vec<Value>,
+    thoughts: Vec<Thought>,
+}
+
+/// Mistral's thinking, which comes as parts of the content.
+#[derive(Default)]
+struct Thought {
+    text: String,
+    signature: Option<String>,
+}
+
+impl Thought {
+    fn into_part(self) -> Value {
+        let mut part = json!({"type": "thinking", "thinking": [{"type": "text", "text": self.text}]});
+        if let Some(signature) = self.signature {
+            part["signature"] = signature.into();
+        }
+        part
+    }
 }
 
 impl Decoder for Chunks {
@@ -153,16 +192,17 @@ impl Decoder for Chunks {
         draft.add_text(text(&delta["content"]));
         draft.add_text(text(&delta["refusal"]));
         for part in list(&delta["content"]) {
-            list(&part["thinking"]).iter().for_each(|thought| draft.show_reasoning(text(&thought["text"])));
+            self.thinking(part, draft);
             draft.add_text(text(&part["text"]));
         }
         list(&delta["tool_calls"]).iter().for_each(|call| self.call(call, draft));
-        draft.fills_window |= choice["finish_reason"] == "model_length";
+        draft.fills_window |=
+            matches!(text(&choice["finish_reason"]), "model_length" | "model_context_window_exceeded");
         draft.finish = match text(&choice["finish_reason"]) {
             "" => return Ok(()),
-            "length" | "model_length" => Some(Finish::CutOff),
-            "content_filter" => Some(Finish::Refused("its content filter stopped the reply".into())),
-            reason @ ("error" | "insufficient_system_resource") => {
+            "length" | "model_length" | "model_context_window_exceeded" => Some(Finish::CutOff),
+            "content_filter" | "sensitive" => Some(Finish::Refused("its content filter stopped the reply".into())),
+            reason @ ("error" | "network_error" | "insufficient_system_resource") => {
                 return Err(Failure::transient(format!("The provider gave up on the reply: {reason}.")));
             }
             _ => draft.finish.take().or(Some(Finish::Complete)),
@@ -171,9 +211,15 @@ impl Decoder for Chunks {
     }
 
     fn close(&mut self, draft: &mut Draft) {
+        // MiMo cuts a prompt down to its window, and then has no room for a single token.
+        let wrote_nothing = draft.usage.input > 0 && draft.usage.output == 0 && draft.parts.is_empty();
+        draft.fills_window |= wrote_nothing && draft.finish == Some(Finish::CutOff);
         let mut fields = Map::new();
+        if !self.thoughts.is_empty() {
+            fields.insert(THINKING.into(), self.thoughts.drain(..).map(Thought::into_part).collect());
+        }
         if !self.reasoning_content.is_empty() {
-            fields.insert("reasoning_content".into(), std::mem::take(&mut self.reasoning_content).into());
+            fields.insert(PLAIN_REASONING.into(), std::mem::take(&mut self.reasoning_content).into());
         }
         if !self.reasoning_details.is_empty() {
             fields.insert("reasoning_details".into(), std::mem::take(&mut self.reasoning_details).into());
@@ -203,6 +249,20 @@ impl Chunks {
                 }
                 None => self.reasoning_details.push(detail.clone()),
             }
+        }
+    }
+
+    /// A signature ends a thought.
+    fn thinking(&mut self, part: &Value, draft: &mut Draft) {
+        let more: String = list(&part["thinking"]).iter().map(|piece| text(&piece["text"])).collect();
+        draft.show_reasoning(&more);
+        if !more.is_empty() && self.thoughts.last().is_none_or(|last| last.signature.is_some()) {
+            self.thoughts.push(Thought::default());
+        }
+        let Some(thought) = self.thoughts.last_mut() else { return };
+        thought.text.push_str(&more);
+        if let Some(signature) = part["signature"].as_str().filter(|signature| !signature.is_empty()) {
+            thought.signature = Some(signature.into());
         }
     }
 

@@ -120,6 +120,7 @@ impl Endpoint {
                 .collect::<Result<_>>()
                 .with_context(|| format!("[providers.{name}] headers"))?,
             body: provider.body.clone().into(),
+            provider_quirks: provider.quirks.clone(),
             effort: config.settings.effort,
             is_structured: config.settings.tool_calls == Some(ToolCalls::Structured),
             set: Facts::default(),
@@ -131,11 +132,11 @@ impl Endpoint {
 
     fn with_model(mut self, config: &Config, model: &str) -> Self {
         (self.model, self.learned_window) = (model.into(), None);
-        let own = |name: &str| config.settings.models.get(name).copied().unwrap_or_default();
+        let own = |name: &str| config.settings.models.get(name).cloned().unwrap_or_default();
         self.set = Facts { context_window: config.settings.context_window, ..Facts::default() }
             .or(own(&self.label()))
             .or(own(model));
-        (self.served, self.bundled) = (Facts::default(), Facts::bundled().remove(model).unwrap_or_default());
+        (self.served, self.bundled) = (Facts::default(), Facts::bundled_for(model));
         self
     }
 

@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 
 use super::draft::check_call_count;
 use super::formats::{adapter_for, headers_for};
-use super::{Completion, Delta, Endpoint, Failure, Request, http, http_client, listing, structured};
+use super::{Completion, Delta, Endpoint, Failure, Request, http, http_client, json, listing, schemas, structured};
 use crate::config::{Config, Facts, Protocol};
 use crate::protocol::ToolSpec;
 
@@ -39,7 +39,10 @@ struct Head {
 }
 
 impl Encoded {
-    fn push(&mut self, item: &Value) {
+    fn push(&mut self, mut item: Value, unsent: &[&str]) {
+        for path in unsent {
+            json::remove(&mut item, path);
+        }
         if !self.items.is_empty() {
             self.items.push(b',');
         }
@@ -69,7 +72,7 @@ impl Client {
             client.inquiry = Some(tokio::spawn(async move { listing::ask_facts(&endpoint, &http).await }));
         }
         if needs_price {
-            client.update_facts(true).await;
+            client.update_facts().await;
             let (label, model) = (client.endpoint.label(), &client.endpoint.model);
             ensure!(
                 client.endpoint.facts().price.is_some(),
@@ -79,8 +82,9 @@ impl Client {
         Ok(client)
     }
 
-    pub async fn update_facts(&mut self, waits: bool) {
-        if let Some(inquiry) = self.inquiry.take_if(|inquiry| waits || inquiry.is_finished()) {
+    /// Waits for what the server says of the model. The inquiry has a short time limit of its own.
+    pub async fn update_facts(&mut self) {
+        if let Some(inquiry) = self.inquiry.take() {
             Arc::make_mut(&mut self.endpoint).served = inquiry.await.unwrap_or_default();
         }
     }
@@ -88,23 +92,30 @@ impl Client {
     fn body(&mut self, request: &Request) -> Vec<u8> {
         let endpoint = &*self.endpoint;
         let adapter = adapter_for(endpoint.protocol);
+        let field = adapter.history_field();
+        let quirks = endpoint.quirks();
+        let unsent_in_history: Vec<_> =
+            quirks.unsent().filter_map(|path| path.strip_prefix(field)?.strip_prefix('.')).collect();
+        let cleaned = |tools: &[ToolSpec]| -> Vec<_> {
+            tools.iter().map(|tool| schemas::cleaned(tool, endpoint.protocol)).collect()
+        };
         let tools = request.tools;
         let constrained = Some(tools).filter(|tools| endpoint.is_structured && !tools.is_empty());
-        let instructions = constrained.map(|tools| structured::instructions(request.system, tools));
+        let instructions = constrained.map(|tools| structured::instructions(request.system, &cleaned(tools)));
         let request = &instructions.as_ref().map_or(*request, |system| Request { system, tools: &[], ..*request });
         if self.encoded.revision != request.revision || self.encoded.messages == 0 {
             self.encoded = Encoded { revision: request.revision, ..Encoded::default() };
             if let Some(opening) = adapter.opening(endpoint, request.system) {
-                self.encoded.push(&opening);
+                self.encoded.push(opening, &unsent_in_history);
             }
         }
         for (at, message) in request.history.iter().enumerate().skip(self.encoded.messages) {
             let items = match constrained {
-                Some(_) => adapter.encode(endpoint, &structured::as_text(message), None),
+                Some(_) => adapter.encode(endpoint, &structured::as_text(message, endpoint.protocol), None),
                 None => adapter.encode(endpoint, message, request.history[..at].last()),
             };
-            for item in &items {
-                self.encoded.push(item);
+            for item in items {
+                self.encoded.push(item, &unsent_in_history);
             }
         }
         self.encoded.messages = request.history.len();
@@ -113,11 +124,14 @@ impl Client {
         };
         self.encoded.head.take_if(|head| !is_current(head));
         let head = self.encoded.head.get_or_insert_with(|| {
-            let (mut envelope, field) = adapter.envelope(endpoint, request);
+            let mut envelope = adapter.envelope(endpoint, &Request { tools: &cleaned(request.tools), ..*request });
             if let Some(tools) = constrained {
-                merge(&mut envelope, &adapter.constraint(structured::schema(tools)));
+                merge(&mut envelope, &adapter.constraint(structured::schema(&cleaned(tools), endpoint.protocol)));
             }
             merge(&mut envelope, &endpoint.body);
+            for path in quirks.unsent() {
+                json::remove(&mut envelope, path);
+            }
             let envelope = envelope.to_string();
             let text = format!("{},{}:[", envelope.strip_suffix('}').unwrap_or(&envelope), json!(field));
             Head { endpoint: self.endpoint.clone(), system: request.system.into(), tools: tools.into(), text }

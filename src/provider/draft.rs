@@ -35,7 +35,8 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn cost(&self, price: Price) -> f64 {
+    pub fn cost(&self, price: &Price) -> f64 {
+        let price = price.for_prompt(self.input);
         let fresh = self.input.saturating_sub(self.cache_read).saturating_sub(self.cache_write);
         let parts = [
             (fresh, None),

@@ -6,13 +6,15 @@ use reqwest::Url;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::config::{Effort, Facts, Protocol};
-use crate::protocol::{Image, Reply, UserTurn};
+use crate::config::{Facts, Protocol, Quirks};
+use crate::protocol::{Effort, Image, Reply, UserTurn};
 
 /// For a model of which nothing is known. An overflow corrects it.
 pub const USUAL_WINDOW: u64 = 128_000;
 /// Ollama takes memory for the whole window at once.
 pub const OLLAMA_WINDOW: u64 = 32_768;
+/// What OpenAI takes, and the services that follow it.
+const USUAL_MOST_TOOLS: usize = 128;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -25,6 +27,8 @@ pub struct Endpoint {
     pub key_variable: String,
     pub headers: HeaderMap,
     pub body: Value,
+    pub provider_quirks: Quirks,
+    /// What the user asked for, which the model may lack.
     pub effort: Option<Effort>,
     pub is_structured: bool,
     /// From the settings, from the server and from the bundled table, in that order of trust.
@@ -42,7 +46,34 @@ pub fn is_loopback(url: &Url) -> bool {
 
 impl Endpoint {
     pub fn facts(&self) -> Facts {
-        self.set.or(self.served).or(self.bundled)
+        self.set.clone().or(self.served.clone()).or(self.bundled.clone())
+    }
+
+    /// The provider's come before those that the model has elsewhere.
+    pub fn quirks(&self) -> Quirks {
+        let layers = [&self.set.quirks, &self.provider_quirks, &self.served.quirks, &self.bundled.quirks];
+        layers.into_iter().cloned().fold(Quirks::default(), Quirks::or)
+    }
+
+    /// The model's levels that its protocol can express.
+    pub fn efforts(&self) -> Vec<Effort> {
+        let known = self.facts().efforts;
+        let is_sendable = |level: &Effort| match self.protocol {
+            Protocol::Anthropic => known.is_some() || *level >= Effort::Low,
+            Protocol::Gemini => *level != Effort::Max,
+            Protocol::Ollama => *level != Effort::Minimal && *level <= Effort::High,
+            Protocol::OpenaiChat | Protocol::OpenaiResponses => true,
+        };
+        known.as_deref().unwrap_or(&Effort::ALL).iter().copied().filter(is_sendable).collect()
+    }
+
+    pub fn sent_effort(&self) -> Option<Effort> {
+        self.effort?.nearest_of(&self.efforts())
+    }
+
+    pub fn most_tools(&self) -> usize {
+        let is_unlimited = self.is_structured || matches!(self.protocol, Protocol::Anthropic | Protocol::Ollama);
+        self.quirks().max_tools.map_or(if is_unlimited { usize::MAX } else { USUAL_MOST_TOOLS }, usize::from)
     }
 
     pub fn window(&self) -> u64 {
@@ -54,7 +85,13 @@ impl Endpoint {
     /// Unless the user sets it, this leaves most of the window to the prompt.
     pub fn most_output(&self) -> u64 {
         let window = self.learned_window.unwrap_or(self.window());
-        let usual = self.facts().max_output.map_or(16_000, u64::from).min(32_000).min((window / 5).max(1024));
+        // Thinking counts as output.
+        let wanted = match self.sent_effort() {
+            Some(Effort::Xhigh | Effort::Max) => 128_000,
+            Some(Effort::High) => 64_000,
+            _ => 32_000,
+        };
+        let usual = self.facts().max_output.map_or(wanted / 2, u64::from).min(wanted).min((window / 5).max(1024));
         self.set.max_output.map_or(usual, u64::from)
     }
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, list, number, text};
-use crate::config::Effort;
-use crate::protocol::{Message, Part, Reply, Status, ToolCall};
+use crate::config::EffortStyle;
+use crate::protocol::{Effort, Message, Part, Reply, Status, ToolCall};
 
 /// What Gemini takes in place of a signature, on a call that another model made.
 pub const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -22,13 +22,15 @@ impl Adapter for Gemini {
         endpoint.key.iter().map(|key| ("x-goog-api-key", key.clone())).collect()
     }
 
-    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str) {
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {
         let mut body = json!({"systemInstruction": {"parts": [{"text": request.system}]}});
-        if let Some(effort) = endpoint.effort {
+        if let Some(effort) = endpoint.sent_effort() {
             body["generationConfig"]["thinkingConfig"] = match effort {
                 Effort::None => json!({"thinkingBudget": 0}),
-                Effort::Max => json!({"includeThoughts": true, "thinkingLevel": "XHIGH"}),
-                level => json!({"includeThoughts": true, "thinkingLevel": format!("{level:?}").to_uppercase()}),
+                level if endpoint.quirks().effort_style == Some(EffortStyle::Budget) => {
+                    json!({"includeThoughts": true, "thinkingBudget": level.thinking_tokens()})
+                }
+                level => json!({"includeThoughts": true, "thinkingLevel": level.to_string().to_uppercase()}),
             };
         }
         if let Some(most) = endpoint.set.max_output {
@@ -40,7 +42,11 @@ impl Adapter for Gemini {
             );
             body["tools"] = json!([{"functionDeclarations": declared.collect::<Value>()}]);
         }
-        (body, "contents")
+        body
+    }
+
+    fn history_field(&self) -> &'static str {
+        "contents"
     }
 
     fn constraint(&self, schema: Value) -> Value {

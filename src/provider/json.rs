@@ -1,4 +1,4 @@
-//! Reads fields that a provider may leave out or set to null. Such a field counts as empty.
+//! Reads fields that a provider may leave out or set to null, which count as empty, and removes those it refuses.
 
 use serde_json::Value;
 
@@ -12,4 +12,16 @@ pub fn list(value: &Value) -> &[Value] {
 
 pub fn number(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
+}
+
+/// Removes the field at a dotted path. A list on the way stands for each of its items.
+pub fn remove(value: &mut Value, path: &str) {
+    match (value, path.split_once('.')) {
+        (Value::Array(items), _) => items.iter_mut().for_each(|item| remove(item, path)),
+        (Value::Object(fields), None) => _ = fields.shift_remove(path),
+        (Value::Object(fields), Some((name, rest))) => {
+            fields.get_mut(name).into_iter().for_each(|inner| remove(inner, rest))
+        }
+        _ => {}
+    }
 }

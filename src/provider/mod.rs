@@ -19,6 +19,7 @@ mod ollama;
 mod references;
 mod request;
 mod responses;
+mod schemas;
 pub mod scripted;
 mod structured;
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::scripted::{self, Script};
 use super::{Client, Completion, Delta, Endpoint, Failure, Request};
 use crate::config::Protocol;
+use crate::protocol::{Effort, EffortInUse};
 
 type Attempt = Pin<Box<dyn Future<Output = Result<Completion, Failure>> + Send>>;
 
@@ -29,9 +30,23 @@ impl Model {
     /// Takes in what the server has said of the model.
     pub async fn update_facts(&mut self) {
         if let Self::Remote(client) = self {
-            let waits = client.endpoint.is_local();
-            client.update_facts(waits).await;
+            client.update_facts().await;
         }
+    }
+
+    pub fn effort(&self) -> EffortInUse {
+        let in_use = |endpoint: &Endpoint| EffortInUse { asked: endpoint.effort, sent: endpoint.sent_effort() };
+        self.endpoint().map(in_use).unwrap_or_default()
+    }
+
+    pub fn set_effort(&mut self, effort: Option<Effort>) {
+        if let Self::Remote(client) = self {
+            Arc::make_mut(&mut client.endpoint).effort = effort;
+        }
+    }
+
+    pub fn most_tools(&self) -> usize {
+        self.endpoint().map_or(usize::MAX, Endpoint::most_tools)
     }
 
     /// Returns whether requests now leave the prompt more of the window.

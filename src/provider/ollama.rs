@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::references::inlined;
 use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, chat, list, number, text};
-use crate::config::Effort;
-use crate::protocol::{Message, Part, ToolCall, ToolSpec};
+use crate::protocol::{Effort, Message, Part, ToolCall, ToolSpec};
 
 pub struct Ollama;
 
@@ -18,16 +17,11 @@ impl Adapter for Ollama {
         bearer(endpoint)
     }
 
-    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str) {
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {
         // By default Ollama drops the oldest messages without a word, the task among them.
         let mut body = json!({"model": endpoint.model, "stream": true, "truncate": false, "shift": false, "options": {"num_ctx": endpoint.window()}});
-        if let Some(effort) = endpoint.effort {
-            body["think"] = match effort {
-                Effort::None => false.into(),
-                Effort::Minimal | Effort::Low => "low".into(),
-                Effort::Medium => "medium".into(),
-                _ => "high".into(),
-            };
+        if let Some(effort) = endpoint.sent_effort() {
+            body["think"] = if effort == Effort::None { json!(false) } else { json!(effort) };
         }
         if let Some(most) = endpoint.set.max_output {
             body["options"]["num_predict"] = json!(most);
@@ -38,7 +32,7 @@ impl Adapter for Ollama {
             };
             body["tools"] = request.tools.iter().map(plain).collect();
         }
-        (body, "messages")
+        body
     }
 
     fn constraint(&self, schema: Value) -> Value {

@@ -8,6 +8,8 @@ use crate::protocol::{Message, Part, Reply, ToolCall};
 
 /// Follows a message's text among the parts: it keeps messages apart, and holds their `phase`.
 const MESSAGE_END: &str = "message_end";
+/// A lower limit is refused.
+const LEAST_OUTPUT: u64 = 16;
 
 pub struct Responses;
 
@@ -20,23 +22,27 @@ impl Adapter for Responses {
         bearer(endpoint)
     }
 
-    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> (Value, &'static str) {
+    fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {
         let mut body = json!({
             "model": endpoint.model, "stream": true, "store": false, "include": ["reasoning.encrypted_content"],
             "prompt_cache_key": request.session, "instructions": request.system,
         });
-        if let Some(effort) = endpoint.effort {
+        if let Some(effort) = endpoint.sent_effort() {
             body["reasoning"] = json!({"effort": effort, "summary": "auto"});
         }
         if let Some(most) = endpoint.set.max_output {
-            body["max_output_tokens"] = json!(most);
+            body["max_output_tokens"] = json!(most.get().max(LEAST_OUTPUT));
         }
         if !request.tools.is_empty() {
             // Without `strict: false`, the server makes every optional field a required one.
             let flat = request.tools.iter().map(|tool| json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false}));
             body["tools"] = flat.collect();
         }
-        (body, "input")
+        body
+    }
+
+    fn history_field(&self) -> &'static str {
+        "input"
     }
 
     fn constraint(&self, schema: Value) -> Value {
@@ -76,9 +82,9 @@ fn assistant(reply: &Reply, is_own: bool) -> Vec<Value> {
     for part in &reply.parts {
         match part {
             Part::Text(text) if text.trim().is_empty() => {}
-            Part::Text(text) => items.push(json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})),
+            Part::Text(text) => items.push(json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text, "annotations": []}]})),
             // Without its `id`, a call is not tied to the reasoning before it.
-            Part::Call(call) => items.push(json!({"type": "function_call", "call_id": wire_id(&call.id), "name": call.name, "arguments": call.object().to_string()})),
+            Part::Call(call) => items.push(json!({"type": "function_call", "call_id": wire_id(&call.id), "name": call.name, "arguments": call.object().to_string(), "status": "completed"})),
             Part::Opaque(_) if !is_own => {}
             Part::Opaque(end) if end["type"] == MESSAGE_END => {
                 if let Some(message) = items.last_mut().filter(|last| last["type"] == "message" && end["phase"].is_string()) {

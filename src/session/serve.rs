@@ -18,8 +18,8 @@ use crate::budget::Budget;
 use crate::config::Config;
 use crate::journal::Entry;
 use crate::protocol::{
-    Activity, AgentId, Command, Detail, DraftCommand, DraftNotice, DraftStatus, End, Event, Events, Extent, Link, Mode,
-    Notice, Opening, Scope, SessionInfo, TaskId, WideRevert,
+    Activity, AgentId, Command, Detail, DraftCommand, DraftNotice, DraftStatus, Effort, EffortInUse, End, Event,
+    Events, Extent, Link, Mode, Notice, Opening, Scope, SessionInfo, TaskId, WideRevert,
 };
 use crate::provider::{Client, Endpoint, Model};
 use crate::sandbox::Sandbox;
@@ -62,6 +62,8 @@ struct Session {
     /// What is needed of the model while the agent has it.
     model_label: String,
     endpoint: Option<Endpoint>,
+    /// What the user was last told of the effort.
+    told_effort: EffortInUse,
     last_task: TaskId,
 }
 
@@ -93,6 +95,7 @@ impl Session {
             events,
             model_label: String::new(),
             endpoint: None,
+            told_effort: EffortInUse::default(),
             last_task: replay.last_task,
         };
         session.take_model(agent.model());
@@ -126,6 +129,8 @@ impl Session {
                     self.rewind(&mut agent, task, files, conversation).await
                 }
                 Command::SetModel(name) => self.set_model(&mut agent, &name).await,
+                Command::ListEfforts => self.list_efforts(&mut agent).await,
+                Command::SetEffort(effort) => self.set_effort(&mut agent, effort).await,
                 Command::Open(opening) => agent = self.switch(agent, opening).await,
                 other => self.handle(other),
             }
@@ -175,6 +180,7 @@ impl Session {
             self.last_task += 1;
             agent.update_model_facts().await;
             self.events.emit(Event::TaskStarted { task: self.last_task, text: text.clone() });
+            self.tell_of_rounding(agent.model().effort());
         }
         let task =
             Task { id: self.last_task, budget: self.new_budget(agent.model()), cancel: CancellationToken::new() };
@@ -254,6 +260,8 @@ impl Session {
             | Command::PlanRevert(WideRevert::Rewind { .. })
             | Command::Rewind { .. }
             | Command::SetModel(_)
+            | Command::ListEfforts
+            | Command::SetEffort(_)
             | Command::Open(_) => {
                 self.events.notify(Notice::Busy);
             }
@@ -277,6 +285,7 @@ impl Session {
         self.events.emit(Event::Session(SessionInfo {
             id: self.services.journal.session().id.clone(),
             model: self.model_label.clone(),
+            effort: self.endpoint.as_ref().and_then(Endpoint::sent_effort),
             root: self.views.direct().workspace().project().into(),
             mode: self.services.policy.mode(),
             sandbox: self.sandbox.level(),
@@ -323,12 +332,36 @@ impl Session {
             async { Client::connect(config, Endpoint::switched(config, self.endpoint.as_ref(), name).await?).await };
         match connected.await {
             Ok(client) => {
+                let effort = self.endpoint.as_ref().map_or(config.settings.effort, |earlier| earlier.effort);
                 agent.set_model(Model::Remote(Box::new(client)));
+                agent.set_effort(effort);
                 self.take_model(agent.model());
                 self.events.notify(Notice::ModelChanged(self.model_label.clone()));
             }
             Err(error) => self.events.notify(Notice::Failed(format!("{error:#}"))),
         }
+    }
+
+    async fn list_efforts(&self, agent: &mut Agent) {
+        agent.update_model_facts().await;
+        self.events.emit(Event::Efforts(agent.model().endpoint().map(Endpoint::efforts).unwrap_or_default()));
+    }
+
+    async fn set_effort(&mut self, agent: &mut Agent, effort: Option<Effort>) {
+        agent.update_model_facts().await;
+        agent.set_effort(effort);
+        self.endpoint = agent.model().endpoint().cloned();
+        self.announce();
+        self.told_effort = EffortInUse { asked: effort, ..agent.model().effort() };
+        self.events.notify(Notice::Effort(self.told_effort));
+    }
+
+    /// Says once that the model lacks the level that was asked for.
+    fn tell_of_rounding(&mut self, effort: EffortInUse) {
+        if effort.asked != effort.sent && effort != self.told_effort {
+            self.events.notify(Notice::Effort(effort));
+        }
+        self.told_effort = effort;
     }
 
     async fn plan_rewind(&mut self, agent: &mut Agent, task: TaskId, conversation: bool) {

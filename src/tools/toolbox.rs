@@ -12,7 +12,7 @@ use super::{
     command_output, declared, delete_file, edit_file, list_files, move_file, read_file, run_command, run_tests, search,
     skills, web_fetch, write_file,
 };
-use crate::config::Config;
+use crate::config::{Config, Rule};
 use crate::protocol::{Mode, Notice, ToolSpec};
 use crate::text;
 use crate::view::Tree;
@@ -21,6 +21,8 @@ use crate::view::Tree;
 pub struct Toolbox {
     tools: RwLock<Vec<Arc<Tool>>>,
     notices: Vec<Notice>,
+    /// The rules that deny every call of a tool.
+    bans: Vec<Rule>,
 }
 
 impl Toolbox {
@@ -42,7 +44,8 @@ impl Toolbox {
         let mut notices = Vec::new();
         tools.extend(skills::tool(tree, &mut notices));
         tools.extend(declared::tools(config, tree.workspace(), &tools)?);
-        Ok(Self { tools: RwLock::new(tools.into_iter().map(Arc::new).collect()), notices })
+        let bans = config.settings.deny.iter().filter(|rule| rule.pattern.is_none()).cloned().collect();
+        Ok(Self { tools: RwLock::new(tools.into_iter().map(Arc::new).collect()), notices, bans })
     }
 
     /// What was cut or left out of the skills.
@@ -63,9 +66,12 @@ impl Toolbox {
         names
     }
 
-    /// Those for this mode that are not among `known`.
+    /// Those for this mode that are neither denied outright nor among `known`.
     pub fn offered(&self, mode: Mode, known: &[ToolSpec]) -> Vec<ToolSpec> {
-        let is_offered = |tool: &&Arc<Tool>| mode != Mode::ReadOnly || !tool.always_writes();
+        let is_offered = |tool: &&Arc<Tool>| {
+            let is_banned = self.bans.iter().any(|rule| rule.names(tool.name()));
+            !is_banned && (mode != Mode::ReadOnly || !tool.always_writes())
+        };
         let is_new = |tool: &&Arc<Tool>| known.iter().all(|spec| spec.name != tool.name());
         self.tools.read().iter().filter(is_offered).filter(is_new).map(|tool| tool.spec().clone()).collect()
     }

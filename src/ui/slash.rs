@@ -6,7 +6,7 @@ use clap::ValueEnum;
 
 use super::keymap::Action;
 use crate::config::prompts::Page;
-use crate::protocol::{Command, Mode, Notice, Opening};
+use crate::protocol::{Command, Effort, Mode, Notice, Opening};
 use crate::text;
 
 pub const COMMANDS: &[(&str, &str)] = &[
@@ -16,6 +16,7 @@ pub const COMMANDS: &[(&str, &str)] = &[
     ("rewind", "Go back to before an earlier message: files, conversation or both"),
     ("mode", "Switch to ask, read-only, auto or draft"),
     ("model", "Switch to another model: pick one, or name it"),
+    ("effort", "Set how hard the model reasons: pick a level, or name it"),
     ("new", "Start a new session"),
     ("resume", "Pick an earlier session, or name it"),
     ("fork", "Go on in a copy of this session"),
@@ -100,7 +101,7 @@ fn parse(text: &str) -> Option<(&str, &str)> {
 
 fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) -> Result<Request, String> {
     Ok(match name {
-        "new" | "clear" | "resume" | "fork" | "compact" | "rewind" | "apply" | "discard" if is_busy => {
+        "new" | "clear" | "resume" | "fork" | "compact" | "rewind" | "apply" | "discard" | "effort" if is_busy => {
             return Err(format!("/{name} has to wait until the task has ended. Esc stops it."));
         }
         "quit" | "exit" => Request::Quit,
@@ -118,6 +119,11 @@ fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<Strin
         "rewind" => Request::PickRewind,
         "model" if rest.is_empty() => Request::Send(Command::ListModels),
         "model" => Request::Send(Command::SetModel(rest.into())),
+        "effort" if rest == "default" => Request::Send(Command::SetEffort(None)),
+        "effort" => match Effort::from_str(rest, true) {
+            Ok(effort) => Request::Send(Command::SetEffort(Some(effort))),
+            Err(_) => Request::Send(Command::ListEfforts),
+        },
         "new" | "clear" => Request::Send(Command::Open(Opening::New)),
         "resume" | "sessions" if rest.is_empty() => Request::Send(Command::ListSessions),
         "resume" => Request::Send(Command::Open(Opening::Resume(Some(rest.into())))),

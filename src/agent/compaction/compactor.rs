@@ -51,7 +51,7 @@ pub fn charge(budget: &Budget, model: &Model, window: &Window, completion: &Comp
         input_tokens: usage.input,
         output_tokens: usage.output,
         cached_tokens: usage.cache_read,
-        dollars: price.map(|price| usage.cost(price)),
+        dollars: price.map(|price| usage.cost(&price)),
     });
 }
 

@@ -287,7 +287,7 @@ impl ConversationPane {
         };
         let frame = PaneFrame {
             name: "Conversation",
-            detail: context.session.info().model.clone(),
+            detail: context.session.info().model_and_effort(),
             focused: matches!(context.focus, Focus::Composer | Focus::Conversation),
             hints: context.hints(actions, area),
         };

@@ -1,6 +1,6 @@
 //! Puts into words what the user asked to see.
 
-use crate::protocol::{Command, ContextUse, ListedRule, Opening, RuleOrigin, ServerState, SessionSummary};
+use crate::protocol::{Command, ContextUse, Effort, ListedRule, Opening, RuleOrigin, ServerState, SessionSummary};
 use crate::text;
 
 /// Things to pick from, each with what picking it sends.
@@ -40,6 +40,15 @@ pub fn models(names: Vec<String>) -> Choices {
         choices: names.into_iter().map(|name| (name.clone(), Command::SetModel(name))).collect(),
         when_empty: "The server lists no model. /model [PROVIDER/]NAME switches to one.",
     }
+}
+
+pub fn efforts(levels: Vec<Effort>) -> Choices {
+    let mut choices: Vec<_> =
+        levels.into_iter().map(|level| (level.to_string(), Command::SetEffort(Some(level)))).collect();
+    if !choices.is_empty() {
+        choices.insert(0, ("default · the provider's own".into(), Command::SetEffort(None)));
+    }
+    Choices { title: "Effort", choices, when_empty: "This model takes no effort level." }
 }
 
 pub fn sessions(sessions: Vec<SessionSummary>) -> Choices {

@@ -152,6 +152,7 @@ impl SessionState {
             Event::WholeOutput(text) => updates.push(Update::WholeOutput(text)),
             Event::Rules(rules) => updates.extend(self.offer(listings::rules(rules))),
             Event::Models(names) => updates.extend(self.offer(listings::models(names))),
+            Event::Efforts(levels) => updates.extend(self.offer(listings::efforts(levels))),
             Event::Sessions(sessions) => updates.extend(self.offer(listings::sessions(sessions))),
             Event::Servers(servers) => updates.push(Update::Page(listings::servers(servers))),
             Event::ContextUse(used) => updates.push(Update::Page(listings::context(used))),
