@@ -13,6 +13,7 @@ mod faults;
 mod files;
 mod git;
 mod hints;
+mod interactive;
 mod layout;
 mod mcp;
 mod network;

@@ -121,9 +121,10 @@ fn a_command_has_no_input_or_terminal_and_leaves_nothing_behind() {
         call("run_command", json!({"command": slow.to_string(), "timeout_s": 0.3})),
     ];
     let (run, told) = World::new().run(script, &SHELL);
-    assert_eq!(
-        (run.statuses(), &*told[0]),
-        ("ok timeout".into(), "none\n[belay] Exit status 0.\n[belay] Changed: A left.")
+    assert_eq!(run.statuses(), "ok timeout");
+    assert_has(
+        &told[0],
+        &["none\n[belay] Exit status 0.\n[belay] It left `s", "`background` true", "Changed: A left."],
     );
     assert!(!escaped.is_running() && !slow.is_running());
 }

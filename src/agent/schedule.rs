@@ -24,7 +24,7 @@ impl Footprint {
 
     /// A command can touch more than it names, and an outside folder may hold the project.
     fn is_anywhere(&self) -> bool {
-        matches!(self.target, Target::Unknown | Target::Outside(_) | Target::Command(_))
+        matches!(self.target, Target::Unknown | Target::Outside(_) | Target::Command(_) | Target::Typing(_))
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {

@@ -181,7 +181,12 @@ impl Agent {
             Err(Stop::Budget(limit)) => format!("Not run. {}", task.budget.exhausted(*limit)),
             _ => "Not run: the user stopped the task.".into(),
         };
-        let results = self.results(batch.close(&Outcome::noted(Status::Cancelled, why)), progress);
+        let finished = batch.close(&Outcome::noted(Status::Cancelled, why));
+        // Waiting for a command, or stepping through a program's loop in a debugger, is no loop of the model's.
+        if finished.iter().any(|each| each.outcome.is_ongoing) {
+            progress.repeats = Repeats::default();
+        }
+        let results = self.results(finished, progress);
         let looping = progress.repeats.observe(reply.calls().zip(&results), self.views.current().version());
         self.conversation.add(Message::Results(results))?;
         ended?;
@@ -290,6 +295,8 @@ impl Agent {
         let taken_back = self.views.current().taken_back_in_background();
         turn.notes.extend(taken_back[self.told_take_backs..].iter().map(|each| format!("In the background: {each}")));
         self.told_take_backs = taken_back.len();
+        let announcements = self.views.current().outputs().take_announcements();
+        turn.notes.extend(announcements.iter().map(|words| self.events.redactor().mask(words).into_owned()));
         if !turn.text.is_empty() {
             let attacher =
                 attach::Attacher::new(&self.services, self.caller(task), self.model.endpoint(), &task.cancel);

@@ -16,6 +16,7 @@ const PAGES: &[(&str, &str)] = pages!(
     "keys",
     "settings",
     "sandbox",
+    "commands",
     "network",
     "drafts",
     "git",

@@ -10,6 +10,7 @@ use crate::view::{Draft, NotApplied, Review, Staged, blocking};
 /// Whether it is made in a draft, and cannot do its work there.
 pub fn leaves_draft(caller: &Caller, case: &Case) -> bool {
     let needs_them = match (&case.plan.action, &case.plan.target) {
+        (_, Target::Typing(_)) => false,
         (Action::Remote(remote), _) => remote.may_write,
         (_, Target::Command(command)) => needs_real_files(command),
         _ => false,

@@ -7,9 +7,10 @@ use tokio_util::sync::CancellationToken;
 use super::connections::Connections;
 use super::job::{Exited, Job, MIDDLE_IS_CUT};
 use crate::policy::checks::{self, Found, Kind, Reported, Tested};
-use crate::process::{self, Launch, SIDE_DESCRIPTOR, Side};
-use crate::protocol::{CallId, Ending, Event, Events, Outcome, SandboxLevel, Status};
+use crate::process::{self, Input, Launch, SIDE_DESCRIPTOR, Side, Terminal};
+use crate::protocol::{CallId, Ending, Event, Events, Notice, Outcome, SandboxLevel, Status};
 use crate::sandbox::{Grants, Reach};
+use crate::text::{lines, routine};
 use crate::tools::{ProjectFiles, Role, Shell};
 use crate::view::{Cause, CheckResult, CheckResults, OwnWrites, ProcessRequest, View, blocking};
 
@@ -17,6 +18,9 @@ use crate::view::{Cause, CheckResult, CheckResults, OwnWrites, ProcessRequest, V
 const SETTLING: Duration = Duration::from_millis(1000);
 
 const MOST_NOTES: usize = 3;
+
+const HOW_TO_KEEP_RUNNING: &str =
+    "To keep a process, give it a run_command of its own with `background` true, and do not let it detach.";
 
 /// A command that is ready to start.
 pub struct Command {
@@ -53,6 +57,7 @@ impl Command {
     ) -> Result<Self, Outcome> {
         let only_reads = shell.command.only_reads();
         let found = checks::find(&shell.command, is_one_check(&shell));
+        let terminal = shell.has_terminal.then(|| Terminal::new(shell.command.clone(), grants.clone()));
         let request = ProcessRequest {
             cause,
             command: Some(shell.command.clone()),
@@ -62,7 +67,10 @@ impl Command {
             is_background: shell.role == Role::Background,
             holds_check: can_pass(&shell, &found),
         };
-        let job = Job::prepare(view, events, Some(id.clone()), request, cancel).await?;
+        let mut job = Job::prepare(view, events, Some(id.clone()), request, cancel).await?;
+        if let Some(terminal) = terminal {
+            job = job.on_terminal(terminal);
+        }
         Ok(Self { job, shell, found, id: id.clone(), events: events.clone() })
     }
 
@@ -70,16 +78,14 @@ impl Command {
         let started = Instant::now();
         let started_at = SystemTime::now();
         let is_one_check = is_one_check(&self.shell);
-        let launch = Launch { may_outlive: self.job.view().workspace().is_unconfined(), ..self.launch() };
-        let mut exited = self.job.run(launch, self.shell.timeout, connections, cancel).await;
+        let mut exited = self.job.run(self.launch(), self.shell.timeout, connections, cancel).await;
         let Judged { results, hidden_failure } = self.judge(&exited, started_at).await;
         let own_writes = exited.written.take().map_or(OwnWrites::Unknown, |written| OwnWrites::These(written.into()));
         let checks = CheckResults { results, took: started.elapsed(), own_writes };
 
         let mut done = self.job.finish(&exited, checks.clone(), connections, cancel).await;
-        done.outcome.notes.insert(0, exited.ending.to_string());
-        if matches!(exited.ending, Ending::TimedOut(_)) {
-            done.outcome.notes[0] += " With run_command, `timeout_s` sets the limit.";
+        if !exited.left_behind.is_empty() {
+            done.outcome.notes.push(HOW_TO_KEEP_RUNNING.into());
         }
         if let Some(CheckResult { check, exit_code: Some(code), .. }) = &hidden_failure {
             done.outcome.notes.push(format!("Within it, `{}` failed with exit status {code}.", check.command));
@@ -87,6 +93,10 @@ impl Command {
         done.outcome.notes.extend(self.shell.notes);
         done.outcome.notes.extend(checks.results.iter().filter_map(note_of).take(MOST_NOTES));
         let mut what_is_cut = MIDDLE_IS_CUT;
+        // What `cat` or `grep` prints is a file's own text, from which the model may edit.
+        if !self.shell.command.only_reads() && done.condense().await {
+            what_is_cut = "Part of the output is left out.";
+        }
         if is_one_check {
             if hidden_failure.is_some() {
                 done.outcome.status = Status::Failed;
@@ -98,7 +108,12 @@ impl Command {
                 what_is_cut = "This is only part of the log.";
             }
         }
-        Ran { outcome: done.into_outcome(what_is_cut), ending: exited.ending, checks }
+        let mut outcome = done.into_outcome(what_is_cut);
+        outcome.notes.insert(0, exited.ending.to_string());
+        if matches!(exited.ending, Ending::TimedOut(_)) {
+            outcome.notes[0] += " With run_command, `timeout_s` sets the limit.";
+        }
+        Ran { outcome, ending: exited.ending, checks }
     }
 
     /// Returns when the command has ended, or has had a moment to get going.
@@ -109,6 +124,8 @@ impl Command {
         let stop = output.stop_token().clone();
         view.keep_background(&id, output.clone());
         self.events.emit(Event::Background { id: id.clone(), ended: None });
+        let events = self.events.clone();
+        let line = self.shell.command.line.clone();
         let running = tokio::spawn(async move {
             let id = self.id.clone();
             let events = self.events.clone();
@@ -120,24 +137,43 @@ impl Command {
         if let Ok(Ok(outcome)) = tokio::time::timeout(SETTLING, running).await {
             return outcome;
         }
-        let so_far = output.excerpt(view.redactor());
+        output.set_awaited(true);
+        let watched = output.clone();
+        tokio::spawn(async move {
+            watched.ended().await;
+            if let Some(ending) = watched.ending().filter(|ending| **ending != Ending::Stopped) {
+                events.notify(Notice::BackgroundEnded { line, ending: ending.clone() });
+            }
+        });
+        let mut so_far = output.excerpt(view.redactor());
+        let mut verbs = "waits for, reads or stops it";
+        if let Some(terminal) = output.terminal() {
+            terminal.mark_read();
+            output.advance_bookmark(&lines::split(&so_far));
+            verbs = "types into it, waits for, reads or stops it";
+        }
+        so_far = routine::condense(&so_far, usize::MAX).unwrap_or(so_far);
         // After the output is taken, so that a secret which it shows is known when the result is masked.
         view.detach().await;
         Outcome { notes: output.notes(), ..Outcome::output(so_far) }
-            .note(format!("It is running in the background. command_output, with id \"{id}\", reads or stops it."))
+            .note(format!("It is running in the background. command_output, with id \"{id}\", {verbs}."))
     }
 
     /// With bash, each check reports its own status on the side channel.
     fn launch(&self) -> Launch {
         let line = &self.shell.command.line;
-        let mut launch = if self.found.is_empty() || process::bash().is_none() {
-            Launch::shell(line)
+        let (mut script, side) = if self.found.is_empty() || process::bash().is_none() {
+            (line.clone(), Side::Nothing)
         } else {
-            Launch {
-                side: Side::Descriptor,
-                ..Launch::shell(&checks::instrumented(line, &self.found, SIDE_DESCRIPTOR))
-            }
+            (checks::instrumented(line, &self.found, SIDE_DESCRIPTOR), Side::Descriptor)
         };
+        let may_outlive = self.job.view().workspace().is_unconfined() && !self.shell.has_terminal;
+        // `server &` with `background` says the same thing twice. The shell stays, so that the server does.
+        if self.shell.role == Role::Background && line.trim_end().ends_with('&') && !may_outlive {
+            script.insert_str(0, "trap wait EXIT; ");
+        }
+        let input = if self.shell.has_terminal { Input::Terminal } else { Input::Nothing };
+        let mut launch = Launch { input, side, may_outlive, ..Launch::shell(&script) };
         if can_pass(&self.shell, &self.found) && !self.job.view().is_draft() {
             launch.witnessed = self.job.view().workspace().tops().map(Into::into).collect();
         }
@@ -152,7 +188,8 @@ impl Command {
         let view = self.job.view().clone();
         let output = self.job.output().clone();
         let shell = self.shell.clone();
-        let exited = Exited { ending: exited.ending.clone(), side: exited.side.clone(), written: None };
+        let exited =
+            Exited { ending: exited.ending.clone(), side: exited.side.clone(), written: None, left_behind: Vec::new() };
         blocking(move || {
             let output = output.raw(view.redactor());
             let parts = parts_of(&shell, found, &exited, &output, &view);

@@ -195,6 +195,9 @@ impl Connections {
             if ruling.is_allowed() {
                 let opened = call.offered().iter().map(|each| (each.clone(), Decider::User));
                 self.state.lock().granted.extend(opened);
+                if let Some(terminal) = self.output.get().and_then(|output| output.terminal()) {
+                    terminal.add_grant(destination.clone());
+                }
                 // Another of them may be asking too.
                 if call.offered().len() > 1 {
                     referee.approvals.reconsider();

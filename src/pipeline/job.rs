@@ -10,13 +10,14 @@ use tokio::sync::Notify;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::changed::Namer;
 use super::connections::Connections;
 use super::digest::digest;
 use crate::change::{self, Certainty, Change};
-use crate::process::{Exit, Finished, Launch, Output, Written};
+use crate::process::{Exit, Finished, Launch, MOST_EXCERPT_BYTES, Output, QUIET, Terminal, Written};
 use crate::protocol::{CallId, Ending, Event, Events, Notice, Outcome, Status};
 use crate::sandbox::{self, Hint};
-use crate::text;
+use crate::text::{self, routine};
 use crate::view::{CheckResults, Committed, Printed, Process, ProcessRequest, View, blocking};
 
 /// How soon a hook that a background command plants is taken back.
@@ -48,6 +49,7 @@ pub struct Exited {
     pub side: String,
     /// What it wrote itself, where that is known.
     pub written: Option<Written>,
+    pub left_behind: Vec<String>,
 }
 
 /// An error is the outcome of a call that did not come to run.
@@ -83,6 +85,10 @@ impl Job {
         })
     }
 
+    pub fn on_terminal(self, terminal: Terminal) -> Self {
+        Self { output: Arc::new(Output::on_terminal(terminal)), ..self }
+    }
+
     pub fn output(&self) -> &Arc<Output> {
         &self.output
     }
@@ -114,10 +120,11 @@ impl Job {
             never = self.show_progress(&has_more) => match never {},
             never = self.guard(), if self.is_background => match never {},
         };
-        let Finished { exit, side, written } = match finished {
+        let Finished { exit, side, written, mut left_behind } = match finished {
             Ok(finished) => finished,
             Err(error) => {
-                return Exited { ending: Ending::NotStarted(error.to_string()), side: String::new(), written: None };
+                let ending = Ending::NotStarted(error.to_string());
+                return Exited { ending, side: String::new(), written: None, left_behind: Vec::new() };
             }
         };
         let ending = match exit {
@@ -125,7 +132,11 @@ impl Job {
             Exit::TimedOut => Ending::TimedOut(timeout),
             Exit::Cancelled => Ending::Stopped,
         };
-        Exited { ending, side, written }
+        // Whoever stops a command expects all of it to end.
+        if ending.exit_code().is_none() {
+            left_behind.clear();
+        }
+        Exited { ending, side, written, left_behind }
     }
 
     async fn watch(&self, watcher: Option<UnixStream>, connections: &Connections) -> std::convert::Infallible {
@@ -142,8 +153,13 @@ impl Job {
     }
 
     async fn show_progress(&self, has_more: &Notify) -> std::convert::Infallible {
+        let mut may_hold_back = false;
         loop {
-            has_more.notified().await;
+            // The last word of a prompt is shown only once the terminal has fallen quiet.
+            may_hold_back = tokio::select! {
+                () = has_more.notified() => self.output.terminal().is_some(),
+                () = sleep(QUIET), if may_hold_back => false,
+            };
             let Some(id) = self.id.clone() else { continue };
             self.view.refresh_secrets().await;
             self.events.emit(Event::Output { id, text: self.output.excerpt(self.view.redactor()) });
@@ -176,7 +192,7 @@ impl Job {
         connections: &Connections,
         cancel: &CancellationToken,
     ) -> Done {
-        let Exited { ending, side, .. } = exited;
+        let Exited { ending, side, left_behind, .. } = exited;
         let redactor = self.view.redactor();
         let printed = self.output.unmasked_excerpt(redactor) + side;
         let mut notes = connections.notes(&printed);
@@ -192,12 +208,17 @@ impl Job {
         }
         let committed = self.view.commit_process(self.process, checks, cancel).await;
         self.output.end(ending.clone());
+        if !left_behind.is_empty() {
+            let lines = left_behind.iter().map(|line| format!("`{}`", text::clip(&redactor.mask(line), 60)));
+            notes.push(format!("It left {} running, which was ended with it.", text::list_some(lines, 3)));
+        }
         let outcome = Outcome {
             status: ending.status(),
             exit_code: ending.exit_code(),
             truncated: self.output.is_long(),
             kept_as: None,
             effect: ending.effect(),
+            is_ongoing: false,
             notes: notes.into_iter().chain(hints.iter().map(Hint::for_model)).collect(),
             output: self.output.excerpt(redactor),
         };
@@ -220,8 +241,33 @@ impl Done {
         let output = self.output.clone();
         let redactor = self.view.redactor().clone();
         let cancel = cancel.clone();
-        blocking(move || digest(&redactor.mask_unless(&output.raw(&redactor), &|| cancel.is_cancelled())?, has_failed))
-            .await
+        blocking(move || {
+            let raw = output.raw(&redactor);
+            let log = routine::condense(&raw, usize::MAX).unwrap_or(raw);
+            digest(&redactor.mask_unless(&log, &|| cancel.is_cancelled())?, has_failed)
+        })
+        .await
+    }
+
+    /// Leaves out dots, progress and the like. Where that makes room, the middle of a long output comes back.
+    /// Returns whether it left anything out.
+    pub async fn condense(&mut self) -> bool {
+        let mut condensed = None;
+        if (1..=MOST_SEARCHED_BYTES).contains(&self.output.left_out()) {
+            let output = self.output.clone();
+            let redactor = self.view.redactor().clone();
+            condensed = blocking(move || {
+                let whole = routine::condense(&output.raw(&redactor), MOST_EXCERPT_BYTES)?;
+                Some(redactor.mask(&whole).into_owned())
+            })
+            .await;
+        }
+        let Some(condensed) = condensed.or_else(|| routine::condense(&self.outcome.output, usize::MAX)) else {
+            return false;
+        };
+        self.outcome.output = condensed;
+        self.outcome.truncated = true;
+        true
     }
 
     /// For a rule, which needs all of it.
@@ -232,12 +278,13 @@ impl Done {
 
     /// `what_is_cut` says what the output lacks, if it lacks anything.
     pub fn into_outcome(mut self, what_is_cut: &str) -> Outcome {
+        note_commit(&mut self.outcome, &self.committed);
+        self.output.close(self.outcome.notes.clone());
         if let Some(id) = self.id.filter(|_| self.outcome.truncated) {
             self.view.outputs().keep(&id, self.output);
             self.outcome.notes.push(what_is_cut.into());
             self.outcome.kept_as = Some(id);
         }
-        note_commit(&mut self.outcome, &self.committed);
         self.outcome
     }
 }
@@ -258,17 +305,17 @@ pub fn note_commit(outcome: &mut Outcome, committed: &Committed) {
     }
     let is_contested = |change: &Change| change.certainty == Certainty::Unattributed;
     let (contested, listed): (Vec<_>, Vec<_>) = change::listed(&committed.changes).into_iter().partition(is_contested);
+    let namer = Namer::new(&committed.changes);
     if !contested.is_empty() {
-        let names = text::list_some(contested.iter().map(Change::name), 12);
+        let names = namer.list(&contested, false);
         outcome.notes.push(format!("Changed by it or by another program: {names}."));
     }
     if !listed.is_empty() {
-        let all = listed.iter().map(|change| format!("{} {}", change.status().letter(), change.name()));
-        outcome.notes.push(format!("Changed: {}.", text::list_some(all, 12)));
+        outcome.notes.push(format!("Changed: {}.", namer.list(&listed, true)));
     }
-    let lost: Vec<_> = listed.iter().filter(|change| !change.is_revertible()).map(Change::name).collect();
+    let lost: Vec<_> = listed.into_iter().filter(|change| !change.is_revertible()).collect();
     if !lost.is_empty() {
-        outcome.notes.push(format!("Cannot be reverted: {}.", text::list_some(lost, 12)));
+        outcome.notes.push(format!("Cannot be reverted: {}.", namer.list(&lost, false)));
     }
 }
 

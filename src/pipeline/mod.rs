@@ -11,6 +11,7 @@ mod asking;
 mod call_log;
 mod caller;
 mod case;
+mod changed;
 mod command;
 mod connection_call;
 mod connections;

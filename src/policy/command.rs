@@ -37,6 +37,8 @@ pub struct Assessment {
     pub steps: Vec<Step>,
     /// Where it starts.
     pub folder: PathBuf,
+    /// Where its `cd`s leave it.
+    pub last_folder: PathBuf,
     /// The call asks for the network.
     pub network: bool,
     /// The call asks to run outside the sandbox.
@@ -47,6 +49,18 @@ pub struct Assessment {
 }
 
 impl Step {
+    fn unclear(part: Part, folder: &Path) -> Self {
+        Self {
+            part,
+            class: Class::Unclear,
+            folder: folder.into(),
+            outside: Vec::new(),
+            inside: Vec::new(),
+            hidden: None,
+            only_cleans: false,
+        }
+    }
+
     pub(super) fn simple(&self) -> Option<&Simple> {
         if let Part::Command(simple) = &self.part { Some(simple) } else { None }
     }
@@ -83,11 +97,19 @@ impl Step {
 
 impl Assessment {
     pub fn of(line: &str, network: bool, workspace: &Workspace) -> Self {
-        let folder = workspace.project().to_owned();
+        Self { network, ..Self::starting_in(workspace.project(), line, workspace) }
+    }
+
+    pub(super) fn starting_in(folder: &Path, line: &str, workspace: &Workspace) -> Self {
+        let folder = folder.to_owned();
         let mut reader =
             Reader { workspace, folder: folder.clone(), previous: folder.clone(), environment: Environment::Users };
         let steps = shell::parse(line).into_iter().map(|part| reader.step(part)).collect();
-        Self { line: line.into(), steps, folder, network, ..Self::default() }
+        Self { line: line.into(), steps, folder, last_folder: reader.folder, ..Self::default() }
+    }
+
+    pub(super) fn add_unclear_step(&mut self, why: &str) {
+        self.steps.push(Step::unclear(Part::Opaque(why.into()), &self.last_folder));
     }
 
     /// Finds the steps that delete only build output, which weigh no more than a write.
@@ -203,15 +225,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn step(&mut self, part: Part) -> Step {
-        let mut step = Step {
-            part: part.clone(),
-            class: Class::Unclear,
-            folder: self.folder.clone(),
-            outside: Vec::new(),
-            inside: Vec::new(),
-            hidden: None,
-            only_cleans: false,
-        };
+        let mut step = Step::unclear(part.clone(), &self.folder);
         match &part {
             Part::Opaque(_) => {}
             Part::Redirect { target, .. }

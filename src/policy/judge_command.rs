@@ -13,7 +13,7 @@ use crate::shell::Part;
 use crate::text;
 
 /// Its rules hold for every tool that runs a command.
-const SHELL_TOOL: &str = "run_command";
+pub const SHELL_TOOL: &str = "run_command";
 
 pub fn judge(rules: &Rules, tool: &str, command: &Assessment) -> Judgement {
     let mut judge = Judge {

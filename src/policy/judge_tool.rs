@@ -42,7 +42,7 @@ fn matches(rules: &Rules, rule: &Rule, target: &Target) -> Vec<bool> {
         Target::Paths(names) => names.iter().map(|name| covers(name)).collect(),
         Target::Outside(path) => vec![covers(path)],
         Target::Host(host) => vec![host.is_named_by(rule)],
-        Target::Unknown | Target::Command(_) | Target::Connection(_) => Vec::new(),
+        Target::Unknown | Target::Command(_) | Target::Typing(_) | Target::Connection(_) => Vec::new(),
     }
 }
 
@@ -78,6 +78,6 @@ fn narrow_pattern(call: &Subject) -> Option<String> {
             Some(folder.map_or_else(|| escaped(name), |folder| format!("{}/**", escaped(folder))))
         }
         Target::Host(host) => Some(globset::escape(host.as_str())),
-        Target::Unknown | Target::Outside(_) | Target::Command(_) | Target::Connection(_) => None,
+        Target::Unknown | Target::Outside(_) | Target::Command(_) | Target::Typing(_) | Target::Connection(_) => None,
     }
 }

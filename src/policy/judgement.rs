@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::command::Assessment;
+use super::typing::Typing;
 use crate::config::{Destination, Rule};
 use crate::protocol::{Check, Decider, Risk};
 use crate::sandbox::Grants;
@@ -44,6 +45,7 @@ pub enum Target {
     Outside(PathBuf),
     Host(Host),
     Command(Arc<Assessment>),
+    Typing(Arc<Typing>),
     Connection(Destination),
 }
 
@@ -53,7 +55,7 @@ impl Target {
         match self {
             Self::Paths(names) => names.clone(),
             Self::Command(command) => command.names().cloned().collect(),
-            Self::Unknown | Self::Outside(_) | Self::Host(_) | Self::Connection(_) => Vec::new(),
+            Self::Unknown | Self::Outside(_) | Self::Host(_) | Self::Typing(_) | Self::Connection(_) => Vec::new(),
         }
     }
 }

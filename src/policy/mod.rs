@@ -14,6 +14,7 @@ mod installs;
 mod judge_command;
 mod judge_connection;
 mod judge_tool;
+mod judge_typing;
 mod judgement;
 mod patterns;
 mod programs;
@@ -24,6 +25,7 @@ mod session;
 mod sources;
 #[cfg(test)]
 mod tests;
+mod typing;
 mod ways_out;
 mod words;
 
@@ -33,4 +35,5 @@ pub use judgement::{Host, Judgement, Subject, Target, Verdict};
 pub use rules::allow_flags;
 pub use session::{Place, Policy};
 pub use sources::Sources;
+pub use typing::{ShellState, Typing, accept_typed_shell};
 pub use words::is_in;

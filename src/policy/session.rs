@@ -9,7 +9,7 @@ use super::command::Assessment;
 use super::judgement::{Host, Judgement, Subject, Target, Verdict};
 use super::rules::Rules;
 use super::saved::Saved;
-use super::{git_grants, judge_command, judge_connection, judge_tool, ways_out};
+use super::{git_grants, judge_command, judge_connection, judge_tool, judge_typing, ways_out};
 use crate::config::{Config, Destination, Rule};
 use crate::protocol::{Decider, ListedRule, Mode, RuleOrigin};
 use crate::sandbox::NetworkGrant;
@@ -30,6 +30,7 @@ pub enum Place {
 fn judge(rules: &Rules, call: &Subject) -> Judgement {
     let mut judgement = match call.target {
         Target::Command(command) => judge_command::judge(rules, call.tool, command),
+        Target::Typing(typing) => judge_typing::judge(rules, call.tool, typing),
         Target::Connection(destination) => judge_connection::judge(rules, destination),
         _ => judge_tool::judge(rules, call),
     };

@@ -12,9 +12,12 @@ pub fn overrule(rules: &Rules, call: &Subject, judgement: &mut Judgement) {
         return;
     }
     let is_unconfined = rules.workspace.is_unconfined();
-    if let Target::Command(command) = call.target
-        && (is_unconfined || command.unsandboxed)
-    {
+    let uncontained = match call.target {
+        Target::Command(command) if is_unconfined || command.unsandboxed => Some(&**command),
+        Target::Typing(typing) if is_unconfined || typing.grants.unsandboxed => typing.command.as_ref(),
+        _ => None,
+    };
+    if let Some(command) = uncontained {
         // Its connections will not pass Belay, so this is the only moment for a rule against a host.
         let mut verdicts = command.steps.iter().flat_map(|step| hosts::verdicts(step, rules));
         if let Some(refusal) = verdicts.find(|verdict| matches!(verdict, Verdict::Deny { .. })) {

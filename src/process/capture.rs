@@ -5,10 +5,11 @@ use std::io::Write;
 use std::os::unix::fs::FileExt;
 
 use crate::redact::Redactor;
-use crate::text::{self, visible};
+use crate::text::{self, terminal, visible};
 
 const HEAD: usize = 10_000;
 const TAIL: usize = 18_000;
+pub const MOST_EXCERPT_BYTES: usize = HEAD + TAIL;
 const MOST_SPILLED: usize = 32 << 20;
 
 #[derive(Default)]
@@ -20,6 +21,7 @@ pub struct Capture {
     /// Has no name, so it goes when Belay does.
     spill: Option<File>,
     spilled: usize,
+    is_terminal: bool,
 }
 
 /// Without colours, and with only the last state of a progress bar that redraws its line.
@@ -32,6 +34,14 @@ fn cleaned(bytes: &[u8]) -> String {
 }
 
 impl Capture {
+    pub fn of_terminal() -> Self {
+        Self { is_terminal: true, ..Self::default() }
+    }
+
+    fn plain(&self, bytes: &[u8]) -> String {
+        if self.is_terminal { terminal::render(bytes) } else { cleaned(bytes) }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         if self.omitted() == 0 && self.total as usize + bytes.len() > HEAD + TAIL {
             self.spill = tempfile::tempfile().ok();
@@ -66,7 +76,7 @@ impl Capture {
     /// The head and the tail, with nothing masked.
     pub fn text(&self, redactor: &Redactor) -> String {
         match self.omitted() {
-            0 => cleaned(&[&self.head[..], &self.tail].concat()),
+            0 => self.plain(&[&self.head[..], &self.tail].concat()),
             _ => self.joined(&self.head, redactor),
         }
     }
@@ -75,8 +85,8 @@ impl Capture {
     pub fn whole(&self, redactor: &Redactor) -> String {
         let mut start = vec![0; self.spilled];
         match self.spill.as_ref().map(|file| file.read_exact_at(&mut start, 0)) {
-            _ if self.omitted() == 0 => cleaned(&[&self.head[..], &self.tail].concat()),
-            Some(Ok(())) if start.len() as u64 == self.total => cleaned(&start),
+            _ if self.omitted() == 0 => self.plain(&[&self.head[..], &self.tail].concat()),
+            Some(Ok(())) if start.len() as u64 == self.total => self.plain(&start),
             Some(Ok(())) if start.len() > HEAD => {
                 self.joined(&start[..start.len().min(self.total as usize - TAIL)], redactor)
             }
@@ -87,7 +97,7 @@ impl Capture {
     /// A cut may fall inside a secret, which could then not be recognised, so the cut words go too.
     fn joined(&self, start: &[u8], redactor: &Redactor) -> String {
         let gap = text::byte_size(self.total - (start.len() + TAIL) as u64);
-        let (start, end) = (cleaned(start), cleaned(&self.tail[self.tail.len().saturating_sub(TAIL)..]));
+        let (start, end) = (self.plain(start), self.plain(&self.tail[self.tail.len().saturating_sub(TAIL)..]));
         let first_whole =
             ['\n', ' '].iter().find_map(|gap| end.find(*gap).filter(|&at| at < 4096)).map_or(0, |at| at + 1);
         format!(

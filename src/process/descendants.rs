@@ -5,6 +5,38 @@ use std::time::Duration;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 const MOST_ROUNDS: usize = 1000;
+const MOST_NAME_BYTES: usize = 200;
+
+/// The command lines of the processes that are still there, now that their leader has ended.
+pub fn left_behind() -> Vec<String> {
+    loop {
+        match process::wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) => return children().into_iter().filter_map(command_line).collect(),
+            Err(_) => return Vec::new(),
+        }
+    }
+}
+
+/// In whole words, because half a secret could not be masked. `None` for a process that has ended.
+fn command_line(pid: Pid) -> Option<String> {
+    let read = |name| std::fs::read(format!("/proc/{}/{name}", pid.as_raw_nonzero())).ok();
+    let mut bytes = read("cmdline")?;
+    // It is empty also in the moment in which a process starts a program.
+    if bytes.is_empty() && !String::from_utf8_lossy(&read("stat")?).contains(") Z ") {
+        bytes = read("comm")?;
+    }
+    let text = String::from_utf8_lossy(&bytes).replace('\0', " ");
+    let mut words = text.split_whitespace();
+    let mut line = words.next()?.to_owned();
+    for word in words {
+        if line.len() + word.len() > MOST_NAME_BYTES {
+            break;
+        }
+        line.extend([" ", word]);
+    }
+    Some(line)
+}
 
 /// Orphans become this process's children, so ending children until none is left ends the tree,
 /// even the parts that left the process group.

@@ -26,6 +26,8 @@ pub enum Input {
     Text(String),
     /// Whatever is written to the lifeline.
     Stream,
+    /// The same, as keys on a terminal of its own, to which its output goes too.
+    Terminal,
 }
 
 /// What is collected apart from the output.

@@ -32,6 +32,7 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("GIT_OPTIONAL_LOCKS", "0"),
     ("DEBIAN_FRONTEND", "noninteractive"),
     ("PYTHONUNBUFFERED", "1"),
+    ("PYTHON_BASIC_REPL", "1"),
 ];
 
 #[derive(Serialize, Deserialize)]
@@ -92,6 +93,8 @@ pub struct Ended {
     pub side: String,
     /// `None` where that was not asked for, or is not known.
     pub written: Option<Written>,
+    /// The command lines of the processes that it left running, and that were ended.
+    pub left_behind: Vec<String>,
 }
 
 /// How the command ended, or why nothing ran.

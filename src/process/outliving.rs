@@ -35,7 +35,7 @@ pub fn supervise(spawn: impl FnOnce() -> io::Result<(Pid, Option<PipeReader>)>) 
     Ok(Ended {
         code: status.exit_status().unwrap_or_else(by_signal),
         side: String::from_utf8_lossy(&side).into(),
-        written: None,
+        ..Ended::default()
     })
 }
 

@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::bookmark::Bookmark;
 use super::capture::Capture;
+use super::terminal::{Terminal, Typed};
 use crate::protocol::{CallId, Ending};
 use crate::redact::Redactor;
 
@@ -22,11 +24,46 @@ pub struct Output {
     is_let_go: AtomicBool,
     ending: OnceLock<Ending>,
     has_ended: CancellationToken,
+    terminal: Option<Terminal>,
+    bookmark: Mutex<Bookmark>,
+    /// Its call has returned, and the model has not heard of its end since.
+    is_awaited: AtomicBool,
+    closing_notes: OnceLock<Vec<String>>,
 }
 
 impl Output {
+    pub fn on_terminal(terminal: Terminal) -> Self {
+        Self { capture: Capture::of_terminal().into(), terminal: Some(terminal), ..Self::default() }
+    }
+
+    pub fn terminal(&self) -> Option<&Terminal> {
+        self.terminal.as_ref()
+    }
+
+    pub(super) async fn next_keys(&self) -> Vec<u8> {
+        match &self.terminal {
+            Some(terminal) => terminal.next_keys().await,
+            None => std::future::pending().await,
+        }
+    }
+
     pub fn push(&self, bytes: &[u8]) {
         self.capture.lock().push(bytes);
+        if let Some(terminal) = &self.terminal {
+            terminal.note_output(bytes);
+        }
+    }
+
+    /// `lines` are all that there are. Returns the index of the first that the model has not been given.
+    pub fn advance_bookmark(&self, lines: &[&str]) -> usize {
+        self.bookmark.lock().advance(lines)
+    }
+
+    /// Until the command has ended or, on a terminal, has answered what was typed or asks for more.
+    pub async fn wait(&self, typed: Option<Typed>, redactor: &Redactor) {
+        let Some(terminal) = &self.terminal else { return self.ended().await };
+        let last_line = || self.unmasked_excerpt(redactor).rsplit('\n').next().unwrap_or_default().to_owned();
+        self.has_ended.run_until_cancelled(terminal.settles(typed, last_line)).await;
     }
 
     pub fn notes(&self) -> Vec<String> {
@@ -66,11 +103,12 @@ impl Output {
         self.settle(redactor, Self::raw)
     }
 
-    /// The last word of a running command may be the start of a secret, so that is held back.
+    /// The last word of a running command may be the start of a secret, so that is held back. On a terminal that has
+    /// fallen quiet, it is the end of a prompt.
     fn settle(&self, redactor: &Redactor, read: fn(&Self, &Redactor) -> String) -> String {
         let is_running = self.is_running();
         let mut text = read(self, redactor);
-        if is_running {
+        if is_running && !self.terminal.as_ref().is_some_and(Terminal::is_quiet) {
             text.truncate(redactor.settled_length(&text));
         }
         text
@@ -103,7 +141,22 @@ impl Output {
     /// Call it once what the command changed is committed.
     pub fn end(&self, ending: Ending) {
         self.ending.get_or_init(|| ending);
+    }
+
+    /// Follows `end`, with all else that there is to say of the command, and wakes whoever waits for it.
+    pub fn close(&self, notes: Vec<String>) {
+        self.closing_notes.get_or_init(|| notes);
         self.has_ended.cancel();
+    }
+
+    /// Whether the model is still to be told when it ends.
+    pub fn set_awaited(&self, is_awaited: bool) {
+        self.is_awaited.store(is_awaited, Ordering::SeqCst);
+    }
+
+    /// Gives them once, after the end of a command that is awaited.
+    pub fn take_closing_notes(&self) -> Option<Vec<String>> {
+        self.closing_notes.get().filter(|_| self.is_awaited.swap(false, Ordering::SeqCst)).cloned()
     }
 
     pub fn ending(&self) -> Option<&Ending> {
@@ -140,6 +193,17 @@ impl Outputs {
 
     pub fn ids(&self) -> Vec<CallId> {
         self.0.lock().iter().map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Words for the model about each background command whose end it has not heard of.
+    pub fn take_announcements(&self) -> Vec<String> {
+        let announce = |(id, output): &(CallId, Arc<Output>)| {
+            let mut words = vec![format!("The background command \"{id}\" has ended: {}", output.ending()?)];
+            words.extend(output.take_closing_notes()?);
+            words.push("command_output reads its output.".into());
+            Some(words.join(" "))
+        };
+        self.0.lock().iter().filter_map(announce).collect()
     }
 
     /// Waits until what they changed is recorded.

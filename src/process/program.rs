@@ -13,11 +13,12 @@ use super::launch::SIDE_DESCRIPTOR;
 /// The status with which a shell says that it could not start a program.
 const NOT_STARTED: i32 = 127;
 
-/// The command's own ends of its streams. Its output is the warden's.
+/// The command's own ends of its streams. Its output is the warden's, unless its input is a terminal.
 pub struct Wiring<'a> {
     pub input: BorrowedFd<'a>,
     pub errors: BorrowedFd<'a>,
     pub side: Option<BorrowedFd<'a>>,
+    pub is_terminal: bool,
 }
 
 /// Adds to the warden's own environment, which starts empty and which the command inherits. The warden must have one
@@ -45,7 +46,20 @@ pub fn wire(wiring: &Wiring) -> io::Result<()> {
     }
     // SAFETY: it installs no handler.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    Ok(process::setpgid(None, None)?)
+    if wiring.is_terminal { take_terminal(wiring.input) } else { Ok(process::setpgid(None, None)?) }
+}
+
+/// Makes it the controlling terminal, so that Ctrl-C, job control and `/dev/tty` work.
+fn take_terminal(terminal: BorrowedFd) -> io::Result<()> {
+    process::setsid()?;
+    process::ioctl_tiocsctty(terminal)?;
+    rustix::stdio::dup2_stdout(terminal)?;
+    rustix::stdio::dup2_stderr(terminal)?;
+    for signal in [libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: it installs no handler. A Belay that was started with `&` has these ignored.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    Ok(())
 }
 
 /// Replaces the calling process. The program is looked for as a shell would.

@@ -29,6 +29,13 @@ pub struct Finished {
     pub exit: Exit,
     pub side: String,
     pub written: Option<Written>,
+    pub left_behind: Vec<String>,
+}
+
+impl Finished {
+    fn without_account(exit: Exit) -> Self {
+        Self { exit, side: String::new(), written: None, left_behind: Vec::new() }
+    }
 }
 
 pub struct Started {
@@ -92,6 +99,13 @@ impl Started {
                     on_progress();
                     continue;
                 }
+                keys = kept.next_keys() => {
+                    if let Some(lifeline) = &mut lifeline {
+                        // A warden that has gone has closed the output too.
+                        let _ = lifeline.write_all(&keys).await;
+                    }
+                    continue;
+                }
                 () = cancel.cancelled(), if stopped.is_none() => Exit::Cancelled,
                 () = &mut time_runs_out, if stopped.is_none() => Exit::TimedOut,
                 // The warden has had its time.
@@ -100,22 +114,25 @@ impl Started {
             // Closing the lifeline ends the command.
             let Some(mut closing) = lifeline.take() else { break };
             if kept.is_let_go() {
-                return Ok(Finished { exit: stop, side: String::new(), written: None });
+                return Ok(Finished::without_account(stop));
             }
-            // One that may outlive Belay ends only on this byte.
-            let _ = closing.write_all(b"\n").await;
+            // One that may outlive Belay ends only on this byte. On a terminal, it would answer a prompt.
+            if kept.terminal().is_none() {
+                let _ = closing.write_all(b"\n").await;
+            }
             drop(closing);
             stopped = Some(stop);
             deadline = Instant::now() + PATIENCE;
         }
         drop(lifeline);
         let Ok(account) = timeout(PATIENCE, self.exit.wait()).await else {
-            return Ok(Finished { exit: stopped.unwrap_or(Exit::TimedOut), side: String::new(), written: None });
+            return Ok(Finished::without_account(stopped.unwrap_or(Exit::TimedOut)));
         };
-        account.map(|Ended { code, side, written }| Finished {
+        account.map(|Ended { code, side, written, left_behind }| Finished {
             exit: stopped.unwrap_or(Exit::Code(code)),
             side,
             written,
+            left_behind,
         })
     }
 }

@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, PipeReader, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -19,7 +19,7 @@ use super::launch::{Input, Launch, Side};
 use super::order::{Account, Approach, Briefing, Ended, PATIENCE};
 use super::program::{self, Wiring};
 use super::witness::{self, Witness};
-use super::{descendants, outliving};
+use super::{descendants, outliving, pty};
 use crate::sandbox::handles::Handles;
 use crate::sandbox::spawner::{as_line, read_message};
 use crate::sandbox::{Restriction, Spec, Taker, Watcher, require_platform};
@@ -111,42 +111,59 @@ fn supervise(launch: Launch, restriction: Option<Restriction>, belay: Option<Uni
     let child = spawn(&launch, restriction, to_warden, belay.as_ref())?;
     let leader = child.leader;
     let witness = from_command.map_or(Ok(None), |socket| Witness::start(&socket, launch.witnessed, belay));
-    let (witness, side) = match witness.and_then(|witness| Ok((witness, attend(child, launch.input)?))) {
-        Ok(both) => both,
-        Err(error) => {
-            // Nothing would stop it when Belay asks.
-            let _ = process::kill_process_group(leader, Signal::KILL);
-            descendants::end_all(leader);
-            return Err(io::Error::other(format!("it was stopped as it began: {error}")));
-        }
-    };
+    let (witness, Attended { side, relay }) =
+        match witness.and_then(|witness| Ok((witness, attend(child, launch.input)?))) {
+            Ok(both) => both,
+            Err(error) => {
+                // Nothing would stop it when Belay asks.
+                let _ = process::kill_process_group(leader, Signal::KILL);
+                descendants::end_all(leader);
+                return Err(io::Error::other(format!("it was stopped as it began: {error}")));
+            }
+        };
 
     let code = wait_for(leader)?;
+    let left_behind = descendants::left_behind();
     descendants::end_all(leader);
+    if let Some(relay) = relay {
+        let _ = relay.recv_timeout(PATIENCE / 2);
+    }
     let side = side.and_then(|side| side.recv_timeout(PATIENCE / 2).ok());
-    Ok(Ended { code, side: side.unwrap_or_default(), written: witness.and_then(Witness::finish) })
+    Ok(Ended { code, side: side.unwrap_or_default(), written: witness.and_then(Witness::finish), left_behind })
 }
 
 /// A command that has started, with the warden's ends of its streams.
 struct Child {
     leader: Pid,
-    stdin: Option<PipeWriter>,
+    stdin: Option<File>,
     side: Option<PipeReader>,
 }
 
-/// Starts the threads that feed and watch a command. Returns what will get the text of its side channel.
-fn attend(Child { leader, stdin, side }: Child, input: Input) -> io::Result<Option<mpsc::Receiver<String>>> {
+struct Attended {
+    /// It gets the text of the side channel.
+    side: Option<mpsc::Receiver<String>>,
+    /// It closes when all that came on the terminal has been passed on.
+    relay: Option<mpsc::Receiver<()>>,
+}
+
+/// Starts the threads that feed and watch a command.
+fn attend(Child { leader, stdin, side }: Child, input: Input) -> io::Result<Attended> {
     let side = side.map(collect_side).transpose()?;
     let mut stream = None;
+    let mut relay = None;
     match (input, stdin) {
         (Input::Text(text), Some(mut stdin)) => {
             threads::spawn(move || stdin.write_all(text.as_bytes()))?;
         }
         (Input::Stream, Some(stdin)) => stream = Some(forward_to(stdin)?),
+        (Input::Terminal, Some(terminal)) => {
+            relay = Some(pty::relay(&terminal)?);
+            stream = Some(forward_to(terminal)?);
+        }
         _ => {}
     }
     threads::spawn(move || watch_lifeline(leader, stream))?;
-    Ok(side)
+    Ok(Attended { side, relay })
 }
 
 fn spawn(
@@ -159,7 +176,12 @@ fn spawn(
     let cannot_start = |error| io::Error::other(format!("cannot start {program}: {error}"));
     let (input, stdin) = match launch.input {
         Input::Nothing => (OwnedFd::from(File::open("/dev/null")?), None),
-        Input::Text(_) | Input::Stream => io::pipe().map(|(reader, writer)| (reader.into(), Some(writer)))?,
+        Input::Text(_) | Input::Stream => {
+            io::pipe().map(|(reader, writer)| (reader.into(), Some(OwnedFd::from(writer).into())))?
+        }
+        Input::Terminal => pty::open()
+            .map(|(device, controller)| (device, Some(controller)))
+            .map_err(|error| io::Error::other(format!("no terminal could be made for it: {error}")))?,
     };
     let (side, side_writer) = (launch.side != Side::Nothing).then(io::pipe).transpose()?.unzip();
     let side_as = |kind| side_writer.as_ref().filter(|_| launch.side == kind).map(AsFd::as_fd);
@@ -167,6 +189,7 @@ fn spawn(
         input: input.as_fd(),
         errors: side_as(Side::StandardError).unwrap_or(rustix::stdio::stdout()),
         side: side_as(Side::Descriptor),
+        is_terminal: matches!(launch.input, Input::Terminal),
     };
     let channel = File::from(io::stderr().as_fd().try_clone_to_owned()?);
     let mut become_program = || {
@@ -212,7 +235,7 @@ fn tail_of(mut reader: impl Read) -> String {
 }
 
 /// Writes on a thread of its own: a command that has stopped reading must not keep the lifeline's end from being seen.
-fn forward_to(mut stdin: PipeWriter) -> io::Result<mpsc::Sender<Vec<u8>>> {
+fn forward_to(mut stdin: File) -> io::Result<mpsc::Sender<Vec<u8>>> {
     let (sender, chunks) = mpsc::channel::<Vec<u8>>();
     threads::spawn(move || chunks.iter().try_for_each(|chunk| stdin.write_all(&chunk)))?;
     Ok(sender)

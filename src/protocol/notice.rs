@@ -9,6 +9,7 @@ use super::call::RuleOrigin;
 use super::draft::DraftNotice;
 use super::effort::EffortInUse;
 use super::modes::SandboxLevel;
+use super::outcome::Ending;
 use super::served::Served;
 use crate::text;
 
@@ -125,6 +126,10 @@ pub enum Notice {
     GrownTooBig,
     AnotherBelay,
     BackgroundNotRecorded(String),
+    BackgroundEnded {
+        line: String,
+        ending: Ending,
+    },
     TakenBack(TakenBack),
     Reverted {
         names: Vec<String>,
@@ -187,6 +192,7 @@ impl Notice {
             }
             Self::NoMoreOutput
             | Self::RanOnTerminal { .. }
+            | Self::BackgroundEnded { ending: Ending::Exited(0), .. }
             | Self::ModelChanged(_)
             | Self::Effort(_)
             | Self::SessionKept { .. }
@@ -222,6 +228,7 @@ impl Notice {
             | Self::Retrying { why: text, .. }
             | Self::AfterEditFailed { command: text }
             | Self::BackgroundNotRecorded(text)
+            | Self::BackgroundEnded { line: text, .. }
             | Self::RevertNotKept(text)
             | Self::RevertedUncertain(text) => vec![text],
             Self::SetAside { name, place } => vec![name, place],
@@ -318,6 +325,9 @@ impl fmt::Display for Notice {
                 "This folder is too big to cover: what commands change in it is not recorded and cannot be \
                  reverted. Edits by the file tools still are."
             ),
+            Self::BackgroundEnded { line, ending } => {
+                write!(out, "The background command `{}` has ended. {ending}", text::clip(&line.replace('\n', " "), 80))
+            }
             Self::BackgroundNotRecorded(why) => {
                 write!(out, "What a background command changed could not be recorded: {why}.")
             }

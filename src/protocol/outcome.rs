@@ -112,6 +112,8 @@ pub struct Outcome {
     /// The id by which the rest of it can be read.
     pub kept_as: Option<CallId>,
     pub effect: Effect,
+    /// It comes from a command that still runs, so the same call again is no loop.
+    pub is_ongoing: bool,
 }
 
 impl Outcome {
@@ -124,6 +126,7 @@ impl Outcome {
             truncated: false,
             kept_as: None,
             effect: Effect::Known,
+            is_ongoing: false,
         }
     }
 

@@ -112,7 +112,8 @@ fn other_limit(spec: &Spec, evidence: &Evidence) -> Option<Hint> {
         return Some(Hint::only_outside("the change to another user"));
     }
     if shows(NEEDS_TERMINAL) {
-        return Some(Hint::new("the use of the user's terminal", "The user can run it there, after `!!`"));
+        let advice = "With `tty` it gets one of its own. The user can run it on theirs, after `!!`";
+        return Some(Hint::new("the use of the user's terminal", advice));
     }
     let megabytes = spec.memory.filter(|_| evidence.has_failed && shows(LACKS_MEMORY))? / 1_000_000;
     let hint = Hint::new(format!("it at {megabytes} MB of memory"), "The user can raise command_memory_mb");

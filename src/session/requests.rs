@@ -169,6 +169,7 @@ impl Requests {
 
     pub fn stop_background(&self, id: &str) {
         if let Some(output) = self.views.current().outputs().find(id).filter(|output| output.ending().is_none()) {
+            output.set_awaited(false);
             output.stop();
             self.inbox.add_note(format!("The user stopped the background command {id}."));
         }

@@ -4,6 +4,8 @@ pub mod encoding;
 pub mod html;
 pub mod lines;
 pub mod replace;
+pub mod routine;
+pub mod terminal;
 pub mod visible;
 
 use std::time::Duration;

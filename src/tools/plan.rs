@@ -45,6 +45,7 @@ pub struct Shell {
     pub command: Arc<Assessment>,
     pub timeout: Duration,
     pub role: Role,
+    pub has_terminal: bool,
     /// For the model, with the result.
     pub notes: Vec<String>,
 }

@@ -8,7 +8,7 @@ use super::context::Context;
 use super::plan::{Action, Plan, Prepared, Role, Shell};
 use super::rejection::Rejection;
 use super::tool::BuiltIn;
-use crate::policy::{Assessment, Target};
+use crate::policy::{Assessment, Target, accept_typed_shell};
 use crate::protocol::Risk;
 use crate::view::build_output;
 
@@ -28,6 +28,8 @@ pub struct RunCommand {
     network: Option<bool>,
     /// Keep it running, as for a server
     background: Option<bool>,
+    /// In the background, on a terminal: for a REPL, debugger or prompt
+    tty: Option<bool>,
     /// Last resort; the user must approve
     unsandboxed: Option<bool>,
 }
@@ -45,6 +47,10 @@ impl BuiltIn for RunCommand {
             return Err(Rejection::invalid("`command` is over 120 kB. Write a script with write_file and run that."));
         }
         context.unmask("command", &self.command, "")?;
+        let has_terminal = self.tty == Some(true);
+        if has_terminal && !*self.background.get_or_insert(true) {
+            return Err(Rejection::invalid("`tty` needs `background` true. command_output then types and waits."));
+        }
         let (role, seconds) = match self.background {
             Some(true) if context.workspace().limits_writes() => {
                 return Err(Rejection::denied(
@@ -63,9 +69,16 @@ impl BuiltIn for RunCommand {
         if !context.view.outputs().running().is_empty() && context.is_sandboxed() {
             command.keep_to_loopback();
         }
+        if has_terminal {
+            accept_typed_shell(&mut command);
+        }
         command.unsandboxed = self.unsandboxed == Some(true) && context.is_sandboxed();
         let timeout = Duration::from_secs_f64(*self.timeout_s.get_or_insert(seconds));
-        Ok(plan_command(command, timeout, role, context))
+        let mut plan = plan_command(command, timeout, role, context);
+        if let Action::Shell(shell) = &mut plan.action {
+            shell.has_terminal = has_terminal;
+        }
+        Ok(plan)
     }
 }
 
@@ -85,7 +98,8 @@ pub(super) fn plan_command(mut command: Assessment, timeout: Duration, role: Rol
     // Only a sandbox makes it safe to believe that a command just reads.
     let least = if context.is_sandboxed() { Risk::Read } else { Risk::Execute };
     let command = Arc::new(command);
-    let action = Action::Shell(Shell { command: command.clone(), timeout, role, notes: Vec::new() });
+    let action =
+        Action::Shell(Shell { command: command.clone(), timeout, role, has_terminal: false, notes: Vec::new() });
     let plan = Plan::new(command.line.clone(), command.risk().max(least), action);
     Plan { target: Target::Command(command), ..plan }
 }

@@ -208,6 +208,11 @@ impl View {
         self.outputs.keep(id, output);
     }
 
+    /// Whether that background command works in this view.
+    pub fn runs_background(&self, id: &str) -> bool {
+        self.own_outputs.find(id).is_some()
+    }
+
     /// Learns a file's secrets, if it is one that holds any. It blocks.
     pub fn consider_secrets(&self, name: &Path) {
         self.contents.secrets().consider(name);

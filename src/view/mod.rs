@@ -39,6 +39,7 @@ pub use apply::revert::{revert, undo_revert};
 pub use checks::{CheckResult, CheckResults, Checks, OwnWrites};
 pub use draft::{DraftFolder, Staged, peek as peek_draft, sessions_with_draft_folders, sessions_with_drafts};
 pub use drafting::{Draft, NotApplied, Review};
+pub use files::ignored::is_made_by_tools;
 pub use files::{Tree, new_file_mode};
 pub use fork_diff::ForkDiff;
 pub use handle::process::{Process, ProcessRequest};

@@ -1,7 +1,6 @@
 //! Runs one shell script through Belay, in any of the ways in which a command can come to run.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use crate::support::terminal::Terminal;
 use crate::support::*;
@@ -174,14 +173,10 @@ impl Trial {
 /// On a busy machine even a short background command outlasts its call, so this model asks until it is over.
 fn waiting_for_the_end(id: String, replies: Vec<Reply>) -> Model {
     let mut replies = replies.into_iter();
-    // A new offset each time keeps the asking from counting as a loop.
-    let mut offset = 0;
     Model::answering(move |request| {
         let newest = request.body["messages"].as_array().unwrap().last().unwrap().to_string();
         if newest.contains("running in the background") || newest.contains("still running") {
-            std::thread::sleep(Duration::from_millis(300));
-            offset += 1;
-            return call("command_output", json!({"id": id, "offset": offset}));
+            return call("command_output", json!({"id": id, "offset": 1, "wait_s": 60}));
         }
         replies.next().unwrap_or_else(|| say("Finished."))
     })

@@ -246,8 +246,11 @@ impl CallsPane {
         let height = usize::from(area.height);
         let last_top = self.details(log, area.width).len().saturating_sub(height);
         self.details_top = self.details_top.min(last_top);
-        let is_running = matches!(log.all()[position].view.state, CallState::Running);
-        let top = if is_running && self.chosen.is_none() { last_top } else { self.details_top };
+        let call = &log.all()[position];
+        let is_running = matches!(call.view.state, CallState::Running);
+        let has_terminal = call.view.validated.as_ref().is_some_and(|validated| validated.arguments["tty"] == true);
+        let is_watched = has_terminal && call.background == Some(Background::Running) && self.details_top == 0;
+        let top = if (is_running && self.chosen.is_none()) || is_watched { last_top } else { self.details_top };
         let mut rows: Vec<_> = self.details.iter().skip(top).take(height).cloned().collect();
         if top < last_top && height > 1 {
             let keymap = context.keymap;

@@ -66,6 +66,18 @@ pub struct CallLog {
     revision: u64,
 }
 
+/// The command that an unfinished call waits for or types into. Its output is shown with that call too.
+fn followed_by(view: &CallView) -> Option<&str> {
+    let validated = view.validated.as_ref().filter(|_| view.tool == "command_output" && view.outcome().is_none())?;
+    validated.arguments["id"].as_str()
+}
+
+fn last_lines(output: &str) -> String {
+    const SHOWN: usize = 12;
+    let start = output.trim_end().rmatch_indices('\n').nth(SHOWN - 1).map_or(0, |(at, _)| at + 1);
+    output[start..].into()
+}
+
 impl CallLog {
     pub fn all(&self) -> &[Call] {
         &self.calls
@@ -114,9 +126,10 @@ impl CallLog {
 
     pub(super) fn update(&mut self, view: CallView) {
         let is_new = matches!(view.state, CallState::Proposed);
+        let followed = followed_by(&view).and_then(|id| self.find_mut(id)).map(|call| last_lines(&call.output));
         if !is_new && let Some(known) = self.find_mut(&view.id) {
             if known.background.is_none() {
-                known.output.clear();
+                known.output = followed.unwrap_or_default();
             }
             known.view = view;
             known.since = Instant::now();
@@ -148,6 +161,10 @@ impl CallLog {
     }
 
     pub(super) fn set_output(&mut self, id: &str, output: String) {
+        let open = self.open_range();
+        for reader in self.calls[open].iter_mut().filter(|call| followed_by(&call.view) == Some(id)) {
+            reader.output = last_lines(&output);
+        }
         if let Some(call) = self.find_mut(id) {
             call.output = output;
         }
