@@ -2,6 +2,7 @@
 
 mod boundary;
 mod location;
+mod reftable;
 pub mod repository;
 
 pub use boundary::{Access, Refusal, Unwritable, Workspace};

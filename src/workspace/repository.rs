@@ -3,6 +3,8 @@
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
+use super::reftable;
+
 #[derive(Clone, Debug)]
 pub struct Repository {
     /// The top of the work tree, which may lie above the project.
@@ -32,6 +34,11 @@ impl Repository {
     }
 
     pub fn branch(&self) -> Option<String> {
-        Some(read_to_string(self.git_dir.join("HEAD")).ok()?.strip_prefix("ref: refs/heads/")?.trim().into())
+        let head = read_to_string(self.git_dir.join("HEAD")).ok()?;
+        let target = match head.strip_prefix("ref: ")?.trim() {
+            "refs/heads/.invalid" => reftable::head_target(&self.git_dir.join("reftable"))?,
+            target => target.into(),
+        };
+        target.strip_prefix("refs/heads/").map(String::from)
     }
 }
