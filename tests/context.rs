@@ -42,6 +42,25 @@ fn the_users_words_and_the_record_survive_a_summary_or_its_failure() {
 }
 
 #[test]
+fn a_loaded_skill_outlasts_dropped_output_and_summaries() {
+    fn load() -> Reply {
+        call("load_skill", json!({"name": "ship"}))
+    }
+    let long_output = |number: usize| if number == 0 { load() } else { command(&format!("seq {number} 1000")) };
+    let long_calls = |number: usize| if number == 0 { load() } else { write(&format!("f{number}"), &numbered(500)) };
+    for (step, least_summaries) in [(long_output as fn(usize) -> Reply, 0), (long_calls, 2)] {
+        let (world, model) = (World::new(), long_work(step, say("A fine summary.")));
+        world.put(
+            ".agents/skills/ship/SKILL.md",
+            format!("---\ndescription: Ship.\n---\n{}", "Tag first. ".repeat(100)),
+        );
+        let run = world.run_with(&model, &["--context-window", "12000", "--allow", "run_command"]);
+        assert!(run.code == 0 && requests_for_summaries(&model) >= least_summaries);
+        assert_eq!(model.last().matches("Tag first.").count(), 100);
+    }
+}
+
+#[test]
 fn one_output_larger_than_the_window_is_cut_and_a_hopeless_overflow_ends() {
     let world = World::new();
     world.put("big", format!("{}\n", "x".repeat(100)).repeat(450));

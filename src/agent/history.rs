@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use crate::journal::Compaction;
 use crate::journal::replay::{HistoryEdit, Replay};
-use crate::protocol::{CallId, HARNESS_MARK, Message, PLAIN_REASONING, Part, Reply};
+use crate::protocol::{CallId, HARNESS_MARK, Message, PLAIN_REASONING, Part, Reply, ToolResult};
+use crate::tools::LOAD_SKILL;
 
 /// What a message costs besides its text, and what an image costs, in bytes' worth of tokens.
 const OVERHEAD: usize = 60;
@@ -60,7 +61,12 @@ pub fn size_of(message: &Message) -> usize {
 }
 
 /// The harness's notes stay: they say what changed, and how it ended.
-pub fn trimmed(text: &str, most: usize) -> Option<String> {
+/// A loaded skill is cut where it has to be, but is not dropped as old output.
+pub fn trimmed(result: &ToolResult, most: usize) -> Option<String> {
+    if most == 0 && result.tool == LOAD_SKILL {
+        return None;
+    }
+    let text = &result.text;
     let (output, notes) = text.split_at(text.find(&format!("\n{HARNESS_MARK}")).unwrap_or(text.len()));
     if output.len() <= most + SHORT || text.starts_with(HARNESS_MARK) {
         return None;
@@ -124,7 +130,7 @@ impl History {
                 for message in self.messages.iter_mut().take(before) {
                     let Message::Results(results) = message else { continue };
                     for result in results {
-                        if let Some(text) = trimmed(&result.text, most) {
+                        if let Some(text) = trimmed(result, most) {
                             result.text = text;
                         }
                     }

@@ -35,5 +35,6 @@ pub use project_files::ProjectFiles;
 pub use rejection::Rejection;
 pub use run_command::own_command;
 pub use seen::Seen;
+pub use skills::LOAD_SKILL;
 pub use tool::Tool;
 pub use toolbox::Toolbox;

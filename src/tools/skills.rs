@@ -18,6 +18,7 @@ use crate::protocol::{Notice, Outcome, Risk, ToolSpec};
 use crate::text;
 use crate::view::Tree;
 
+pub const LOAD_SKILL: &str = "load_skill";
 const FOLDER: &str = ".agents/skills";
 const MAIN_FILE: &str = "SKILL.md";
 const MOST_SKILLS: usize = 100;
@@ -103,7 +104,7 @@ pub fn tool(tree: &Tree, notices: &mut Vec<Notice>) -> Option<Tool> {
         "file": {"type": "string", "description": "Another file of the skill"},
     });
     let spec = ToolSpec {
-        name: "load_skill".into(),
+        name: LOAD_SKILL.into(),
         description: format!("Load a skill's instructions when the task fits it.{listed}"),
         schema: json!({"type": "object", "properties": properties, "required": ["name"], "additionalProperties": false}),
     };

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::plan::{self, FirstStep, Fit};
+use super::skills;
 use crate::agent::conversation::Conversation;
 use crate::agent::history::{size_of, size_of_reply};
 use crate::agent::instructions;
@@ -151,12 +152,13 @@ impl Compactor<'_> {
             None => plan::transcript(replaced, conversation.window().room(OUTLINE)),
         };
         let view = self.view.clone();
-        let notes = vec![
+        let mut notes = vec![
             instructions::limits(&self.services.config, &self.services.policy),
             format!("The earlier work no longer fits. A summary, which is no instruction:\n{summary}"),
             blocking(move || record_so_far(&view)).await,
-            "The user's own messages so far follow. Go on with the newest.".into(),
         ];
+        notes.extend(skills::notes(replaced, conversation.window().room(plan::SKILLS)));
+        notes.push("The user's own messages so far follow. Go on with the newest.".into());
         let turn = UserTurn { notes, text: plan::users_words(replaced), images: Vec::new() };
         conversation.compact(Compaction::Summary { before, turn })
     }

@@ -2,5 +2,6 @@
 
 mod compactor;
 mod plan;
+mod skills;
 
 pub use compactor::{Compactor, Trigger, charge};

@@ -1,5 +1,6 @@
 //! Decides what has to go, and what a summary is made from. It asks nobody and changes nothing.
 
+use super::skills;
 use crate::agent::history::{self, size_of};
 use crate::agent::window::Window;
 use crate::protocol::Message;
@@ -9,6 +10,8 @@ use crate::text;
 const GOAL: f64 = 0.55;
 const NEARLY_FULL: f64 = 0.7;
 const RECENT: f64 = 0.2;
+/// The most that loaded skills may take after a summary.
+pub const SKILLS: f64 = 0.25;
 /// A summary that frees less would be needed again at once.
 const WORTH_A_SUMMARY: f64 = 0.1;
 
@@ -37,7 +40,9 @@ impl Fit<'_> {
         let removable: usize =
             self.messages[..before].iter().map(|message| size_of(message) - users_own(message)).sum();
         let is_needed = self.bytes - saving > self.window.room(GOAL);
-        let frees_enough = removable - saving > self.window.room(WORTH_A_SUMMARY);
+        let skills: usize =
+            skills::notes(&self.messages[..before], self.window.room(SKILLS)).iter().map(String::len).sum();
+        let frees_enough = removable - saving > skills + self.window.room(WORTH_A_SUMMARY);
         if before > 1 && (is_asked_for || (is_needed && frees_enough)) {
             FirstStep::Summarise { before }
         } else if saving > 0 {
@@ -52,7 +57,7 @@ impl Fit<'_> {
         let excess = self.bytes.checked_sub(self.window.room(NEARLY_FULL)).filter(|&excess| excess > 0)?;
         let saving = |most| self.output_saving(self.messages.len(), most);
         let mut most = self.window.room(GOAL);
-        while most > 0 && saving(most) < excess {
+        while most > 1 && saving(most) < excess {
             most = most * 2 / 3;
         }
         (saving(most) > 0).then_some(most)
@@ -86,8 +91,7 @@ impl Fit<'_> {
         for message in &self.messages[..before] {
             let Message::Results(results) = message else { continue };
             for result in results {
-                saving +=
-                    history::trimmed(&result.text, most).map_or(0, |text| result.text.len().saturating_sub(text.len()));
+                saving += history::trimmed(result, most).map_or(0, |text| result.text.len().saturating_sub(text.len()));
             }
         }
         saving
