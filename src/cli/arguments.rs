@@ -88,7 +88,11 @@ pub enum Command {
     /// Trust this project's settings, and print what they grant
     Trust,
     /// Check the settings, the model, the sandbox and the terminal
-    Doctor,
+    Doctor {
+        /// Also have the model call a tool and use the result, in two small requests
+        #[arg(long)]
+        live: bool,
+    },
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Read the manual

@@ -1,4 +1,4 @@
-//! `belay doctor`: checks the settings, the model, the sandbox and the terminal. It asks the model nothing.
+//! `belay doctor`: checks the settings, the model, the sandbox and the terminal. Only `--live` asks the model anything.
 
 use std::io::IsTerminal;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{say, start};
+use super::{round_trip, say, start};
 use crate::config::{Config, Dirs};
 use crate::protocol::{SandboxLevel, Tone};
 use crate::provider::{Endpoint, Model};
@@ -14,13 +14,16 @@ use crate::sandbox::Sandbox;
 use crate::tools::Toolbox;
 use crate::view::Tree;
 use crate::workspace::Workspace;
-use crate::{process, text, ui};
+use crate::{process, text, ui, view};
 
 type Finding = (Tone, String);
 
+fn toolbox(config: &Config) -> Result<Toolbox> {
+    Toolbox::new(config, &Tree::new(Workspace::new(config).into()))
+}
+
 fn settings(config: &Config) -> Finding {
-    let toolbox = Toolbox::new(config, &Tree::new(Workspace::new(config).into()));
-    match toolbox.and_then(|tools| ui::Keymap::new(&config.settings.keys).map(|_| tools)) {
+    match toolbox(config).and_then(|tools| ui::Keymap::new(&config.settings.keys).map(|_| tools)) {
         Err(error) => (Tone::Error, format!("{error:#}")),
         Ok(_) if !config.notices.is_empty() => (Tone::Warning, config.notices.join(" ")),
         Ok(tools) => {
@@ -46,36 +49,50 @@ fn state(config: &Config) -> Finding {
     }
 }
 
-async fn describe(endpoint: &Endpoint) -> Finding {
+async fn describe(endpoint: &Endpoint, is_live: bool) -> Finding {
     let facts = endpoint.facts();
     let offered = crate::provider::offered_models(endpoint).await;
     let window =
         format!("window {}{}", endpoint.window(), if facts.context_window.is_some() { "" } else { " (assumed)" });
+    let key = if endpoint.key.is_missing() { "no key".into() } else { format!("key from {}", endpoint.key.source()) };
     let words = format!(
-        "{} at {}, {window}, price {}",
+        "{} at {}, {key}, {window}, price {}",
         endpoint.label(),
         endpoint.address(),
         if facts.price.is_some() { "known" } else { "unknown" }
     );
     match offered.iter().any(|name| *name == endpoint.model || name.strip_suffix(":latest") == Some(&endpoint.model)) {
         true => (Tone::Good, words),
-        false if offered.is_empty() => {
-            (Tone::Error, format!("{words}. The server lists no model: check that it runs, and the key."))
+        false if offered.is_empty() && is_live => (Tone::Info, words),
+        false if offered.is_empty() && endpoint.cloud.is_some() => {
+            (Tone::Info, format!("{words}. `belay doctor --live` tries it."))
         }
+        false if offered.is_empty() => (
+            Tone::Error,
+            format!(
+                "{words}. The server lists no model: check that it runs, and the key. `belay doctor --live` tells which."
+            ),
+        ),
         false => (Tone::Warning, format!("{words}. The server does not list it, but: {}", text::list_some(offered, 8))),
     }
 }
 
-fn model(config: &Config) -> Result<Finding> {
+fn model(config: &Config, is_live: bool) -> Result<Vec<(&'static str, Finding)>> {
     let runtime = start::runtime()?;
-    Ok(match start::find_model(&runtime, config) {
-        Ok(Some(Model::Remote(mut client))) => runtime.block_on(async {
-            client.update_facts().await;
-            describe(&client.endpoint).await
-        }),
-        Ok(_) => (Tone::Error, start::NO_MODEL.into()),
-        Err(error) => (Tone::Error, format!("{error:#}")),
-    })
+    let mut client = match start::find_model(&runtime, config) {
+        Ok(Some(Model::Remote(client))) => client,
+        Ok(_) => return Ok(vec![("model", (Tone::Error, start::NO_MODEL.into()))]),
+        Err(error) => return Ok(vec![("model", (Tone::Error, format!("{error:#}")))]),
+    };
+    runtime.block_on(client.update_facts());
+    let mut findings = vec![("model", runtime.block_on(describe(&client.endpoint, is_live)))];
+    // Without tools the settings are wrong, which their own finding says.
+    if is_live && let Ok(toolbox) = toolbox(config) {
+        let mut tools = toolbox.offered(config.mode(), &[]);
+        tools.truncate(client.endpoint.most_tools());
+        findings.push(("live", runtime.block_on(round_trip::check(&mut Model::Remote(client), &tools))));
+    }
+    Ok(findings)
 }
 
 fn variables(sandbox: &Sandbox) -> Finding {
@@ -147,22 +164,25 @@ fn terminal() -> Finding {
     }
 }
 
-pub fn run(config: &Config) -> Result<ExitCode> {
+pub fn run(config: &Config, is_live: bool) -> Result<ExitCode> {
     let shell = process::bash().map_or(
         (Tone::Warning, "no bash, so commands run in sh, and a piped check's status is unknown".into()),
         |path| (Tone::Good, path.into()),
     );
     let sandbox = Sandbox::probe(config);
-    let findings = [
-        ("settings", settings(config)),
-        ("state", state(config)),
-        ("model", model(config)?),
+    let mut findings = vec![("settings", settings(config)), ("state", state(config))];
+    findings.extend(model(config, is_live)?);
+    findings.extend([
         ("sandbox", containment(config, &sandbox)),
         ("secrets", variables(&sandbox)),
         ("shell", shell),
         ("terminal", terminal()),
-    ];
-    findings.iter().try_for_each(|(subject, (tone, words))| say(format!("{} {subject:9}{words}", tone.symbol())))?;
+    ]);
+    // A service may quote the key that it refuses.
+    let redactor = view::redactor_for(config);
+    for (subject, (tone, words)) in &findings {
+        say(format!("{} {subject:9}{}", tone.symbol(), redactor.mask(words)))?;
+    }
     if sandbox.shortfall().is_some() && is_restricted_by_apparmor() {
         say(apparmor_cure(&std::env::current_exe()?))?;
     }

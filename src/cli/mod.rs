@@ -9,6 +9,7 @@ mod explain;
 mod manual;
 mod misuse;
 mod output;
+mod round_trip;
 mod sessions;
 mod start;
 mod trust;
@@ -68,7 +69,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Run { task, json }) => start::headless(load()?, &opening, task, json),
         Some(Command::Log { which, form }) => sessions::log(&load()?, &which, form.json),
         Some(Command::Sessions(form)) => sessions::list(&load()?, form.json),
-        Some(Command::Doctor) => doctor::run(&load()?),
+        Some(Command::Doctor { live }) => doctor::run(&load()?, live),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "belay", &mut script);

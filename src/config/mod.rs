@@ -18,6 +18,7 @@ pub mod trust;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use address::Nearness;
@@ -26,7 +27,7 @@ pub use destination::{ConnectPattern, Destination, HostPort};
 pub use dirs::Dirs;
 pub use file::{Notify, PROJECT_SETTINGS, Previewing, Settings, Theme};
 pub use models::{Facts, Price};
-pub use providers::{Protocol, Provider, ToolCalls};
+pub use providers::{Cloud, Protocol, Provider, ToolCalls, with_presets};
 pub use quirks::{EffortStyle, Quirks};
 pub use rule::{PathPattern, Rule};
 pub use servers::{PROJECT_SERVERS, Server, Transport};
@@ -35,6 +36,7 @@ pub use tools::{AfterEdit, Expression, ToolSettings};
 
 use crate::budget::Limits;
 use crate::protocol::Mode;
+use crate::redact::Redactor;
 
 #[derive(Clone)]
 pub struct Config {
@@ -43,6 +45,8 @@ pub struct Config {
     /// Every layer, merged.
     pub settings: Settings,
     pub providers: BTreeMap<String, Provider>,
+    /// It lives here because a `key_command` prints its secret before there is a session.
+    pub redactor: Arc<Redactor>,
     /// What the user should hear about at the start.
     pub notices: Vec<String>,
     /// Whether someone is there to answer a question.
@@ -86,8 +90,8 @@ impl Config {
         for folder in &mut settings.add_dirs {
             *folder = existing_folder(&root.join(dirs.expand(folder)), "--add-dir")?;
         }
-        let providers = providers::with_presets(&settings.providers)?;
-        Ok(Self { root, dirs, settings, providers, notices, is_attended: false })
+        let providers = with_presets(&settings.providers)?;
+        Ok(Self { root, dirs, settings, providers, redactor: Arc::default(), notices, is_attended: false })
     }
 
     /// Whether the project's own files would load, were they trusted.

@@ -31,8 +31,5 @@ pub trait Decoder: Send {
 
 /// The headers of a format that takes its key as a bearer token.
 pub fn bearer(endpoint: &Endpoint) -> Vec<(&'static str, String)> {
-    match &endpoint.key {
-        Some(key) => vec![("authorization", format!("Bearer {key}"))],
-        None => Vec::new(),
-    }
+    endpoint.key.as_bearer()
 }

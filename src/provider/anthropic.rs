@@ -17,16 +17,16 @@ pub struct Anthropic;
 
 impl Adapter for Anthropic {
     fn url(&self, endpoint: &Endpoint) -> String {
+        if endpoint.is_on_vertex() {
+            return endpoint.join(&format!("models/{}:streamRawPredict", endpoint.model));
+        }
         endpoint.join_versioned("v1", "messages")
     }
 
     fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
-        endpoint
-            .key
-            .iter()
-            .map(|key| ("x-api-key", key.clone()))
-            .chain([("anthropic-version", VERSION.into())])
-            .collect()
+        let mut headers = endpoint.key.headers("x-api-key");
+        headers.push(("anthropic-version", VERSION.into()));
+        headers
     }
 
     fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {
@@ -47,6 +47,11 @@ impl Adapter for Anthropic {
             body["tools"] = (request.tools.iter())
                 .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema, "eager_input_streaming": true}))
                 .collect();
+        }
+        if endpoint.is_on_vertex()
+            && let Some(fields) = body.as_object_mut()
+        {
+            fields.shift_remove("model");
         }
         body
     }

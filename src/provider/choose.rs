@@ -3,20 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
 
+use super::address::{address_of, gateway_of, parse_url, variable};
 use super::endpoint::is_loopback;
+use super::key::{Key, has_key};
 use super::{Endpoint, offered_models};
-use crate::config::{Config, Facts, Provider, ToolCalls, expanded};
-
-const OWN_KEY: &str = "BELAY_API_KEY";
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-fn parse_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.with_context(|| format!("`{text}` is not an address; write it like http://127.0.0.1:8080/v1"))
-}
+use crate::config::{Cloud, Config, Facts, Protocol, Provider, ToolCalls, expanded};
 
 impl Endpoint {
     /// `None` when no model is named and none can be found.
@@ -25,8 +16,13 @@ impl Endpoint {
         let named = settings.model.as_deref().unwrap_or_default();
         let (prefix, rest) = named.split_once('/').unwrap_or((named, ""));
         let address = settings.base_url.as_deref().map(parse_url).transpose()?;
-        let hosts = |provider: &Provider| {
-            let own = provider.base_url.as_deref().and_then(|url| Url::parse(url).ok());
+        let hosts = |(name, provider): &(&String, &Provider)| {
+            let own = match provider.cloud {
+                // `--base-url` comes before a variable, so that has no say in whose address this is.
+                None => address_of(name, provider, &|_| None).ok(),
+                // A cloud has several APIs on one host, and only the prefix tells which is meant.
+                Some(_) => address_of(name, provider, &variable).ok().filter(|_| *name == prefix),
+            };
             own.zip(address.as_ref()).is_some_and(|(own, address)| own.origin() == address.origin())
         };
         let speaks = |provider: &Provider| {
@@ -36,12 +32,16 @@ impl Endpoint {
         };
         // At another address, `openai/gpt-oss-120b` is a model's name, and no reason to send OpenAI's key there.
         let is_meant = |provider: &Provider| {
+            if address.is_some() && provider.cloud.is_some() {
+                // Routers name their models `azure/…` and `bedrock/…`.
+                return speaks(provider) && has_key(provider);
+            }
             let is_own_model = rest.is_empty() || Facts::bundled().contains_key(rest);
             let is_hosted = provider.key_env.is_some() && provider.order.is_some();
             address.is_none() || !is_hosted || speaks(provider) || (is_own_model && settings.protocol.is_none())
         };
         // The address decides first: behind a router, `anthropic/…` is a model's name.
-        let (name, model) = match config.providers.iter().find(|(_, provider)| hosts(provider)) {
+        let (name, model) = match config.providers.iter().find(hosts) {
             Some((name, _)) => (name.as_str(), if name == prefix { rest } else { named }),
             None if config.providers.get(prefix).is_some_and(is_meant) => (prefix, rest),
             None if address.is_some() => ("", named),
@@ -58,14 +58,7 @@ impl Endpoint {
             base_url: settings.base_url.clone(),
             ..Provider::default()
         });
-        // Under /v1, Ollama speaks OpenAI's protocol.
-        if name == "ollama"
-            && settings.protocol.is_none()
-            && address.as_ref().is_some_and(|url| url.path().trim_end_matches('/').ends_with("/v1"))
-        {
-            provider.protocol = Some(Default::default());
-        }
-        Self::at(config, name, &provider, true)?.ready(config, &provider, model).await.map(Some)
+        Self::at(config, name, &provider, true).await?.ready(config, &provider, model).await.map(Some)
     }
 
     /// `[PROVIDER/]NAME`, in mid-session. No key follows to another provider.
@@ -75,7 +68,7 @@ impl Endpoint {
             (Some(current), _) if current.provider == prefix && !rest.is_empty() => {
                 Ok(current.clone().with_model(config, rest))
             }
-            (_, Some(provider)) => Self::at(config, prefix, provider, false)?.ready(config, provider, rest).await,
+            (_, Some(provider)) => Self::at(config, prefix, provider, false).await?.ready(config, provider, rest).await,
             (Some(current), None) => Ok(current.clone().with_model(config, named)),
             (None, None) => bail!("Write it as PROVIDER/NAME."),
         }
@@ -89,9 +82,7 @@ impl Endpoint {
                 offered_models(current).await.into_iter().map(|model| Self { model, ..current.clone() }.label()),
             );
         }
-        let keyed = in_order(config)
-            .into_iter()
-            .filter(|(_, provider)| provider.key_env.as_deref().and_then(variable).is_some());
+        let keyed = in_order(config).into_iter().filter(|(name, provider)| is_set_up(name, provider));
         let defaults: Vec<_> = keyed
             .filter_map(|(name, provider)| Some(format!("{name}/{}", provider.default_model.as_ref()?)))
             .filter(|name| !names.contains(name))
@@ -99,20 +90,29 @@ impl Endpoint {
         [names, defaults].concat()
     }
 
-    fn at(config: &Config, name: &str, provider: &Provider, takes_own_key: bool) -> Result<Self> {
-        let is_own = takes_own_key && (variable(OWN_KEY).is_some() || provider.key_env.is_none());
-        let key_variable = if is_own { OWN_KEY.into() } else { provider.key_env.clone().unwrap_or_default() };
-        let key = Some(&*key_variable).filter(|name| !name.is_empty()).and_then(variable);
-        let is_plain = |key: &String| key.chars().all(|letter| letter.is_ascii_graphic());
-        ensure!(key.as_ref().is_none_or(is_plain), "{key_variable} holds characters that no key has; copy it again");
+    /// `is_first` says that the user has named it at the start, so that the flags and `BELAY_API_KEY` are for it.
+    async fn at(config: &Config, name: &str, provider: &Provider, is_first: bool) -> Result<Self> {
+        let url = address_of(name, provider, &variable)?;
+        let key = Key::find(config, provider, &url, is_first).await?;
+        let own_table = config.settings.providers.get(name);
+        let is_protocol_set =
+            (is_first && config.settings.protocol.is_some()) || own_table.is_some_and(|own| own.protocol.is_some());
+        let mut protocol = provider.protocol.unwrap_or_default();
+        // Under /v1, Ollama speaks OpenAI's protocol.
+        if name == "ollama" && !is_protocol_set && url.path().trim_end_matches('/').ends_with("/v1") {
+            protocol = Protocol::OpenaiChat;
+        }
         let header = |(field, value): (&String, &String)| Ok((field.parse()?, expanded(value)?.parse()?));
         Ok(Self {
             provider: name.into(),
-            protocol: provider.protocol.unwrap_or_default(),
-            url: parse_url(provider.base_url.as_deref().unwrap_or_default())?,
+            protocol,
+            protocol_follows_model: protocol == Protocol::OpenaiResponses
+                && !is_protocol_set
+                && is_gateway(provider, &url),
+            url,
             model: String::new(),
             key,
-            key_variable,
+            cloud: provider.cloud,
             headers: provider
                 .headers
                 .iter()
@@ -132,56 +132,95 @@ impl Endpoint {
 
     fn with_model(mut self, config: &Config, model: &str) -> Self {
         (self.model, self.learned_window) = (model.into(), None);
+        if self.protocol_follows_model {
+            let is_openais_own = model.starts_with("gpt-") && !model.starts_with("gpt-oss");
+            self.protocol = if is_openais_own { Protocol::OpenaiResponses } else { Protocol::OpenaiChat };
+        }
         let own = |name: &str| config.settings.models.get(name).cloned().unwrap_or_default();
         self.set = Facts { context_window: config.settings.context_window, ..Facts::default() }
             .or(own(&self.label()))
             .or(own(model));
-        (self.served, self.bundled) = (Facts::default(), Facts::bundled_for(model));
+        (self.served, self.bundled) = (Facts::default(), Facts::bundled_for(makers_name(self.cloud, model)));
         self
     }
 
     /// Sees that there is a key where one is needed, and a model.
     async fn ready(self, config: &Config, provider: &Provider, model: &str) -> Result<Self> {
-        if self.key.is_none() && provider.key_env.is_some() && !is_loopback(&self.url) {
-            bail!("{} needs a key: set {}.", self.provider, self.key_variable);
+        let is_gateway = is_gateway(provider, &self.url);
+        let needs_key = provider.key_variables().next().is_some() && !is_gateway && !is_loopback(&self.url);
+        if needs_key && self.key.is_missing() {
+            let (name, source) = (&self.provider, self.key.source());
+            ensure!(self.cloud.is_some(), "{name} needs a key: set {source}.");
+            bail!("{name} needs a key: set {source}, or `key_command` under [providers.{name}] in the settings.");
         }
-        let model = match Some(model).filter(|model| !model.is_empty()).or(provider.default_model.as_deref()) {
-            Some(model) => model.to_owned(),
-            None => match &offered_models(&self).await[..] {
-                [] => bail!("{} lists no model: name one with --model", self.address()),
-                [first, ..] if self.is_local() => first.clone(),
-                offered => bail!(
-                    "name one of {}'s models with --model {0}/NAME: {}",
-                    self.provider,
-                    crate::text::list_some(offered, 20)
-                ),
-            },
+        let default = provider.default_model.as_ref();
+        if let Some(model) = Some(model).filter(|model| !model.is_empty()) {
+            return Ok(self.with_model(config, model));
+        }
+        // A gateway need not have the vendor's model.
+        let offered = if default.is_none() || is_gateway { offered_models(&self).await } else { Vec::new() };
+        let model = match (default, &offered[..]) {
+            (Some(default), _) if offered.is_empty() || offered.contains(default) => default,
+            (_, []) if self.cloud == Some(Cloud::Azure) => {
+                bail!("name your deployment: --model {}/NAME", self.provider)
+            }
+            (_, []) => bail!("{} lists no model: name one with --model", self.address()),
+            (_, [first, ..]) if self.is_local() => first,
+            _ => bail!(
+                "name one of {}'s models with --model {0}/NAME: {}",
+                self.provider,
+                crate::text::list_some(&offered, 20)
+            ),
         };
-        Ok(self.with_model(config, &model))
+        Ok(self.with_model(config, model))
     }
 
-    /// The first provider with a key, then the first local server that has the model, or any model.
+    /// The first provider with a key; then the first local server that has the model, or any model; then a gateway.
     async fn discover(config: &Config, model: &str) -> Result<Option<Self>> {
         let providers = in_order(config);
-        let family = |name: &str| name.split('-').next().unwrap_or_default().to_owned();
-        let has_key = |provider: &Provider| provider.key_env.as_deref().and_then(variable).is_some();
-        for &(name, provider) in providers.iter().filter(|(_, provider)| provider.key_env.is_some()) {
-            let default = provider.default_model.as_deref();
-            if if model.is_empty() {
-                has_key(provider) && default.is_some()
-            } else {
-                default.map(family) == Some(family(model))
-            } {
-                return Self::at(config, name, provider, !model.is_empty())?
-                    .ready(config, provider, model)
-                    .await
-                    .map(Some);
+        let take = async |name: &str, provider: &Provider| {
+            let mut provider = provider.clone();
+            if provider.protocol == Some(Protocol::OpenaiResponses) {
+                provider.protocol = config.settings.protocol.or(provider.protocol);
             }
+            Self::at(config, name, &provider, !model.is_empty()).await?.ready(config, &provider, model).await.map(Some)
+        };
+        let mut gateways = providers.clone();
+        gateways.retain(|(_, provider)| provider.base_url.is_none() && gateway_of(provider, &variable).is_some());
+        let family = |name: &str| name.split('-').next().unwrap_or_default().to_owned();
+        let mut makers = providers.clone();
+        makers.retain(|(_, provider)| {
+            let takes_key = provider.key_command.is_some() || provider.key_variables().next().is_some();
+            let fits = |default: &str| model.is_empty() || family(default) == family(model);
+            takes_key && provider.default_model.as_deref().is_some_and(fits)
+        });
+        // Taking a named model's maker without its key leads to the advice to set that key.
+        let keyless = makers.first().filter(|_| !model.is_empty() && gateways.is_empty());
+        if let Some((name, provider)) = makers.iter().find(|(name, provider)| is_set_up(name, provider)).or(keyless) {
+            return take(name, provider).await;
         }
+        if let Some(endpoint) = Self::find_local(config, model).await? {
+            return Ok(Some(endpoint));
+        }
+        let keyed = providers.iter().find(|(_, provider)| model.is_empty() && has_key(provider));
+        // Of two gateways, OpenAI's is the likelier to have another maker's model.
+        let gateway = gateways.iter().min_by_key(|(name, provider)| (!has_key(provider), *name != "openai"));
+        if let Some((name, provider)) = keyed.or(gateway) {
+            return take(name, provider).await;
+        }
+        let known = config.providers.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        ensure!(
+            model.is_empty(),
+            "Cannot tell who serves `{model}`. Write --model PROVIDER/NAME ({known}), or add --base-url."
+        );
+        Ok(None)
+    }
+
+    async fn find_local(config: &Config, model: &str) -> Result<Option<Self>> {
         let mut probes = Vec::new();
-        for &(name, provider) in providers.iter().filter(|(_, provider)| provider.local == Some(true)) {
+        for (name, provider) in in_order(config).into_iter().filter(|(_, provider)| provider.local == Some(true)) {
             // A server that was merely found gets no key but its own.
-            let endpoint = Self::at(config, name, provider, false)?;
+            let endpoint = Self::at(config, name, provider, false).await?;
             probes.push(tokio::spawn(async move { (offered_models(&endpoint).await, endpoint) }));
         }
         for probe in probes {
@@ -192,17 +231,28 @@ impl Endpoint {
                 return Ok(Some(endpoint.with_model(config, model)));
             }
         }
-        if let Some((name, provider)) =
-            providers.iter().find(|(_, provider)| has_key(provider)).filter(|_| model.is_empty())
-        {
-            return Self::at(config, name, provider, false)?.ready(config, provider, "").await.map(Some);
-        }
-        let known = config.providers.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-        ensure!(
-            model.is_empty(),
-            "Cannot tell who serves `{model}`. Write --model PROVIDER/NAME ({known}), or add --base-url."
-        );
         Ok(None)
+    }
+}
+
+fn is_gateway(provider: &Provider, url: &Url) -> bool {
+    gateway_of(provider, &variable).is_some_and(|gateway| gateway.origin() == url.origin())
+}
+
+/// A cloud's key is often set for other programs, so it counts only beside a whole address.
+fn is_set_up(name: &str, provider: &Provider) -> bool {
+    has_key(provider) && (provider.cloud.is_none() || address_of(name, provider, &variable).is_ok())
+}
+
+/// The name that the model has in the built-in table.
+fn makers_name(cloud: Option<Cloud>, model: &str) -> &str {
+    match cloud {
+        Some(Cloud::Bedrock) => {
+            let named = ["anthropic.", "openai."].iter().find_map(|maker| model.split_once(maker));
+            named.map_or(model, |(_, name)| name)
+        }
+        Some(Cloud::Vertex) => model.split_once('@').map_or(model, |(name, _)| name),
+        _ => model,
     }
 }
 

@@ -6,7 +6,8 @@ use reqwest::Url;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::config::{Facts, Protocol, Quirks};
+use super::key::Key;
+use crate::config::{Cloud, Facts, Protocol, Quirks};
 use crate::protocol::{Effort, Image, Reply, UserTurn};
 
 /// For a model of which nothing is known. An overflow corrects it.
@@ -23,8 +24,10 @@ pub struct Endpoint {
     pub protocol: Protocol,
     pub url: Url,
     pub model: String,
-    pub key: Option<String>,
-    pub key_variable: String,
+    pub key: Key,
+    pub cloud: Option<Cloud>,
+    /// Behind `OPENAI_BASE_URL` may be any server, so the model's name picks between OpenAI's two protocols.
+    pub protocol_follows_model: bool,
     pub headers: HeaderMap,
     pub body: Value,
     pub provider_quirks: Quirks,
@@ -120,6 +123,15 @@ impl Endpoint {
         is_loopback(&self.url) || self.url.scheme() == "http"
     }
 
+    pub fn is_on_vertex(&self) -> bool {
+        self.cloud == Some(Cloud::Vertex)
+    }
+
+    /// Vertex has no list at this address, and Azure's is of what could be deployed.
+    pub fn lists_models(&self) -> bool {
+        !matches!(self.cloud, Some(Cloud::Vertex | Cloud::Azure))
+    }
+
     pub fn join(&self, path: &str) -> String {
         let mut url = self.url.clone();
         url.set_path(&format!("{}/{path}", self.url.path().trim_end_matches('/')));
@@ -128,6 +140,7 @@ impl Endpoint {
 
     /// For SDKs whose base address has no version; one that the user added is not doubled.
     pub fn join_versioned(&self, version: &str, path: &str) -> String {
-        if self.address().ends_with(version) { self.join(path) } else { self.join(&format!("{version}/{path}")) }
+        let has_version = self.is_on_vertex() || self.address().ends_with(version);
+        if has_version { self.join(path) } else { self.join(&format!("{version}/{path}")) }
     }
 }

@@ -132,7 +132,7 @@ impl Failure {
             (kind, _) => kind,
         };
         let advice = match status.as_u16() {
-            401 => format!(" Check the key in {}.", endpoint.key_variable),
+            401 => format!(" Check the key in {}.", endpoint.key.source()),
             400 | 422 if has(&failure.message.to_lowercase(), UNKNOWN_FIELD_PHRASES) => {
                 " `quirks.send` in the settings leaves a field out: belay help models".into()
             }

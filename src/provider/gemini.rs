@@ -19,7 +19,7 @@ impl Adapter for Gemini {
     }
 
     fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
-        endpoint.key.iter().map(|key| ("x-goog-api-key", key.clone())).collect()
+        endpoint.key.headers("x-goog-api-key")
     }
 
     fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {

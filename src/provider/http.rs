@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
+use super::formats::headers_for;
 use super::{Completion, Decoder, Delta, Draft, Endpoint, Failure, Finish, endpoint, frames};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,14 +44,13 @@ pub(super) async fn stream(
     mut on_delta: impl FnMut(Delta),
 ) -> Result<Completion, Failure> {
     let again = post.try_clone();
-    let sent = async {
-        match (post.send().await, again) {
-            // A server may close a kept connection just as it is used again. That is not worth a word.
-            (Err(error), Some(again)) if !error.is_connect() => again.send().await,
-            (sent, _) => sent,
-        }
-    };
-    let mut response = patiently(endpoint, sent).await?;
+    let mut response = send(post, endpoint).await?;
+    if response.status() == reqwest::StatusCode::UNAUTHORIZED
+        && let Some(again) = again
+        && endpoint.key.renew().await.map_err(|error| Failure::fatal(format!("The key was refused, and {error:#}")))?
+    {
+        response = send(again.headers(headers_for(endpoint)), endpoint).await?;
+    }
     if !response.status().is_success() {
         let mut body = Vec::new();
         while body.len() < MOST_ERROR_BYTES
@@ -90,6 +90,18 @@ pub(super) async fn stream(
     }
     decoder.close(&mut draft);
     draft.complete(endpoint.origin())
+}
+
+async fn send(post: reqwest::RequestBuilder, endpoint: &Endpoint) -> Result<reqwest::Response, Failure> {
+    let again = post.try_clone();
+    let sent = async {
+        match (post.send().await, again) {
+            // A server may close a kept connection just as it is used again. That is not worth a word.
+            (Err(error), Some(again)) if !error.is_connect() => again.send().await,
+            (sent, _) => sent,
+        }
+    };
+    patiently(endpoint, sent).await
 }
 
 async fn patiently<T>(endpoint: &Endpoint, read: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {

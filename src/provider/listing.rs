@@ -32,6 +32,9 @@ async fn ask(endpoint: &Endpoint, request: reqwest::RequestBuilder) -> Option<Va
 }
 
 async fn listed_models(endpoint: &Endpoint, http: &reqwest::Client) -> Vec<Value> {
+    if !endpoint.lists_models() {
+        return Vec::new();
+    }
     let url = match endpoint.protocol {
         Protocol::Anthropic => endpoint.join_versioned("v1", "models") + "?limit=1000",
         Protocol::Gemini => endpoint.join_versioned("v1beta", "models") + "?pageSize=1000",

@@ -1,6 +1,7 @@
 //! The model APIs. An adapter translates one wire format; the client does the rest for all of them.
 
 mod adapter;
+mod address;
 mod anthropic;
 mod chat;
 mod choose;
@@ -13,6 +14,8 @@ mod frames;
 mod gemini;
 mod http;
 mod json;
+mod key;
+mod key_command;
 mod listing;
 mod model;
 mod ollama;

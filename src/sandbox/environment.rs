@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::config::Config;
+use crate::config::{Config, Provider};
 use crate::redact::{self, known};
 
 /// Its name makes it a secret, but it is of use only outside the sandbox.
@@ -18,7 +18,7 @@ impl EnvironmentFilter {
     pub fn new(config: &Config) -> Self {
         Self {
             passed: config.settings.pass_env.clone(),
-            provider_keys: config.providers.values().filter_map(|provider| provider.key_env.clone()).collect(),
+            provider_keys: config.providers.values().flat_map(Provider::key_variables).cloned().collect(),
             passes_all: config.settings.unconfined,
         }
     }

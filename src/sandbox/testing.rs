@@ -65,6 +65,7 @@ pub fn config(scratch: &Path, settings: Settings) -> Config {
         dirs: Dirs { home: make("home"), config: make("config"), state: make("state") },
         settings,
         providers: Default::default(),
+        redactor: Default::default(),
         notices: Vec::new(),
     }
 }

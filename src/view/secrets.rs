@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::files::{Tree, ignored};
 use crate::change::{Change, Node};
-use crate::config::Config;
+use crate::config::{Config, Provider};
 use crate::redact::known::{self, Known};
 use crate::redact::{self, Redactor};
 use crate::text::encoding::Document;
@@ -23,14 +23,14 @@ const MOST_BYTES: usize = 1 << 18;
 
 /// Knows the secrets in Belay's own environment.
 pub fn redactor_for(config: &Config) -> Arc<Redactor> {
-    let redactor = Redactor::default();
-    for name in config.providers.values().filter_map(|provider| provider.key_env.as_ref()) {
+    let redactor = config.redactor.clone();
+    for name in config.providers.values().flat_map(Provider::key_variables) {
         redactor.learn(Known::value(name, &std::env::var(name).unwrap_or_default()));
     }
     for (name, value) in std::env::vars_os() {
         redactor.learn(known::in_variable(&name.to_string_lossy(), &value.to_string_lossy()));
     }
-    Arc::new(redactor)
+    redactor
 }
 
 type Reader = fn(&str) -> Vec<Known>;

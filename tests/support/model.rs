@@ -83,6 +83,12 @@ pub struct Request {
     pub body: Value,
 }
 
+impl Request {
+    pub fn results(&self) -> Vec<String> {
+        wire::results(&self.body)
+    }
+}
+
 type Script = Box<dyn FnMut(&Request) -> Reply + Send>;
 
 struct State {

@@ -71,7 +71,7 @@ pub fn events(path: &str, reply: &Reply, first_id: usize) -> Vec<String> {
     let calls: Vec<_> =
         (first_id..).zip(&reply.calls).map(|(id, (name, arguments))| (format!("call_{id}"), name, arguments)).collect();
     let mut events = Vec::new();
-    if path.ends_with("/messages") {
+    if path.ends_with("/messages") || path.ends_with(":streamRawPredict") {
         events.push(json!({"type": "message_start", "message": {"usage": {"input_tokens": 100}}}));
         events.push(
             json!({"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}}),
