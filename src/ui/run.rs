@@ -78,6 +78,8 @@ pub async fn run(
             next_frame = now + FRAME;
             is_stale = false;
         }
+        // From after the frame, or on a slow terminal each key of a burst would get one.
+        let echo = Instant::now() + FRAME / 4;
         let wake = [is_stale.then_some(next_frame), app.next_wake(now)].into_iter().flatten().min();
         tokio::select! {
             biased;
@@ -89,7 +91,7 @@ pub async fn run(
                 Some(Ok(event)) => {
                     app.input(event, Instant::now());
                     // A key is echoed at once; only a burst of them waits for the next frame.
-                    next_frame = next_frame.min(now + FRAME / 4);
+                    next_frame = next_frame.min(echo);
                 }
                 _ => break 130,
             },
