@@ -58,8 +58,8 @@ mod tests {
     use crate::config::Settings;
 
     /// Those of other programs.
-    const FOREIGN_FLAGS: [&str; 9] =
-        ["jinja", "enable-auto-tool-choice", "tool-call-parser", "release", "locked", "path", "test", "bin", "profile"];
+    const FOREIGN_FLAGS: &str = "jinja enable-auto-tool-choice tool-call-parser release locked path test bin profile global init local \
+         show-signature target";
 
     fn page(topic: &str) -> &'static str {
         PAGES.iter().find(|(name, _)| *name == topic).unwrap().1
@@ -79,7 +79,7 @@ mod tests {
             .get_subcommands()
             .chain([&top])
             .flat_map(|command| command.get_arguments().filter_map(clap::Arg::get_long));
-        let real: BTreeSet<_> = flags.chain(["help"]).chain(FOREIGN_FLAGS).map(String::from).collect();
+        let real: BTreeSet<_> = flags.chain(["help"]).chain(FOREIGN_FLAGS.split(' ')).map(String::from).collect();
         assert_eq!(found(r"[ `]--([a-z][a-z-]*)", &all), real);
         assert_eq!(
             found(r"`belay ([a-z]+)", &all),

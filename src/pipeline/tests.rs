@@ -36,7 +36,7 @@ impl Bench {
             policy: Arc::new(Policy::new(config, view.tree().workspace().clone(), is_sandboxed)),
             test_command: None,
             audience: Audience::Model,
-            is_attended: true,
+            is_attended: false,
             place: Place::Project,
         };
         let budget = Budget::new(config.limits(), false, events.clone());
