@@ -9,6 +9,7 @@ use super::task::Stop;
 use super::window::{Size, Window};
 use crate::journal::replay::Replay;
 use crate::journal::{Compaction, Entry, Journal};
+use crate::mcp::Guide;
 use crate::protocol::{ContextUse, Message, Mode, Notice, Part, Reply, ToolSpec};
 use crate::provider::Request;
 use crate::redact::Redactor;
@@ -34,6 +35,10 @@ pub struct Conversation {
     /// How many tools the model takes, and how many were left out for that.
     most_tools: usize,
     surplus_tools: usize,
+    /// How many of the toolbox's revisions `offered` has taken in.
+    tool_revisions: usize,
+    /// The servers whose instructions it has, by the prefix of their tools.
+    guiding_servers: HashSet<String>,
     history: History,
     window: Window,
     /// Which files the model has read.
@@ -65,6 +70,8 @@ impl Conversation {
             offered_bytes: 0,
             most_tools: usize::MAX,
             surplus_tools: 0,
+            tool_revisions: 0,
+            guiding_servers: HashSet::new(),
             history,
             window,
             seen: Arc::default(),
@@ -145,7 +152,7 @@ impl Conversation {
         Ok(())
     }
 
-    /// The list only ever grows, because any change to it loses the provider's cache.
+    /// The list changes as seldom as it can, because each change loses the provider's cache.
     pub fn offer_new_tools(&mut self, toolbox: &Toolbox, mode: Mode) {
         let room = self.most_tools.saturating_sub(self.offered.len());
         for mut spec in toolbox.offered(mode, &self.offered).into_iter().take(room) {
@@ -157,9 +164,33 @@ impl Conversation {
 
     /// Like `offer_new_tools`, for when requests may have been sent with the shorter list.
     pub fn offer_late_tools(&mut self, toolbox: &Toolbox, mode: Mode) {
+        let revised = toolbox.revised_since(self.tool_revisions);
+        self.tool_revisions += revised.len();
+        // A tool that is gone is not worth the cache by itself: a call to it is refused.
+        let is_stale = |name: &str| revised.iter().any(|each| each == name) || !toolbox.has(name);
+        let had_stale = !revised.is_empty() && self.withdraw_tools(is_stale);
         let count = self.offered.len();
         self.offer_new_tools(toolbox, mode);
-        if self.offered.len() > count {
+        if had_stale || self.offered.len() > count {
+            self.history.prefix_changed();
+        }
+    }
+
+    /// Returns whether there were any.
+    fn withdraw_tools(&mut self, is_stale: impl Fn(&str) -> bool) -> bool {
+        let stale = self.offered.extract_if(.., |spec| is_stale(&spec.name));
+        let bytes: usize = stale.map(|spec| size_of_tool(&spec)).sum();
+        self.offered_bytes -= bytes;
+        bytes > 0
+    }
+
+    /// A server's instructions join Belay's with its first tool, when the cache is lost anyway, and then stay as they
+    /// are. The journal has the instructions without them, because a resumed session asks its servers again.
+    pub fn add_server_guide(&mut self, guide: &Guide) {
+        let has_tools = || self.offered.iter().any(|spec| spec.name.starts_with(&guide.prefix));
+        if !self.guiding_servers.contains(&guide.prefix) && has_tools() {
+            self.guiding_servers.insert(guide.prefix.clone());
+            self.instructions += &format!("\n\n{}", self.redactor.mask(&guide.text));
             self.history.prefix_changed();
         }
     }

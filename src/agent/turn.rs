@@ -152,6 +152,9 @@ impl Agent {
         if let Some(notice) = self.conversation.surplus_tools_notice(&self.services.toolbox, mode) {
             self.events.notify(notice);
         }
+        for guide in self.services.servers.guides() {
+            self.conversation.add_server_guide(&guide);
+        }
         self.make_room(task, Trigger::IfFull).await.map(drop)
     }
 

@@ -7,6 +7,7 @@ use clap::{Parser, Subcommand};
 use super::changes::RevertArguments;
 use super::demo::Example;
 use super::drafts::ApplyArguments;
+use super::mcp;
 use super::which::Which;
 use crate::config::Settings;
 
@@ -87,6 +88,9 @@ pub enum Command {
     },
     /// Trust this project's settings, and print what they grant
     Trust,
+    /// Log in to an MCP server, or out
+    #[command(subcommand)]
+    Mcp(mcp::Action),
     /// Check the settings, the model, the sandbox and the terminal
     Doctor {
         /// Also have the model call a tool and use the result, in two small requests

@@ -7,6 +7,7 @@ mod doctor;
 mod drafts;
 mod explain;
 mod manual;
+mod mcp;
 mod misuse;
 mod output;
 mod round_trip;
@@ -82,6 +83,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Discard(which)) => drafts::discard(&load()?, &which),
         Some(Command::Revert(arguments)) => changes::revert(&load()?, &arguments),
         Some(Command::Explain { command, form }) => explain::run(&load()?, &command, form.json),
+        Some(Command::Mcp(action)) => mcp::run(&load()?, &action),
         Some(Command::Trust) => trust::run(&load()?),
         Some(Command::Help { topic }) => manual::show(topic.as_deref()),
     }

@@ -4,12 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use super::{Misuse, say};
-use crate::config::{self, Config, PROJECT_SERVERS, PROJECT_SETTINGS, trust};
+use super::{Misuse, say, warn};
+use crate::config::{self, Config, PROJECT_SERVERS, PROJECT_SETTINGS, Server, trust};
 use crate::redact::Redactor;
 
 pub fn run(config: &Config) -> Result<ExitCode> {
-    config.check_project_files().map_err(Misuse)?;
+    let servers = config.project_servers().map_err(Misuse)?;
     let mut has_any = false;
     for file in [PROJECT_SETTINGS, PROJECT_SERVERS] {
         let Some(text) = config::read_text(&config.root.join(file))? else { continue };
@@ -18,6 +18,11 @@ pub fn run(config: &Config) -> Result<ExitCode> {
         say(format!("Trusted, until it changes. {file} now grants:"))?;
         for line in Redactor::default().mask(&text).lines().filter(|line| !line.trim().is_empty()) {
             say(format!("  {line}"))?;
+        }
+    }
+    for (name, server) in servers {
+        if let Server::Invalid(why) = server {
+            warn(Redactor::default().mask(&format!("The MCP server {name} will not start: {why}.")));
         }
     }
     if !has_any {

@@ -15,6 +15,7 @@ mod servers;
 mod source;
 mod tools;
 pub mod trust;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -30,9 +31,10 @@ pub use models::{Facts, Price};
 pub use providers::{Cloud, Protocol, Provider, ToolCalls, with_presets};
 pub use quirks::{EffortStyle, Quirks};
 pub use rule::{PathPattern, Rule};
-pub use servers::{PROJECT_SERVERS, Server, Transport};
+pub use servers::{HttpServer, PROJECT_SERVERS, Server, StdioServer};
 pub use source::{Unreadable, read_text, text_at};
 pub use tools::{AfterEdit, Expression, ToolSettings};
+pub use variables::expanded;
 
 use crate::budget::Limits;
 use crate::protocol::Mode;
@@ -94,10 +96,15 @@ impl Config {
         Ok(Self { root, dirs, settings, providers, redactor: Arc::default(), notices, is_attended: false })
     }
 
-    /// Whether the project's own files would load, were they trusted.
-    pub fn check_project_files(&self) -> Result<()> {
+    /// Those in the project's `.mcp.json`, trusted or not.
+    pub fn project_servers(&self) -> Result<BTreeMap<String, Server>> {
         let path = self.root.join(PROJECT_SERVERS);
-        read_text(&path)?.map(|text| servers::parse_shared(&text, &path)).transpose().map(drop)
+        read_text(&path)?.map_or(Ok(BTreeMap::new()), |text| servers::parse_shared(&text, &path))
+    }
+
+    /// Fills in the `${…}` in a server's settings.
+    pub fn expanded(&self, text: &str) -> Result<String> {
+        variables::expanded_in_project(text, &self.root, &self.dirs.home)
     }
 
     pub fn mode(&self) -> Mode {
@@ -135,19 +142,4 @@ fn existing_folder(path: &Path, role: &str) -> Result<PathBuf> {
     let real = path.canonicalize().with_context(|| format!("{role}: cannot open {}", path.display()))?;
     ensure!(real.is_dir(), "{role}: {} is not a folder", path.display());
     Ok(real)
-}
-
-/// Fills in `${NAME}` and `${NAME:-default}`.
-pub fn expanded(text: &str) -> Result<String> {
-    let Some((start, (inner, rest))) =
-        text.split_once("${").and_then(|(start, rest)| Some((start, rest.split_once('}')?)))
-    else {
-        return Ok(text.into());
-    };
-    let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
-    let value = std::env::var(name)
-        .ok()
-        .or(default.map(String::from))
-        .with_context(|| format!("it needs the variable {name}"))?;
-    Ok(format!("{start}{value}{}", expanded(rest)?))
 }

@@ -1,106 +1,140 @@
 //! Connects to one server, over its standard streams or HTTP.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use reqwest::Url;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::auth::AuthClient;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransport, StreamableHttpClientTransportConfig};
 
-use super::tool::{Client, public_name, tool, without_type_names};
-use crate::config::{Config, Server, Transport, expanded};
+use super::client::{Client, Handler, without_type_names};
+use super::http::{self, Redirects};
+use super::tokens::{self, TokenFile};
+use crate::config::{Config, HttpServer, Server, StdioServer};
 use crate::process::{Ended, ExitChannel, Input, Launch, Side, Wardens};
 use crate::redact::{Redactor, known};
 use crate::sandbox::Sandbox;
-use crate::tools::Tool;
-use crate::{provider, text};
+use crate::text;
 
-const MOST_PAGES: usize = 100;
 const MOST_MESSAGE_BYTES: usize = 16 << 20;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long a server whose output has ended is given to exit.
+pub const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Connection {
-    pub tools: Vec<Tool>,
+    pub client: Arc<Client>,
     /// For a server that Belay started.
     pub exit: Option<ExitChannel>,
 }
 
+#[derive(thiserror::Error)]
+#[error("{advice}")]
+pub struct NeedsLogin {
+    advice: String,
+    /// Where a login will put them.
+    pub tokens: TokenFile,
+}
+
+impl std::fmt::Debug for NeedsLogin {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.advice)
+    }
+}
+
 pub struct Connector<'a> {
+    pub name: &'a str,
     pub config: &'a Config,
     pub sandbox: &'a Sandbox,
-    pub redactor: &'a Redactor,
+    pub redactor: &'a Arc<Redactor>,
 }
 
 impl Connector<'_> {
-    pub async fn connect(&self, name: &str, server: &Server) -> Result<Connection> {
-        let connected = async {
-            let newest = ClientLifecycleMode::Auto {
-                preferred_versions: vec![ProtocolVersion::LATEST],
-                legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
-            };
-            // Some older servers quit at a request that they do not know.
-            let (client, exit) = match self.open(server, newest).await {
-                Ok(opened) => opened,
-                Err(_) => self.open(server, ClientLifecycleMode::Initialize).await?,
-            };
-            let client = Arc::new(client);
-            let mut tools = Vec::new();
-            for listed in client.list_all_tools_with_max_pages(MOST_PAGES).await?.items {
-                let public = public_name(name, &listed.name, &tools);
-                let settings = self.config.settings.tools.get(&public).cloned().unwrap_or_default();
-                tools.push(tool(client.clone(), listed, &settings, public));
-            }
-            Ok(Connection { tools, exit })
+    pub async fn connect(&self) -> Result<Connection> {
+        let newest = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
         };
-        tokio::time::timeout(CONNECT_TIMEOUT, connected)
-            .await
-            .unwrap_or_else(|_| Err(anyhow!("it did not answer within two minutes")))
+        match self.open(newest).await {
+            // Some older servers quit at a request that they do not know.
+            Err(error) if !error.is::<NeedsLogin>() => self.open(ClientLifecycleMode::Initialize).await,
+            opened => opened,
+        }
+    }
+
+    async fn open(&self, lifecycle: ClientLifecycleMode) -> Result<Connection> {
+        match &self.config.settings.mcp[self.name] {
+            Server::Stdio(server) => self.start(server, lifecycle).await,
+            Server::Http(server) => self.reach(server, lifecycle).await,
+            Server::Invalid(why) => bail!("{why}"),
+        }
     }
 
     fn secret(&self, name: &str, written: &str) -> Result<String> {
-        let value = expanded(written)?;
+        let value = self.config.expanded(written)?;
         self.redactor.learn(known::in_variable(name, value.trim_start_matches("Bearer ")));
         Ok(value)
     }
 
-    async fn open(&self, server: &Server, lifecycle: ClientLifecycleMode) -> Result<(Client, Option<ExitChannel>)> {
-        match &server.transport {
-            Transport::Stdio { command, env } => {
-                let mut contained = self.sandbox.uncontained();
-                for (name, value) in env {
-                    contained.environment.push((name.into(), self.secret(name, value)?.into()));
-                }
-                let argv = command.iter().map(|word| expanded(word)).collect::<Result<_>>()?;
-                let launch = Launch { argv, input: Input::Stream, side: Side::StandardError, ..Launch::default() };
-                let started = Wardens::start(None, launch, &self.config.root, &contained).await?;
-                let transport = AsyncRwTransport::new_client(started.output, started.lifeline)
-                    .with_max_line_length(MOST_MESSAGE_BYTES);
-                match ().serve_with_lifecycle(transport, lifecycle).await {
-                    Ok(client) => Ok((client, Some(started.exit))),
-                    Err(error) => Err(anyhow!(
-                        tokio::time::timeout(Duration::from_secs(2), last_words(started.exit))
-                            .await
-                            .unwrap_or(error.to_string())
-                    )),
-                }
+    async fn start(&self, server: &StdioServer, lifecycle: ClientLifecycleMode) -> Result<Connection> {
+        let mut contained = self.sandbox.uncontained();
+        for (name, value) in &server.env {
+            contained.environment.push((name.into(), self.secret(name, value)?.into()));
+        }
+        let mut folder = self.config.root.clone();
+        if let Some(cwd) = &server.cwd {
+            folder.push(self.config.dirs.expand(Path::new(&self.config.expanded(cwd)?)));
+            ensure!(folder.is_dir(), "its `cwd`, {}, is not a folder", folder.display());
+        }
+        let argv = server.command.iter().map(|word| self.config.expanded(word)).collect::<Result<_>>()?;
+        let launch = Launch { argv, input: Input::Stream, side: Side::StandardError, ..Launch::default() };
+        let started = Wardens::start(None, launch, &folder, &contained).await?;
+        let transport =
+            AsyncRwTransport::new_client(started.output, started.lifeline).with_max_line_length(MOST_MESSAGE_BYTES);
+        match Handler::default().serve_with_lifecycle(transport, lifecycle).await {
+            Ok(client) => Ok(Connection { client: Arc::new(client), exit: Some(started.exit) }),
+            Err(error) => {
+                let words = tokio::time::timeout(LAST_WORDS_TIMEOUT, last_words(started.exit)).await;
+                Err(anyhow!(words.unwrap_or_else(|_| error.to_string())))
             }
-            Transport::Http { url, headers } => {
-                let url: reqwest::Url = expanded(url)?.parse().context("its url is not an address")?;
-                let header =
-                    |(name, value): (&String, &String)| Ok((name.parse()?, self.secret(name, value)?.parse()?));
-                let headers = headers.iter().map(header).collect::<Result<HashMap<_, _>>>()?;
-                let settings = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
-                let transport = StreamableHttpClientTransport::with_client(provider::http_client(&url)?, settings);
-                Ok((
-                    ().serve_with_lifecycle(transport, lifecycle)
-                        .await
-                        .map_err(|error| anyhow!(without_type_names(&error.to_string())))?,
-                    None,
-                ))
+        }
+    }
+
+    async fn reach(&self, server: &HttpServer, lifecycle: ClientLifecycleMode) -> Result<Connection> {
+        let url: Url = self.secret("url", &server.url)?.parse().context("its url is not an address")?;
+        let header = |(name, value): (&String, &String)| Ok((name.parse()?, self.secret(name, value)?.parse()?));
+        let headers = server.headers.iter().map(header).collect::<Result<HashMap<_, _>>>()?;
+        let redirects = Redirects::default();
+        let plain = redirects.client(&url)?;
+        let tokens = TokenFile::new(&self.config.dirs, &url, self.redactor.clone());
+        let manager = if server.has_own_authorization() {
+            tokens::without_login(&url).await?
+        } else {
+            tokens.restore(&url).await.context("its login cannot be used")?
+        };
+        let settings = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
+        let transport = StreamableHttpClientTransport::with_client(AuthClient::new(plain, manager), settings);
+        let error = match Handler::default().serve_with_lifecycle(transport, lifecycle).await {
+            Ok(client) => return Ok(Connection { client: Arc::new(client), exit: None }),
+            Err(error) => error,
+        };
+        if let Some(refusal) = redirects.refusal() {
+            bail!(refusal);
+        }
+        match http::login_advice(self.name, error.auth_challenge(), &error) {
+            Some(_) if server.has_own_authorization() => {
+                bail!("it refused the `Authorization` header in its settings. Mend that, or remove it and log in")
             }
+            Some(advice) => Err(NeedsLogin { advice, tokens }.into()),
+            None if url.path().ends_with("/sse") => bail!(
+                "{}. Belay does not speak the older SSE transport; the server may have a newer address, often /mcp",
+                without_type_names(&error)
+            ),
+            None => bail!(without_type_names(&error)),
         }
     }
 }

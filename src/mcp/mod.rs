@@ -1,7 +1,16 @@
 //! MCP servers, and their tools. What a server says of its own tools grants nothing.
 
+mod calls;
+mod client;
 mod connection;
+mod http;
+mod login;
+mod schema;
+mod server;
 mod servers;
+mod tokens;
 mod tool;
 
+pub use login::{Login, log_out};
+pub use server::Guide;
 pub use servers::Servers;

@@ -1,19 +1,18 @@
 //! One tool of a server, as a tool of Belay's.
 
-use std::sync::Arc;
-
+use rmcp::ServiceError;
 use rmcp::model::CallToolRequestParams;
-use rmcp::service::{RoleClient, RunningService};
 use serde_json::Value;
 
+use super::calls::Link;
+use super::client::{ListedTool, without_type_names};
+use super::{http, schema};
 use crate::change::ContentId;
 use crate::config::ToolSettings;
 use crate::process::Output;
 use crate::protocol::{Ending, Outcome, Risk, Status, ToolSpec};
 use crate::text;
 use crate::tools::{self, Action, Audience, Context, Pending, Plan, Remote, Tool};
-
-pub type Client = RunningService<RoleClient, ()>;
 
 /// A name that every provider takes, and that no other tool of the server has.
 pub fn public_name(server: &str, tool: &str, taken: &[Tool]) -> String {
@@ -24,15 +23,9 @@ pub fn public_name(server: &str, tool: &str, taken: &[Tool]) -> String {
     format!("{name:.57}_{:.6}", ContentId::of(tool.as_bytes()).to_string())
 }
 
-/// The client's errors name their Rust types in brackets.
-pub fn without_type_names(error: &str) -> String {
-    text::clip(error.rsplit_once(">] error: ").map_or(error, |(_, words)| words), 300)
-}
-
-pub fn tool(client: Arc<Client>, listed: rmcp::model::Tool, settings: &ToolSettings, name: String) -> Tool {
-    let mut schema = Value::Object((*listed.input_schema).clone());
-    schema["type"] = "object".into();
-    let own_description = || text::clip(&listed.description.unwrap_or_default(), 4000);
+pub fn tool(link: Link, listed: ListedTool, settings: &ToolSettings, name: String) -> Tool {
+    let schema = schema::mended(listed.schema);
+    let own_description = || text::clip(&listed.description, 4000);
     let description = settings.description.clone().unwrap_or_else(own_description);
     let risk = settings.risk.unwrap_or(Risk::Consequential);
     let timeout = tools::timeout_of(settings);
@@ -40,27 +33,48 @@ pub fn tool(client: Arc<Client>, listed: rmcp::model::Tool, settings: &ToolSetti
         context.unmask("arguments", &arguments.to_string(), "")?;
         let fields = arguments.as_object().cloned().unwrap_or_default();
         let request = CallToolRequestParams::new(listed.name.clone()).with_arguments(fields);
-        let client = client.clone();
+        let link = link.clone();
         let context = context.clone();
-        let start = move || -> Pending { Box::pin(call(client, request, context)) };
+        let start = move || -> Pending { Box::pin(call(link, request, context)) };
         let remote = Remote { start: Box::new(start), timeout, may_write: risk > Risk::Read };
         Ok(Plan::new(tools::summary_of(arguments), risk, Action::Remote(remote)))
     };
-    Tool::new(ToolSpec { name, description, schema }, risk > Risk::Read, plan)
+    Tool::new(ToolSpec { name, description, schema }, risk > Risk::Read, plan).checked_by_its_server()
 }
 
-async fn call(client: Arc<Client>, request: CallToolRequestParams, context: Context) -> Outcome {
-    if client.is_transport_closed() {
-        return Outcome::noted(Status::Failed, "Not sent: the server has stopped.");
-    }
-    match client.call_tool(request).await {
-        Ok(result) => outcome(&serde_json::to_value(result).unwrap_or_default(), &context),
-        Err(rmcp::ServiceError::McpError(refusal)) => {
-            Outcome::noted(Status::Failed, format!("The server refused: {}.", text::clip(&refusal.message, 4000)))
+async fn call(link: Link, request: CallToolRequestParams, context: Context) -> Outcome {
+    let not_run = |why| Outcome::noted(Status::Failed, format!("Not run. The server is not available: {why}"));
+    let mut is_first_try = true;
+    loop {
+        let client = match link.client().await {
+            Ok(client) => client,
+            Err(why) => return not_run(why),
+        };
+        let error = match client.call_tool(request.clone()).await {
+            Ok(result) => {
+                // If the call has changed the server's tools, the word of that has to be heard before the next request.
+                tokio::task::yield_now().await;
+                return outcome(&serde_json::to_value(result).unwrap_or_default(), &context);
+            }
+            Err(ServiceError::McpError(refusal)) => {
+                let words = format!("The server refused: {}.", text::clip(&refusal.message, 4000));
+                return Outcome::noted(Status::Failed, words);
+            }
+            Err(error) => error,
+        };
+        let is_broken = matches!(error, ServiceError::TransportSend(_) | ServiceError::TransportClosed);
+        if is_broken {
+            client.service().mark_broken();
         }
-        Err(error) => {
-            let why = without_type_names(&error.to_string());
-            Outcome::noted(Status::Failed, format!("The server failed, outcome unknown: {why}.")).with_unknown_effect()
+        match http::login_advice(link.server(), error.auth_challenge(), &error) {
+            // The call has not run, and a new connection takes up a newer login.
+            Some(_) if is_first_try => is_first_try = false,
+            Some(advice) => return not_run(advice),
+            None => {
+                let next = if is_broken { " The next call connects to it anew." } else { "" };
+                let words = format!("The server failed, outcome unknown: {}.{next}", without_type_names(&error));
+                return Outcome::noted(Status::Failed, words).with_unknown_effect();
+            }
         }
     }
 }

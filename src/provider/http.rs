@@ -14,10 +14,15 @@ const LOCAL_IDLE_TIMEOUT: Duration = Duration::from_secs(1800);
 const MOST_STREAM_BYTES: usize = 256 << 20;
 const MOST_ERROR_BYTES: usize = 64 << 10;
 
-pub fn http_builder(url: &reqwest::Url) -> reqwest::ClientBuilder {
+/// It has to come before any HTTP client is made.
+pub fn choose_cryptography() {
     // reqwest's own choice, aws-lc, takes minutes longer to build. An error says that it is installed already.
     #[expect(deprecated, reason = "it has no post-quantum key exchange, which the manual says")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub fn http_builder(url: &reqwest::Url) -> reqwest::ClientBuilder {
+    choose_cryptography();
     // A redirect would carry the key to a host that the user never named.
     let mut builder = (reqwest::Client::builder())
         .user_agent(concat!("belay/", env!("CARGO_PKG_VERSION")))

@@ -32,7 +32,7 @@ use draft::Draft;
 pub use draft::{Completion, Delta, Finish, Usage};
 pub use endpoint::Endpoint;
 pub use failure::{Failure, FailureKind};
-pub use http::{http_builder, http_client};
+pub use http::{choose_cryptography, http_builder, http_client};
 use json::{list, number, text};
 pub use listing::offered_models;
 pub use model::Model;

@@ -62,6 +62,12 @@ pub fn validate(spec: &ToolSpec, validator: &Validator, sent: &str) -> Result<(V
     if problems.is_empty() { Ok((arguments, checks)) } else { Err(reject(problems.join(" "))) }
 }
 
+pub fn validate_as_any_object(spec: &ToolSpec, sent: &str) -> Result<(Value, Vec<Check>), Rejection> {
+    let any_object = compile(&serde_json::json!({"type": "object"})).map_err(Rejection::invalid)?;
+    let (arguments, _) = validate(spec, &any_object, sent)?;
+    Ok((arguments, vec![Mark::Caution.says("the schema is broken, so only the server checks the arguments")]))
+}
+
 fn describe(error: &jsonschema::ValidationError) -> String {
     let field = error.instance_path().to_string().trim_start_matches('/').replace('/', ".");
     let problem = match error.kind() {

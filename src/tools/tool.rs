@@ -30,6 +30,7 @@ pub struct Tool {
     spec: ToolSpec,
     always_writes: bool,
     only_reads: bool,
+    is_checked_by_server: bool,
     validator: OnceLock<Result<jsonschema::Validator, String>>,
     prepare: Prepare,
 }
@@ -48,6 +49,7 @@ impl Tool {
             spec: schema::spec::<T>(T::NAME),
             always_writes: T::WRITES,
             only_reads: T::ONLY_READS,
+            is_checked_by_server: false,
             validator: OnceLock::new(),
             prepare: Box::new(prepare),
         }
@@ -66,9 +68,15 @@ impl Tool {
             spec,
             always_writes: writes,
             only_reads: !writes,
+            is_checked_by_server: false,
             validator: OnceLock::new(),
             prepare: Box::new(prepare),
         }
+    }
+
+    /// If its schema makes no sense, any object is passed on: the user cannot mend a server's schema.
+    pub fn checked_by_its_server(self) -> Self {
+        Self { is_checked_by_server: true, ..self }
     }
 
     pub fn spec(&self) -> &ToolSpec {
@@ -92,9 +100,11 @@ impl Tool {
     /// Checks the arguments against the schema, and then plans the call.
     pub(super) fn prepare(&self, sent: &str, context: &Context) -> Result<Prepared, Rejection> {
         let validator = self.validator.get_or_init(|| schema::compile(&self.spec.schema));
-        let validator =
-            validator.as_ref().map_err(|why| Rejection::invalid(format!("This tool's schema is broken: {why}")))?;
-        let (arguments, checks) = schema::validate(&self.spec, validator, sent)?;
+        let (arguments, checks) = match validator {
+            Ok(validator) => schema::validate(&self.spec, validator, sent)?,
+            Err(_) if self.is_checked_by_server => schema::validate_as_any_object(&self.spec, sent)?,
+            Err(why) => return Err(Rejection::invalid(format!("This tool's schema is broken: {why}"))),
+        };
         let mut prepared = (self.prepare)(arguments, context)?;
         prepared.plan.checks.splice(0..0, checks);
         Ok(prepared)

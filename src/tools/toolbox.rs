@@ -17,9 +17,11 @@ use crate::protocol::{Mode, Notice, ToolSpec};
 use crate::text;
 use crate::view::Tree;
 
-/// It grows as servers connect.
+/// It changes as servers connect, and as they change their tools.
 pub struct Toolbox {
     tools: RwLock<Vec<Arc<Tool>>>,
+    /// A name for each time that a server has defined a tool anew.
+    revisions: RwLock<Vec<String>>,
     notices: Vec<Notice>,
     /// The rules that deny every call of a tool.
     bans: Vec<Rule>,
@@ -45,7 +47,12 @@ impl Toolbox {
         tools.extend(skills::tool(tree, &mut notices));
         tools.extend(declared::tools(config, tree.workspace(), &tools)?);
         let bans = config.settings.deny.iter().filter(|rule| rule.pattern.is_none()).cloned().collect();
-        Ok(Self { tools: RwLock::new(tools.into_iter().map(Arc::new).collect()), notices, bans })
+        Ok(Self {
+            tools: RwLock::new(tools.into_iter().map(Arc::new).collect()),
+            revisions: RwLock::default(),
+            notices,
+            bans,
+        })
     }
 
     /// What was cut or left out of the skills.
@@ -57,13 +64,26 @@ impl Toolbox {
         self.tools.read().len()
     }
 
-    /// Returns the names of those that were added: a name that is taken stays with its tool.
-    pub fn add(&self, mut more: Vec<Tool>) -> Vec<String> {
+    /// Puts `newer` in place of the tools named `former`. Returns the names of those that were added: a name that is
+    /// taken stays with its tool.
+    pub fn replace(&self, former: &[String], mut newer: Vec<Tool>) -> Vec<String> {
         let mut tools = self.tools.write();
-        more.retain(|new| tools.iter().all(|tool| tool.name() != new.name()));
-        let names = more.iter().map(|tool| tool.name().into()).collect();
-        tools.extend(more.into_iter().map(Arc::new));
+        let former: Vec<_> = tools.extract_if(.., |tool| former.iter().any(|name| name == tool.name())).collect();
+        newer.retain(|new| tools.iter().all(|tool| tool.name() != new.name()));
+        let revised = newer.iter().filter(|new| former.iter().all(|tool| tool.spec() != new.spec()));
+        self.revisions.write().extend(revised.map(|tool| tool.name().into()));
+        let names = newer.iter().map(|tool| tool.name().into()).collect();
+        tools.extend(newer.into_iter().map(Arc::new));
         names
+    }
+
+    /// The names in the revisions after the first `count`.
+    pub fn revised_since(&self, count: usize) -> Vec<String> {
+        self.revisions.read()[count..].to_vec()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.tools.read().iter().any(|tool| tool.name() == name)
     }
 
     /// Those for this mode that are neither denied outright nor among `known`.

@@ -80,6 +80,7 @@ pub fn background(line: &str) -> Reply {
 #[derive(Clone)]
 pub struct Request {
     pub head: String,
+    /// What is not JSON is a string.
     pub body: Value,
 }
 
@@ -173,7 +174,8 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     let (status, body) = if let Some(listing) = wire::listing(&path) {
         (200, listing.to_string().into())
     } else {
-        let request = Request { head, body: serde_json::from_slice(&body).unwrap_or_default() };
+        let body = serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+        let request = Request { head, body };
         let (reply, first_id) = {
             let mut state = state.lock().unwrap();
             let reply = wire::unpaired(&request.body)

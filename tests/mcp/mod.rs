@@ -1,10 +1,13 @@
 //! MCP servers, over stdio and HTTP.
 
+mod changing;
+mod http;
+
 use crate::support::*;
 
 fn with_server() -> World {
     let world = World::new();
-    world.put("server.sh", include_str!("fixtures/mcp-server.sh"));
+    world.put("server.sh", include_str!("../fixtures/mcp-server.sh"));
     world
 }
 
@@ -35,32 +38,6 @@ fn a_slow_or_dead_server_does_not_end_the_session() {
     screen.say("/mcp");
     screen.see(&["MCP servers", "status 3. out of luck", "cannot start no-such-program"]);
     assert_has(&model.told().concat(), &["No answer came", "The server failed"]);
-}
-
-#[test]
-fn a_server_over_http_gets_its_headers() {
-    let server = Model::answering(|request| {
-        let result = match request.body["method"].as_str() {
-            Some("initialize") => {
-                json!({"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}}})
-            }
-            Some("tools/list") => json!({"result": {"tools": [{"name": "look", "inputSchema": {"type": "object"}}]}}),
-            Some("tools/call") => {
-                json!({"result": {"isError": true, "content": [{"type": "text", "text": format!("pass: {}", request.head.contains("x-pass: open"))}]}})
-            }
-            Some("server/discover") => json!({"error": {"code": -32601, "message": "no such method"}}),
-            _ => return raw(202, ""),
-        };
-        let body = format!("{{\"jsonrpc\":\"2.0\",\"id\":{},{}", request.body["id"], &result.to_string()[1..]);
-        Reply { headers: "content-type: application/json\r\n".into(), ..raw(200, body) }
-    });
-    let world = World::new();
-    world.configure(format!(
-        "mcp.web = {{ url = '{}/mcp', headers.x-pass = 'open' }}\ntools.web__look.risk = 'read'",
-        server.url
-    ));
-    let (run, told) = world.run([call("web__look", json!({}))], &[]);
-    assert_eq!((run.statuses(), &*told[0]), ("failed".into(), "pass: true"));
 }
 
 #[test]
