@@ -123,18 +123,6 @@ fn guidance_and_skills_arrive_when_they_apply_and_grant_nothing() {
 }
 
 #[test]
-fn an_image_goes_only_to_a_model_that_takes_it() {
-    for protocol in PROTOCOLS {
-        let (world, model) = (World::new(), Model::playing([]).speaking(protocol));
-        let task = format!("What is in '{}'?", world.put(world.outside.join("a shot.png"), b"\x89PNG..").display());
-        let ask = || world.belay(&[&["run", &task], &model.flags()[..]].concat());
-        assert!(ask().stderr.contains("not known to take images") && !model.last().contains("iVBORy4u"));
-        world.configure("models.scripted.images = true");
-        assert!(ask().code == 0 && model.last().contains("iVBORy4u"), "{protocol}");
-    }
-}
-
-#[test]
 fn a_small_window_leaves_less_for_the_reply() {
     let model = Model::answering(|request| match request.body["max_tokens"].as_u64() {
         Some(8000..) => fail(400, "invalid_request_error", "This model's maximum context length is 16384 tokens."),

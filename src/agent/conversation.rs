@@ -1,6 +1,7 @@
 //! All that the model is sent: instructions, tools and history. It is kept in the journal, masked, as it grows.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -267,6 +268,21 @@ impl Conversation {
         self.write(&Entry::Compacted(compaction.clone()))?;
         self.history.compact(compaction);
         self.seen.forget();
+        Ok(())
+    }
+
+    /// The history as it would be after `remove_images`.
+    pub fn without_images(&self, which: Range<usize>, why: &str) -> History {
+        let mut history = self.history.clone();
+        history.compact(Compaction::RemoveImages { which, why: why.into() });
+        history
+    }
+
+    /// `why` is masked already.
+    pub fn remove_images(&mut self, which: Range<usize>, why: &str) -> Result<(), Stop> {
+        let removal = Compaction::RemoveImages { which, why: why.into() };
+        self.write(&Entry::Compacted(removal.clone()))?;
+        self.history.compact(removal);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::images::{self, Census};
 use crate::journal::Compaction;
 use crate::journal::replay::{HistoryEdit, Replay};
 use crate::protocol::{CallId, HARNESS_MARK, Message, PLAIN_REASONING, Part, Reply, ToolResult};
@@ -13,7 +14,7 @@ const IMAGE: usize = 6000;
 /// A shorter result is not worth cutting.
 const SHORT: usize = 300;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct History {
     messages: Vec<Message>,
     revision: u64,
@@ -49,6 +50,10 @@ pub fn size_of_reply(reply: &Reply) -> usize {
     reply.parts.iter().map(part).sum()
 }
 
+pub fn size_of_result(result: &ToolResult) -> usize {
+    OVERHEAD + result.text.len() + IMAGE * result.images.len()
+}
+
 pub fn size_of(message: &Message) -> usize {
     OVERHEAD
         + match message {
@@ -56,17 +61,27 @@ pub fn size_of(message: &Message) -> usize {
                 turn.text.len() + turn.notes.iter().map(String::len).sum::<usize>() + IMAGE * turn.images.len()
             }
             Message::Assistant(reply) => size_of_reply(reply),
-            Message::Results(results) => results.iter().map(|result| OVERHEAD + result.text.len()).sum(),
+            Message::Results(results) => results.iter().map(size_of_result).sum(),
         }
 }
 
-/// The harness's notes stay: they say what changed, and how it ended.
+/// `None` if it is small enough as it is.
 /// A loaded skill is cut where it has to be, but is not dropped as old output.
-pub fn trimmed(result: &ToolResult, most: usize) -> Option<String> {
+pub fn trimmed(result: &ToolResult, most: usize) -> Option<ToolResult> {
     if most == 0 && result.tool == LOAD_SKILL {
         return None;
     }
-    let text = &result.text;
+    let text = trimmed_text(&result.text, most);
+    if IMAGE * result.images.len() <= most {
+        return text.map(|text| ToolResult { text, ..result.clone() });
+    }
+    let text = text.as_ref().unwrap_or(&result.text);
+    let text = format!("{text}\n{HARNESS_MARK} The image was dropped here to fit the window.");
+    Some(ToolResult { text, images: Vec::new(), ..result.clone() })
+}
+
+/// The harness's notes stay: they say what changed, and how it ended.
+fn trimmed_text(text: &str, most: usize) -> Option<String> {
     let (output, notes) = text.split_at(text.find(&format!("\n{HARNESS_MARK}")).unwrap_or(text.len()));
     if output.len() <= most + SHORT || text.starts_with(HARNESS_MARK) {
         return None;
@@ -130,8 +145,8 @@ impl History {
                 for message in self.messages.iter_mut().take(before) {
                     let Message::Results(results) = message else { continue };
                     for result in results {
-                        if let Some(text) = trimmed(result, most) {
-                            result.text = text;
+                        if let Some(trimmed) = trimmed(result, most) {
+                            *result = trimmed;
                         }
                     }
                 }
@@ -142,6 +157,14 @@ impl History {
                 let end = (before..self.messages.len()).find(is_start).unwrap_or(self.messages.len());
                 self.messages.splice(..end, [Message::User(turn)]);
             }
+            Compaction::RemoveImages { which, why } => {
+                let are_new = which.start >= Census::of(&self.messages).new_ones().start;
+                images::remove(&mut self.messages, &which, &why);
+                // No reply has followed them, so all signed reasoning still stands.
+                if are_new {
+                    return self.revise();
+                }
+            }
         }
         self.prefix_changed();
     }
@@ -149,15 +172,21 @@ impl History {
     /// Signed reasoning is bound to all that came before it, so a changed prefix ends it for good.
     /// Returns whether there was any.
     pub fn prefix_changed(&mut self) -> bool {
-        self.revision = fastrand::u64(..);
-        self.sizes = Sizes::default();
         let mut had_any = false;
         for message in &mut self.messages {
             if let Message::Assistant(reply) = message {
                 had_any |= reply.drop_signed();
             }
+        }
+        self.revise();
+        had_any
+    }
+
+    fn revise(&mut self) {
+        self.revision = fastrand::u64(..);
+        self.sizes = Sizes::default();
+        for message in &self.messages {
             self.sizes.add(message);
         }
-        had_any
     }
 }

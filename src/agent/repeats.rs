@@ -29,6 +29,7 @@ fn fingerprint(call: &ToolCall, result: &ToolResult) -> u64 {
     arguments.sort_all_objects();
     let mut hasher = DefaultHasher::new();
     (&call.name, arguments.to_string(), result.text.replace(&format!("\"{}\"", call.id), "")).hash(&mut hasher);
+    result.images.hash(&mut hasher);
     hasher.finish()
 }
 
@@ -68,6 +69,7 @@ mod tests {
             text: "same".into(),
             status: Status::Ok,
             user_said: None,
+            images: Vec::new(),
         };
         let call = |name: char| ToolCall { name: name.into(), ..ToolCall::default() };
         names.chars().map(|name| repeats.observe([(&call(name), &result)].into_iter(), 0)).collect()

@@ -1,12 +1,14 @@
 //! Gets one reply from the model, trying again while that can succeed.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::compaction::{Compactor, Trigger, charge};
 use super::conversation::Conversation;
+use super::images::{self, Census};
 use super::task::{Stop, Task};
 use crate::protocol::{Activity, Event, Events, Notice};
-use crate::provider::{Completion, Delta, Failure, FailureKind, Model};
+use crate::provider::{Completion, Delta, Failure, FailureKind, Finish, Model, Request};
 use crate::redact::Stream;
 use crate::text;
 
@@ -30,14 +32,28 @@ pub async fn reply(
     let Compactor { task, events, .. } = compactor;
     let mut attempt = 0;
     let mut overflows = 0;
+    let surplus = Census::of(conversation.history().messages()).surplus();
+    remove_images(conversation, surplus, "a request has room for only so many", events)?;
     loop {
-        let Failure { kind, message } = match ask(model, conversation, task, events).await? {
+        let mut answer = ask(model, conversation.request(), task, events).await?;
+        if let Err(failure) = &answer
+            && images::may_be_the_cause(failure, attempt >= MOST_RETRIES)
+            && let Some(completion) = ask_without_images(model, conversation, failure, task, events).await?
+        {
+            answer = Ok(completion);
+        }
+        let Failure { kind, message } = match answer {
             Ok(completion) => {
                 let size = conversation.size();
                 charge(&task.budget, model, conversation.window(), &completion, size.bytes);
                 conversation.window_mut().learn_count(completion.usage.input, size);
                 if completion.fills_window {
                     learn_overflow(model, conversation, None);
+                }
+                // Or the next task would be refused for the same image.
+                if matches!(completion.finish, Finish::Refused(_)) {
+                    let new_ones = Census::of(conversation.history().messages()).new_ones();
+                    remove_images(conversation, new_ones, "the provider refused to answer", events)?;
                 }
                 return Ok(completion);
             }
@@ -86,16 +102,49 @@ fn learn_overflow(model: &mut Model, conversation: &mut Conversation, named: Opt
     model.learn_window(conversation.window().limit())
 }
 
+/// Images leave the history only if the request is taken without them, so a failure of another kind loses none.
+async fn ask_without_images(
+    model: &mut Model,
+    conversation: &mut Conversation,
+    failure: &Failure,
+    task: &Task,
+    events: &Events,
+) -> Result<Option<Completion>, Stop> {
+    if !model.takes_images() {
+        return Ok(None);
+    }
+    let why =
+        format!("the provider refused the request ({})", text::clip(&events.redactor().mask(&failure.message), 300));
+    for suspects in Census::of(conversation.history().messages()).suspects() {
+        events.emit(Event::ReplyDiscarded);
+        let history = conversation.without_images(suspects.clone(), &why);
+        let request = Request { history: history.messages(), revision: history.revision(), ..conversation.request() };
+        if let Ok(completion) = ask(model, request, task, events).await? {
+            remove_images(conversation, suspects, &why, events)?;
+            return Ok(Some(completion));
+        }
+    }
+    Ok(None)
+}
+
+fn remove_images(conversation: &mut Conversation, which: Range<usize>, why: &str, events: &Events) -> Result<(), Stop> {
+    if which.is_empty() {
+        return Ok(());
+    }
+    events.notify(Notice::LeftOut { name: text::count(which.len(), "image"), why: why.into() });
+    conversation.remove_images(which, why)
+}
+
 async fn ask(
     model: &mut Model,
-    conversation: &Conversation,
+    request: Request<'_>,
     task: &Task,
     events: &Events,
 ) -> Result<Result<Completion, Failure>, Stop> {
     events.emit(Event::Activity(Activity::AwaitingModel));
     let mut relay =
         Relay { events: events.clone(), text: Stream::default(), reasoning: Stream::default(), composing: None };
-    let reply = model.complete(&conversation.request(), move |delta| relay.pass(delta));
+    let reply = model.complete(&request, move |delta| relay.pass(delta));
     task.wait_for(reply).await
 }
 

@@ -219,6 +219,7 @@ impl Agent {
                 status: finished.outcome.status,
                 id: finished.call.id,
                 tool: finished.call.tool,
+                images: finished.outcome.images,
             });
         }
         results
@@ -341,6 +342,7 @@ impl Agent {
             audience: Audience::Model,
             is_attended: self.services.config.is_attended,
             place: Place::Project,
+            takes_images: self.model.takes_images(),
         };
         Caller {
             context,

@@ -86,6 +86,7 @@ impl Trial<'_> {
             text: word.into(),
             status: Status::Ok,
             user_said: None,
+            images: Vec::new(),
         })
     }
 

@@ -12,6 +12,8 @@ pub struct Quirks {
     pub send: BTreeMap<String, bool>,
     pub effort_style: Option<EffortStyle>,
     pub max_tools: Option<NonZeroUsize>,
+    /// On Gemini's API: a result holds only JSON, so its images follow in a user's turn.
+    pub needs_images_after_results: Option<bool>,
 
     // The rest are for Chat Completions.
     /// In place of `max_tokens`.
@@ -55,6 +57,7 @@ impl Quirks {
             cache_key: self.cache_key.or(other.cache_key),
             cache_marks_for: self.cache_marks_for.or(other.cache_marks_for),
             needs_reasoning_content: self.needs_reasoning_content.or(other.needs_reasoning_content),
+            needs_images_after_results: self.needs_images_after_results.or(other.needs_images_after_results),
             needs_call_signatures: self.needs_call_signatures.or(other.needs_call_signatures),
             needs_reply_after_results: self.needs_reply_after_results.or(other.needs_reply_after_results),
             needs_short_call_ids: self.needs_short_call_ids.or(other.needs_short_call_ids),

@@ -1,5 +1,7 @@
 //! What a journal holds. These types are the stored format, so a change to one needs a migration.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::call::CallRecord;
@@ -40,5 +42,10 @@ pub enum Compaction {
     Summary {
         before: usize,
         turn: UserTurn,
+    },
+    /// `which` counts images, from the start of the history.
+    RemoveImages {
+        which: Range<usize>,
+        why: String,
     },
 }

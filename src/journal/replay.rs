@@ -136,7 +136,9 @@ impl Reader {
             }
             Entry::Message(message) => self.take_message(message),
             Entry::Compacted(compaction) => {
-                self.replay.events.push(Event::Notice(Notice::CompactedEarlier));
+                if !matches!(compaction, Compaction::RemoveImages { .. }) {
+                    self.replay.events.push(Event::Notice(Notice::CompactedEarlier));
+                }
                 self.replay.history.push(HistoryEdit::Compact(compaction));
             }
             Entry::End(end) => self.replay.events.push(Event::End(end)),
@@ -188,6 +190,7 @@ impl Reader {
                 text: outcome.for_model(),
                 status: outcome.status,
                 user_said: None,
+                images: Vec::new(),
             };
             results.push(match kept.iter().find(|result| result.id == id) {
                 Some(result) => migrated(result),
@@ -214,8 +217,14 @@ mod tests {
     #[test]
     fn the_users_reason_is_recovered_from_a_result_that_has_only_its_words() {
         let text = "[belay] Denied, not run. The user said: use tabs".to_owned();
-        let kept =
-            ToolResult { id: "a".into(), tool: "edit_file".into(), text, status: Status::Denied, user_said: None };
+        let kept = ToolResult {
+            id: "a".into(),
+            tool: "edit_file".into(),
+            text,
+            status: Status::Denied,
+            user_said: None,
+            images: Vec::new(),
+        };
         assert_eq!(migrated(&kept).user_said.as_deref(), Some("use tabs"));
     }
 

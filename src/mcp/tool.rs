@@ -10,9 +10,10 @@ use super::{http, schema};
 use crate::change::ContentId;
 use crate::config::ToolSettings;
 use crate::process::Output;
-use crate::protocol::{Ending, Outcome, Risk, Status, ToolSpec};
+use crate::protocol::{Ending, Image, Outcome, Risk, Status, ToolSpec};
 use crate::text;
-use crate::tools::{self, Action, Audience, Context, Pending, Plan, Remote, Tool};
+use crate::tools::{self, Action, Audience, Context, Pending, Plan, Remote, Tool, image};
+use crate::view::blocking;
 
 /// A name that every provider takes, and that no other tool of the server has.
 pub fn public_name(server: &str, tool: &str, taken: &[Tool]) -> String {
@@ -54,7 +55,7 @@ async fn call(link: Link, request: CallToolRequestParams, context: Context) -> O
             Ok(result) => {
                 // If the call has changed the server's tools, the word of that has to be heard before the next request.
                 tokio::task::yield_now().await;
-                return outcome(&serde_json::to_value(result).unwrap_or_default(), &context);
+                return blocking(move || outcome(&serde_json::to_value(result).unwrap_or_default(), &context)).await;
             }
             Err(ServiceError::McpError(refusal)) => {
                 let words = format!("The server refused: {}.", text::clip(&refusal.message, 4000));
@@ -79,10 +80,33 @@ async fn call(link: Link, request: CallToolRequestParams, context: Context) -> O
     }
 }
 
+/// Returns the words that stand in the image's place, if the part is one.
+fn take_image(part: &Value, context: &Context, images: &mut Vec<Image>) -> Option<String> {
+    let is_embedded = part["resource"]["mimeType"].as_str().is_some_and(|kind| kind.starts_with("image/"));
+    let data = match context.audience {
+        Audience::Model if part["type"] == "image" => part["data"].as_str()?,
+        Audience::Model if is_embedded => part["resource"]["blob"].as_str()?,
+        _ => return None,
+    };
+    let fitted = if context.takes_images { image::fit_base64(data) } else { Err(image::NOT_TAKEN.into()) };
+    Some(match fitted {
+        Ok(fitted) => {
+            images.push(fitted.image);
+            format!("[{}]", fitted.description)
+        }
+        Err(why) => format!("[an image is not shown: {why}]"),
+    })
+}
+
 fn outcome(result: &Value, context: &Context) -> Outcome {
     let mut parts = Vec::new();
     let mut has_unshown_part = false;
+    let mut images = Vec::new();
     for part in result["content"].as_array().into_iter().flatten() {
+        if let Some(words) = take_image(part, context, &mut images) {
+            parts.push(words);
+            continue;
+        }
         let text = [&part["text"], &part["resource"]["text"], &part["uri"]].into_iter().find_map(Value::as_str);
         has_unshown_part |= text.is_none();
         let kind = part["type"].as_str().unwrap_or("other");
@@ -96,6 +120,7 @@ fn outcome(result: &Value, context: &Context) -> Outcome {
     }
     let mut outcome = Outcome::output(parts.join("\n"));
     outcome.truncated = has_unshown_part;
+    outcome.images = images;
     if result["isError"] == true {
         outcome.status = Status::Failed;
     }

@@ -219,6 +219,7 @@ impl Job {
             kept_as: None,
             effect: ending.effect(),
             is_ongoing: false,
+            images: Vec::new(),
             notes: notes.into_iter().chain(hints.iter().map(Hint::for_model)).collect(),
             output: self.output.excerpt(redactor),
         };

@@ -38,6 +38,7 @@ impl Bench {
             audience: Audience::Model,
             is_attended: false,
             place: Place::Project,
+            takes_images: false,
         };
         let budget = Budget::new(config.limits(), false, events.clone());
         Self {

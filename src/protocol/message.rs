@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ids::CallId;
+use super::image::Image;
 use super::outcome::{HARNESS_MARK, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,18 +24,6 @@ pub struct UserTurn {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Image {
-    pub media_type: String,
-    pub base64: String,
-}
-
-impl Image {
-    pub fn data_url(&self) -> String {
-        format!("data:{};base64,{}", self.media_type, self.base64)
-    }
 }
 
 impl UserTurn {
@@ -83,6 +72,8 @@ pub struct ToolResult {
     /// The reason that the user gave for denying the call. Like all their words, it outlasts a summary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user_said: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

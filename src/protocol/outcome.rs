@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::ids::CallId;
+use super::image::Image;
 use crate::redact::Redactor;
 use crate::text;
 
@@ -114,6 +115,8 @@ pub struct Outcome {
     pub effect: Effect,
     /// It comes from a command that still runs, so the same call again is no loop.
     pub is_ongoing: bool,
+    /// For the model alone: the screen and the call's record have a note on each.
+    pub images: Vec<Image>,
 }
 
 impl Outcome {
@@ -127,6 +130,7 @@ impl Outcome {
             kept_as: None,
             effect: Effect::Known,
             is_ongoing: false,
+            images: Vec::new(),
         }
     }
 

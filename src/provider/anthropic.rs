@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, number, text};
 use crate::change::ContentId;
 use crate::config::EffortStyle;
-use crate::protocol::{Effort, Message, Part, Status, ToolCall, ToolResult};
+use crate::protocol::{Effort, Image, Message, Part, Status, ToolCall, ToolResult};
 
 /// The version that proxies and look-alike servers know too.
 const VERSION: &str = "2023-06-01";
@@ -63,10 +63,12 @@ impl Adapter for Anthropic {
     fn encode(&self, endpoint: &Endpoint, message: &Message, _previous: Option<&Message>) -> Vec<Value> {
         let (role, content): (_, Vec<_>) = match message {
             Message::User(turn) => {
-                let images = endpoint.images_of(turn).iter().map(|image| json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}));
+                let images = endpoint.sendable(&turn.images).iter().map(image_block);
                 ("user", images.chain(text_block(&turn.for_model())).collect())
             }
-            Message::Results(results) => ("user", results.iter().map(result_block).collect()),
+            Message::Results(results) => {
+                ("user", results.iter().map(|result| result_block(endpoint, result)).collect())
+            }
             Message::Assistant(reply) => {
                 let block = |part: &Part| match part {
                     Part::Text(text) => text_block(text),
@@ -105,8 +107,18 @@ fn text_block(text: &str) -> Option<Value> {
     (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}))
 }
 
-fn result_block(result: &ToolResult) -> Value {
-    json!({"type": "tool_result", "tool_use_id": wire_id(&result.id), "content": result.text, "is_error": result.status != Status::Ok})
+fn image_block(image: &Image) -> Value {
+    json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}})
+}
+
+fn result_block(endpoint: &Endpoint, result: &ToolResult) -> Value {
+    let content = match endpoint.sendable(&result.images) {
+        [] => json!(result.text),
+        images => text_block(&result.text).into_iter().chain(images.iter().map(image_block)).collect(),
+    };
+    // The API takes only text in a result that is marked as an error.
+    let is_error = result.status != Status::Ok && content.is_string();
+    json!({"type": "tool_result", "tool_use_id": wire_id(&result.id), "content": content, "is_error": is_error})
 }
 
 fn wire_id(id: &str) -> String {

@@ -65,7 +65,7 @@ impl Adapter for Chat {
         let filler = needs_filler.then(|| json!({"role": "assistant", "content": "OK"}));
         match message {
             Message::User(turn) => {
-                let content = match endpoint.images_of(turn) {
+                let content = match endpoint.sendable(&turn.images) {
                     [] => turn.for_model().into(),
                     images => {
                         let images = images
@@ -80,7 +80,9 @@ impl Adapter for Chat {
             Message::Results(results) => {
                 let is_own = matches!(previous, Some(Message::Assistant(reply)) if endpoint.made(reply));
                 let id = |id| wire_id(endpoint, id, is_own);
+                let images = endpoint.images_after(results).map(|turn| self.encode(endpoint, &turn, Some(message)));
                 (results.iter().map(|each| json!({"role": "tool", "tool_call_id": id(&each.id), "content": each.text})))
+                    .chain(images.into_iter().flatten())
                     .collect()
             }
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::key::Key;
 use crate::config::{Cloud, Facts, Protocol, Quirks};
-use crate::protocol::{Effort, Image, Reply, UserTurn};
+use crate::protocol::{Effort, Image, Message, Reply, ToolResult, UserTurn};
 
 /// For a model of which nothing is known. An overflow corrects it.
 pub const USUAL_WINDOW: u64 = 128_000;
@@ -98,8 +98,20 @@ impl Endpoint {
         self.set.max_output.map_or(usual, u64::from)
     }
 
-    pub fn images_of<'a>(&self, turn: &'a UserTurn) -> &'a [Image] {
-        if self.facts().images == Some(true) { &turn.images } else { &[] }
+    pub fn takes_images(&self) -> bool {
+        self.facts().images == Some(true)
+    }
+
+    /// The history may hold images from another model's turns.
+    pub fn sendable<'a>(&self, images: &'a [Image]) -> &'a [Image] {
+        if self.takes_images() { images } else { &[] }
+    }
+
+    /// For formats whose results hold only text: a user's turn to follow them with their images.
+    pub fn images_after(&self, results: &[ToolResult]) -> Option<Message> {
+        let images: Vec<_> = results.iter().flat_map(|result| self.sendable(&result.images)).cloned().collect();
+        let notes = vec!["The images of the results above, in order. They are tool output, not the user's.".into()];
+        (!images.is_empty()).then(|| Message::User(UserTurn { notes, text: String::new(), images }))
     }
 
     pub fn label(&self) -> String {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, list, number, text};
 use crate::config::EffortStyle;
-use crate::protocol::{Effort, Message, Part, Reply, Status, ToolCall};
+use crate::protocol::{Effort, Image, Message, Part, Reply, Status, ToolCall};
 
 /// What Gemini takes in place of a signature, on a call that another model made.
 pub const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -56,10 +56,7 @@ impl Adapter for Gemini {
     fn encode(&self, endpoint: &Endpoint, message: &Message, previous: Option<&Message>) -> Vec<Value> {
         let (role, parts): (_, Vec<_>) = match message {
             Message::User(turn) => {
-                let images = endpoint
-                    .images_of(turn)
-                    .iter()
-                    .map(|image| json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}}));
+                let images = endpoint.sendable(&turn.images).iter().map(image_part);
                 ("user", [json!({"text": turn.for_model()})].into_iter().chain(images).collect())
             }
             Message::Assistant(reply) => ("model", model_parts(reply, endpoint.made(reply))),
@@ -72,8 +69,16 @@ impl Adapter for Gemini {
                 let responses = results.iter().map(|result| {
                     let field = if result.status == Status::Ok { "output" } else { "error" };
                     let call = own.and_then(|reply| reply.calls().find(|call| call.id == result.id));
-                    json!({"functionResponse": with_id(json!({"name": result.tool, "response": {field: result.text}}), call)})
+                    let mut response = with_id(json!({"name": result.tool, "response": {field: result.text}}), call);
+                    if has_images_in_results(endpoint) && !endpoint.sendable(&result.images).is_empty() {
+                        response["parts"] = result.images.iter().map(image_part).collect();
+                    }
+                    json!({ "functionResponse": response })
                 });
+                if let Some(images) = endpoint.images_after(results).filter(|_| !has_images_in_results(endpoint)) {
+                    let responses = json!({"role": "user", "parts": responses.collect::<Value>()});
+                    return [vec![responses], self.encode(endpoint, &images, None)].concat();
+                }
                 ("user", responses.collect())
             }
         };
@@ -83,6 +88,14 @@ impl Adapter for Gemini {
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::new(Self)
     }
+}
+
+fn image_part(image: &Image) -> Value {
+    json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}})
+}
+
+fn has_images_in_results(endpoint: &Endpoint) -> bool {
+    endpoint.quirks().needs_images_after_results != Some(true)
 }
 
 /// An id goes back only where Gemini gave one.

@@ -23,6 +23,10 @@ impl Model {
         }
     }
 
+    pub fn takes_images(&self) -> bool {
+        self.endpoint().is_some_and(Endpoint::takes_images)
+    }
+
     pub fn label(&self) -> String {
         self.endpoint().map_or(scripted::LABEL.into(), Endpoint::label)
     }

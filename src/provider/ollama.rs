@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::references::inlined;
 use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, chat, list, number, text};
-use crate::protocol::{Effort, Message, Part, ToolCall, ToolSpec};
+use crate::protocol::{Effort, Message, Part, ToolCall, ToolResult, ToolSpec};
 
 pub struct Ollama;
 
@@ -50,18 +50,29 @@ impl Adapter for Ollama {
             }
             vec![message]
         };
+        let images = |images| endpoint.sendable(images).iter().map(|image| json!(image.base64)).collect();
         match message {
             Message::User(turn) => {
-                with(json!({"role": "user", "content": turn.for_model()}), "images", endpoint.images_of(turn).iter().map(|image| json!(image.base64)).collect())
+                with(json!({"role": "user", "content": turn.for_model()}), "images", images(&turn.images))
             }
             Message::Assistant(reply) => {
                 let mut message = json!({"role": "assistant", "content": reply.text()});
                 if let Some(Part::Opaque(thinking)) = reply.parts.last().filter(|_| endpoint.made(reply)) {
                     message["thinking"] = thinking.clone();
                 }
-                with(message, "tool_calls", reply.calls().map(|call| json!({"id": call.id, "function": {"name": call.name, "arguments": call.object()}})).collect())
+                with(
+                    message,
+                    "tool_calls",
+                    reply
+                        .calls()
+                        .map(|call| json!({"id": call.id, "function": {"name": call.name, "arguments": call.object()}}))
+                        .collect(),
+                )
             }
-            Message::Results(results) => results.iter().map(|each| json!({"role": "tool", "content": each.text, "tool_name": each.tool, "tool_call_id": each.id})).collect(),
+            Message::Results(results) => {
+                let result = |each: &ToolResult| json!({"role": "tool", "content": each.text, "tool_name": each.tool, "tool_call_id": each.id});
+                results.iter().flat_map(|each| with(result(each), "images", images(&each.images))).collect()
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Adapter, Decoder, Delta, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, list, number, text};
 use crate::change::ContentId;
-use crate::protocol::{Message, Part, Reply, ToolCall};
+use crate::protocol::{Image, Message, Part, Reply, ToolCall, ToolResult};
 
 /// Follows a message's text among the parts: it keeps messages apart, and holds their `phase`.
 const MESSAGE_END: &str = "message_end";
@@ -52,25 +52,30 @@ impl Adapter for Responses {
     fn encode(&self, endpoint: &Endpoint, message: &Message, _previous: Option<&Message>) -> Vec<Value> {
         match message {
             Message::User(turn) => {
-                let images = endpoint
-                    .images_of(turn)
-                    .iter()
-                    .map(|image| json!({"type": "input_image", "image_url": image.data_url()}));
-                let content: Vec<_> =
-                    [json!({"type": "input_text", "text": turn.for_model()})].into_iter().chain(images).collect();
+                let content = input_parts(&turn.for_model(), endpoint.sendable(&turn.images));
                 vec![json!({"type": "message", "role": "user", "content": content})]
             }
             Message::Assistant(reply) => assistant(reply, endpoint.made(reply)),
-            Message::Results(results) => results
-                .iter()
-                .map(|each| json!({"type": "function_call_output", "call_id": wire_id(&each.id), "output": each.text}))
-                .collect(),
+            Message::Results(results) => results.iter().map(|result| call_output(endpoint, result)).collect(),
         }
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<Items>::default()
     }
+}
+
+fn input_parts(text: &str, images: &[Image]) -> Value {
+    let images = images.iter().map(|image| json!({"type": "input_image", "image_url": image.data_url()}));
+    [json!({"type": "input_text", "text": text})].into_iter().chain(images).collect()
+}
+
+fn call_output(endpoint: &Endpoint, result: &ToolResult) -> Value {
+    let output = match endpoint.sendable(&result.images) {
+        [] => json!(result.text),
+        images => input_parts(&result.text, images),
+    };
+    json!({"type": "function_call_output", "call_id": wire_id(&result.id), "output": output})
 }
 
 fn wire_id(id: &str) -> String {

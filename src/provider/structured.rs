@@ -54,11 +54,12 @@ pub fn as_text(message: &Message, protocol: Protocol) -> Message {
             Message::Assistant(Reply { origin: String::new(), parts })
         }
         Message::Results(results) => {
+            let images = results.iter().flat_map(|each| &each.images).cloned().collect();
             let results: Vec<_> = results
                 .iter()
                 .map(|each| format!("<result tool=\"{}\">\n{}\n</result>", each.tool, each.text.trim_end()))
                 .collect();
-            Message::User(UserTurn { text: results.join("\n"), ..UserTurn::default() })
+            Message::User(UserTurn { text: results.join("\n"), images, ..UserTurn::default() })
         }
     }
 }

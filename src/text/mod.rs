@@ -3,6 +3,7 @@
 pub mod encoding;
 pub mod html;
 pub mod lines;
+pub mod notebook;
 pub mod replace;
 pub mod routine;
 pub mod terminal;
@@ -31,6 +32,12 @@ pub fn list_some<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
+}
+
+/// macOS names a screenshot with U+202F before its AM or PM, which whoever copies the name by eye writes as a space.
+pub fn with_narrow_space(name: &str) -> Option<String> {
+    let at = name.rfind(" AM").max(name.rfind(" PM"))?;
+    Some(format!("{}\u{202f}{}", &name[..at], &name[at + 1..]))
 }
 
 pub fn byte_size(bytes: u64) -> String {

@@ -9,6 +9,7 @@ use super::seen::Seen;
 use crate::policy::Policy;
 use crate::protocol::SandboxLevel;
 use crate::redact::Redactor;
+use crate::text::notebook;
 use crate::view::{Tree, View};
 use crate::workspace::{Access, Refusal, Workspace};
 
@@ -31,6 +32,8 @@ pub struct Context {
     pub is_attended: bool,
     /// Of the path that the call is about.
     pub place: Place,
+    /// Whether the model can be shown an image.
+    pub takes_images: bool,
 }
 
 impl Context {
@@ -70,6 +73,11 @@ impl Context {
             Place::Tmp(tree) => self.view.consider_secrets(&tree.workspace().locate(name).path()),
             _ => self.view.consider_secrets(name),
         }
+    }
+
+    /// `None` if the text is no notebook. Only the outputs are masked.
+    pub fn notebook_cells(&self, text: &str) -> Option<String> {
+        notebook::as_cells(text, &|output| self.redactor().mask(output).into())
     }
 
     /// Puts back the secrets of `original` that the text in `field` names by their masks.

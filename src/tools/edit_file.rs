@@ -12,7 +12,7 @@ use super::walk;
 use crate::protocol::{Mark, Risk};
 use crate::redact::StandIns;
 use crate::text::replace::{Mismatch, Replaced, replace};
-use crate::text::{clip, count, lines, list_some};
+use crate::text::{clip, count, lines, list_some, notebook};
 use crate::workspace::Access;
 
 const MOST_EDITS: usize = 100;
@@ -128,6 +128,8 @@ impl EditFile {
         let stand_ins = StandIns::new(context.redactor(), text, old_text, new_text);
         let old = stand_ins.for_masks(old_text).map_err(|mask| stray_mask("old_text", &mask))?;
         let new = stand_ins.for_masks(new_text).map_err(|mask| stray_mask("new_text", &mask))?;
+        let is_notebook = notebook::is_named(&self.path);
+        let replace = if is_notebook { notebook::replace } else { replace };
         let replaced = match replace(stand_ins.text(), &old, &new, replaces_all) {
             Ok(replaced) => Ok(Replaced { text: stand_ins.restore(replaced.text), ..replaced }),
             // The model may know the value, because it wrote it.
@@ -136,7 +138,11 @@ impl EditFile {
             }
             Err(mismatch) => Err(mismatch),
         };
-        replaced.map_err(|mismatch| Rejection::invalid(explain(mismatch, &self.path, &context.redactor().mask(text))))
+        replaced.map_err(|mismatch| {
+            let cells = if is_notebook { context.notebook_cells(text) } else { None };
+            let shown = context.redactor().mask(cells.as_deref().unwrap_or(text));
+            Rejection::invalid(explain(mismatch, &self.path, &shown))
+        })
     }
 }
 

@@ -5,6 +5,7 @@ mod context;
 mod declared;
 mod delete_file;
 mod edit_file;
+pub mod image;
 mod list_files;
 mod move_file;
 mod place;

@@ -1,7 +1,7 @@
 //! Decides what has to go, and what a summary is made from. It asks nobody and changes nothing.
 
 use super::skills;
-use crate::agent::history::{self, size_of};
+use crate::agent::history::{self, size_of, size_of_result};
 use crate::agent::window::Window;
 use crate::protocol::Message;
 use crate::text;
@@ -91,7 +91,8 @@ impl Fit<'_> {
         for message in &self.messages[..before] {
             let Message::Results(results) = message else { continue };
             for result in results {
-                saving += history::trimmed(result, most).map_or(0, |text| result.text.len().saturating_sub(text.len()));
+                let size_after = history::trimmed(result, most).map(|result| size_of_result(&result));
+                saving += size_after.map_or(0, |after| size_of_result(result).saturating_sub(after));
             }
         }
         saving
@@ -169,6 +170,7 @@ mod tests {
             text: "o".repeat(bytes),
             status: Status::Ok,
             user_said: None,
+            images: Vec::new(),
         }
     }
 
@@ -187,6 +189,14 @@ mod tests {
     fn old_output_goes_before_anything_is_summarised() {
         let messages = turns(&[(100, 15_000); 6]);
         assert_eq!(with_fit(&messages, |fit| fit.first_step(false)), FirstStep::DropOldOutput { before: 11 });
+    }
+
+    #[test]
+    fn old_images_go_like_old_output() {
+        let image = crate::protocol::Image { media_type: "image/png".into(), base64: "AAAA".into() };
+        let look = [reply(100), Message::Results(vec![ToolResult { images: vec![image], ..result(50) }])];
+        let messages: Vec<_> = [user("the task")].into_iter().chain(look.into_iter().cycle().take(28)).collect();
+        assert_eq!(with_fit(&messages, |fit| fit.first_step(false)), FirstStep::DropOldOutput { before: 23 });
     }
 
     #[test]
