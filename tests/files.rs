@@ -134,7 +134,7 @@ fn a_search_shows_lines_around_a_match_or_only_the_files() {
         call("search", json!({"pattern": "needle", "files_only": true})),
     ];
     let told = world.run(script, &[]).1;
-    assert_eq!(told[0].trim(), "a-1-1\na:2:needle\na-3-3\na:4:needle\na-5-5\n--\na-7-7\na:8:needle\n--\nb:1:needle");
+    assert_eq!(told[0].trim(), "a\n1-1\n2:needle\n3-3\n4:needle\n5-5\n--\n7-7\n8:needle\n\nb\n1:needle");
     assert_eq!(told[1].trim(), "a\nb");
 }
 

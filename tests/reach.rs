@@ -53,6 +53,21 @@ fn the_folder_in_tmpdir_is_open_at_each_level_and_its_links_lead_nowhere_else() 
 }
 
 #[test]
+fn deleting_in_the_sessions_tmp_needs_no_key_unless_a_link_leads_out_of_it() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    world.put("src/a", "work");
+    let folder = format!("/tmp/{}", world.project.parent().unwrap().file_name().unwrap().display());
+    world.put("job.sh", format!("mkdir {folder}; touch {folder}/a.py; ln -s $PWD/src {folder}/link"));
+    let lines = [format!("rm {folder}/*.py"), format!("rm -r {folder}/link/"), format!("rm -r {folder} src/a")];
+    let script: Vec<_> = [command("sh job.sh")].into_iter().chain(lines.map(|line| command(&line))).collect();
+    assert_eq!(world.run(script, &[]).0.statuses(), "ok ok denied denied");
+    assert_eq!(world.get("src/a"), "work");
+}
+
+#[test]
 fn the_machines_own_tmp_is_outside() {
     let world = World::new();
     let theirs = tempfile::NamedTempFile::new_in("/tmp").unwrap();

@@ -69,7 +69,7 @@ pub fn mode_note(config: &Config, policy: &Policy) -> String {
         Mode::Ask => ("Reading files runs at once.", "Edits and commands"),
         Mode::Auto if policy.is_sandboxed() => (
             "Edits and commands in the project and /tmp run at once.",
-            "Deleting, installs, network, git writes and other paths",
+            "Deleting sources, installs, network, git writes and other paths",
         ),
         Mode::Auto => ("Edits run at once.", "Deleting and all commands"),
         Mode::Draft => (

@@ -92,11 +92,12 @@ fn search(selection: &Selection, matcher: &RegexMatcher, form: Form, cancel: &Ca
     for line in &found {
         let is_apart =
             previous.is_some_and(|previous| previous.name != line.name || previous.number + 1 != line.number);
+        let is_new_file = previous.is_none_or(|previous| previous.name != line.name);
         let is_full = shown == MOST_SHOWN && (line.is_match || is_apart);
         if is_full || outcome.output.len() >= MOST_READ_CHARS - 2000 {
             break;
         }
-        outcome.output.push_str(&row(line, form, is_apart));
+        outcome.output.push_str(&row(line, form, is_new_file, is_apart));
         outcome.truncated |= line.is_clipped;
         shown += usize::from(line.is_match);
         paths.push(line.name.to_string_lossy());
@@ -114,12 +115,17 @@ fn search(selection: &Selection, matcher: &RegexMatcher, form: Form, cancel: &Ca
     }
 }
 
-/// As grep prints it.
-fn row(Line { name, number, is_match, text, .. }: &Line, form: Form, is_apart: bool) -> String {
-    let Form::Lines { around } = form else { return format!("{}\n", name.display()) };
-    let gap = if around > 0 && is_apart { "--\n" } else { "" };
+/// As ripgrep prints it. With many lines from each file, its name is given once.
+fn row(Line { name, number, is_match, text, .. }: &Line, form: Form, is_new_file: bool, is_apart: bool) -> String {
+    let name = name.display();
     let mark = if *is_match { ':' } else { '-' };
-    format!("{gap}{}{mark}{number}{mark}{text}\n", name.display())
+    match form {
+        Form::Files => format!("{name}\n"),
+        Form::Lines { around: 0 } => format!("{name}:{number}:{text}\n"),
+        Form::Lines { .. } if is_new_file => format!("\n{name}\n{number}{mark}{text}\n"),
+        Form::Lines { .. } if is_apart => format!("--\n{number}{mark}{text}\n"),
+        Form::Lines { .. } => format!("{number}{mark}{text}\n"),
+    }
 }
 
 fn find(selection: &Selection, matcher: &RegexMatcher, form: Form, cancel: &CancellationToken) -> Vec<Line> {

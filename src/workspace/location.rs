@@ -22,6 +22,10 @@ impl TmpFolder {
     pub fn holds(&self, absolute: &Path) -> bool {
         absolute.starts_with(&self.mount.target) && !self.guests.iter().any(|guest| absolute.starts_with(guest))
     }
+
+    pub fn holds_all_of(&self, absolute: &Path) -> bool {
+        self.holds(absolute) && !self.guests.iter().any(|guest| guest.starts_with(absolute))
+    }
 }
 
 /// A path in two parts: links are followed on the way to the anchor, and never below it.
