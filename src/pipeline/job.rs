@@ -330,7 +330,7 @@ mod tests {
     async fn a_cancelled_digest_gives_nothing() {
         let project = Project::new(Settings::default(), "");
         let output = Arc::<Output>::default();
-        output.push("a line\n".repeat(1000).as_bytes());
+        output.push("one thing\na line\n".repeat(500).as_bytes());
         let outcome = Outcome::not_run();
         let done = Done { outcome, committed: Committed::default(), view: project.view.clone(), id: None, output };
         let cancel = CancellationToken::new();

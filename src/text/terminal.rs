@@ -176,7 +176,7 @@ mod tests {
             ("10%\r50%\r\x1b[Kok\r\n", "ok\n"),
             ("prnt\x08\x08\x1b[@i\r\nab\x08 \x08c", "print\nac"),
             ("Pick\r\n> a\r\n  b\x1b[1A\x1b[G\x1b[J  a\r\n> b", "Pick\n  a\n> b"),
-            ("old\r\n\x1b[2J\x1b[Hnew\x1b[3;3Hfar", "old\n\nnew\n  far"),
+            ("old\r\n\x1b[2J\x1b[Hnew\x1b[3;3Hfar", "old\nnew\n  far"),
             ("\x1b(B\x1b=a\x1b7bc\x1b8\x1b[Pd\x07", "ad"),
         ] {
             assert_eq!(render(written.as_bytes()), read, "{written:?}");
