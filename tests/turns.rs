@@ -147,3 +147,17 @@ fn a_signal_or_a_kill_ends_the_command_too() {
         world.wait_for_no_process();
     }
 }
+
+#[test]
+fn a_line_may_end_its_own_job_and_hears_the_sum_of_a_long_test_log() {
+    if !has_sandbox("partial") {
+        return;
+    }
+    let world = World::new();
+    let summary = |passed| format!("seq 3000; echo 'test result: ok. {passed} passed; 0 failed; 0 ignored'");
+    world.put("Makefile", format!("test:\n\t@{}; {}\n", summary(97), summary(11)));
+    let script = [command("sleep 60 & kill $!"), command("sleep 60 & kill %1 $OTHER"), call("run_tests", json!({}))];
+    let (run, told) = world.run(script, &[]);
+    assert_eq!(run.statuses(), "ok denied ok");
+    assert_has(&told[2], &["In all: 108 passed."]);
+}

@@ -106,6 +106,9 @@ impl Command {
                 done.outcome.output = digest;
                 done.outcome.truncated = true;
                 what_is_cut = "This is only part of the log.";
+                // A runner may print several summaries, of which the end of the log shows only the last.
+                let counts = checks.results.iter().filter_map(|result| result.tests.counts);
+                done.outcome.notes.extend(counts.map(|counts| format!("In all: {counts}.")));
             }
         }
         let mut outcome = done.into_outcome(what_is_cut);

@@ -99,6 +99,7 @@ pub fn classify(simple: &Simple, has_local_tool: &dyn Fn(&str) -> bool) -> Class
         _ if is_in(DELETERS, name) => Class::Deletes,
         _ if is_in(NETWORK, name) => Class::UsesNetwork,
         _ if is_in(SYSTEM_PACKAGES, name) || INSTALLS.iter().any(installs) => Class::Installs,
+        "kill" if !operands.is_empty() && operands.iter().all(|word| names_own_job(word)) => Class::Runs,
         _ if is_in(OUTSIDE, name) => Class::ActsOutside,
         _ if is_in(WRITERS, name) || (name == "sed" && has_option(&arguments, "i", &["in-place"])) => Class::Writes,
         _ if is_in(READERS, name) => Class::Reads,
@@ -112,6 +113,11 @@ pub fn classify(simple: &Simple, has_local_tool: &dyn Fn(&str) -> bool) -> Class
     let is_unsure = !is_in(READERS, name)
         && simple.words.iter().any(|word| word.is_dynamic && word.text.starts_with(['$', '`', '-', '{', '…']));
     if class == Class::Reads && (is_elsewhere || is_unsure || name != simple.base_name()) { Class::Runs } else { class }
+}
+
+/// As `kill` takes them, these can only be processes that the same shell has started.
+fn names_own_job(word: &str) -> bool {
+    word == "$!" || word.starts_with('%')
 }
 
 /// Programs that read, unless an argument says otherwise.
