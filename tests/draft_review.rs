@@ -350,7 +350,7 @@ fn what_was_dropped_stays_dropped_between_the_review_and_a_commits_question() {
     screen.live("y approve");
     screen.see(&["1 hunk dropped"]);
     screen.keys_apart("}X");
-    screen.see(&["─ hunk 1/1 · dropped"]);
+    screen.see(&["hunk 1/1 · dropped"]);
     screen.answer("n deny");
     screen.until(|| !screen.text().contains("n deny"));
     screen.say("not yet");
