@@ -3,7 +3,7 @@
 use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
-use super::reftable;
+use super::reftable::{self, Ref};
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -34,11 +34,30 @@ impl Repository {
     }
 
     pub fn branch(&self) -> Option<String> {
-        let head = read_to_string(self.git_dir.join("HEAD")).ok()?;
-        let target = match head.strip_prefix("ref: ")?.trim() {
-            "refs/heads/.invalid" => reftable::head_target(&self.git_dir.join("reftable"))?,
-            target => target.into(),
-        };
+        let Ref::Names(target) = read_ref(&self.git_dir, "HEAD")? else { return None };
         target.strip_prefix("refs/heads/").map(String::from)
     }
+
+    /// In hexadecimal. `None` before the first commit.
+    pub fn head_commit(&self) -> Option<String> {
+        let tip = match read_ref(&self.git_dir, "HEAD")? {
+            Ref::Names(branch) => read_ref(&self.common_dir, &branch)?,
+            detached => detached,
+        };
+        if let Ref::Id(id) = tip { Some(id) } else { None }
+    }
+}
+
+fn read_ref(git_dir: &Path, name: &str) -> Option<Ref> {
+    let tables = git_dir.join("reftable");
+    if tables.is_dir() {
+        return reftable::find(&tables, name);
+    }
+    if let Ok(text) = read_to_string(git_dir.join(name)) {
+        let text = text.trim();
+        return Some(text.strip_prefix("ref: ").map_or_else(|| Ref::Id(text.into()), |name| Ref::Names(name.into())));
+    }
+    let packed = read_to_string(git_dir.join("packed-refs")).ok()?;
+    let mut refs = packed.lines().filter_map(|line| line.split_once(' '));
+    refs.find(|(_, each)| *each == name).map(|(id, _)| Ref::Id(id.into()))
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::fs::read_to_string;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -84,7 +83,7 @@ impl Head {
     /// `None` before the first commit.
     fn of(repository: &Repository) -> Option<Self> {
         let objects = gix_odb::at(repository.common_dir.join("objects"), Sha1).ok()?;
-        let commit = ObjectId::from_hex(head_commit(repository)?.trim().as_bytes()).ok()?;
+        let commit = ObjectId::from_hex(repository.head_commit()?.as_bytes()).ok()?;
         let id = objects.find_commit_iter(&commit, &mut Vec::new()).ok()?.tree_id().ok()?;
         let mut buffer = Vec::new();
         let tree = gix_object::Find::try_find(&objects, &id, &mut buffer).ok()??.data.to_vec();
@@ -96,14 +95,4 @@ impl Head {
         let entry = tree.lookup_entry_by_path(&self.objects, &mut Vec::new(), path).ok()??;
         Some(Version::Is(entry.oid, entry.mode.kind())).filter(|_| !entry.mode.is_tree())
     }
-}
-
-fn head_commit(repository: &Repository) -> Option<String> {
-    let head = read_to_string(repository.git_dir.join("HEAD")).ok()?;
-    let Some(branch) = head.strip_prefix("ref: ").map(str::trim) else { return Some(head) };
-    read_to_string(repository.common_dir.join(branch)).ok().or_else(|| {
-        let packed = read_to_string(repository.common_dir.join("packed-refs")).ok()?;
-        let mut refs = packed.lines().filter_map(|line| line.split_once(' '));
-        refs.find(|(_, name)| *name == branch).map(|(id, _)| id.into())
-    })
 }
