@@ -134,6 +134,25 @@ const JOURNAL: &[Shape] = &[repeated(
     ),
 )];
 
+const CELLS: &[Shape] = &[
+    repeated("cells", r#"{"cell_type":"code","source":["a = №\n","b"],"outputs":[{"text":["№\n"]}]},"#),
+    repeated("equal cells", r#"{"cell_type":"markdown","source":"}"},"#),
+];
+const SOURCES: &[Shape] = &[
+    repeated("lines", "value_№ = compute(\"text\")\n"),
+    repeated("one word", "QUJD"),
+    repeated("data addresses", "![](data:image/png;base64,QUJD"),
+];
+const PIXELS: &[Shape] = &[repeated("flat", "a"), repeated("busy", "№ ~")];
+const REDRAWING: &[Shape] = &[
+    repeated("lines", "step №\r\n"),
+    repeated("one line", "wörd "),
+    repeated("progress", "\r№ %\x1b[K"),
+    repeated("jumps", "a\n\x1b[400A\x1b[900Cb\x1b[400B"),
+    repeated("insertions", "ab\x1b[D\x1b[9@\x1b[P"),
+    repeated("clearing", "\x1b[2J\x1b[Hrow №\n"),
+];
+
 const READERS: &[Reader] = &[
     Reader { name: "stream", usual: 20_000, drive: stream, shapes: &[repeated("small events", "word ")] },
     Reader {
@@ -148,8 +167,13 @@ const READERS: &[Reader] = &[
     Reader { name: "read", usual: 100_000, drive: read_file, shapes: TEXT },
     Reader { name: "edit", usual: 50_000, drive: loose_edit, shapes: TEXT },
     Reader { name: "failed edit", usual: 50_000, drive: failed_edit, shapes: TEXT },
+    Reader { name: "notebook", usual: 100_000, drive: notebook, shapes: CELLS },
+    Reader { name: "notebook cell", usual: 100_000, drive: notebook_cell, shapes: SOURCES },
+    Reader { name: "PNG", usual: 500_000, drive: png_image, shapes: PIXELS },
+    Reader { name: "JPEG", usual: 500_000, drive: jpeg_image, shapes: PIXELS },
     Reader { name: "shell", usual: 5_000, drive: shell_line, shapes: COMMANDS },
     Reader { name: "output", usual: 200_000, drive: command_output, shapes: TEXT },
+    Reader { name: "terminal", usual: 100_000, drive: terminal_output, shapes: REDRAWING },
     Reader { name: "test log", usual: 100_000, drive: test_log, shapes: LOGS },
     Reader { name: "answer", usual: 10_000, drive: answer, shapes: MARKDOWN },
     Reader { name: "screen", usual: 10_000, drive: answer_on_screen, shapes: MARKDOWN },
@@ -233,6 +257,51 @@ fn failed_edit(world: &World, text: &str) -> bool {
     tells(world, vec![read("a.txt"), edit("a.txt", &format!("{old}\nabsent"), "new")], &[], "old_text")
 }
 
+/// `cells` come before the one that is edited.
+fn notebook(world: &World, cells: &str) -> bool {
+    let last = json!({"cell_type": "code", "source": ["start()\n", "last()"]});
+    world.put("a.ipynb", format!(r#"{{"nbformat":4,"cells":[{cells}{last}]}}"#));
+    tells(world, vec![read("a.ipynb"), edit("a.ipynb", "start()\nlast()", "new()")], &[], "Edited")
+}
+
+/// The text is one cell's source, and its output too.
+fn notebook_cell(world: &World, text: &str) -> bool {
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    notebook(world, &format!("{},", json!({"cell_type": "code", "source": lines, "outputs": [{"text": lines}]})))
+}
+
+/// So wide that every image has to be scaled.
+const IMAGE_WIDTH: u16 = 2400;
+
+/// The bytes as grey pixels in whole rows, and how many rows there are.
+fn pixels_of(text: &str) -> (Vec<u8>, u16) {
+    let rows = text.len() / usize::from(IMAGE_WIDTH) + 8;
+    (text.bytes().cycle().take(rows * usize::from(IMAGE_WIDTH)).collect(), rows as u16)
+}
+
+fn shows_image(world: &World, name: &str, bytes: &[u8]) -> bool {
+    world.put(name, bytes);
+    world.configure("models.scripted.images = true");
+    tells(world, vec![read(name)], &[], "scaled to")
+}
+
+fn png_image(world: &World, text: &str) -> bool {
+    let (pixels, rows) = pixels_of(text);
+    let mut bytes = Vec::new();
+    let mut writer = png::Encoder::new(&mut bytes, IMAGE_WIDTH.into(), rows.into()).write_header().unwrap();
+    writer.write_image_data(&pixels).unwrap();
+    writer.finish().unwrap();
+    shows_image(world, "a.png", &bytes)
+}
+
+fn jpeg_image(world: &World, text: &str) -> bool {
+    let (pixels, rows) = pixels_of(text);
+    let mut bytes = Vec::new();
+    let encoder = jpeg_encoder::Encoder::new(&mut bytes, 90);
+    encoder.encode(&pixels, IMAGE_WIDTH, rows, jpeg_encoder::ColorType::Luma).unwrap();
+    shows_image(world, "a.jpg", &bytes)
+}
+
 /// The line is judged in full, but bash leaves before it has read it.
 fn shell_line(world: &World, line: &str) -> bool {
     plays(world, vec![command(&format!("exit\n{line}"))])
@@ -241,6 +310,13 @@ fn shell_line(world: &World, line: &str) -> bool {
 fn command_output(world: &World, text: &str) -> bool {
     world.put("a.txt", format!("first\n{text}"));
     tells(world, vec![command("cat a.txt")], &[], "first")
+}
+
+fn terminal_output(world: &World, text: &str) -> bool {
+    world.put("a.txt", text);
+    let start = call("run_command", json!({"command": "cat a.txt", "tty": true}));
+    let read_all = call("command_output", json!({"id": "call_1", "offset": 1, "wait_s": 60}));
+    tells(world, vec![start, read_all], &[], "has ended")
 }
 
 fn test_log(world: &World, text: &str) -> bool {
