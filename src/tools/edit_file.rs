@@ -36,9 +36,8 @@ pub struct EditFile {
 struct Replacement {
     old_text: String,
     new_text: String,
-    // Models give it by analogy, so it is taken, though not offered.
-    #[schemars(skip)]
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "bool")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     replace_all: Option<bool>,
 }
 

@@ -135,6 +135,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::tools::edit_file::EditFile;
     use crate::tools::read_file::ReadFile;
 
     fn validated(sent: &str) -> Result<(Value, Vec<Check>), Rejection> {
@@ -147,6 +148,13 @@ mod tests {
         let (arguments, checks) = validated(r#"{"path": "5", "offset": "5", "limit": null}"#).unwrap();
         assert_eq!(arguments, json!({"path": "5", "offset": 5}));
         assert_eq!(checks[1].text, "repaired offset: \"5\" → 5");
+    }
+
+    #[test]
+    fn each_of_several_edits_is_offered_replace_all() {
+        let edit = &spec::<EditFile>("edit_file").schema["properties"]["edits"]["items"];
+        assert_eq!(edit["properties"]["replace_all"], json!({"type": "boolean"}));
+        assert_eq!(edit["required"], json!(["old_text", "new_text"]));
     }
 
     #[test]
