@@ -1,5 +1,8 @@
 //! Gateways, clouds, and where keys come from and go.
 
+use std::io::{ErrorKind, Read};
+use std::net::TcpListener;
+
 use crate::support::*;
 
 /// A world whose proxy is a server that lets nothing through, in case an address is ignored.
@@ -48,6 +51,34 @@ fn behind_openais_variable_the_model_picks_the_protocol() {
         assert_has(&model.requests()[0].head, &[&format!("POST {path} "), "Bearer key-1"]);
         assert_eq!(model.requests()[0].body["model"], name);
     }
+}
+
+#[test]
+fn a_gateway_has_the_users_quirks_and_not_the_vendors() {
+    let model = Model::playing([]);
+    let world = world_with(&[("OPENAI_BASE_URL", &format!("{}/v1", model.url))]);
+    world.configure("models.other.max_output = 99\nproviders.openai.quirks.send.stream_options = false");
+    assert_eq!(go(&world, &["--model", "openai/other"]).code, 0);
+    let body = &model.requests()[0].body;
+    assert_eq!(body["max_tokens"], 99);
+    assert!(body["prompt_cache_key"].is_null() && body["stream_options"].is_null());
+}
+
+#[test]
+fn escape_is_heard_while_a_hosted_servers_listing_is_awaited() {
+    let stops_first = || {
+        let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+        let world = world_with(&[("HTTPS_PROXY", &format!("http://{}", proxy.local_addr().unwrap()))]);
+        let mut screen = world.terminal(&["--base-url", "https://models.invalid/v1", "--model", "m", "go"], (140, 40));
+        let (mut listing, _) = proxy.accept().unwrap();
+        screen.see(&["› go"]);
+        screen.keys(terminal::ESCAPE);
+        screen.see(&["Stopped."]);
+        listing.set_nonblocking(true).unwrap();
+        listing.read_to_end(&mut Vec::new()).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    };
+    // On a busy machine, the listing's own time limit can come before the key.
+    assert!((0..10).any(|_| stops_first()));
 }
 
 #[test]

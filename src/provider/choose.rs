@@ -102,13 +102,14 @@ impl Endpoint {
         if name == "ollama" && !is_protocol_set && url.path().trim_end_matches('/').ends_with("/v1") {
             protocol = Protocol::OpenaiChat;
         }
+        // A preset's quirks are those of the vendor's own service.
+        let is_gateway = is_gateway(provider, &url);
+        let quirks = if is_gateway { own_table.map(|own| &own.quirks) } else { Some(&provider.quirks) };
         let header = |(field, value): (&String, &String)| Ok((field.parse()?, expanded(value)?.parse()?));
         Ok(Self {
             provider: name.into(),
             protocol,
-            protocol_follows_model: protocol == Protocol::OpenaiResponses
-                && !is_protocol_set
-                && is_gateway(provider, &url),
+            protocol_follows_model: protocol == Protocol::OpenaiResponses && !is_protocol_set && is_gateway,
             url,
             model: String::new(),
             key,
@@ -120,7 +121,7 @@ impl Endpoint {
                 .collect::<Result<_>>()
                 .with_context(|| format!("[providers.{name}] headers"))?,
             body: provider.body.clone().into(),
-            provider_quirks: provider.quirks.clone(),
+            provider_quirks: quirks.cloned().unwrap_or_default(),
             effort: config.settings.effort,
             is_structured: config.settings.tool_calls == Some(ToolCalls::Structured),
             set: Facts::default(),

@@ -82,10 +82,12 @@ impl Client {
         Ok(client)
     }
 
-    /// Waits for what the server says of the model. The inquiry has a short time limit of its own.
+    /// Waits for what the server says of the model. The inquiry has a short time limit of its own,
+    /// and goes on if this is dropped.
     pub async fn update_facts(&mut self) {
-        if let Some(inquiry) = self.inquiry.take() {
+        if let Some(inquiry) = &mut self.inquiry {
             Arc::make_mut(&mut self.endpoint).served = inquiry.await.unwrap_or_default();
+            self.inquiry = None;
         }
     }
 

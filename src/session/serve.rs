@@ -176,34 +176,19 @@ impl Session {
 
     /// Sets the agent to work, and serves the user until it is done.
     async fn run(&mut self, mut agent: Agent, job: Job, commands: &mut Commands) -> Agent {
+        let cancel = CancellationToken::new();
         if let Job::Task(text) = &job {
             self.last_task += 1;
-            agent.update_model_facts().await;
             self.events.emit(Event::TaskStarted { task: self.last_task, text: text.clone() });
+            self.serve_during(cancel.run_until_cancelled(agent.update_model_facts()), &cancel, None, commands).await;
             self.tell_of_rounding(agent.model().effort());
         }
-        let task =
-            Task { id: self.last_task, budget: self.new_budget(agent.model()), cancel: CancellationToken::new() };
+        let task = Task { id: self.last_task, budget: self.new_budget(agent.model()), cancel };
         // A revert that was asked for just before has to be in the files and the notes.
         let earlier_requests = self.requests.drained();
-        let mut working = tokio::spawn(work(agent, job, task.clone(), earlier_requests));
-        let mut is_open = true;
-        let (agent, end) = loop {
-            tokio::select! {
-                biased;
-                command = commands.recv(), if is_open => match command {
-                    None => {
-                        is_open = false;
-                        task.cancel.cancel();
-                    }
-                    Some(Command::Cancel) => task.cancel.cancel(),
-                    Some(Command::ExtendBudget) => task.budget.extend(),
-                    Some(Command::SetMode(mode)) => self.set_mode(mode).await,
-                    Some(other) => self.handle(other),
-                },
-                done = &mut working => break done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())),
-            }
-        };
+        let working = tokio::spawn(work(agent, job, task.clone(), earlier_requests));
+        let done = self.serve_during(working, &task.cancel, Some(&task.budget), commands).await;
+        let (agent, end) = done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         if end.is_none() && task.cancel.is_cancelled() {
             // Stopping a command must not start a task, so what was typed meanwhile goes back to the user.
             for text in self.inbox.take_messages() {
@@ -216,6 +201,34 @@ impl Session {
             self.events.emit(Event::End(Box::new(end)));
         }
         agent
+    }
+
+    /// `work` has to end by itself once `cancel` says so.
+    async fn serve_during<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        cancel: &CancellationToken,
+        budget: Option<&Arc<Budget>>,
+        commands: &mut Commands,
+    ) -> T {
+        let mut work = std::pin::pin!(work);
+        let mut is_open = true;
+        loop {
+            tokio::select! {
+                biased;
+                command = commands.recv(), if is_open => match (command, budget) {
+                    (None, _) => {
+                        is_open = false;
+                        cancel.cancel();
+                    }
+                    (Some(Command::Cancel), _) => cancel.cancel(),
+                    (Some(Command::ExtendBudget), Some(budget)) => budget.extend(),
+                    (Some(Command::SetMode(mode)), _) => self.set_mode(mode).await,
+                    (Some(other), _) => self.handle(other),
+                },
+                done = &mut work => return done,
+            }
+        }
     }
 
     /// What can be asked at any time.
