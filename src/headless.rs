@@ -16,10 +16,11 @@ use crate::text::{self, clip};
 
 const EVENTS_VERSION: u32 = 1;
 
-pub async fn run(mut link: Link, task: String, json: bool) -> anyhow::Result<ExitCode> {
+pub async fn run(mut link: Link, task: String, json: bool, is_unconfined: bool) -> anyhow::Result<ExitCode> {
     let mut signals = Signals::listen()?;
     let send = |command| _ = link.commands.send(command);
-    let mut printer = Printer { json, open_calls: VecDeque::new(), introduced: false };
+    let mut printer =
+        Printer { json, is_unconfined, open_calls: VecDeque::new(), background: Vec::new(), introduced: false };
     let mut lost_output = None;
     send(Command::Say(task));
     loop {
@@ -96,8 +97,11 @@ struct OpenCall {
 
 struct Printer {
     json: bool,
+    is_unconfined: bool,
     /// In the listed order, which is the order in which their results are printed.
     open_calls: VecDeque<OpenCall>,
+    /// The calls whose commands still run.
+    background: Vec<CallView>,
     introduced: bool,
 }
 
@@ -113,14 +117,34 @@ impl Printer {
             })),
             Event::Call(view) if view.origin == Origin::Model => self.call(view),
             Event::Call(view) if view.origin == Origin::Connection => self.connection(view),
-            Event::Notice(notice) => {
-                let text = notice.to_string();
-                tell_note(notice.tone(), &text);
-                self.event(&json!({"type": "note", "tone": notice.tone(), "text": text}))
+            Event::Notice(notice) => self.note(notice.tone(), &notice.to_string()),
+            Event::Background { id, ended } => {
+                self.background.retain(|view| view.id != *id);
+                let started = self.open_calls.iter().find(|open| open.view.id == *id && ended.is_none());
+                self.background.extend(started.map(|open| open.view.clone()));
+                Ok(())
             }
-            Event::End(end) => self.end(end),
+            Event::End(end) => self.tell_of_background().and(self.end(end)),
             _ => Ok(()),
         }
+    }
+
+    fn note(&self, tone: Tone, text: &str) -> io::Result<()> {
+        tell_note(tone, text);
+        self.event(&json!({"type": "note", "tone": tone, "text": text}))
+    }
+
+    fn tell_of_background(&self) -> io::Result<()> {
+        for view in &self.background {
+            let has_terminal = view.validated.as_ref().is_some_and(|validated| validated.arguments["tty"] == true);
+            let (tone, fate) = match self.is_unconfined && !has_terminal {
+                true => (Tone::Info, "is left running"),
+                false => (Tone::Warning, "is still running, and is ended with this run"),
+            };
+            let line = clip(&view.summary.replace('\n', " "), 80);
+            self.note(tone, &format!("The background command `{line}` {fate}."))?;
+        }
+        Ok(())
     }
 
     fn connection(&self, view: &CallView) -> io::Result<()> {

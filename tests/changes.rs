@@ -114,3 +114,14 @@ fn the_patch_of_a_subfolder_applies_in_its_repository() {
     world.sh("git checkout -q . && cd pkg && git apply ../../outside/patch");
     assert_eq!(world.get("pkg/a"), "new\n");
 }
+
+#[test]
+fn an_install_surely_changes_its_manifest_however_long_it_takes() {
+    let world = World::new();
+    world.put("package.json", "{}");
+    world.put("npm", "#!/bin/sh\nsleep 1; echo new | tee package.json package-lock.json > other.json");
+    world.sh("chmod +x npm");
+    assert_eq!(world.run([command("./npm install left-pad")], &SHELL).0.statuses(), "ok");
+    let said = world.belay(&["revert"]).stderr;
+    assert!(said.contains("Uncertain: other.json") && !said.contains("Uncertain: package"), "{said}");
+}

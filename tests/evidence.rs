@@ -115,8 +115,9 @@ fn the_status_bar_follows_the_users_own_saves() {
 #[test]
 fn the_log_says_who_decided() {
     let world = World::new();
+    world.put("mine", "");
     world.run(
-        [write("./a", ""), command("rm a"), command("touch b"), call("nothing", json!({}))],
+        [write("./a", ""), command("rm mine"), command("touch b"), call("nothing", json!({}))],
         &["--allow", "run_command(touch *)"],
     );
     let rows = world.belay(&["log", "--json"]).lines();
@@ -222,4 +223,57 @@ fn a_test_file_that_only_gains_tests_draws_no_warning() {
     ];
     let (run, _) = world.run(script, &[]);
     assert_eq!((run.statuses(), &run.report()["warnings"]), ("ok ok".into(), &json!([])));
+}
+
+#[test]
+fn a_check_is_listed_with_its_variables() {
+    let lines = ["sh test.sh", "PYTHONPATH=src A='b c' sh test.sh", "export PYTHONPATH=$PWD/src; b=1; sh test.sh"];
+    let report = project().run(lines.map(command), &SHELL).0.report();
+    let listed: Vec<_> = report["checks"].as_array().unwrap().iter().map(|check| &check["command"]).collect();
+    assert_eq!(listed, [lines[0], lines[1], "PYTHONPATH=\"$PWD/src\" sh test.sh"]);
+}
+
+#[test]
+fn a_pass_stands_until_the_rest_of_its_line_changes_something() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for (line, status, is_failure_cleared) in [
+        ("touch good; sh test.sh; git status", "passed", true),
+        ("touch good && sh test.sh && sh demo.sh", "passed", true),
+        ("touch good; sh test.sh; sh demo.sh >> report.xml", "stale", true),
+        ("touch good; sh test.sh; rm good", "stale", false),
+        ("touch good; mv demo.sh away; sh test.sh; mv away demo.sh", "stale", false),
+    ] {
+        for mode in ["auto", "draft"] {
+            let world = World::new();
+            world.put("test.sh", "touch scratch; rm scratch; echo 1 >> report.xml; test -f good");
+            world.put("demo.sh", "echo shown");
+            world.commit_all();
+            let script = [command("sh test.sh"), command(line), boast()];
+            let report = world.run(script, &["--mode", mode, "--allow", "run_command"]).0.report();
+            let is_cleared = !report["warnings"].to_string().contains("failed");
+            let last = report["checks"][1]["status"].as_str().unwrap();
+            assert_eq!((last, is_cleared), (status, is_failure_cleared), "{line} in {mode}");
+            assert_eq!(report["verified"], status == "passed");
+        }
+    }
+}
+
+#[test]
+fn run_tests_finds_a_package_in_src_unless_it_is_installed() {
+    for (further, line) in [
+        ("true", "PYTHONPATH=src .venv/bin/python -m pytest -q"),
+        ("mv src/shop/__init__.py src/shop.py", "PYTHONPATH=src .venv/bin/python -m pytest -q"),
+        ("mkdir -p .venv/lib/python3/site-packages/Shop-1.dist-info", ".venv/bin/python -m pytest -q"),
+        ("touch src/__init__.py", ".venv/bin/python -m pytest -q"),
+    ] {
+        let world = World::new();
+        world.sh("mkdir -p src/shop .venv/bin; touch pyproject.toml src/shop/__init__.py");
+        world.put(".venv/bin/python", "#!/bin/sh\nexec python3 -B -c 'import shop'");
+        world.sh(&format!("chmod +x .venv/bin/python; {further}"));
+        let (run, _) = world.run([call("run_tests", json!({}))], &["--allow", "run_tests"]);
+        assert_eq!(run.report()["checks"][0]["command"], line);
+        assert_eq!(run.statuses() == "ok", line.starts_with("PYTHONPATH"), "{further}");
+    }
 }

@@ -194,3 +194,74 @@ fn routine_output_is_left_out_but_stays_readable_and_a_files_text_is_exact() {
     assert_has(&told[0], &["1998 more such lines", "ERROR: no match", "Changed: A z.json, A a/ (100 files)."]);
     assert!(told[1].starts_with("700\tCollecting package-699\n") && told[2].starts_with(&log[..2000]));
 }
+
+/// Once asked to, it prints a line and writes a file.
+const NEIGHBOUR: &str = "until [ -e asked ]; do sleep 0.02; done; echo heard; touch side; sleep 90";
+const ASKING: &str = "touch asked; until [ -e side ]; do sleep 0.02; done";
+
+#[test]
+fn input_is_not_credited_with_what_another_job_writes_meanwhile() {
+    at_each_level(|world, level| {
+        world.put("job.sh", NEIGHBOUR);
+        let script =
+            [on_terminal("bash --norc"), background("sh job.sh > job.log"), type_in(&format!("{ASKING}; exit\n"))];
+        let (_, told) = world.run(script, &SHELL);
+        let result = told[2..].concat();
+        assert!(!result.contains("job.log") && !result.contains("A side"), "{level}: {result}");
+    });
+}
+
+#[test]
+fn a_servers_log_is_its_own_also_while_a_command_runs() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for mode in ["auto", "draft"] {
+        let world = World::new();
+        world.put("job.sh", NEIGHBOUR);
+        let (run, told) = world.run([background("sh job.sh > job.txt 2>&1"), command(ASKING)], &["--mode", mode]);
+        assert!(told[1].contains("A asked") && !told[1].contains("job.txt"), "{mode}: {told:?}");
+        assert_has(&run.report()["changed"].to_string(), &["job.txt"]);
+    }
+}
+
+#[test]
+fn a_file_that_a_job_makes_between_two_calls_can_be_reverted() {
+    let world = World::new();
+    world.put("job.pl", "until (-e 'enough') { open my $file, '>', 'log' . $n++; select undef, undef, undef, 0.002 }");
+    let mut script = vec![background("perl job.pl")];
+    script.extend((0..5).map(|number| command(&format!("touch {number}"))));
+    script.extend([command("touch enough"), wait(60.0)]);
+    let (run, told) = world.run(script, &SHELL);
+    assert_eq!(run.report()["warnings"], json!([]), "{told:?}");
+}
+
+#[test]
+fn stopping_a_server_gives_only_what_is_new() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    world.put(
+        "serve.pl",
+        "use IO::Socket::INET; $| = 1; print qq(a banner\\n); $s = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 1);
+         open F, '>up'; close F; sleep 90",
+    );
+    let stop = call("command_output", json!({"id": "call_1", "stop": true}));
+    let is_up = command("until [ -e up ]; do sleep 0.02; done");
+    let (run, told) = world.run([background("perl serve.pl"), is_up, wait(0.05), wait(0.05), stop], &[]);
+    assert_eq!(told.concat().matches("a banner").count(), 1, "{told:?}");
+    assert!(told.concat().matches("It listens").count() <= 1 && !told[4].contains("It listens"), "{told:?}");
+    assert!(!run.stderr.contains("still running"));
+}
+
+#[test]
+fn a_run_says_what_it_ends_as_it_exits() {
+    let sleep = Sleep::new();
+    let (run, told) = World::new().run([background(&sleep.to_string())], &SHELL);
+    assert_has(&told[0], &["until you answer"]);
+    let words = format!("`{sleep}` is still running, and is ended with this run");
+    assert_has(&run.stderr, &[&words]);
+    assert!(run.events("note").iter().any(|note| note["text"].as_str().unwrap().contains(&words)));
+    assert_eq!(run.lines().pop().unwrap()["type"], "end");
+}

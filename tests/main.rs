@@ -7,6 +7,7 @@ mod composer;
 mod context;
 mod cover;
 mod custom;
+mod deleting;
 mod draft_review;
 mod drafting;
 mod evidence;

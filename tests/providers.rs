@@ -103,7 +103,8 @@ fn structured_calls_take_the_same_gate() {
     for protocol in PROTOCOLS {
         let world = World::new();
         world.configure("tool_calls = 'structured'");
-        let calls = json!([{"name": "write_file", "arguments": {"path": "a", "content": "x"}}, {"name": "delete_file", "arguments": {"path": "a"}}]);
+        world.put("mine", "");
+        let calls = json!([{"name": "write_file", "arguments": {"path": "a", "content": "x"}}, {"name": "delete_file", "arguments": {"path": "mine"}}]);
         let replies = [json!({"calls": calls, "answer": "A guess."}), json!({"calls": [], "answer": "Done."})];
         let model = Model::playing(replies.map(|reply| say(&reply.to_string()))).speaking(protocol);
         let run = world.run_with(&model, &[]);

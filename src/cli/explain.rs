@@ -10,17 +10,18 @@ use super::say;
 use crate::config::Config;
 use crate::policy::{Assessment, Place, Policy, Subject, Target, Verdict, needs_real_files};
 use crate::protocol::{Mode, SandboxLevel};
-use crate::sandbox::Sandbox;
-use crate::view::{Tree, build_output};
+use crate::sandbox::{Compartment, Sandbox};
+use crate::view::{Disposable, Tree};
 use crate::workspace::Workspace;
 
 pub fn run(config: &Config, line: &str, as_json: bool) -> Result<ExitCode> {
     let workspace = Arc::new(Workspace::new(config));
-    let sandbox = Sandbox::probe(config);
+    let sandbox = Arc::new(Sandbox::probe(config));
     let level = sandbox.level();
     let mut command = Assessment::of(line, false, &workspace);
     let tree = Tree::new(workspace.clone());
-    command.mark_cleaning(&workspace, |names| build_output::includes(&tree, names));
+    let compartment = Compartment::new(sandbox.clone());
+    Disposable { tree: &tree, tmp: compartment.tmp(&workspace), creations: None }.mark_in(&mut command);
     let is_drafted = config.mode() == Mode::Draft && !needs_real_files(&command);
     let place = if is_drafted { Place::Draft } else { Place::RealFiles };
     let subject = Subject { tool: "run_command", risk: command.risk(), target: &Target::Command(command.into()) };

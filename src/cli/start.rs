@@ -71,8 +71,9 @@ pub fn headless(config: Config, opening: &Opening, mut task: String, json: bool)
     }
     let runtime = runtime()?;
     let model = find_model(&runtime, &config)?.ok_or_else(|| Misuse(anyhow!(NO_MODEL)))?;
+    let is_unconfined = config.settings.unconfined;
     let code = with_session(runtime, config, model, opening, Detail::WithoutProgress, async |link| {
-        headless::run(link, task, json).await
+        headless::run(link, task, json, is_unconfined).await
     });
     // Waiting for a pipe that nobody closes would hang a script, so it is read only on request.
     if !io::stdin().is_terminal() && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0) {

@@ -61,6 +61,7 @@ impl Command {
         let request = ProcessRequest {
             cause,
             command: Some(shell.command.clone()),
+            typing: None,
             reach: Some(if only_reads { Reach::ReadOnly } else { Reach::Project }),
             grants,
             may_write: !only_reads || view.sandbox_level() == SandboxLevel::None,
@@ -120,7 +121,7 @@ impl Command {
     }
 
     /// Returns when the command has ended, or has had a moment to get going.
-    pub async fn run_in_background(self, connections: Connections) -> Outcome {
+    pub async fn run_in_background(self, connections: Connections, ends_with_task: bool) -> Outcome {
         let id = self.id.clone();
         let view = self.job.view().clone();
         let output = self.job.output().clone();
@@ -149,17 +150,20 @@ impl Command {
             }
         });
         let mut so_far = output.excerpt(view.redactor());
+        if !output.is_long() {
+            output.advance_bookmark(&lines::split(&so_far));
+        }
         let mut verbs = "waits for, reads or stops it";
         if let Some(terminal) = output.terminal() {
             terminal.mark_read();
-            output.advance_bookmark(&lines::split(&so_far));
             verbs = "types into it, waits for, reads or stops it";
         }
         so_far = routine::condense(&so_far, usize::MAX).unwrap_or(so_far);
         // After the output is taken, so that a secret which it shows is known when the result is masked.
         view.detach().await;
-        Outcome { notes: output.notes(), ..Outcome::output(so_far) }
-            .note(format!("It is running in the background. command_output, with id \"{id}\", {verbs}."))
+        let until = if ends_with_task { ", until you answer" } else { "" };
+        Outcome { notes: output.take_notes(), ..Outcome::output(so_far) }
+            .note(format!("It is running in the background{until}. command_output, with id \"{id}\", {verbs}."))
     }
 
     /// With bash, each check reports its own status on the side channel.
@@ -177,7 +181,10 @@ impl Command {
         }
         let input = if self.shell.has_terminal { Input::Terminal } else { Input::Nothing };
         let mut launch = Launch { input, side, may_outlive, ..Launch::shell(&script) };
-        if can_pass(&self.shell, &self.found) && !self.job.view().is_draft() {
+        // Nobody else writes in a draft, so there it is needed only to see a change that the line takes back.
+        let is_between_writers = |check: &Found| check.follows_writer && check.precedes_writer;
+        let needs_witness = !self.job.view().is_draft() || self.found.iter().any(is_between_writers);
+        if can_pass(&self.shell, &self.found) && needs_witness {
             launch.witnessed = self.job.view().workspace().tops().map(Into::into).collect();
         }
         launch
@@ -235,8 +242,13 @@ fn parts_of(shell: &Shell, found: Vec<Found>, exited: &Exited, output: &str, vie
         }
     }
     let runs = checks::judge(command, &mut reported, output, &ProjectFiles::new(view.tree()));
-    let result =
-        |(Reported { check, exit_code, started_at, .. }, tests)| CheckResult { check, exit_code, started_at, tests };
+    let result = |(Reported { check, exit_code, started_at, ended_at, .. }, tests)| CheckResult {
+        check,
+        exit_code,
+        started_at,
+        ended_at,
+        tests,
+    };
     reported.into_iter().zip(runs).map(result).collect()
 }
 
@@ -258,6 +270,7 @@ fn whole_of(
         check,
         exit_code: code.filter(|&code| code != 0 || !has_unknown_part),
         started_at: recognised.filter_map(|part| part.started_at).min().or(Some(started_at)),
+        ended_at: None,
         tests,
     }
 }

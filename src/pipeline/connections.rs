@@ -227,7 +227,9 @@ impl Connections {
     }
 
     fn show_server(&self, served: Served) {
-        self.note(served.for_model());
+        if let Some(output) = self.output.get() {
+            output.add_news(served.for_model());
+        }
         self.caller.events.notify(Notice::Serving(served.clone()));
         self.caller.events.emit(Event::Serving { id: self.call.id.clone(), served });
     }

@@ -12,6 +12,7 @@ use super::connections::Connections;
 use super::gate::Cleared;
 use super::job::{self, Job, MIDDLE_IS_CUT};
 use super::staging;
+use crate::policy::Target;
 use crate::protocol::{CallId, Ending, Outcome, Status};
 use crate::sandbox::{Grants, Reach};
 use crate::text;
@@ -37,7 +38,7 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
         (None, Action::Edit { edit, says, is_whole_file }) => work.edit(plan.place, edit, says, is_whole_file).await,
         (None, Action::Shell(shell)) => work.shell(shell, &staged, connections(), grants).await,
         (None, Action::Program(program)) => work.program(program, connections()).await,
-        (None, Action::Remote(remote)) => work.remote(remote).await,
+        (None, Action::Remote(remote)) => work.remote(remote, plan.target).await,
     };
     Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited: work.edited }
 }
@@ -114,7 +115,8 @@ impl Work<'_> {
         let command =
             Command::prepare(self.caller.view(), events, self.cause(), &self.id, shell, grants, self.cancel).await?;
         Ok(if is_background {
-            command.run_in_background(connections).await
+            let outlasts_task = self.caller.context.is_attended || self.caller.view().workspace().is_unconfined();
+            command.run_in_background(connections, !outlasts_task).await
         } else {
             command.run(&connections, self.cancel).await.outcome
         })
@@ -164,9 +166,11 @@ impl Work<'_> {
         Ok(done.into_outcome(MIDDLE_IS_CUT))
     }
 
-    async fn remote(&self, Remote { start, timeout, may_write }: Remote) -> Result<Outcome, Outcome> {
+    async fn remote(&self, Remote { start, timeout, may_write }: Remote, target: Target) -> Result<Outcome, Outcome> {
         let view = self.caller.view();
-        let process = if may_write { Some(job::prepare(view, self.request(true), self.cancel).await?) } else { None };
+        let typing = if let Target::Typing(typing) = target { Some(typing) } else { None };
+        let request = ProcessRequest { typing, ..self.request(true) };
+        let process = if may_write { Some(job::prepare(view, request, self.cancel).await?) } else { None };
         let mut outcome = match self.cancel.run_until_cancelled(tokio::time::timeout(timeout, start())).await {
             Some(Ok(outcome)) => outcome,
             Some(Err(_)) => {
@@ -187,6 +191,7 @@ impl Work<'_> {
         ProcessRequest {
             cause,
             command: None,
+            typing: None,
             reach: None,
             grants: Grants::default(),
             may_write,

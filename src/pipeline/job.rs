@@ -305,7 +305,8 @@ pub fn note_commit(outcome: &mut Outcome, committed: &Committed) {
         outcome.status = Status::Denied;
     }
     let is_contested = |change: &Change| change.certainty == Certainty::Unattributed;
-    let (contested, listed): (Vec<_>, Vec<_>) = change::listed(&committed.changes).into_iter().partition(is_contested);
+    let own = change::listed(&committed.changes).into_iter().filter(|each| !committed.others_logs.contains(&each.path));
+    let (contested, listed): (Vec<_>, Vec<_>) = own.partition(is_contested);
     let namer = Namer::new(&committed.changes);
     if !contested.is_empty() {
         let names = namer.list(&contested, false);

@@ -19,7 +19,7 @@ use super::rules::FactSource;
 use super::{after_edit, call_log};
 use crate::config::Config;
 use crate::journal::{Journal, OnceKey};
-use crate::protocol::{CallState, CallView, Decision, Notice, Origin, Outcome, QuestionId, Risk, Status};
+use crate::protocol::{CallState, CallView, Decision, Notice, Origin, Outcome, QuestionId, Risk, Status, USERS_SHELL};
 use crate::tools::{self, Audience, Prepared, Rejection, Role, Toolbox, run_tests};
 use crate::view::blocking;
 
@@ -134,7 +134,7 @@ impl Pipeline {
         let (tool, role) = match origin {
             Origin::Check => ("check", Role::Check),
             Origin::Recheck => ("check", Role::Plain),
-            _ => ("shell", Role::Plain),
+            _ => (USERS_SHELL, Role::Plain),
         };
         let id = format!("{tool}-{:06x}", fastrand::u32(..1 << 24));
         let mut call =

@@ -1,4 +1,4 @@
-//! Recognises the commands that clean up after a build.
+//! Works out what a command's deletions would hit.
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +25,9 @@ pub struct Cleaning<'a> {
 
 impl<'a> Cleaning<'a> {
     pub fn new(line: &'a str, workspace: &'a Workspace) -> Self {
-        Self { line, workspace, folders: vec![workspace.project().to_owned()] }
+        // With these, `find` runs its command wherever it finds something.
+        let wanders = line.contains(" -execdir ") || line.contains(" -okdir ");
+        Self { line, workspace, folders: if wanders { Vec::new() } else { vec![workspace.project().to_owned()] } }
     }
 
     pub fn pass(&mut self, simple: &Simple) {
@@ -50,7 +52,7 @@ impl<'a> Cleaning<'a> {
         simple.offset == Some(0) && simple.source.starts_with("cd ") && goes_on && !has_background
     }
 
-    /// The names that have to be build output for this deletion to be a cleaning. `None` if it is none in any case.
+    /// The names that have to be disposable for this deletion to be a cleaning. `None` if it is none in any case.
     pub fn removed(&self, simple: &Simple, before: Option<&Simple>, after: Option<&Simple>) -> Option<Vec<PathBuf>> {
         if self.folders.is_empty() {
             return None;

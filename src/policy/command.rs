@@ -27,7 +27,7 @@ pub struct Step {
     /// The names of those inside.
     pub inside: Vec<PathBuf>,
     pub hidden: Option<PathBuf>,
-    /// All that it deletes is build output.
+    /// It deletes nothing of the user's.
     only_cleans: bool,
 }
 
@@ -79,7 +79,7 @@ impl Step {
             (_, Some((path, _))) if self.class <= Class::Runs => {
                 format!("reaches outside the project, to {}", path.display())
             }
-            _ if self.only_cleans => "deletes build output".into(),
+            _ if self.only_cleans => "deletes nothing of yours".into(),
             _ => self.class.words().into(),
         }
     }
@@ -112,15 +112,15 @@ impl Assessment {
         self.steps.push(Step::unclear(Part::Opaque(why.into()), &self.last_folder));
     }
 
-    /// Finds the steps that delete only build output, which weigh no more than a write.
-    pub fn mark_cleaning(&mut self, workspace: &Workspace, are_build_output: impl Fn(&[PathBuf]) -> bool) {
+    /// Finds the steps that delete nothing of the user's, which weigh no more than a write.
+    pub fn mark_cleaning(&mut self, workspace: &Workspace, are_disposable: impl Fn(&[PathBuf]) -> bool) {
         let mut cleaning = Cleaning::new(&self.line, workspace);
         for at in 0..self.steps.len() {
             let Some(simple) = self.steps[at].simple() else { continue };
             let inside = |at: usize| self.steps.get(at).filter(|step| step.outside.is_empty())?.simple();
             let removed = || cleaning.removed(simple, at.checked_sub(1).and_then(inside), inside(at + 1));
             let only_cleans =
-                self.steps[at].class == Class::Deletes && removed().is_some_and(|names| are_build_output(&names));
+                self.steps[at].class == Class::Deletes && removed().is_some_and(|names| are_disposable(&names));
             cleaning.pass(simple);
             self.steps[at].only_cleans = only_cleans;
         }
@@ -159,6 +159,17 @@ impl Assessment {
         self.steps.iter().any(|step| step.class == Class::Installs)
     }
 
+    pub fn deletes(&self) -> bool {
+        self.steps.iter().any(|step| step.class == Class::Deletes)
+    }
+
+    /// Whether a package manager in it installs, and keeps its list of packages in a file of this name.
+    pub fn writes_manifest(&self, name: &Path) -> bool {
+        let file = name.file_name().unwrap_or_default().to_string_lossy();
+        let installing = self.steps.iter().filter(|step| step.class == Class::Installs);
+        installing.filter_map(Step::simple).any(|simple| is_in(installs::manifests(simple), &file))
+    }
+
     pub fn programs(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(Step::simple).map(Simple::base_name)
     }
@@ -176,6 +187,14 @@ impl Assessment {
     pub fn written_names(&self) -> impl Iterator<Item = &PathBuf> {
         let writing = self.steps.iter().filter(|step| matches!(step.class, Class::Writes | Class::Deletes));
         writing.flat_map(|step| &step.inside).filter(|name| !name.as_os_str().is_empty())
+    }
+
+    /// Those of them that take its last program's output, and so are written for as long as that runs.
+    pub fn log_names(&self) -> impl Iterator<Item = &PathBuf> {
+        let last_program = self.steps.iter().rposition(|step| step.class >= Class::Runs).unwrap_or(0);
+        let takes_output = |step: &&Step| step.simple().is_none_or(|simple| simple.base_name() == "tee");
+        let writing = self.steps[last_program..].iter().filter(|step| step.class == Class::Writes);
+        writing.filter(takes_output).flat_map(|step| &step.inside)
     }
 
     /// Whether it may touch files that it does not name.

@@ -40,6 +40,22 @@ pub fn needs_the_machine(simple: &Simple) -> bool {
     )
 }
 
+/// The files in which its package manager notes what is installed.
+pub fn manifests(simple: &Simple) -> &'static str {
+    match programs::effective(simple).0 {
+        "npm" | "pnpm" | "yarn" | "bun" => {
+            "package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock bun.lockb"
+        }
+        "uv" | "poetry" | "pdm" => "pyproject.toml uv.lock poetry.lock pdm.lock",
+        "pipenv" => "Pipfile Pipfile.lock",
+        "cargo" => "Cargo.toml Cargo.lock",
+        "go" => "go.mod go.sum go.work.sum",
+        "bundle" => "Gemfile Gemfile.lock",
+        "composer" => "composer.json composer.lock",
+        _ => "",
+    }
+}
+
 /// The folder that it installs into or removes from. `folder` is where it runs.
 pub fn destination(simple: &Simple, environment: &Environment, folder: &Path, home: &Path) -> Option<PathBuf> {
     let (name, arguments) = programs::effective(simple);

@@ -4,13 +4,14 @@ use super::class::Class;
 use super::command::{Assessment, Step};
 use super::judgement::{Judgement, Verdict};
 use super::patterns::{self, Denies};
-use super::rules::{Rules, add_dir_flag, allow_flags};
+use super::rules::{Rules, allow_flags};
 use super::{drafting, hosts, inquiries, installs};
 use crate::config::Rule;
 use crate::protocol::{Decider, Mark, Mode, Risk};
 use crate::sandbox::NetworkGrant;
 use crate::shell::Part;
 use crate::text;
+use crate::workspace::add_dir_flag;
 
 /// Its rules hold for every tool that runs a command.
 pub const SHELL_TOOL: &str = "run_command";
@@ -229,7 +230,7 @@ impl<'a> Judge<'a> {
         if self.rules.is_sandboxed && outside.clone().any(|path| path.starts_with("/dev") && path.exists()) {
             return "--unconfined".into();
         }
-        let mut flags: Vec<_> = outside.filter_map(|path| add_dir_flag(path)).collect();
+        let mut flags: Vec<_> = outside.map(|path| add_dir_flag(path)).collect();
         flags.dedup();
         if wanted.network.is_open() && !self.rules.network.is_open() {
             flags.push("--network".into());

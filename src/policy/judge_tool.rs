@@ -3,9 +3,12 @@
 use std::path::Path;
 
 use super::judgement::{Judgement, Subject, Target, Verdict};
-use super::rules::{Rules, add_dir_flag, allow_flags};
+use super::rules::{Rules, allow_flags};
 use crate::config::Rule;
 use crate::protocol::{Decider, Mode, Risk};
+use crate::workspace::add_dir_flag;
+
+const DELETING_TOOL: &str = "delete_file";
 
 pub fn judge(rules: &Rules, call: &Subject) -> Judgement {
     let denies = |rule: &&Rule| rule.pattern.is_none() || matches(rules, rule, call.target).contains(&true);
@@ -32,7 +35,7 @@ fn judge_outside(rules: &Rules, path: &Path) -> Verdict {
         let why = format!("{} is outside the project, and read-only mode asks nothing", path.display());
         return Verdict::Deny { by: Decider::Mode(rules.mode), why };
     }
-    Verdict::Ask { why: "it reaches outside the project".into(), flags: add_dir_flag(path).unwrap_or_default() }
+    Verdict::Ask { why: "it reaches outside the project".into(), flags: add_dir_flag(path) }
 }
 
 /// Whether the rule's pattern matches, for each thing that the call acts on.
@@ -74,7 +77,9 @@ fn narrow_pattern(call: &Subject) -> Option<String> {
     match call.target {
         Target::Paths(names) => {
             let name = names.first()?;
-            let folder = name.parent().filter(|folder| !folder.as_os_str().is_empty() && call.risk == Risk::Write);
+            // Deleting a scratch file weighs as an edit does, but a rule for its folder would cover the user's too.
+            let is_edit = call.risk == Risk::Write && call.tool != DELETING_TOOL;
+            let folder = name.parent().filter(|folder| !folder.as_os_str().is_empty() && is_edit);
             Some(folder.map_or_else(|| escaped(name), |folder| format!("{}/**", escaped(folder))))
         }
         Target::Host(host) => Some(globset::escape(host.as_str())),

@@ -1,6 +1,5 @@
 //! All that a judgement depends on besides the call.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::judgement::Verdict;
@@ -35,12 +34,6 @@ impl Rules {
     pub fn read_only_refusal(&self) -> Verdict {
         Verdict::Deny { by: Decider::Mode(self.mode), why: "read-only mode allows only reads".into() }
     }
-}
-
-/// The flag that makes the nearest folder at or above `path` part of the project.
-pub fn add_dir_flag(path: &Path) -> Option<String> {
-    let folder = path.ancestors().find(|each| each.is_dir())?;
-    Some(format!("--add-dir {}", shell::quote(&folder.to_string_lossy())))
 }
 
 /// The flags that give these rules or, where there is none, that allow the whole tool.

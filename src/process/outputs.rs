@@ -13,6 +13,7 @@ use crate::protocol::{CallId, Ending};
 use crate::redact::Redactor;
 
 const MOST_KEPT: usize = 20;
+const MOST_NEWS: usize = 16;
 
 /// What one command has printed, and how it ended.
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub struct Output {
     capture: Mutex<Capture>,
     /// What the harness has to say of its connections so far.
     notes: Mutex<Vec<String>>,
+    /// What holds only while it runs, and the model has yet to be told.
+    news: Mutex<Vec<String>>,
     stop: CancellationToken,
     is_let_go: AtomicBool,
     ending: OnceLock<Ending>,
@@ -66,8 +69,20 @@ impl Output {
         self.has_ended.run_until_cancelled(terminal.settles(typed, last_line)).await;
     }
 
-    pub fn notes(&self) -> Vec<String> {
-        self.notes.lock().clone()
+    /// Each piece of news is among them only once.
+    pub fn take_notes(&self) -> Vec<String> {
+        let mut notes = self.notes.lock().clone();
+        if self.is_running() {
+            notes.append(&mut self.news.lock());
+        }
+        notes
+    }
+
+    pub fn add_news(&self, words: String) {
+        let mut news = self.news.lock();
+        if news.len() < MOST_NEWS && !news.contains(&words) {
+            news.push(words);
+        }
     }
 
     pub fn set_notes(&self, notes: Vec<String>) {

@@ -3,6 +3,13 @@
 /// Unique within a session.
 pub type CallId = String;
 
+/// What a `!` command is listed as. Its id starts with this too, which is all that the record of changes keeps of it.
+pub const USERS_SHELL: &str = "shell";
+
+pub fn is_users_command(id: &str) -> bool {
+    id.split_once('-').is_some_and(|(tool, _)| tool == USERS_SHELL)
+}
+
 pub type QuestionId = u64;
 
 /// Tasks count from 1 within a session.

@@ -23,7 +23,7 @@ pub use diff::{Blob, Diff, DiffSide, DiffText};
 pub use draft::{DraftNotice, DraftReview, DraftState, DraftStatus, ReviewId};
 pub use effort::{Effort, EffortInUse};
 pub use event::{Activity, ContextUse, Event, ListedRule, PlannedRevert, ServerState, SessionInfo, SessionSummary};
-pub use ids::{AgentId, CallId, QuestionId, TaskId};
+pub use ids::{AgentId, CallId, QuestionId, TaskId, USERS_SHELL, is_users_command};
 pub use image::Image;
 pub use link::{Detail, Events, Link};
 pub use message::{Message, PLAIN_REASONING, Part, Reply, ToolCall, ToolResult, ToolSpec, UserTurn};

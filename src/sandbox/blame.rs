@@ -11,7 +11,7 @@ use rustix::process::{Pid, test_kill_process};
 use super::complaints::{self, Complaint, Kind};
 use super::spec::{Spec, Tmp};
 use crate::shell;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, add_dir_flag, folder_to_add};
 
 const MOST_HINTS: usize = 3;
 const UNSANDBOXED: &str = "run_command with `unsandboxed` true";
@@ -41,9 +41,9 @@ impl Hint {
     }
 
     fn of_outside_path(doing: &str, path: &Path, workspace: &Workspace) -> Self {
-        let folder = path.ancestors().find(|each| each.is_dir()).unwrap_or(path);
+        let folder = folder_to_add(path);
         let quoted = shell::quote(&folder.to_string_lossy());
-        let flag = format!("--add-dir {quoted}");
+        let flag = add_dir_flag(folder);
         let stopped = format!("{doing} {}, outside the project", path.display());
         // So wide a folder would be scanned as part of the project.
         let is_too_wide = workspace.home.starts_with(folder);

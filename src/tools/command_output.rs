@@ -82,12 +82,12 @@ impl BuiltIn for CommandOutput {
         if !(0.0..=MOST_WAIT).contains(&seconds) {
             return Err(Rejection::invalid("`wait_s` must be from 0 to 86400."));
         }
-        let part = match (self.offset, self.wait_s) {
-            (Some(offset), _) => Part::From(offset),
-            (None, Some(_)) => Part::New,
-            (None, None) => Part::End,
-        };
         let stops = self.stop == Some(true);
+        let part = match self.offset {
+            Some(offset) => Part::From(offset),
+            None if stops || self.wait_s.is_some() => Part::New,
+            None => Part::End,
+        };
         let wait = Duration::from_secs_f64(seconds);
         let reading = Reading { view, output, keys: None, wait, stops, part, notes: Vec::new() };
         if let Some(input) = &self.input {
@@ -162,10 +162,10 @@ impl Reading {
         outcome.notes.extend(notes);
         if let Some(ending) = output.ending().filter(|_| has_ended) {
             outcome.notes.push(format!("The command has ended: {ending}"));
-            outcome.notes.extend(output.take_closing_notes().unwrap_or_else(|| output.notes()));
+            outcome.notes.extend(output.take_closing_notes().unwrap_or_else(|| output.take_notes()));
             return outcome;
         }
-        outcome.notes.extend(output.notes());
+        outcome.notes.extend(output.take_notes());
         let advice = if matches!(part, Part::End) { " `wait_s` waits for it." } else { "" };
         Outcome { is_ongoing: true, ..outcome.note(format!("The command is still running.{advice}")) }
     }

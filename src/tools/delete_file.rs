@@ -9,7 +9,6 @@ use super::tool::BuiltIn;
 use super::walk;
 use crate::change::{Change, Node};
 use crate::protocol::Risk;
-use crate::view::build_output;
 use crate::workspace::Access;
 
 /// Delete a file, link or empty folder.
@@ -45,7 +44,7 @@ impl BuiltIn for DeleteFile {
         }
         let action = Action::edit(vec![Change::new(&name, node, Node::Absent)], format!("Deleted {}.", self.path));
         let is_disposable = match context.place {
-            Place::Project => build_output::includes(context.tree(), std::slice::from_ref(&name)),
+            Place::Project => context.view.disposable().includes(std::slice::from_ref(&name)),
             Place::Tmp(_) => true,
             Place::Installed | Place::Outside => false,
         };

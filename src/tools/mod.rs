@@ -11,6 +11,7 @@ mod move_file;
 mod place;
 mod plan;
 mod project_files;
+mod pytest;
 mod read_file;
 mod rejection;
 mod run_command;

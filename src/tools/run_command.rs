@@ -1,4 +1,3 @@
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,6 @@ use super::rejection::Rejection;
 use super::tool::BuiltIn;
 use crate::policy::{Assessment, Target, accept_typed_shell};
 use crate::protocol::Risk;
-use crate::view::build_output;
 
 /// Linux takes no longer argument.
 const MOST_COMMAND_BYTES: usize = 120_000;
@@ -89,20 +87,9 @@ pub fn own_command(line: &str, timeout: Duration, role: Role, context: &Context)
     Prepared { arguments: serde_json::json!({ "command": line }), main_argument: Some("command"), plan }
 }
 
-/// What lies in the session's temporary folder is as disposable as build output.
-fn mark_cleaning(command: &mut Assessment, context: &Context) {
-    let (tmp, tree) = context.view.tmp().unzip();
-    let is_temporary = |name: &PathBuf| tmp.as_ref().is_some_and(|tmp| tmp.holds_all_of(name));
-    let as_commands_see_it = tree.as_ref().unwrap_or(context.tree()).workspace();
-    command.mark_cleaning(as_commands_see_it, |names| {
-        let others: Vec<_> = names.iter().filter(|name| !is_temporary(name)).cloned().collect();
-        build_output::includes(context.tree(), &others)
-    });
-}
-
 pub(super) fn plan_command(mut command: Assessment, timeout: Duration, role: Role, context: &Context) -> Plan {
-    if command.risk() == Risk::Consequential {
-        mark_cleaning(&mut command, context);
+    if command.deletes() {
+        context.view.disposable().mark_in(&mut command);
     }
     command.is_background = role == Role::Background;
     command.has_background_neighbours = !context.view.outputs().running().is_empty();

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::context::Context;
 use super::plan::{Action, Plan, Role};
 use super::project_files::ProjectFiles;
+use super::pytest;
 use super::rejection::Rejection;
 use super::run_command::plan_command;
 use super::tool::BuiltIn;
@@ -71,8 +72,7 @@ fn detect(tree: &Tree) -> Option<String> {
     {
         "make test".into()
     } else if ["pytest.ini", "conftest.py", "pyproject.toml", "setup.py"].into_iter().any(has) || has_python_tests() {
-        let python = [".venv/bin/python", "venv/bin/python"].into_iter().find(|path| has(path)).unwrap_or("python3");
-        format!("{python} -m pytest -q")
+        pytest::line(tree)
     } else {
         return None;
     })

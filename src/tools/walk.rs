@@ -3,6 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::WalkBuilder;
@@ -21,6 +22,8 @@ pub struct Selection {
     context: Context,
     start: PathBuf,
     glob: Option<GlobMatcher>,
+    /// Worked out when the call runs, not while it is planned.
+    starts_in_ignored_folder: OnceLock<bool>,
 }
 
 impl Selection {
@@ -32,7 +35,7 @@ impl Selection {
             built.map_err(|error| Rejection::invalid(format!("`glob`: {}. Write it like src/**/*.rs.", error.kind())))
         };
         let glob = glob.filter(|glob| !glob.is_empty()).map(compile).transpose()?.map(|glob| glob.compile_matcher());
-        Ok(Self { context, start, glob })
+        Ok(Self { context, start, glob, starts_in_ignored_folder: OnceLock::new() })
     }
 
     pub fn context(&self) -> &Context {
@@ -57,6 +60,10 @@ impl Selection {
     }
 
     fn starts_in_ignored_folder(&self) -> bool {
+        *self.starts_in_ignored_folder.get_or_init(|| self.is_start_ignored())
+    }
+
+    fn is_start_ignored(&self) -> bool {
         let workspace = self.context.workspace();
         // Rules that lie above the temporary folder or an installation are not about it.
         if matches!(self.context.place, Place::Tmp(_) | Place::Installed) {

@@ -19,6 +19,8 @@ pub struct CheckResult {
     pub exit_code: Option<i32>,
     /// When it began within its command, where that is known.
     pub started_at: Option<SystemTime>,
+    /// When it ended, where that is known and a later part of its command may write.
+    pub ended_at: Option<SystemTime>,
     pub tests: TestRun,
 }
 

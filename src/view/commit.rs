@@ -17,12 +17,13 @@ use tokio_util::sync::CancellationToken;
 use super::apply::restore::{Resolve, restore};
 use super::apply::{self, ApplyError, Reverted, choose, revert};
 use super::checks::{Checks, OwnWrites};
+use super::creations::Creations;
 use super::draft::DraftTracker;
 use super::files::Tree;
 use super::fork_diff::{ForkDiff, ForkPoint};
 use super::guard::{self, Authorship};
 use super::secrets::Secrets;
-use super::store::{Cause, Record, Undoable};
+use super::store::{Cause, Record, Step, Undoable};
 use super::track::{Observed, Observer, Uncovered, Writer, WriterId};
 use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::{self, Change, ContentId, Node};
@@ -48,6 +49,8 @@ pub struct Contents {
     events: Events,
     observer: Mutex<Observer>,
     record: Mutex<Record>,
+    /// The record's version when it was opened.
+    opened_at: usize,
     evidence: Mutex<Evidence>,
 }
 
@@ -78,6 +81,7 @@ impl Contents {
             secrets,
             events,
             observer: Mutex::new(observer),
+            opened_at: record.version(),
             record: Mutex::new(record),
             evidence: Mutex::new(evidence),
         }
@@ -215,7 +219,7 @@ impl Contents {
     fn take_in(&self, observer: &mut Observer) -> Committed {
         let observed = self.draft().map_or_else(|| observer.look(), |mut draft| draft.look());
         self.pass_on_notices(observer);
-        let Some(Observed { mut step, is_doubtful, controls, uncovered_edits }) = observed else {
+        let Some(Observed { mut step, logs, is_doubtful, controls, uncovered_edits }) = observed else {
             return Committed::default();
         };
         let mut changes = step.changes().to_vec();
@@ -227,18 +231,26 @@ impl Contents {
         let authorship = if is_doubtful { Authorship::Doubtful } else { Authorship::Certain };
         let mut forbidden = guard::take_forbidden(self.tree.workspace(), &mut changes, authorship);
         forbidden.extend(unseen);
+        let count = changes.len();
+        let logged: Vec<_> = changes.extract_if(.., |change| logs.contains_key(&change.path)).collect();
         *step.changes_mut() = [&changes[..], &forbidden].concat();
 
         let mut record = self.record.lock();
         let cause = step.cause().clone();
         let version = record.version();
+        for change in logged {
+            // Should it have to wait for room, so does the next step, which says so.
+            let _ = record.observe(Step::new(logs[&change.path].clone(), vec![change]));
+        }
         let unrecorded = record.observe(step).err();
         // From the record, which knows what it had room for.
-        let changes = record.changes_since(version).into_iter().take(changes.len()).collect();
+        let changes = record.changes_since(version).into_iter().take(count).collect();
         let taken_back = self.take_back(observer, &mut record, cause, &forbidden);
         self.resume(observer, &mut record);
         drop(record);
-        let committed = Committed { changes, taken_back, uncovered_edits, unrecorded, ..Committed::default() };
+        let others_logs = logs.into_keys().collect();
+        let committed =
+            Committed { changes, others_logs, taken_back, uncovered_edits, unrecorded, ..Committed::default() };
         self.announce(&committed, &forbidden, authorship);
         committed
     }
@@ -434,6 +446,10 @@ impl Contents {
         }
     }
 
+    pub fn creations(&self) -> Creations {
+        Creations::of(&self.record.lock(), self.opened_at)
+    }
+
     pub fn revert_plan(&self, scope: &Scope) -> Vec<(Change, bool)> {
         choose::plan(&self.record.lock(), scope)
     }
@@ -477,11 +493,5 @@ impl Drop for Contents {
     /// The last chance for steps that found no room, and so for the baseline to go.
     fn drop(&mut self) {
         let _ = self.observer.get_mut().resume(self.record.get_mut());
-    }
-}
-
-impl From<Reverted> for Committed {
-    fn from(reverted: Reverted) -> Self {
-        Self { reverted, ..Self::default() }
     }
 }

@@ -15,9 +15,11 @@ use super::apply::Reverted;
 use super::apply::recovery::open_record;
 use super::checks::{CheckResults, Checks};
 use super::commit::{Base, Contents};
+use super::disposable::Disposable;
 use super::draft::{DraftFolder, DraftTracker};
 use super::files::Tree;
-use super::fork_diff::{ForkDiff, ForkPoint, Written};
+use super::fork_diff::{ForkDiff, ForkPoint};
+use super::fork_reader::Written;
 use super::secrets::Secrets;
 use super::store::{Cause, Record, quota};
 use super::track::controls::changed_at;
@@ -189,6 +191,12 @@ impl View {
         let tmp = self.compartment.tmp(self.workspace())?;
         let tree = Tree::new(Arc::new(self.workspace().with_tmp(&tmp)));
         Some((tmp, tree))
+    }
+
+    /// What can be deleted here without taking anything of the user's. It blocks.
+    pub fn disposable(&self) -> Disposable<'_> {
+        let tmp = self.compartment.tmp(self.workspace());
+        Disposable { tree: self.tree(), tmp, creations: Some(self.contents.creations()) }
     }
 
     pub fn redactor(&self) -> &Arc<Redactor> {

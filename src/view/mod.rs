@@ -2,15 +2,17 @@
 //! `/tmp` and its loopback. Start at `handle`; `commit` is where every change enters.
 
 mod apply;
-pub mod build_output;
 mod checks;
 mod commit;
+mod creations;
+mod disposable;
 mod draft;
 #[cfg(test)]
 mod draft_tests;
 mod drafting;
 mod files;
 mod fork_diff;
+mod fork_reader;
 #[cfg(test)]
 mod fork_tests;
 mod git_equipment;
@@ -32,11 +34,13 @@ mod track;
 mod undercut;
 mod views;
 mod work;
+mod writes;
 
 pub use apply::Reverted;
 pub use apply::recovery::open_record;
 pub use apply::revert::{revert, undo_revert};
 pub use checks::{CheckResult, CheckResults, Checks, OwnWrites};
+pub use disposable::Disposable;
 pub use draft::{DraftFolder, Staged, peek as peek_draft, sessions_with_draft_folders, sessions_with_drafts};
 pub use drafting::{Draft, NotApplied, Review};
 pub use files::ignored::is_made_by_tools;

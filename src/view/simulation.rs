@@ -175,15 +175,7 @@ impl World {
 
     fn start(&mut self, sandbox: &Sandbox) -> Option<WriterId> {
         let cause = cause(&self.new_text());
-        let writer = Writer {
-            named_settings: Vec::new(),
-            cause,
-            command: None,
-            is_background: false,
-            is_confined: false,
-            may_write_git: true,
-            guarded: Vec::new(),
-        };
+        let writer = Writer { may_write_git: true, ..Writer::of(cause) };
         self.open()?.start(writer, &mut sandbox.uncontained(), |_| {}, &CancellationToken::new()).ok()?
     }
 
@@ -268,7 +260,7 @@ impl World {
 fn pass(folder: &Path) -> CheckResults {
     let command = Assessment { line: "check".into(), folder: folder.into(), ..Assessment::default() };
     let check = Found::whole(&command, Kind::Whole);
-    let result = CheckResult { check, exit_code: Some(0), started_at: None, tests: Default::default() };
+    let result = CheckResult { check, exit_code: Some(0), started_at: None, ended_at: None, tests: Default::default() };
     CheckResults { results: vec![result], ..CheckResults::default() }
 }
 

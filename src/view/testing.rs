@@ -89,6 +89,7 @@ pub async fn run(view: &View, script: &str) -> Process {
     let request = ProcessRequest {
         cause: cause("command"),
         command: None,
+        typing: None,
         reach: Some(Reach::Project),
         grants: Grants::default(),
         may_write: true,

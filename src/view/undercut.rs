@@ -1,14 +1,13 @@
-//! Whether a check has seen the files as they were when its command ended.
+//! Which changes to the user's own files bear on a check that ran meanwhile.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::checks::{CheckResult, OwnWrites};
 use super::files::{Tree, ignored};
 use super::track::Tracker;
-use super::track::controls::changed_at;
 use super::work::Committed;
+use super::writes::{Undone, Writes};
 use crate::change::{Change, Content, Status};
 use crate::text::encoding;
 
@@ -31,23 +30,34 @@ enum Author {
     Unknown,
 }
 
-impl Surroundings<'_> {
-    pub fn undercuts(&self, CheckResult { check, started_at, .. }: &CheckResult) -> bool {
+impl<'a> Surroundings<'a> {
+    /// The digest of the files that each check has seen, given that of the files now.
+    pub fn digests(&self, now: Option<u64>) -> impl Fn(&CheckResult) -> Option<u64> {
+        let writes = self.writes();
+        // Without a tracker, a later part of the line may have changed anything.
+        let is_blind = self.tracker.is_none();
+        move |result| writes.digest_for(result, now?).filter(|_| !(is_blind && result.check.precedes_writer))
+    }
+
+    fn writes(&self) -> Writes<'a> {
         let Committed { changes, uncovered_edits, .. } = self.committed;
-        let may_have_changed = !changes.is_empty() || !uncovered_edits.is_empty() || self.tracker.is_none();
-        // With a writer on both sides, as around `git stash`, it may have seen other files although none has changed.
-        if check.precedes_writer && (check.follows_writer || may_have_changed) {
-            return true;
-        }
-        // Where nothing in the command writes before the check, even an earlier edit is not accounted for.
-        let since = match (check.follows_writer, started_at) {
-            (false, _) => None,
-            (true, Some(started_at)) => Some(*started_at),
-            (true, None) => return false,
-        };
+        let changed = changes.iter().filter(|change| !self.is_build_output(change)).map(|change| &change.path);
         let edits = changes.iter().filter(|change| self.is_edit(change)).map(|change| &change.path);
-        let uncovered_edits = uncovered_edits.iter().filter(|name| self.is_uncovered_edit(name));
-        edits.chain(uncovered_edits).any(|name| since.is_none_or(|since| self.has_changed_since(name, since)))
+        let edits = edits.chain(uncovered_edits.iter().filter(|name| self.is_uncovered_edit(name)));
+        let is_tracked = |name: &Path| self.tracker.is_some_and(|tracker| tracker.is_tracked(name));
+        Writes {
+            tree: self.tree,
+            changed: changed.chain(uncovered_edits).map(PathBuf::as_path).collect(),
+            edits: edits.map(PathBuf::as_path).collect(),
+            undone: Undone::among(&self.own_writes, changes, self.tree, is_tracked),
+        }
+    }
+
+    /// Such a change leaves any check standing.
+    fn is_build_output(&self, change: &Change) -> bool {
+        let name = change.path.as_path();
+        let is_removed_output = !change.before.is_captured() && change.after.is_absent() && !ignored::may_be_work(name);
+        change.is_folder_only() || is_removed_output || (self.is_ignored(name) && ignored::has_output_ending(name))
     }
 
     /// What to take for a check's output from now on, wherever it is not known who wrote it.
@@ -112,11 +122,5 @@ impl Surroundings<'_> {
 
     fn is_ignored(&self, name: &Path) -> bool {
         self.tracker.is_some_and(|tracker| tracker.covers(name) && !tracker.is_project_file(name))
-    }
-
-    /// Of a file that is gone, its folder tells.
-    fn has_changed_since(&self, name: &Path, time: SystemTime) -> bool {
-        let found = name.ancestors().find_map(|name| self.tree.metadata(name).ok());
-        found.is_none_or(|found| changed_at(&found) > time)
     }
 }

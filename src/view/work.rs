@@ -50,6 +50,8 @@ pub enum Work {
 pub struct Committed {
     /// Those that stand.
     pub changes: Vec<Change>,
+    /// A change to one of these is recorded as that of another command, which writes its output there.
+    pub others_logs: BTreeSet<PathBuf>,
     /// What a process changed, and was not allowed to.
     pub taken_back: Option<TakenBack>,
     /// Source and text files that a process's run has seen touched in folders which are not covered.
@@ -59,6 +61,12 @@ pub struct Committed {
     pub unrecorded: Option<io::Error>,
     /// Why a fork's `/tmp` was not carried over.
     pub tmp_failure: Option<io::Error>,
+}
+
+impl From<Reverted> for Committed {
+    fn from(reverted: Reverted) -> Self {
+        Self { reverted, ..Self::default() }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

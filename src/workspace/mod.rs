@@ -1,9 +1,11 @@
 //! Which paths an agent may touch, and where they really are.
 
 mod boundary;
+mod flags;
 mod location;
 mod reftable;
 pub mod repository;
 
 pub use boundary::{Access, Refusal, Unwritable, Workspace};
+pub use flags::{add_dir_flag, folder_to_add};
 pub use location::{Location, Mount, TmpFolder};

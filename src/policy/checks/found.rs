@@ -1,5 +1,6 @@
 //! Finds the checks in a command line, and works out what each of them reaches.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::invocation::{Invocation, pieces};
@@ -11,15 +12,18 @@ use crate::policy::class::Class;
 use crate::policy::command::{Assessment, Step};
 use crate::policy::programs;
 use crate::policy::words::is_in;
-use crate::shell::{self, Part, Simple};
+use crate::shell::{self, Part, Simple, Word};
 
 /// These show output or set the scene, and are not why a recipe fails.
 const BYSTANDERS: &str = "cd echo printf set export tail head cat tee true :";
 /// How many recipes are read for one command. It also ends one that calls itself.
 pub const MOST_RECIPES: usize = 16;
+/// Each is repeated with every later check.
+const MOST_EXPORTED: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Found {
+    /// With the variables that are set for it.
     pub command: String,
     pub kind: Kind,
     /// As the line reads, until the shell has said where it really ran.
@@ -27,6 +31,7 @@ pub struct Found {
     /// Whether another part of the line may write before it, and after it.
     pub follows_writer: bool,
     pub precedes_writer: bool,
+    program: String,
     /// Where a word can be put in front of it.
     pub(super) offset: Option<usize>,
     /// `None` for a whole line.
@@ -137,6 +142,7 @@ impl Found {
             folder: command.folder.clone(),
             follows_writer: false,
             precedes_writer: false,
+            program: command.line.split(' ').next().unwrap_or_default().into(),
             offset: None,
             invocation: None,
             variables: Vec::new(),
@@ -157,12 +163,23 @@ impl Found {
     }
 
     pub fn program(&self) -> &str {
-        self.command.split(' ').next().unwrap_or_default()
+        &self.program
     }
 }
 
 pub fn words_of(simple: &Simple) -> Vec<&str> {
     simple.words.iter().map(|word| word.text.as_str()).collect()
+}
+
+/// As a line that does the same alone. `exported` are the variables that earlier parts have set for it.
+fn line_of(simple: &Simple, exported: &[&Word]) -> String {
+    let assignment = |word: &Word| match word.text.split_once('=') {
+        Some((name, value)) if word.is_dynamic => format!("{name}=\"{value}\""),
+        Some((name, value)) if !value.starts_with('~') => format!("{name}={}", shell::quote(value)),
+        _ => word.text.clone(),
+    };
+    let assignments = exported.iter().copied().chain(&simple.assignments).map(assignment);
+    assignments.chain(simple.words.iter().map(|word| shell::quote(&word.text))).collect::<Vec<_>>().join(" ")
 }
 
 fn variables_of(simple: &Simple) -> Vec<String> {
@@ -223,6 +240,7 @@ fn writers(steps: &[Step], invocations: &[Option<Invocation>]) -> Vec<bool> {
             (Part::Command(simple), Some(invocation)) => rewrites(simple, invocation.kind),
             (Part::Redirect { .. }, _) if follows_check => false,
             (Part::Command(simple), _) if follows_check && simple.program() == "tee" => false,
+            (Part::Command(simple), _) if simple.words.is_empty() => false,
             _ => step.class != Class::Reads,
         });
         if simple_of(step).is_some() {
@@ -242,6 +260,12 @@ fn offset_of(simple: &Simple, line: &str) -> Option<usize> {
     (is_plain && !has_assignment).then_some(line.len() - after_time.len())
 }
 
+/// The words that follow an `export`. A part does not say whether its assignment is one.
+fn exports_in(line: &str) -> HashSet<&str> {
+    let statements = line.split([';', '&', '\n']).filter_map(|part| part.trim_start().strip_prefix("export "));
+    statements.flat_map(str::split_whitespace).collect()
+}
+
 /// `is_whole`: the user has named the line as a check, so a pipe or an `echo` may hide the failure of any program in it.
 pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
     let steps = &command.steps;
@@ -253,9 +277,14 @@ pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
     let has_pipe = command.line.contains('|') && !command.line.contains("||");
     // A function could take a check's name.
     let is_clear = !steps.iter().any(|step| matches!(step.part, Part::Opaque(_)));
+    let exports = exports_in(&command.line);
+    let mut exported = Vec::new();
     let mut found = Vec::new();
     for (at, (step, invocation)) in steps.iter().zip(invocations).enumerate() {
         let Some(simple) = simple_of(step) else { continue };
+        if simple.words.is_empty() && exported.len() < MOST_EXPORTED && exports.contains(simple.source.as_str()) {
+            exported.extend(&simple.assignments);
+        }
         let only_reports_follow = at + 1 < steps.len() && last_actor == Some(at);
         let is_watched = is_whole && step.class == Class::Runs && (only_reports_follow || has_pipe);
         let invocation = match invocation {
@@ -264,7 +293,8 @@ pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
         };
         let Some(invocation) = invocation else { continue };
         found.push(Found {
-            command: simple.words.iter().map(|word| shell::quote(&word.text)).collect::<Vec<_>>().join(" "),
+            command: line_of(simple, &exported),
+            program: simple.program().into(),
             kind: invocation.kind,
             folder: step.folder.clone(),
             follows_writer: first_writer.is_some_and(|writer| writer < at),

@@ -16,6 +16,8 @@ pub struct Reported {
     pub exit_code: Option<i32>,
     /// Of its first run.
     pub started_at: Option<SystemTime>,
+    /// Of its first run too, where a writer follows it. Whatever that writes has a later time.
+    pub ended_at: Option<SystemTime>,
     pub times_run: usize,
 }
 
@@ -25,10 +27,13 @@ struct Runs {
     ended: usize,
     worst: Option<i32>,
     started_at: Option<SystemTime>,
+    ended_at: Option<SystemTime>,
 }
 
 /// The same line, with each check called through a function that writes `NUMBER @TIME FOLDER` to `descriptor`
 /// as it starts and `NUMBER STATUS FOLDER` as it ends. Unlike `pipefail`, this changes no status.
+///
+/// Before a writer it adds `NUMBER !TIME FOLDER`, and lets the coarser clock of the files' times get past that.
 pub fn instrumented(line: &str, checks: &[Found], descriptor: i32) -> String {
     let mut places: Vec<_> =
         checks.iter().enumerate().filter_map(|(number, check)| Some((check.offset?, number))).collect();
@@ -36,12 +41,15 @@ pub fn instrumented(line: &str, checks: &[Found], descriptor: i32) -> String {
     let fd = descriptor;
     let mut text = format!(
         "__check() {{ local __n=$1 __s=0; shift; echo \"$__n @${{EPOCHREALTIME-}} $PWD\" >&{fd}; \
-         \"$@\" {fd}>&- || __s=$?; echo \"$__n $__s $PWD\" >&{fd}; return $__s; }}; echo {HEADING} >&{fd}; "
+         \"$@\" {fd}>&- || __s=$?; echo \"$__n $__s $PWD\" >&{fd}; return $__s; }}; \
+         __timed() {{ local __s=0 __t; __check \"$@\" || __s=$?; __t=${{EPOCHREALTIME-}}; \
+         sleep 0.05 2>/dev/null && echo \"$1 !$__t $PWD\" >&{fd}; return $__s; }}; echo {HEADING} >&{fd}; "
     );
     let mut copied = 0;
     for (offset, number) in places {
         text += &line[copied..offset];
-        text += &format!("__check {number} ");
+        let function = if checks[number].precedes_writer { "__timed" } else { "__check" };
+        text += &format!("{function} {number} ");
         copied = offset;
     }
     text + &line[copied..]
@@ -64,6 +72,8 @@ pub fn reported(checks: Vec<Found>, report: &str) -> Vec<Reported> {
         if let Some(time) = said.strip_prefix('@') {
             runs.started += 1;
             runs.started_at = runs.started_at.or(time_of(time));
+        } else if let Some(time) = said.strip_prefix('!') {
+            runs.ended_at = runs.ended_at.or(time_of(time));
         } else if let Ok(code) = said.parse() {
             runs.ended += 1;
             runs.worst = runs.worst.max(Some(code));
@@ -77,10 +87,11 @@ pub fn reported(checks: Vec<Found>, report: &str) -> Vec<Reported> {
             let mut check = check.clone();
             check.folder = Path::new(folder).canonicalize().unwrap_or(folder.into());
             let exit_code = runs.worst.filter(|&worst| worst != 0 || (is_complete && runs.ended >= runs.started));
-            results.push(Reported { check, exit_code, started_at: runs.started_at, times_run: runs.started });
+            let Runs { started_at, ended_at, .. } = runs;
+            results.push(Reported { check, exit_code, started_at, ended_at, times_run: runs.started });
         }
         if check.offset.is_none() {
-            results.push(Reported { check, exit_code: None, started_at: None, times_run: 1 });
+            results.push(Reported { check, exit_code: None, started_at: None, ended_at: None, times_run: 1 });
         }
     }
     results

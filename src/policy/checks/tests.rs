@@ -49,7 +49,7 @@ fn assess(line: &str) -> Assessment {
 /// As if each check in the line had exited with 0.
 fn run(line: &str, output: &str) -> Vec<(Found, TestRun)> {
     let command = assess(line);
-    let passed = |check| Reported { check, exit_code: Some(0), started_at: None, times_run: 1 };
+    let passed = |check| Reported { check, exit_code: Some(0), started_at: None, ended_at: None, times_run: 1 };
     let mut checks: Vec<_> = find(&command, false).into_iter().map(passed).collect();
     let runs = judge(&command, &mut checks, output, &project());
     checks.into_iter().map(|each| each.check).zip(runs).collect()

@@ -27,6 +27,10 @@ impl Written {
         self.files.len() + self.moved_folders.len()
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().chain(&self.moved_folders)
+    }
+
     pub fn includes(&self, path: &Path) -> bool {
         self.files.contains(path) || path.ancestors().any(|folder| self.moved_folders.contains(folder))
     }

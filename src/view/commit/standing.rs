@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Base, Contents, Evidence};
 use crate::protocol::{Event, Standing};
-use crate::view::checks::{CheckResult, CheckResults, Checks};
+use crate::view::checks::{CheckResults, Checks};
 use crate::view::files::ignored;
 use crate::view::track::{Alarm, Observer};
 use crate::view::undercut::Surroundings;
@@ -44,7 +44,7 @@ impl Contents {
         let own_writes = checked.own_writes.clone();
         let tracker = observer.tracker();
         let around = Surroundings { tree: &self.tree, tracker, committed, own_writes, outputs: check_outputs };
-        checks.add(checked, |result| digest.filter(|_| !around.undercuts(result)));
+        checks.add(checked, around.digests(digest));
         let outputs = around.new_outputs();
         check_outputs.extend(outputs);
     }
@@ -53,8 +53,8 @@ impl Contents {
     pub(super) fn add_draft_checks(&self, checked: CheckResults, committed: &Committed, saves: Option<u64>) {
         let Some(mut draft) = self.draft().filter(|_| !checked.results.is_empty()) else { return };
         let digest = saves.filter(|_| committed.taken_back.is_none()).map(|saves| saves ^ draft.digest());
-        let digest_of = |result: &CheckResult| digest.filter(|_| !draft.undercuts(result, &committed.changes));
-        self.shared_evidence().checks.add(checked, digest_of);
+        let writes = draft.writes(&self.tree, &committed.changes, &checked.own_writes);
+        self.shared_evidence().checks.add(checked, |result| writes.digest_for(result, digest?));
     }
 
     /// The files are now what a draft with this digest was, so its checks hold for them.

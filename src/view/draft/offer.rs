@@ -13,7 +13,7 @@ use crate::protocol::Dropped;
 use crate::view::apply::choose::Named;
 use crate::view::apply::{Bulk, LeftOut};
 use crate::view::files::{Tree, upper};
-use crate::view::fork_diff::Written;
+use crate::view::fork_reader::Written;
 
 #[derive(Default)]
 pub struct Offer {

@@ -19,16 +19,16 @@ use super::touched::{Fit, Touched};
 use crate::change::{Change, Node};
 use crate::sandbox::Layer;
 use crate::view::apply::{Reverted, write_all};
-use crate::view::checks::CheckResult;
+use crate::view::checks::OwnWrites;
 use crate::view::files::{Tree, ignored};
 use crate::view::store::{Cause, Record, Step};
 use crate::view::track::controls::changed_at;
 use crate::view::track::{Observed, Writer, WriterId};
+use crate::view::writes::{Undone, Writes};
 
 struct Running {
     id: WriterId,
-    cause: Cause,
-    is_background: bool,
+    writer: Writer,
     has_ended: bool,
 }
 
@@ -79,7 +79,7 @@ impl DraftTracker {
         };
         match tracker.folder.interrupted() {
             Some((cause, since)) => {
-                tracker.running.push(Running { id: tracker.last_id, cause, is_background: false, has_ended: true });
+                tracker.running.push(Running { id: tracker.last_id, writer: Writer::of(cause), has_ended: true });
                 tracker.writers = Writers::Interrupted(since);
             }
             None => tracker.repair(),
@@ -103,7 +103,7 @@ impl DraftTracker {
     }
 
     fn has_foreground(&self) -> bool {
-        self.running.iter().any(|each| !each.is_background && !each.has_ended)
+        self.running.iter().any(|each| !each.writer.is_background && !each.has_ended)
     }
 
     pub fn start(&mut self, writer: Writer) -> io::Result<WriterId> {
@@ -120,8 +120,7 @@ impl DraftTracker {
             self.writers = Writers::Since(now);
         }
         self.last_id = self.last_id.next();
-        let Writer { cause, is_background, .. } = writer;
-        self.running.push(Running { id: self.last_id, cause, is_background, has_ended: false });
+        self.running.push(Running { id: self.last_id, writer, has_ended: false });
         Ok(self.last_id)
     }
 
@@ -137,14 +136,15 @@ impl DraftTracker {
         if self.has_foreground() {
             return None;
         }
-        let author = self.running.iter().max_by_key(|each| (!each.is_background, each.has_ended))?;
+        let author = &self.running.iter().max_by_key(|each| (!each.writer.is_background, each.has_ended))?.writer;
+        let logs = author.logs_beside(self.running.iter().map(|each| &each.writer));
         let cause = author.cause.clone();
         let is_background = author.is_background;
         let began = SystemTime::now();
         let changes = self.walk();
         self.running.retain(|each| !each.has_ended);
         self.writers = Writers::Since(began);
-        Some(Observed::of(Step::new(cause, changes), is_background))
+        Some(Observed::of(Step::new(cause, changes), logs, is_background))
     }
 
     fn walk(&mut self) -> Vec<Change> {
@@ -323,17 +323,16 @@ impl DraftTracker {
         name.ancestors().find_map(|name| self.draft.metadata(name).ok()).as_ref().map(changed_at)
     }
 
-    /// Whether the check's own command changed what it checks, once it had begun. Nobody else writes here.
-    pub fn undercuts(&mut self, CheckResult { check, started_at, .. }: &CheckResult, changes: &[Change]) -> bool {
-        let changes = self.without_output(changes.to_vec());
-        if check.precedes_writer && (check.follows_writer || !changes.is_empty()) {
-            return true;
-        }
-        let is_in_time = |time: SystemTime| check.follows_writer && started_at.is_none_or(|started| time <= started);
-        let late: Vec<_> =
-            changes.iter().filter(|change| !self.changed_at(&change.path).is_some_and(is_in_time)).collect();
-        late.into_iter()
-            .filter(|change| !change.is_folder_only() && !ignored::is_lock_file(&change.path))
-            .any(|change| ignored::has_source_ending(&change.path) || self.output.is_tracked(&change.path, false))
+    /// What a command's changes mean for its checks. Nobody else writes here. `tree` is the draft's.
+    pub fn writes<'a>(&mut self, tree: &'a Tree, changes: &'a [Change], own_writes: &OwnWrites) -> Writes<'a> {
+        let output = &mut self.output;
+        let counting = changes.iter().filter(|change| !change.is_folder_only() && !output.is_quiet(change));
+        let changed: Vec<_> = counting.map(|change| change.path.as_path()).collect();
+        let mut edits = changed.clone();
+        edits.retain(|name| {
+            !ignored::is_lock_file(name) && (ignored::has_source_ending(name) || output.is_tracked(name, false))
+        });
+        let undone = Undone::among(own_writes, changes, tree, |name| output.is_tracked(name, false));
+        Writes { tree, changed, edits, undone }
     }
 }

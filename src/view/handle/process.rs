@@ -8,13 +8,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::{View, blocking};
 use crate::git::logins::LoginQuestions;
-use crate::policy::Assessment;
+use crate::policy::{Assessment, Typing};
 use crate::process::{Launch, Started, Warden, Wardens};
 use crate::protocol::{Notice, SandboxLevel};
 use crate::sandbox::network::Watch;
 use crate::sandbox::{self, Contained, Grants, Hint, Reach};
 use crate::view::checks::CheckResults;
-use crate::view::git_equipment;
+use crate::view::git_equipment::GitEquipment;
 use crate::view::hints::{self, Printed};
 use crate::view::store::Cause;
 use crate::view::track::{Writer, WriterId};
@@ -24,6 +24,8 @@ use crate::view::work::{Committed, Work};
 pub struct ProcessRequest {
     pub cause: Cause,
     pub command: Option<Arc<Assessment>>,
+    /// In place of a command: input to one that runs already.
+    pub typing: Option<Arc<Typing>>,
     /// `None` for a server, which Belay neither starts for the call nor contains.
     pub reach: Option<Reach>,
     pub grants: Grants,
@@ -84,9 +86,11 @@ impl View {
     }
 
     fn prepare_now(&self, request: ProcessRequest, cancel: &CancellationToken) -> Result<Process, PrepareError> {
-        let ProcessRequest { cause, command, reach, mut grants, may_write, is_background, holds_check } = request;
-        if let Some(command) = command.as_ref().filter(|command| command.uses_git()) {
-            grants.read.extend(git_equipment::paths_to_read(self.workspace(), command, &grants));
+        let ProcessRequest { cause, command, typing, reach, mut grants, may_write, is_background, holds_check } =
+            request;
+        let git = command.as_deref().map(|command| GitEquipment::new(self.workspace(), command, &grants));
+        if let Some(git) = &git {
+            grants.read.extend_from_slice(git.paths_to_read());
         }
         if reach == Some(Reach::Project) && self.sandbox_level() == SandboxLevel::Full {
             for program in command.iter().flat_map(|command| command.programs()) {
@@ -98,9 +102,8 @@ impl View {
             None => self.sandbox.uncontained(),
         };
         let mut login_questions = None;
-        if let Some(command) = &command {
-            login_questions = git_equipment::fit(&mut contained, self.workspace(), command, &grants, self.redactor())
-                .map_err(PrepareError::Sandbox)?;
+        if let Some(git) = git {
+            login_questions = git.fit(&mut contained, &grants, self.redactor()).map_err(PrepareError::Sandbox)?;
         }
         for warning in contained.warnings() {
             self.events.notify(Notice::SandboxFault(warning.clone()));
@@ -118,6 +121,7 @@ impl View {
             let writer = Writer {
                 cause,
                 command: command.clone(),
+                typing,
                 is_background,
                 is_confined,
                 may_write_git: grants.git,

@@ -1,5 +1,6 @@
 //! The processes that may write in a view, and how sure it is that a change is theirs.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use super::peers::Doings;
 use super::tracker::Tracker;
 use crate::change::{Certainty, Change};
 use crate::git::NamedSetting;
-use crate::policy::Assessment;
+use crate::policy::{Assessment, Typing};
 use crate::view::files::{Tree, ignored};
 use crate::view::store::{Cause, Step};
 
@@ -20,6 +21,8 @@ const TIME_TO_SAVE: Duration = Duration::from_millis(700);
 pub struct Writer {
     pub cause: Cause,
     pub command: Option<Arc<Assessment>>,
+    /// It is no process, but input to one that runs already.
+    pub typing: Option<Arc<Typing>>,
     pub is_background: bool,
     /// Without a sandbox it can do all that the user can, so git's controls are not watched.
     pub is_confined: bool,
@@ -28,6 +31,49 @@ pub struct Writer {
     pub named_settings: Vec<NamedSetting>,
     /// What mounts keep it from changing.
     pub guarded: Vec<PathBuf>,
+}
+
+impl Writer {
+    /// One of which nothing else is known.
+    pub fn of(cause: Cause) -> Self {
+        Self {
+            cause,
+            command: None,
+            typing: None,
+            is_background: false,
+            is_confined: false,
+            may_write_git: false,
+            named_settings: Vec::new(),
+            guarded: Vec::new(),
+        }
+    }
+
+    /// What it runs, or types into a shell.
+    fn line(&self) -> Option<&Assessment> {
+        self.command.as_deref().or_else(|| self.typing.as_ref()?.command.as_ref())
+    }
+
+    pub fn written_names(&self) -> impl Iterator<Item = &PathBuf> {
+        self.line().into_iter().flat_map(Assessment::written_names)
+    }
+
+    /// The files to which the other background commands send their output, each with its command's cause.
+    pub fn logs_beside<'a>(&self, all: impl Iterator<Item = &'a Self>) -> HashMap<PathBuf, Cause> {
+        let mut logs = HashMap::new();
+        for other in all.filter(|other| other.is_background && other.cause != self.cause) {
+            for name in other.command.iter().flat_map(|command| command.log_names()) {
+                logs.insert(name.clone(), other.cause.clone());
+            }
+        }
+        logs.retain(|log, _| self.written_names().all(|own| own != log));
+        logs
+    }
+
+    /// Whether it is input, and `other` is a background command that does not get it.
+    fn types_beside(&self, other: &Self) -> bool {
+        let Some(typing) = &self.typing else { return false };
+        other.is_background && !other.command.as_ref().is_some_and(|command| Arc::ptr_eq(command, &typing.running))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -98,23 +144,25 @@ impl Running {
         self.guards.iter().any(|(guarded, holder)| name.starts_with(guarded) && holder_of(tree, guarded) == *holder)
     }
 
-    pub fn written_names(&self) -> impl Iterator<Item = &PathBuf> {
-        self.writer.command.iter().flat_map(|command| command.written_names())
-    }
-
-    /// Makes a step of what has changed while it ran, less what other Belays have written.
-    pub fn claim(&self, mut changes: Vec<Change>, others: &Doings) -> Step {
+    /// Makes a step of what has changed while it ran, less what other Belays have written. `all` run in this one.
+    pub fn claim(&self, mut changes: Vec<Change>, all: &[Self], others: &Doings) -> Step {
         changes.retain(|change| others.wrote.get(&change.path) != Some(&change.after.ids()));
-        let written: Vec<_> = self.written_names().collect();
+        let written: Vec<_> = self.writer.written_names().collect();
+        let logs = self.writer.logs_beside(all.iter().map(|each| &each.writer));
+        // Input is mostly waiting, in which another job is as likely to write.
+        let shares_its_time = self.is_detached || all.iter().any(|other| self.writer.types_beside(&other.writer));
         let was_slow = self.started.elapsed() > TIME_TO_SAVE;
         for change in &mut changes {
             let is_on_the_way = |name: &Path| change.is_folder_only() && name.starts_with(&change.path);
             // A folder that a server's command once made or filled is not the server's for good.
             let is_meant =
                 |name: &Path| if self.is_detached { change.path == name } else { change.path.starts_with(name) };
-            let is_named = written.iter().any(|name| is_meant(name) || is_on_the_way(name));
+            let is_manifest = self.writer.line().is_some_and(|line| line.writes_manifest(&change.path));
+            let is_named = is_manifest || written.iter().any(|name| is_meant(name) || is_on_the_way(name));
             let is_contested = others.may_have_changed(&change.path);
-            let certainty = if !is_named && (self.is_detached || is_contested) {
+            let certainty = if logs.contains_key(&change.path) {
+                Certainty::Uncertain
+            } else if !is_named && (shares_its_time || is_contested) {
                 Certainty::Unattributed
             } else if self.writer.is_background || self.moves_uncaptured || is_contested || (was_slow && !is_named) {
                 Certainty::Uncertain

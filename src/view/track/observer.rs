@@ -21,7 +21,7 @@ use crate::policy::Assessment;
 use crate::protocol::{Notice, Risk};
 use crate::sandbox;
 use crate::view::files::{Tree, ignored};
-use crate::view::store::{Record, Step};
+use crate::view::store::{Cause, Record, Step};
 
 /// Of the paths that are not captured, so many are protected or searched for one command.
 const MOST_UNCAPTURED: usize = 1000;
@@ -32,6 +32,8 @@ const PAUSE_PER_ENTRY: Duration = Duration::from_micros(50);
 /// What has changed since the last look.
 pub struct Observed {
     pub step: Step,
+    /// A change to one of these is that background command's, not the step's.
+    pub logs: HashMap<PathBuf, Cause>,
     /// Only background commands ran, so any of it may be the user's own.
     pub is_doubtful: bool,
     /// Changes to git's hooks and settings, and to Belay's.
@@ -41,8 +43,8 @@ pub struct Observed {
 
 impl Observed {
     /// For a view in which all is seen as plain changes.
-    pub fn of(step: Step, is_doubtful: bool) -> Self {
-        Self { step, is_doubtful, controls: Vec::new(), uncovered_edits: BTreeSet::new() }
+    pub fn of(step: Step, logs: HashMap<PathBuf, Cause>, is_doubtful: bool) -> Self {
+        Self { step, logs, is_doubtful, controls: Vec::new(), uncovered_edits: BTreeSet::new() }
     }
 }
 
@@ -251,14 +253,15 @@ impl Observer {
             controls.retain(|change| binds_the_agent(change) && !self.tree.workspace().is_unconfined());
         }
         let others = self.peers.take_doings();
-        let step = author.claim(changes, &others);
+        let step = author.claim(changes, &self.running, &others);
+        let logs = author.writer.logs_beside(self.running.iter().map(|each| &each.writer));
         let unattributed = step.changes().iter().filter(|change| change.certainty == Certainty::Unattributed);
         let contested = unattributed.filter(|change| others.may_have_changed(&change.path));
         self.contested.extend(contested.map(|change| change.path.clone()));
         let is_doubtful = author.writer.is_background;
         self.controls = baseline;
         self.running.retain(|each| !each.has_ended);
-        Some(Observed { step, is_doubtful, controls, uncovered_edits: self.unseen.take_edits() })
+        Some(Observed { step, logs, is_doubtful, controls, uncovered_edits: self.unseen.take_edits() })
     }
 
     /// Goes on from the present state.

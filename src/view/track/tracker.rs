@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -26,6 +26,8 @@ use crate::view::store::{Cause, Log, Record, Step, StoredPath, Syncing};
 const LEAST_WASTE: u64 = 32 << 20;
 /// Of one command's new content for which the baseline had no room, so much is read again for the record.
 const MOST_REREAD_BYTES: u64 = 64 << 20;
+/// On a busy disk, a new file may appear this long after the time that it is given.
+const TIME_TO_APPEAR: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,6 +57,8 @@ pub struct Tracker {
     /// Entries that the baseline file does not have yet; `None` while it has none.
     unsaved: Option<BTreeSet<OsString>>,
     began: Option<Began>,
+    /// When `changes` last began to look, if a process has run ever since.
+    looked_at: Option<SystemTime>,
     /// Each file or folder of which no copy is held.
     uncaptured: BTreeSet<PathBuf>,
     /// A file has found no room since the space was last shared out.
@@ -87,6 +91,7 @@ impl Tracker {
             quota,
             unsaved: None,
             began: None,
+            looked_at: None,
             uncaptured: BTreeSet::new(),
             lacks_room: false,
             lean_size: 0,
@@ -196,6 +201,7 @@ impl Tracker {
 
     /// Catches up with the disk. Whatever changed since the last command is not a command's doing.
     pub fn catch_up(&mut self) {
+        self.looked_at = None;
         let differences = self.survey.refresh(&mut self.copies, &CancellationToken::new()).unwrap_or_default();
         self.take_note(&differences);
         self.widen();
@@ -261,6 +267,9 @@ impl Tracker {
     /// What has changed since the last look, of which `explained` gives the state that others left.
     pub fn changes(&mut self, explained: &HashMap<PathBuf, Node>) -> Vec<Change> {
         let Some(began) = self.began() else { return Vec::new() };
+        // A background command also makes files between one look and the `begin` that follows it.
+        let last_look = self.looked_at.replace(SystemTime::now() - TIME_TO_APPEAR);
+        let unseen_since = last_look.map_or(began, |time| time.min(began));
         let were_shared = self.survey.shared().clone();
         let were_unlisted: HashSet<_> = self.survey.unlisted().cloned().collect();
         let differences = self.survey.refresh(&mut self.copies, &CancellationToken::new()).unwrap_or_default();
@@ -296,7 +305,7 @@ impl Tracker {
                 }
                 // It came from somewhere that is not covered, so deleting it would lose it.
                 (None, None, Some(new))
-                    if !new.node.is_folder() && !known.includes(new) && self.is_older(&path, began) =>
+                    if !new.node.is_folder() && !known.includes(new) && self.is_older(&path, unseen_since) =>
                 {
                     Node::NotCaptured
                 }

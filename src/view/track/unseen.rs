@@ -44,7 +44,7 @@ impl Unseen {
     /// Build folders are not watched, but a command may say that it writes a source file there.
     pub fn hear_of_named_writes(&mut self, author: &Running, tracker: &Tracker) {
         let is_unseen_source = |name: &PathBuf| ignored::has_source_ending(name) && !tracker.gaps(name).is_empty();
-        if author.has_ended && author.written_names().any(is_unseen_source) {
+        if author.has_ended && author.writer.written_names().any(is_unseen_source) {
             self.suspect();
         }
     }
