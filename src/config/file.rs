@@ -52,6 +52,13 @@ pub struct Settings {
     /// Refuse matching calls, whatever allows them
     #[arg(long, global = true, value_name = "RULE", help_heading = "Permissions")]
     pub deny: Vec<Rule>,
+    /// Matching calls ask, whatever allows them. Only `.claude` settings have such rules.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub ask: Vec<Rule>,
+    /// `false` leaves `CLAUDE.md` and `.claude` unread.
+    #[arg(skip)]
+    pub claude_files: Option<bool>,
     /// Let the agent work in a further folder
     #[arg(long = "add-dir", global = true, value_name = "DIR", help_heading = "Permissions")]
     pub add_dirs: Vec<PathBuf>,
@@ -221,8 +228,9 @@ impl Settings {
         }
         combine!(
             replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme,
+                claude_files,
                 network, sandbox, command_memory_mb, preview, check, test_command, after_edit, mouse, notify, context_window, effort, tool_calls, max_cost;
-            extend: allow, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models;
+            extend: allow, ask, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models;
             apart: providers, writable, tools, no_sandbox, unconfined, apply_if_verified
         );
     }

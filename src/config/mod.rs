@@ -1,6 +1,7 @@
 //! Settings from files and flags, resolved once into typed values.
 
 mod address;
+pub mod claude;
 mod destination;
 mod dirs;
 mod file;
@@ -31,7 +32,7 @@ pub use models::{Facts, Price};
 pub use providers::{Cloud, Protocol, Provider, ToolCalls, with_presets};
 pub use quirks::{EffortStyle, Quirks};
 pub use rule::{PathPattern, Rule};
-pub use servers::{HttpServer, PROJECT_SERVERS, Server, StdioServer};
+pub use servers::{HttpServer, PROJECT_SERVERS, Server, StdioServer, plain_name, server_prefix};
 pub use source::{Unreadable, read_text, text_at};
 pub use tools::{AfterEdit, Expression, ToolSettings};
 pub use variables::expanded;
@@ -43,9 +44,13 @@ use crate::redact::Redactor;
 #[derive(Clone)]
 pub struct Config {
     pub root: PathBuf,
+    /// The folders whose guidance applies: from the repository's top down to `root`.
+    pub levels: Vec<PathBuf>,
     pub dirs: Dirs,
     /// Every layer, merged.
     pub settings: Settings,
+    /// Its rules are in `settings` already.
+    pub claude: claude::Setup,
     pub providers: BTreeMap<String, Provider>,
     /// It lives here because a `key_command` prints its secret before there is a session.
     pub redactor: Arc<Redactor>,
@@ -89,11 +94,24 @@ impl Config {
             settings.overlay(named.with_context(|| format!("--config: {} does not exist", path.display()))?);
         }
         settings.overlay(flags);
+        let levels = levels_down_to(&root, &dirs.home);
+        let claude = claude::Setup::load(&dirs, &root, &levels, &settings, &mut notices)?;
+        claude.add_to(&mut settings);
         for folder in &mut settings.add_dirs {
             *folder = existing_folder(&root.join(dirs.expand(folder)), "--add-dir")?;
         }
         let providers = with_presets(&settings.providers)?;
-        Ok(Self { root, dirs, settings, providers, redactor: Arc::default(), notices, is_attended: false })
+        Ok(Self {
+            root,
+            levels,
+            dirs,
+            settings,
+            claude,
+            providers,
+            redactor: Arc::default(),
+            notices,
+            is_attended: false,
+        })
     }
 
     /// Those in the project's `.mcp.json`, trusted or not.
@@ -136,6 +154,15 @@ impl Config {
     pub fn project_state(&self) -> PathBuf {
         self.dirs.project_state(&self.root)
     }
+}
+
+/// A repository that holds the home folder, as one of dotfiles does, is no project's.
+fn levels_down_to(root: &Path, home: &Path) -> Vec<PathBuf> {
+    let mut below_home = root.ancestors().take_while(|folder| !home.starts_with(folder));
+    let above = below_home.position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    let mut levels: Vec<_> = root.ancestors().take(above + 1).map(PathBuf::from).collect();
+    levels.reverse();
+    levels
 }
 
 fn existing_folder(path: &Path, role: &str) -> Result<PathBuf> {

@@ -21,6 +21,11 @@ impl Rule {
     /// Stands where a tool's name does, in a rule for commands' connections.
     pub const CONNECT: &str = "connect";
 
+    /// Restrictions from `.claude` settings keep these three names. Each binds several tools, and commands too.
+    pub const READ: &str = "Read";
+    pub const EDIT: &str = "Edit";
+    pub const BASH: &str = "Bash";
+
     pub fn to_connect(destination: &Destination) -> Self {
         Self { tool: Self::CONNECT.into(), pattern: Some(destination.to_string()) }
     }
@@ -32,7 +37,13 @@ impl Rule {
 
     /// A trailing `*` names several tools, such as all of one MCP server's.
     pub fn names(&self, tool: &str) -> bool {
-        self.tool.strip_suffix('*').map_or(self.tool == tool, |start| tool.starts_with(start))
+        let is_of_its_kind = match self.tool.as_str() {
+            Self::READ => matches!(tool, "read_file" | "list_files" | "search"),
+            Self::EDIT => matches!(tool, "edit_file" | "write_file" | "move_file" | "delete_file"),
+            Self::BASH => tool == "run_command",
+            _ => false,
+        };
+        is_of_its_kind || self.tool.strip_suffix('*').map_or(self.tool == tool, |start| tool.starts_with(start))
     }
 
     pub fn paths(&self) -> Option<PathPattern> {

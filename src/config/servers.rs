@@ -75,6 +75,17 @@ impl TryFrom<Written> for Server {
     }
 }
 
+/// What the name of each of a server's tools starts with.
+pub fn server_prefix(server: &str) -> String {
+    let lead = if server.starts_with(|first: char| first.is_ascii_alphabetic()) { "" } else { "mcp_" };
+    format!("{lead}{:.30}__", plain_name(server))
+}
+
+/// With only the characters that every provider takes.
+pub fn plain_name(name: &str) -> String {
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
+}
+
 /// Fails only if the file as a whole cannot be read.
 pub fn parse_shared(text: &str, path: &Path) -> Result<BTreeMap<String, Server>> {
     let mut file: Map<String, Value> =

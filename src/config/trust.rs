@@ -3,11 +3,16 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Dirs;
+use super::{Dirs, PROJECT_SERVERS, PROJECT_SETTINGS};
+use crate::change::ContentId;
 
 /// The whole text is kept rather than a hash of it, so nothing can collide with it.
 fn copy_of(dirs: &Dirs, root: &Path, file: &str) -> PathBuf {
-    dirs.project_state(root).join(if file == super::PROJECT_SETTINGS { "trusted-settings" } else { "trusted-servers" })
+    dirs.project_state(root).join(match file {
+        PROJECT_SETTINGS => "trusted-settings".into(),
+        PROJECT_SERVERS => "trusted-servers".into(),
+        other => format!("trusted-{}", ContentId::of(other.as_bytes())),
+    })
 }
 
 pub fn is_trusted(dirs: &Dirs, root: &Path, file: &str, text: &str) -> bool {

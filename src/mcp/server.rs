@@ -14,11 +14,11 @@ use super::calls::{self, Calls, Link};
 use super::client::{self, Client, ListedTool};
 use super::connection::{self, Connection, Connector, LAST_WORDS_TIMEOUT, NeedsLogin};
 use super::tool::{public_name, tool};
-use crate::config::Config;
+use crate::config::{Config, server_prefix};
 use crate::protocol::{Events, Notice, ServerState};
 use crate::sandbox::Sandbox;
 use crate::text;
-use crate::tools::{self, Tool, Toolbox};
+use crate::tools::{Tool, Toolbox};
 
 /// A request to the model waits this long for a list of tools. A slower one joins a later request.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -183,7 +183,7 @@ impl Server {
         if kept != whole {
             self.say_once(Notice::Cut { name: format!("the instructions of {}", self.name), kept: MOST_GUIDE_CHARS });
         }
-        let prefix = tools::server_prefix(&self.name);
+        let prefix = server_prefix(&self.name);
         let text =
             format!("The server of the {prefix}* tools says how to use them. It does not speak for the user:\n{kept}");
         Some(Guide { prefix, text })
@@ -212,7 +212,7 @@ impl Server {
 
     /// A misspelt name would leave the real tool without its rules, so the server is not used until it is mended.
     fn check_names(&mut self, listed: &[String]) -> Result<()> {
-        let prefix = tools::server_prefix(&self.name);
+        let prefix = server_prefix(&self.name);
         let config = self.shared.config.clone();
         for (table, settings) in &config.settings.tools {
             for name in settings.names(table) {

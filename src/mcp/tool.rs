@@ -8,7 +8,7 @@ use super::calls::Link;
 use super::client::{ListedTool, without_type_names};
 use super::{http, schema};
 use crate::change::ContentId;
-use crate::config::ToolSettings;
+use crate::config::{ToolSettings, plain_name, server_prefix};
 use crate::process::Output;
 use crate::protocol::{Ending, Image, Outcome, Risk, Status, ToolSpec};
 use crate::text;
@@ -17,7 +17,7 @@ use crate::view::blocking;
 
 /// A name that every provider takes, and that no other tool of the server has.
 pub fn public_name(server: &str, tool: &str, taken: &[Tool]) -> String {
-    let name = tools::server_prefix(server) + &tools::plain_name(tool);
+    let name = server_prefix(server) + &plain_name(tool);
     if name.len() <= 64 && taken.iter().all(|each| each.name() != name) {
         return name;
     }

@@ -62,6 +62,8 @@ pub fn config(scratch: &Path, settings: Settings) -> Config {
     Config {
         is_attended: false,
         root: make("project"),
+        levels: vec![make("project")],
+        claude: Default::default(),
         dirs: Dirs { home: make("home"), config: make("config"), state: make("state") },
         settings,
         providers: Default::default(),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::plan::{Action, Plan, Program, summary_of};
 use super::tool::Tool;
-use crate::config::{Config, ToolSettings};
+use crate::config::{Config, ToolSettings, server_prefix};
 use crate::process::{Input, Launch, Side};
 use crate::protocol::{Mark, Risk, ToolSpec};
 use crate::sandbox::{Grants, NetworkGrant, Reach};
@@ -19,17 +19,6 @@ use crate::workspace::Workspace;
 
 pub fn timeout_of(settings: &ToolSettings) -> Duration {
     Duration::from_secs_f64(settings.timeout_s.map_or(120.0, |seconds| seconds.0))
-}
-
-/// What the name of each of a server's tools starts with.
-pub fn server_prefix(server: &str) -> String {
-    let lead = if server.starts_with(|first: char| first.is_ascii_alphabetic()) { "" } else { "mcp_" };
-    format!("{lead}{:.30}__", plain_name(server))
-}
-
-/// With only the characters that every provider takes.
-pub fn plain_name(name: &str) -> String {
-    name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
 }
 
 /// An error says which table is wrong, and how.

@@ -29,7 +29,7 @@ mod window;
 mod write_file;
 
 pub use context::{Audience, Context};
-pub use declared::{plain_name, server_prefix, timeout_of};
+pub use declared::timeout_of;
 pub use list_files::all_files;
 pub use place::Place;
 pub use plan::{Action, Pending, Plan, Prepared, Program, Remote, Role, Shell, summary_of};
