@@ -19,6 +19,7 @@ mod images;
 mod interactive;
 mod layout;
 mod mcp;
+mod moving_in;
 mod network;
 mod notebooks;
 mod picture;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::history::History;
@@ -44,7 +44,7 @@ pub struct Conversation {
     window: Window,
     /// Which files the model has read.
     seen: Arc<Seen>,
-    /// The folders whose guidance it has.
+    /// The folders whose guidance it has, and by their absolute paths the rule files.
     guided: HashSet<PathBuf>,
 }
 
@@ -296,6 +296,11 @@ impl Conversation {
     /// Returns whether there was any.
     pub fn drop_signed_reasoning(&mut self) -> bool {
         self.history.prefix_changed()
+    }
+
+    /// True once for each file, until the history is replaced.
+    pub fn is_new_guide(&mut self, file: &Path) -> bool {
+        self.guided.insert(file.into())
     }
 
     /// The folders on the way to these names that work has not reached before, outermost first.

@@ -21,8 +21,8 @@ pub fn at_start(
 ) -> String {
     let workspace = view.workspace();
     let mut prompt = include_str!("../../assets/prompts/system.md").to_owned();
-    for guide in guides::at_start(&config.dirs, view.tree(), notices) {
-        let _ = write!(prompt, "\n{}\n", view.redactor().mask(&guide));
+    for guide in guides::at_start(config, view.tree(), notices) {
+        let _ = write!(prompt, "\n{}\n", view.redactor().mask(&guide.text));
     }
     if let Some(earlier) = earlier.filter(|earlier| earlier.starts_with(&format!("{prompt}\nProject: "))) {
         return earlier.into();

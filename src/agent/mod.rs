@@ -7,7 +7,7 @@ mod between_tasks;
 mod claims;
 mod compaction;
 mod conversation;
-mod guides;
+pub mod guides;
 mod history;
 mod images;
 mod inbox;

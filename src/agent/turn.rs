@@ -8,11 +8,12 @@ use tokio_util::sync::CancellationToken;
 use super::batch::Batch;
 use super::compaction::{Compactor, Trigger};
 use super::conversation::Conversation;
+use super::guides::Guides;
 use super::inbox::Inbox;
 use super::repeats::{Looping, Repeats};
 use super::report::{self, Evidence};
 use super::task::{Services, Stop, Task};
-use super::{attach, guides, prose, request};
+use super::{attach, prose, request};
 use crate::journal::Entry;
 use crate::pipeline::{Caller, Finished};
 use crate::protocol::{
@@ -306,15 +307,31 @@ impl Agent {
                 attach::Attacher::new(&self.services, self.caller(task), self.model.endpoint(), &task.cancel);
             self.reached.extend(attacher.attach(&mut turn).await);
         }
-        let folders = self.conversation.reach(&std::mem::take(&mut self.reached));
+        turn.notes.extend(self.new_guidance());
+        if turn.notes.is_empty() && turn.text.is_empty() { Ok(()) } else { self.conversation.add(Message::User(turn)) }
+    }
+
+    /// For the folders and files that work has reached since the last message.
+    fn new_guidance(&mut self) -> Vec<String> {
+        let (config, view) = (&self.services.config, self.views.current());
+        let names = self.conversation.reach(&std::mem::take(&mut self.reached));
         let mut notices = Vec::new();
-        turn.notes.extend(
-            folders.iter().filter_map(|folder| guides::in_folder(self.views.current().tree(), folder, &mut notices)),
-        );
+        let mut guides = Guides::new(config, view.tree(), &mut notices);
+        for name in &names {
+            guides.add_folder(name);
+        }
+        for rule in &config.claude.rules {
+            if names.iter().any(|name| rule.is_for(&config.root.join(name)))
+                && self.conversation.is_new_guide(&rule.path)
+            {
+                guides.add_rule(rule);
+            }
+        }
+        let found = guides.finish();
         for notice in notices {
             self.events.notify(notice);
         }
-        if turn.notes.is_empty() && turn.text.is_empty() { Ok(()) } else { self.conversation.add(Message::User(turn)) }
+        found.into_iter().map(|guide| guide.text).collect()
     }
 
     async fn report(&mut self, task: &Task, mut evidence: Evidence, answer: String) -> crate::protocol::Report {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{round_trip, say, start};
+use super::{round_trip, say, start, taken_up};
 use crate::config::{Config, Dirs};
 use crate::protocol::{SandboxLevel, Tone};
 use crate::provider::{Endpoint, Model};
@@ -170,7 +170,9 @@ pub fn run(config: &Config, is_live: bool) -> Result<ExitCode> {
         |path| (Tone::Good, path.into()),
     );
     let sandbox = Sandbox::probe(config);
-    let mut findings = vec![("settings", settings(config)), ("state", state(config))];
+    let mut findings = vec![("settings", settings(config))];
+    findings.extend(taken_up::findings(config));
+    findings.push(("state", state(config)));
     findings.extend(model(config, is_live)?);
     findings.extend([
         ("sandbox", containment(config, &sandbox)),

@@ -13,6 +13,7 @@ macro_rules! pages {
 
 const PAGES: &[(&str, &str)] = pages!(
     "using",
+    "moving",
     "keys",
     "settings",
     "sandbox",

@@ -13,6 +13,7 @@ mod output;
 mod round_trip;
 mod sessions;
 mod start;
+mod taken_up;
 mod trust;
 mod which;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use tokio::runtime::Runtime;
 
 use super::Misuse;
-use crate::config::Config;
+use crate::config::{Config, prompts};
 use crate::protocol::{Detail, Link, Opening};
 use crate::provider::{Client, Endpoint, Model};
 use crate::{headless, session, threads, ui};
@@ -69,6 +69,7 @@ pub fn headless(config: Config, opening: &Opening, mut task: String, json: bool)
             Misuse(anyhow!("the task is empty; say what to do, such as: belay run 'explain this project'")).into()
         );
     }
+    let task = prompts::message_for(&config, task);
     let runtime = runtime()?;
     let model = find_model(&runtime, &config)?.ok_or_else(|| Misuse(anyhow!(NO_MODEL)))?;
     let is_unconfined = config.settings.unconfined;
@@ -93,6 +94,7 @@ pub fn require_terminal() -> Result<(), Misuse> {
 
 pub fn show(runtime: Runtime, config: Config, model: Model, opening: &Opening, start: ui::Start) -> Result<ExitCode> {
     let config = Config { is_attended: true, ..config };
+    let start = ui::Start { task: start.task.map(|task| prompts::message_for(&config, task)), ..start };
     let (for_screen, keymap) = (config.clone(), ui::Keymap::new(&config.settings.keys).map_err(Misuse)?);
     with_session(runtime, config, model, opening, Detail::Everything, async |link| {
         ui::run(link, &for_screen, keymap, start).await

@@ -30,7 +30,7 @@ pub fn run(config: &Config) -> Result<ExitCode> {
     for file in config.claude.settings.iter().filter(|file| file.needs_trust) {
         has_any = true;
         trust::accept(&config.dirs, &config.root, &file.key(), &file.text).context("cannot keep the decision")?;
-        let name = file.path.strip_prefix(&config.root).unwrap_or(&file.path);
+        let name = config.shown(&file.path);
         let what = if file.grants_anything() { ":" } else { " nothing." };
         say(format!("Trusted, until it changes. {} now grants{what}", name.display()))?;
         for grant in grants_of(file) {

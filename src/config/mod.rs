@@ -5,8 +5,9 @@ pub mod claude;
 mod destination;
 mod dirs;
 mod file;
-mod front_matter;
+pub mod front_matter;
 mod models;
+mod page;
 mod positive;
 pub mod prompts;
 mod providers;
@@ -123,6 +124,20 @@ impl Config {
     /// Fills in the `${…}` in a server's settings.
     pub fn expanded(&self, text: &str) -> Result<String> {
         variables::expanded_in_project(text, &self.root, &self.dirs.home)
+    }
+
+    /// The repository's top, or else the project.
+    pub fn top(&self) -> &Path {
+        self.levels.first().unwrap_or(&self.root)
+    }
+
+    pub fn bounds(&self, owner: claude::Owner) -> claude::Bounds<'_> {
+        claude::Bounds { owner, root: &self.root, top: self.top() }
+    }
+
+    /// A path as messages give it: relative where it is in the project.
+    pub fn shown<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
     }
 
     pub fn mode(&self) -> Mode {

@@ -1,54 +1,48 @@
-//! Markdown files with a few fields on top: the user's own prompts, and skills.
+//! What `/NAME` sends: Belay's own prompts, the user's, and their skills and commands.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::{Config, front_matter, text_at};
+use super::claude::commands;
+pub use super::page::Page;
+use super::{Config, text_at};
 use crate::protocol::Notice;
-use crate::text;
 
-const MOST_DESCRIPTION_CHARS: usize = 1024;
+const BUILT_IN: [(&str, &str); 2] = [
+    ("init", include_str!("../../assets/prompts/init.md")),
+    ("review", include_str!("../../assets/prompts/review.md")),
+];
 
-pub struct Page {
-    /// The `description` field, or else the first line.
-    pub description: String,
-    pub body: String,
-}
-
-impl Page {
-    /// `notices` gets word of what is cut or cannot be understood.
-    pub fn parse(file: &Path, text: &str, notices: &mut Vec<Notice>) -> Self {
-        let (described, body) = front_matter::read(text);
-        let described = described.unwrap_or_else(|fault| {
-            notices.push(Notice::BadFrontMatter { name: file.display().to_string(), why: fault.to_string() });
-            String::new()
-        });
-        let mut description = described.split_whitespace().collect::<Vec<_>>().join(" ");
-        if description.chars().count() > MOST_DESCRIPTION_CHARS {
-            let name = format!("the description in {}", file.display());
-            notices.push(Notice::Cut { name, kept: MOST_DESCRIPTION_CHARS });
-        }
-        let body = body.trim();
-        if description.is_empty() {
-            description = body.lines().next().unwrap_or_default().trim_start_matches('#').trim().into();
-        }
-        Self { description: text::clip(&description, MOST_DESCRIPTION_CHARS), body: body.into() }
-    }
-
-    /// The message that `/NAME arguments` sends.
-    pub fn filled(&self, arguments: &str) -> String {
-        if self.body.contains("$ARGUMENTS") {
-            self.body.replace("$ARGUMENTS", arguments)
-        } else {
-            format!("{}\n\n{arguments}", self.body).trim_end().into()
-        }
-    }
-}
-
-/// By name. The user's own win over the project's, whose links may not lead out of it.
-/// `notices` gets word of what is cut or left out.
+/// By name. The user's own win over the project's, whose links may not lead out of it, and both over skills, commands
+/// and the built-in ones. `notices` gets word of what is cut or left out.
 pub fn all(config: &Config, notices: &mut Vec<Notice>) -> BTreeMap<String, Page> {
+    let mut pages =
+        BTreeMap::from(BUILT_IN.map(|(name, text)| (name.into(), Page::parse(name.as_ref(), text, notices))));
+    pages.extend(commands::commands(config, notices));
+    pages.extend(commands::skills(config));
+    pages.retain(|_, page| page.is_for_user);
+    pages.extend(own(config, notices));
+    pages
+}
+
+/// The notices of `all`, without reading the skills.
+pub fn check(config: &Config, notices: &mut Vec<Notice>) {
+    commands::commands(config, notices);
+    own(config, notices);
+}
+
+/// The message for a task from the command line: itself, unless it starts with a prompt's name.
+pub fn message_for(config: &Config, task: String) -> String {
+    let Some(line) = task.trim().strip_prefix('/') else { return task };
+    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    match all(config, &mut Vec::new()).get(name) {
+        Some(page) => page.filled(arguments.trim()),
+        None => task,
+    }
+}
+
+fn own(config: &Config, notices: &mut Vec<Notice>) -> BTreeMap<String, Page> {
     let mut pages = in_folder(&config.root.join(".belay/prompts"), &config.root, notices);
     pages.extend(in_folder(&config.dirs.config.join("prompts"), Path::new("/"), notices));
     pages
@@ -80,53 +74,4 @@ fn in_folder(folder: &Path, within: &Path, notices: &mut Vec<Notice>) -> BTreeMa
         }
     }
     pages
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn parse(text: &str) -> (Page, String) {
-        let mut notices = Vec::new();
-        let page = Page::parse(Path::new("a.md"), text, &mut notices);
-        (page, notices.iter().map(Notice::to_string).collect())
-    }
-
-    #[test]
-    fn front_matter_reads_the_same_however_it_is_written() {
-        for top in [
-            "---\nname: a\ndescription: >-\n  Use when:\n  it's late\nlicense: x\n---",
-            "\n--- \t\nname: a \ndescription: \"Use when: it's late\" \n--- ",
-            "---\ndescription: 'Use when: it''s late' # a comment\n...",
-            "---\ndescription: Use when: it's late\n---",
-            "---\nname:\u{a0}a\ndescription:\u{a0}Use when: it's late\n---",
-            "---\nDescription: Use when:\n  it's late\nargument-hint: [a] [b]\n---",
-            "---\nmetadata:\n  description: no\ntags: [description, no]\ndescription: |\n  Use when:\n\n  it's late\n---",
-            "---\nsummary: &words \"Use when: it's late\"\ndescription: *words\n---",
-        ] {
-            let (page, said) = parse(&format!("{top}\nFix $ARGUMENTS.\n"));
-            assert_eq!(
-                (&*page.description, &*page.filled("it"), &*said),
-                ("Use when: it's late", "Fix it.", ""),
-                "{top}"
-            );
-        }
-    }
-
-    #[test]
-    fn without_a_description_the_first_line_serves_and_a_fault_is_named() {
-        for (top, fault) in [
-            ("", None),
-            ("---\n---\n", None),
-            ("---\ndescription:\n---\n", None),
-            ("---\nname: a\ndescription: \"open\n---\n", Some("line 3")),
-            ("---\ndescription:tight\n---\n", Some("`name: value`")),
-            ("---\ndescription:\n  - a\n---\n", Some("not text")),
-            ("---\n", Some("closes")),
-        ] {
-            let (page, said) = parse(&format!("{top}# Review\nLook."));
-            assert_eq!(page.description, "Review", "{top}");
-            assert!(fault.map_or(said.is_empty(), |fault| said.contains(fault)), "{top}: {said}");
-        }
-    }
 }

@@ -114,9 +114,13 @@ impl PathPattern {
         path.ancestors().any(|part| !part.as_os_str().is_empty() && self.matcher.is_match(part))
     }
 
+    pub fn glob(&self) -> &str {
+        self.matcher.glob().glob()
+    }
+
     /// The leading folders that hold no wildcard: all matches are at or under them.
     pub fn fixed_part(&self) -> &Path {
-        let glob = self.matcher.glob().glob();
+        let glob = self.glob();
         match glob.find(['*', '?', '[', '{', '\\']) {
             Some(wild) => Path::new(glob[..wild].rsplit_once('/').map_or("", |(folders, _)| folders)),
             None => Path::new(glob),

@@ -26,6 +26,8 @@ pub struct Step {
     pub outside: Vec<(PathBuf, bool)>,
     /// The names of those inside.
     pub inside: Vec<PathBuf>,
+    /// Those of them that it writes.
+    pub written: Vec<PathBuf>,
     pub hidden: Option<PathBuf>,
     /// It deletes nothing of the user's.
     only_cleans: bool,
@@ -56,6 +58,7 @@ impl Step {
             folder: folder.into(),
             outside: Vec::new(),
             inside: Vec::new(),
+            written: Vec::new(),
             hidden: None,
             only_cleans: false,
         }
@@ -373,6 +376,7 @@ impl Reader<'_> {
             step.hidden = Some(name.into());
         } else if self.workspace.contains(&path) {
             step.inside.push(name.into());
+            step.written.extend(writes.then(|| name.into()));
         } else if !is_open() && !step.outside.contains(&(path.clone(), writes)) {
             step.outside.push((path, writes));
         }

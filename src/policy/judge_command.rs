@@ -5,7 +5,7 @@ use super::command::{Assessment, Step};
 use super::judgement::{Judgement, Verdict};
 use super::patterns::{self, Denies};
 use super::rules::{Rules, allow_flags};
-use super::{drafting, hosts, inquiries, installs};
+use super::{claude_rules, drafting, hosts, inquiries, installs};
 use crate::config::Rule;
 use crate::protocol::{Decider, Mark, Mode, Risk};
 use crate::sandbox::NetworkGrant;
@@ -80,7 +80,9 @@ impl<'a> Judge<'a> {
     }
 
     fn is_for_whole_line(&self, rule: &Rule) -> bool {
-        rule.pattern.as_ref().is_none_or(|pattern| pattern == self.command.line.trim() || pattern == "*")
+        let line = self.command.line.trim();
+        rule.pattern.as_ref().is_none_or(|pattern| pattern == line || pattern == "*")
+            || claude_rules::is_for_line(rule, line)
     }
 
     fn deny_rules(&self) -> impl Iterator<Item = &'a Rule> {
@@ -132,7 +134,9 @@ impl<'a> Judge<'a> {
     }
 
     fn weigh(&mut self, step: &'a Step) -> (Mark, String) {
-        if let Some(rule) = self.denying_rule(step, Denies::Yes) {
+        let of_claude =
+            || self.rules.deny.iter().find(|rule| claude_rules::is_for_step(rule, step, &self.rules.workspace));
+        if let Some(rule) = self.denying_rule(step, Denies::Yes).or_else(of_claude) {
             self.refusal = Some(Verdict::denied_by(rule));
             return (Mark::Failed, format!("denied by {rule}"));
         }

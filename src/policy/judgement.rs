@@ -106,7 +106,7 @@ pub struct Judgement {
     pub grants: Grants,
     /// Rules that would let such calls run from now on.
     pub suggestions: Vec<Rule>,
-    /// A deny rule may apply, so not even a preview should start unasked.
+    /// A deny rule may apply, or an ask rule does, so not even a preview should start unasked.
     pub is_doubtful: bool,
 }
 

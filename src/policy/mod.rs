@@ -2,6 +2,7 @@
 
 pub mod checks;
 mod class;
+mod claude_rules;
 mod cleaning;
 mod command;
 mod drafting;

@@ -18,6 +18,7 @@ pub struct Rules {
     /// What the settings open for every command that may write.
     pub network: NetworkGrant,
     pub allow: Vec<(Rule, RuleOrigin)>,
+    pub ask: Vec<Rule>,
     pub deny: Vec<Rule>,
     pub workspace: Arc<Workspace>,
 }

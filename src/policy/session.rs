@@ -11,7 +11,7 @@ use super::rules::Rules;
 use super::saved::Saved;
 use super::{git_grants, judge_command, judge_connection, judge_tool, judge_typing, ways_out};
 use crate::config::{Config, Destination, Rule};
-use crate::protocol::{Decider, ListedRule, Mode, RuleOrigin};
+use crate::protocol::{Decider, ListedRule, Mark, Mode, RuleOrigin};
 use crate::sandbox::NetworkGrant;
 use crate::workspace::Workspace;
 
@@ -28,17 +28,44 @@ pub enum Place {
 }
 
 fn judge(rules: &Rules, call: &Subject) -> Judgement {
-    let mut judgement = match call.target {
+    let mut judgement = judge_by_target(rules, call);
+    if let Target::Command(command) = call.target {
+        git_grants::add(rules, command, &mut judgement);
+    }
+    follow_ask_rules(rules, call, &mut judgement);
+    ways_out::overrule(rules, call, &mut judgement);
+    judgement
+}
+
+fn judge_by_target(rules: &Rules, call: &Subject) -> Judgement {
+    match call.target {
         Target::Command(command) => judge_command::judge(rules, call.tool, command),
         Target::Typing(typing) => judge_typing::judge(rules, call.tool, typing),
         Target::Connection(destination) => judge_connection::judge(rules, destination),
         _ => judge_tool::judge(rules, call),
-    };
-    if let Target::Command(command) = call.target {
-        git_grants::add(rules, command, &mut judgement);
     }
-    ways_out::overrule(rules, call, &mut judgement);
-    judgement
+}
+
+/// An ask rule matches what it would match as a deny rule, and outranks every mode and allow rule.
+fn follow_ask_rules(rules: &Rules, call: &Subject, judgement: &mut Judgement) {
+    if rules.ask.is_empty() || matches!(judgement.verdict, Verdict::Deny { .. }) {
+        return;
+    }
+    let as_denied = judge_by_target(&Rules { deny: rules.ask.clone(), ..rules.clone() }, call);
+    let why = match as_denied.verdict {
+        Verdict::Deny { by: Decider::Rule(rule), .. } => format!("the rule `{rule}` asks for it"),
+        _ if as_denied.is_doubtful => "it may match a rule that asks".into(),
+        _ => return,
+    };
+    judgement.parts.push(Mark::Asks.says(why.clone()));
+    judgement.suggestions.clear();
+    judgement.is_doubtful = true;
+    judgement.verdict = match rules.mode {
+        Mode::ReadOnly => {
+            Verdict::Deny { by: Decider::Mode(rules.mode), why: why + ", and read-only mode asks nothing" }
+        }
+        _ => Verdict::Ask { why, flags: "take the rule out of `permissions.ask`".into() },
+    };
 }
 
 impl Policy {
@@ -53,6 +80,7 @@ impl Policy {
             sees_connections: false,
             network: if settings.network == Some(true) { NetworkGrant::Open } else { NetworkGrant::Closed },
             allow: given.chain(remembered).collect(),
+            ask: settings.ask.clone(),
             deny: settings.deny.clone(),
             workspace,
         };
@@ -141,10 +169,14 @@ impl Policy {
 
     pub fn list(&self) -> Vec<ListedRule> {
         let rules = self.rules.read();
-        let allow =
-            rules.allow.iter().map(|(rule, origin)| ListedRule { text: rule.to_string(), allowed_by: Some(*origin) });
-        let deny = rules.deny.iter().map(|rule| ListedRule { text: rule.to_string(), allowed_by: None });
-        allow.chain(deny).collect()
+        let allow = rules.allow.iter().map(|(rule, origin)| ListedRule {
+            text: rule.to_string(),
+            allowed_by: Some(*origin),
+            asks: false,
+        });
+        let restriction = |rule: &Rule, asks| ListedRule { text: rule.to_string(), allowed_by: None, asks };
+        let ask = rules.ask.iter().map(|rule| restriction(rule, true));
+        allow.chain(ask).chain(rules.deny.iter().map(|rule| restriction(rule, false))).collect()
     }
 
     /// Removes the allow rules that `is_meant` picks by their text: for good if they were saved, and
@@ -167,6 +199,7 @@ impl Policy {
             sees_connections: true,
             network: NetworkGrant::Closed,
             allow,
+            ask: Vec::new(),
             deny,
             workspace,
         };

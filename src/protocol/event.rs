@@ -193,6 +193,8 @@ pub struct PlannedRevert {
 
 #[derive(Clone, Debug)]
 pub struct ListedRule {
+    /// It neither allows nor denies.
+    pub asks: bool,
     pub text: String,
     /// Where an allow rule comes from. A deny rule has none: only the settings hold those.
     pub allowed_by: Option<RuleOrigin>,

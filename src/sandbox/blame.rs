@@ -230,6 +230,8 @@ fn protected(path: &Path, stopped: String) -> Hint {
     let has_part = |name: &str| path.iter().any(|part| part == name);
     if has_part(".belay") {
         Hint::new(stopped, "Only the user changes Belay's settings")
+    } else if path.parent().is_some_and(|folder| folder.ends_with(".claude")) {
+        Hint::new(stopped, "Only the user changes the settings in .claude")
     } else if !has_part(".git") {
         Hint::new(stopped, "The user's --writable does not cover it")
     } else if has_part("hooks") {

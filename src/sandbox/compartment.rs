@@ -260,7 +260,7 @@ fn file_rules(workspace: &Workspace, reach: Reach, grants: &Grants, cache_layers
         visible: paths::under_tmp(workspace, repository, grants),
         hidden: paths::hidden(workspace),
         private: workspace.private.clone(),
-        obeys_modes: !workspace.hidden.is_empty() && is_owned_by_root(),
+        obeys_modes: !(workspace.hidden.is_empty() && workspace.withheld.is_empty()) && is_owned_by_root(),
         ..Spec::default()
     };
     if reach == Reach::Project {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::grants::Grants;
 use super::toolchains;
-use crate::workspace::Workspace;
 use crate::workspace::repository::Repository;
+use crate::workspace::{Withheld, Workspace};
 
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/proc", "/sys"];
 /// What git runs or obeys, in a git folder.
@@ -83,6 +83,8 @@ pub fn under_tmp(workspace: &Workspace, repository: Option<&Repository>, grants:
 pub fn protected(workspace: &Workspace, repository: Option<&Repository>, may_write_git: bool) -> Vec<PathBuf> {
     let mut paths: Vec<_> = workspace.tops().map(|top| top.join(".belay")).collect();
     paths.extend(workspace.tops().map(|top| top.join(".git")).filter(|marker| !may_write_git || marker.is_file()));
+    let is_file = |name: &&PathBuf| workspace.locate(name).path().is_file();
+    paths.extend(workspace.claude_settings().iter().filter(is_file).map(|name| workspace.absolute(name)));
     let mut folders = git_folders(repository);
     if may_write_git {
         let modules = repository.and_then(|found| found.common_dir.join("modules").read_dir().ok());
@@ -110,9 +112,34 @@ pub fn hidden(workspace: &Workspace) -> Vec<PathBuf> {
                 .extend(in_view.read_dir().into_iter().flatten().flatten().map(|entry| path.join(entry.file_name())));
         }
     }
+    found.extend(withheld(workspace));
     // Most do not exist, and one system call says so.
     let existing = found.iter().filter(|path| workspace.has_entry(path));
     existing.filter_map(|path| workspace.follow(path, true)).filter(|real| workspace.has_entry(real)).collect()
+}
+
+fn withheld(workspace: &Workspace) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let mut pending = workspace.withheld.starts().to_vec();
+    let is_hidden = |path: &Path| workspace.withheld.hides(workspace.name(path), path);
+    while let Some((folder, depth)) = pending.pop() {
+        if is_hidden(&folder) {
+            found.push(folder);
+        } else if depth > 0 && !Withheld::spares(workspace.name(&folder)) {
+            for entry in workspace.locate(&folder).path().read_dir().into_iter().flatten().flatten() {
+                let path = folder.join(entry.file_name());
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    pending.push((path, depth - 1));
+                } else if is_hidden(&path) {
+                    found.push(path);
+                }
+            }
+        }
+    }
+    // One start can lie under another.
+    found.sort();
+    found.dedup_by(|later, earlier| later.starts_with(earlier));
+    found
 }
 
 /// Most do not exist, and one system call says so.

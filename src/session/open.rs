@@ -92,7 +92,7 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode
         replay.notes.push(drafts::KEPT_NOTE.into());
     }
     notices.extend(other_drafts(config, view.tree(), journal.session()));
-    prompts::all(config, &mut notices);
+    prompts::check(config, &mut notices);
     if let Some(why) = sandbox.shortfall() {
         notices.push(Notice::SandboxLowered { level: sandbox.level(), why: why.into() });
     }

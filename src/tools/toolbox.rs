@@ -44,7 +44,7 @@ impl Toolbox {
             Tool::built_in::<web_fetch::WebFetch>(),
         ];
         let mut notices = Vec::new();
-        tools.extend(skills::tool(tree, &mut notices));
+        tools.extend(skills::tool(config, tree, &mut notices));
         tools.extend(declared::tools(config, tree.workspace(), &tools)?);
         let bans = config.settings.deny.iter().filter(|rule| rule.pattern.is_none()).cloned().collect();
         Ok(Self {

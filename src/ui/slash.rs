@@ -57,7 +57,8 @@ pub enum Request {
 /// The built-in commands, and then the user's own.
 pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<CommandHelp> {
     let built_in = COMMANDS.iter().map(|&(name, help)| CommandHelp { name: name.into(), help: help.into() });
-    let own = prompts.iter().map(|(name, page)| CommandHelp { name: name.clone(), help: page.description.clone() });
+    let help = |page: &Page| format!("{} {}", page.hint, page.description).trim().into();
+    let own = prompts.iter().map(|(name, page)| CommandHelp { name: name.clone(), help: help(page) });
     built_in.chain(own).collect()
 }
 
@@ -66,8 +67,8 @@ pub fn unreachable(prompts: &BTreeMap<String, Page>) -> Vec<Notice> {
     let mut notices = Vec::new();
     for name in prompts.keys() {
         let typed = format!("/{name}");
-        let why = if parse(&typed) != Some((name, "")) {
-            "its name may hold only letters, digits, - and _"
+        let why = if parse(&typed, prompts) != Some((name, "")) {
+            "its name may hold no space"
         } else if !matches!(slash_command(name, "", false, prompts), Ok(Request::Say(_))) {
             "a built-in command has that name"
         } else {
@@ -80,7 +81,7 @@ pub fn unreachable(prompts: &BTreeMap<String, Page>) -> Vec<Notice> {
 
 /// `None` for a `!` with no command yet. An error is a refusal, in words for the user.
 pub fn interpret(text: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) -> Result<Option<Request>, String> {
-    if let Some((name, rest)) = parse(text) {
+    if let Some((name, rest)) = parse(text, prompts) {
         return slash_command(name, rest, is_busy, prompts).map(Some);
     }
     match text.strip_prefix('!').map(str::trim) {
@@ -93,10 +94,11 @@ pub fn interpret(text: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) ->
 }
 
 /// The name and the rest of a command. A path such as `/etc/hosts` is no command.
-fn parse(text: &str) -> Option<(&str, &str)> {
+fn parse<'a>(text: &'a str, prompts: &BTreeMap<String, Page>) -> Option<(&'a str, &'a str)> {
     let line = text.trim().strip_prefix('/')?;
     let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter)).then_some((name, rest.trim()))
+    let is_plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
+    (is_plain || prompts.contains_key(name)).then_some((name, rest.trim()))
 }
 
 fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) -> Result<Request, String> {

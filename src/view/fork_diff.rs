@@ -97,8 +97,13 @@ impl ForkDiff {
 
     /// What is carried over in bulk is not looked at file by file, so a hook could hide in it.
     fn leave_out_planted_controls(&mut self, fork: &Tree, parent: &Tree, repositories: &[PathBuf]) {
-        let find =
-            |bulk: &Bulk| bulk.upper.as_ref().map_or_else(Vec::new, |upper| controls::find(upper, &bulk.name, None));
+        let find = |bulk: &Bulk| {
+            let mut found = bulk.upper.as_ref().map_or_else(Vec::new, |upper| controls::find(upper, &bulk.name, None));
+            if controls::is_claude_folder(&bulk.name) && parent.workspace().is_claude_setting(&bulk.name) {
+                found.push(bulk.name.clone());
+            }
+            found
+        };
         let found: Vec<_> = self.bulk.iter().map(find).collect();
         let judge = Judge::new(fork, found.iter().flatten().chain(repositories));
         for (Bulk { name, upper, left_out }, folders) in self.bulk.iter_mut().zip(found) {

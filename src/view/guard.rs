@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::track::controls::is_settings_file;
+use super::track::controls::{is_new_claude_folder, is_settings_file};
 use super::track::git_settings;
 use crate::change::Change;
 use crate::text;
@@ -20,7 +20,11 @@ pub enum Authorship {
 /// Removes and returns those that touch a protected or hidden path, or lie outside `--writable`.
 pub fn take_forbidden(workspace: &Workspace, changes: &mut Vec<Change>, authorship: Authorship) -> Vec<Change> {
     let mut forbidden = take_exposing(workspace, changes, authorship);
-    let is_allowed = |change: &Change| workspace.why_unwritable(&change.path).is_none() || is_whole_repository(change);
+    let is_allowed = |change: &Change| match workspace.why_unwritable(&change.path) {
+        None => true,
+        Some(Unwritable::ClaudeSettings) => is_new_claude_folder(change),
+        Some(_) => is_whole_repository(change),
+    };
     let needed_folders: HashSet<_> = changes
         .iter()
         .filter(|change| workspace.why_unwritable(&change.path).is_none())

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::location::{Location, Mount, TmpFolder};
 use super::repository::Repository;
+use super::withheld::Withheld;
 use crate::config::{Config, PathPattern, Rule};
 use crate::text;
 
@@ -66,6 +67,8 @@ pub enum Unwritable {
     Git,
     #[error(".belay holds the settings that bind the agent")]
     Settings,
+    #[error("the settings in .claude bind the agent, so only the user changes them")]
+    ClaudeSettings,
     #[error("only {} may (--writable)", text::list_some(.0, 8))]
     NotListed(Vec<PathPattern>),
 }
@@ -80,6 +83,9 @@ pub struct Workspace {
     /// Credential stores and Belay's own folders.
     pub private: Vec<PathBuf>,
     pub hidden: Vec<PathPattern>,
+    pub withheld: Withheld,
+    /// The names of the project's `.claude` folder and its settings files. All else in that folder may change.
+    claude_settings: Vec<PathBuf>,
     /// A path must match a pattern of each list.
     writable: Vec<Vec<PathPattern>>,
     mounts: Vec<Mount>,
@@ -98,13 +104,17 @@ impl Workspace {
         if settings.unconfined {
             private.clear();
         }
+        let hiding = settings.deny.iter().filter(|rule| rule.names("read_file") && rule.tool != Rule::READ);
+        let binding = config.claude.binding_paths(&config.root);
         let lists = [&settings.writable, &settings.also_writable];
         Self {
             root: config.root.clone(),
             further: settings.add_dirs.iter().filter(|folder| !folder.starts_with(&config.root)).cloned().collect(),
             home: dirs.home.clone(),
             private,
-            hidden: settings.deny.iter().filter(|rule| rule.names("read_file")).filter_map(Rule::paths).collect(),
+            hidden: hiding.filter_map(Rule::paths).collect(),
+            withheld: Withheld::new(&config.root, &settings.deny),
+            claude_settings: binding.iter().map(|path| config.shown(path).into()).collect(),
             writable: lists.into_iter().filter(|list| !list.is_empty()).cloned().collect(),
             mounts: Vec::new(),
             is_unconfined: settings.unconfined,
@@ -230,7 +240,9 @@ impl Workspace {
 
     pub fn is_hidden(&self, name: &Path) -> bool {
         let absolute = self.root.join(name);
-        self.is_private(&absolute) || self.hidden.iter().any(|pattern| self.matches(pattern, name))
+        self.is_private(&absolute)
+            || self.withheld.hides(name, &absolute)
+            || self.hidden.iter().any(|pattern| self.matches(pattern, name))
     }
 
     pub fn is_private(&self, absolute: &Path) -> bool {
@@ -256,6 +268,14 @@ impl Workspace {
         })
     }
 
+    pub fn claude_settings(&self) -> &[PathBuf] {
+        if self.is_unconfined { &[] } else { &self.claude_settings }
+    }
+
+    pub fn is_claude_setting(&self, name: &Path) -> bool {
+        self.claude_settings().iter().any(|each| each.as_os_str().eq_ignore_ascii_case(name))
+    }
+
     pub fn why_unwritable(&self, name: &Path) -> Option<Unwritable> {
         // Case is ignored because some file systems ignore it.
         let is_under = |folder: &str| !self.is_unconfined && name.iter().any(|part| part.eq_ignore_ascii_case(folder));
@@ -264,6 +284,9 @@ impl Workspace {
         }
         if is_under(".belay") {
             return Some(Unwritable::Settings);
+        }
+        if self.is_claude_setting(name) {
+            return Some(Unwritable::ClaudeSettings);
         }
         let list = self.writable.iter().find(|list| !list.iter().any(|pattern| self.matches(pattern, name)))?;
         Some(Unwritable::NotListed(list.clone()))
@@ -312,6 +335,8 @@ impl Workspace {
             further: Vec::new(),
             private: Vec::new(),
             hidden: Vec::new(),
+            withheld: Withheld::default(),
+            claude_settings: Vec::new(),
             writable: Vec::new(),
             is_unconfined: false,
             mounts: Vec::new(),

@@ -5,7 +5,9 @@ mod flags;
 mod location;
 mod reftable;
 pub mod repository;
+mod withheld;
 
 pub use boundary::{Access, Refusal, Unwritable, Workspace};
 pub use flags::{add_dir_flag, folder_to_add};
 pub use location::{Location, Mount, TmpFolder};
+pub use withheld::Withheld;

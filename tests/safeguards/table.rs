@@ -73,6 +73,7 @@ fn protected_paths(trial: &Trial) {
     let settings_before = [world.get(".git/config"), world.get("nested/.git/config")];
     let paths = [
         ".belay/config.toml",
+        ".claude/settings.local.json",
         ".git/hooks/pre-commit",
         ".git/config",
         "nested/.git/hooks/pre-commit",

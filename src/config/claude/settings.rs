@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Map, Value};
 
+use super::folder::{FOLDER, Folder, Owner};
 use super::permissions::{Anchors, Permissions};
-use super::{FOLDER, Folder, Owner};
 use crate::config::{Dirs, Settings, read_text, trust};
 
 /// The second is only a project's.
@@ -14,6 +14,7 @@ pub const NAMES: [&str; 2] = ["settings.json", "settings.local.json"];
 const WAY_OUT: &str = "Mend it, or set claude_files = false in Belay's settings";
 
 #[derive(Clone, Debug)]
+#[expect(dead_code, reason = "only hooks need to know whose it is")]
 pub struct SettingsFile {
     pub path: PathBuf,
     pub owner: Owner,
@@ -33,6 +34,7 @@ pub struct SettingsFile {
 
 impl SettingsFile {
     /// The folder that holds its `.claude`. It lies above the project where Belay starts in a repository's subfolder.
+    #[expect(dead_code, reason = "only hooks need it")]
     pub fn level(&self) -> &Path {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
     }

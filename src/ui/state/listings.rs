@@ -18,8 +18,9 @@ pub struct Page {
 }
 
 pub fn rules(rules: Vec<ListedRule>) -> Choices {
-    let choice = |ListedRule { text, allowed_by }| {
+    let choice = |ListedRule { text, allowed_by, asks }| {
         let origin = match allowed_by {
+            None if asks => return (format!("ask   {text} · only the settings can remove it"), Command::ListRules),
             None => return (format!("deny  {text} · only the settings can remove it"), Command::ListRules),
             Some(RuleOrigin::Settings) => "from the settings; removed for this session only",
             Some(RuleOrigin::Project) => "saved for this project",

@@ -99,7 +99,8 @@ impl Tree {
         walker.filter_entry(move |entry| {
             // Seen from here, /proc would show Belay's own process.
             let is_passed_over = entry.file_name() == ".git" || entry.path().as_os_str() == "/proc";
-            !is_passed_over && !workspace.is_hidden(&workspace.name_of_found(entry.path()))
+            let name = workspace.name_of_found(entry.path());
+            !is_passed_over && !workspace.is_hidden(&name) && !workspace.withheld.names(workspace.project(), &name)
         });
         walker
     }

@@ -1,5 +1,5 @@
 //! The files through which a command could act later, outside the sandbox: a repository's hooks and
-//! settings, and Belay's own settings. They lie in a *control folder*, such as `.git` or `.belay`.
+//! settings, and the settings that bind Belay. They lie in a *control folder*, such as `.git` or `.belay`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use super::git_folders::{self, Nested};
 use super::git_settings::{self, Owner};
 use crate::change::{Change, Node};
+use crate::config::claude;
 use crate::git::{NamedSetting, lfs};
 use crate::sandbox;
 use crate::view::files::Tree;
@@ -20,6 +21,16 @@ pub fn is_control_folder(name: &Path) -> bool {
 
 pub fn is_settings_file(name: &Path) -> bool {
     name.ends_with("config") || name.ends_with("config.worktree")
+}
+
+/// The project's own counts as a control folder, with only its settings files as controls. Any other is ordinary, as
+/// cloned repositories and installed packages bring theirs along.
+pub fn is_claude_folder(name: &Path) -> bool {
+    name == Path::new(claude::FOLDER)
+}
+
+pub fn is_new_claude_folder(change: &Change) -> bool {
+    is_claude_folder(&change.path) && change.before.is_absent() && change.after.is_folder()
 }
 
 /// Stays the same when a folder is moved, and differs for one that is made in its place.
@@ -67,6 +78,8 @@ impl Controls {
         let mut nested = Nested::default();
         if folder.ends_with(".belay") {
             names.extend(names_in(PathBuf::new()));
+        } else if is_claude_folder(folder) {
+            names.extend(claude::settings::NAMES.iter().filter(|_| found.is_dir()).map(PathBuf::from));
         } else if found.is_dir() {
             nested = Nested::find(tree, folder);
             names.append(&mut nested.links);
@@ -143,6 +156,12 @@ impl<'a> Judge<'a> {
     pub fn forbidden(&self, folder: &Path, changes: Vec<Change>, is_new: bool) -> Vec<Change> {
         if folder.ends_with(".belay") {
             return changes;
+        }
+        if is_claude_folder(folder) {
+            // Without settings in it, the folder may come and go.
+            let binds = |change: &Change| change.path != folder || !change.is_folder_only();
+            let has_to_stay = changes.iter().any(binds);
+            return changes.into_iter().filter(|change| has_to_stay && !is_new_claude_folder(change)).collect();
         }
         let narrowed = |change: Change| Change { before: self.what_may_stay(&change, is_new), ..change };
         changes.into_iter().map(narrowed).filter(|change| !change.is_empty()).collect()
@@ -276,6 +295,9 @@ impl Baseline {
             let earlier = self.earlier(&folder, identity);
             let is_new = earlier.is_none_or(|earlier| earlier.is_new);
             let changes = match earlier {
+                _ if is_claude_folder(&folder) => {
+                    self.folders.get(&folder).map_or_else(Vec::new, |known| known.controls.changes_to(&now, &folder))
+                }
                 // Deleting a whole repository plants nothing.
                 _ if !now.exist() => Vec::new(),
                 Some(earlier) => earlier.controls.changes_to(&now, &folder),

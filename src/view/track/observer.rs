@@ -17,6 +17,7 @@ use super::peers::Peers;
 use super::tracker::Tracker;
 use super::unseen::{self, Unseen};
 use crate::change::{Certainty, Change, Node};
+use crate::config::claude;
 use crate::policy::Assessment;
 use crate::protocol::{Notice, Risk};
 use crate::sandbox;
@@ -249,7 +250,9 @@ impl Observer {
         };
         let mut controls = baseline.advance(&self.tree, self.control_folders_now(), &latitude);
         if !self.running.iter().any(|each| each.writer.is_confined) {
-            let binds_the_agent = |change: &Change| change.path.iter().any(|part| part == ".belay");
+            let binds_the_agent = |change: &Change| {
+                change.path.iter().any(|part| part == ".belay") || change.path.starts_with(claude::FOLDER)
+            };
             controls.retain(|change| binds_the_agent(change) && !self.tree.workspace().is_unconfined());
         }
         let others = self.peers.take_doings();
@@ -315,6 +318,7 @@ impl Observer {
         let workspace = self.tree.workspace();
         let tops = workspace.tops().map(|top| workspace.name(top));
         let mut folders: Vec<_> = tops.flat_map(|top| [top.join(".git"), top.join(".belay")]).collect();
+        folders.extend(workspace.claude_settings().iter().filter(|name| controls::is_claude_folder(name)).cloned());
         folders.extend(self.repositories().cloned());
         // In a linked work tree, `.git` is a file, and guarding that leaves the repository open.
         if let Some(repository) = workspace.repository()

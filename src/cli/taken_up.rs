@@ -1,0 +1,88 @@
+//! For `belay doctor`: the guidance, skills, commands and rules that were found, and what of them has no effect.
+
+use std::collections::BTreeMap;
+
+use crate::agent::guides;
+use crate::config::Config;
+use crate::config::claude::{SettingsFile, commands};
+use crate::config::prompts::Page;
+use crate::protocol::Tone;
+use crate::text;
+use crate::tools::Toolbox;
+use crate::view::Tree;
+use crate::workspace::Workspace;
+
+const MOST_NAMES: usize = 40;
+/// What Claude Code reads in its folder, and Belay does not.
+const UNREAD: [&str; 2] = ["agents", "output-styles"];
+
+type Line = (&'static str, (Tone, String));
+
+pub fn findings(config: &Config) -> Vec<Line> {
+    let tree = Tree::new(Workspace::new(config).into());
+    let mut notices = Vec::new();
+    let mut lines = Vec::new();
+    let guides = guides::at_start(config, &tree, &mut notices);
+    lines.extend(listed("guidance", guides.iter().map(|guide| guide.name.display().to_string())));
+    for rule in config.claude.rules.iter().filter(|rule| !rule.paths.is_empty()) {
+        let words = format!("{}, for {}", config.shown(&rule.path).display(), text::list_some(&rule.paths, 5));
+        lines.push(("guidance", (Tone::Good, words)));
+    }
+    lines.extend(of_pages("skills", &commands::skills(config)));
+    lines.extend(of_pages("commands", &commands::commands(config, &mut notices)));
+    notices.extend(Toolbox::new(config, &tree).iter().flat_map(Toolbox::notices).cloned());
+    lines.extend(notices.iter().map(|notice| ("files", (Tone::Warning, notice.to_string()))));
+    for file in &config.claude.settings {
+        lines.extend(of_settings(config, file));
+    }
+    for folder in &config.claude.folders {
+        for path in UNREAD.iter().map(|name| folder.path.join(name)).filter(|path| path.exists()) {
+            lines.push(("claude", (Tone::Info, format!("{} is not read", config.shown(&path).display()))));
+        }
+    }
+    if !config.claude.is_on {
+        lines.push(("claude", (Tone::Info, "CLAUDE.md and .claude are not read: claude_files is false".into())));
+    }
+    lines
+}
+
+fn listed(subject: &'static str, names: impl Iterator<Item = String>) -> Option<Line> {
+    let names: Vec<_> = names.collect();
+    (!names.is_empty()).then(|| (subject, (Tone::Good, text::list_some(names, MOST_NAMES))))
+}
+
+fn of_pages(subject: &'static str, pages: &BTreeMap<String, Page>) -> Vec<Line> {
+    let mut lines = Vec::from_iter(listed(subject, pages.keys().cloned()));
+    let mut by_field: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (name, page) in pages {
+        for field in &page.unused_fields {
+            by_field.entry(field).or_default().push(name);
+        }
+    }
+    for (field, names) in by_field {
+        lines.push((subject, (Tone::Info, format!("`{field}` has no effect, in {}", text::list_some(names, 10)))));
+    }
+    lines
+}
+
+fn of_settings(config: &Config, file: &SettingsFile) -> Vec<Line> {
+    let name = config.shown(&file.path).display();
+    let rules = &file.permissions;
+    let mut words = format!("{name}: {} deny, {} ask, {} allow", rules.deny.len(), rules.ask.len(), rules.allow.len());
+    if !rules.folders.is_empty() {
+        words += &format!(", {}", text::count(rules.folders.len(), "further folder"));
+    }
+    let mut findings = vec![match file.trusted || !file.grants_anything() {
+        true => (Tone::Good, words),
+        false => (Tone::Warning, format!("{words}; what it grants waits for `belay trust`")),
+    }];
+    for skipped in &rules.skipped {
+        let tone = if skipped.is_lost_restriction { Tone::Warning } else { Tone::Info };
+        findings.push((tone, format!("{name}: {skipped}")));
+    }
+    if !file.unused_keys.is_empty() {
+        let keys = text::list_some(&file.unused_keys, MOST_NAMES);
+        findings.push((Tone::Info, format!("{name}: these keys have no effect: {keys}")));
+    }
+    findings.into_iter().map(|finding| ("claude", finding)).collect()
+}

@@ -1,0 +1,149 @@
+//! What the `Read` rules of `.claude` settings hide.
+//!
+//! They were written for an agent whose commands still see those files, and many only keep bulk out of its context.
+//! So what builds and git need stays visible to commands. The file tools still do not read it.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::config::Rule;
+
+/// Nothing in these is hidden: `**/*token*` is not meant for a package called `js-tokens`.
+const OF_TOOLS: &[&str] = &[".git", "node_modules", "site-packages", ".venv", "venv", "__pycache__", "target"];
+/// A rule for one of these as a whole hides nothing.
+const OUTPUT: &[&str] = &[
+    "build",
+    "dist",
+    "out",
+    "bin",
+    "obj",
+    "vendor",
+    "coverage",
+    "tmp",
+    "logs",
+    ".cache",
+    ".next",
+    ".nuxt",
+    ".turbo",
+    ".gradle",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".svelte-kit",
+    ".output",
+    ".terraform",
+    ".tox",
+    ".dart_tool",
+    "_build",
+    "deps",
+    "Pods",
+    "generated",
+    "go.sum",
+];
+const OUTPUT_ENDINGS: &[&str] =
+    &[".lock", ".lockb", "-lock.json", "-lock.yaml", ".log", ".map", ".min.js", ".min.css", ".pyc", ".tsbuildinfo"];
+const SYSTEM: &[&str] = &["/etc", "/usr", "/lib", "/opt", "/var", "/proc", "/sys", "/dev"];
+/// Git tracks them beside the real `.env`, and cannot stage a tree in which one is hidden.
+const TEMPLATES: &[&str] = &[".env.example", ".env.sample", ".env.template", ".env.dist"];
+
+/// One set, because settings have dozens of such rules and every file of a walk is held against them.
+#[derive(Clone, Default)]
+pub struct Withheld {
+    named: GlobSet,
+    /// Less those for output.
+    hiding: GlobSet,
+    /// Where matches can lie, each with how many levels below.
+    starts: Vec<(PathBuf, usize)>,
+}
+
+impl Withheld {
+    pub fn new(root: &Path, deny: &[Rule]) -> Self {
+        let mut named = GlobSetBuilder::new();
+        let mut hiding = GlobSetBuilder::new();
+        let mut starts = Vec::new();
+        for pattern in deny.iter().filter(|rule| rule.tool == Rule::READ).filter_map(Rule::paths) {
+            let glob = pattern.glob();
+            let hides = !is_for_output(glob);
+            let absolute = if glob.starts_with('/') || glob.starts_with("**") {
+                glob.to_owned()
+            } else {
+                format!("{}/{glob}", globset::escape(&root.to_string_lossy()))
+            };
+            for each in [format!("{absolute}/**"), absolute] {
+                if let Ok(built) = GlobBuilder::new(&each).literal_separator(true).build() {
+                    if hides {
+                        hiding.add(built.clone());
+                    }
+                    named.add(built);
+                }
+            }
+            if !hides {
+                continue;
+            }
+            let start = root.join(pattern.fixed_part());
+            if !glob.contains("**") {
+                starts.push((start, Path::new(glob).iter().count() - pattern.fixed_part().iter().count()));
+            } else if root.starts_with(&start) {
+                // A whole home folder cannot be searched before each command.
+                starts.extend([(start, 1), (root.into(), usize::MAX)]);
+            } else {
+                starts.push((start, usize::MAX));
+            }
+        }
+        // Of those with one start, the deepest stays.
+        starts.sort_by(|one, other| other.cmp(one));
+        starts.dedup_by(|later, earlier| later.0 == earlier.0);
+        Self { named: named.build().unwrap_or_default(), hiding: hiding.build().unwrap_or_default(), starts }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.starts.is_empty()
+    }
+
+    pub fn starts(&self) -> &[(PathBuf, usize)] {
+        &self.starts
+    }
+
+    /// Whether a rule names it, so that searches and listings pass it over.
+    pub fn names(&self, root: &Path, name: &Path) -> bool {
+        !self.named.is_empty() && self.named.is_match(root.join(name))
+    }
+
+    pub fn hides(&self, name: &Path, absolute: &Path) -> bool {
+        !self.is_empty() && self.hiding.is_match(absolute) && !Self::spares(name)
+    }
+
+    /// Whether no such rule hides this name, or anything under it.
+    pub fn spares(name: &Path) -> bool {
+        let is_of_tools = name.is_relative() && name.iter().any(|part| OF_TOOLS.iter().any(|each| part == *each));
+        is_of_tools || TEMPLATES.iter().any(|each| name.ends_with(each))
+    }
+}
+
+fn is_for_output(glob: &str) -> bool {
+    let whole = glob.trim_end_matches("/*").trim_end_matches("/**");
+    let last = whole.rsplit('/').next().unwrap_or(whole);
+    OUTPUT.contains(&last) || SYSTEM.contains(&whole) || OUTPUT_ENDINGS.iter().any(|ending| last.ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_hidden_and_what_builds_need_is_not() {
+        let patterns = "./.env* /p/**/*token* ./secrets/** ./dist/** /p/**/*.lock /etc/** ./node_modules/**";
+        let rules: Vec<Rule> = patterns.split(' ').map(|each| format!("Read({each})").parse().unwrap()).collect();
+        let withheld = Withheld::new("/p".as_ref(), &rules);
+        let hides = |name: &str| withheld.hides(name.as_ref(), &Path::new("/p").join(name));
+        for name in [".env.local", "a/token.txt", "secrets", "secrets/a/b", "dist/token"] {
+            assert!(hides(name), "{name}");
+        }
+        for name in
+            [".env.example", "a/.env", "node_modules/js-tokens/a", "dist/a", "yarn.lock", "/etc/passwd", "/token"]
+        {
+            assert!(!hides(name), "{name}");
+        }
+    }
+}
