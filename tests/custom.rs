@@ -40,7 +40,7 @@ fn the_restaurant_example_books_only_on_a_key() {
     let mut screen = world.terminal(&["demo", "restaurant"], (140, 40));
     screen.see(&["quiet restaurant"]);
     screen.say("");
-    screen.see(&["✓ search_restaurants", "? book_table", "No changes."]);
+    screen.see(&["✓ search_restaurants", "? book_table", "Diff · no changes"]);
     screen.answer("y approve");
     screen.see(&["Osteria Lina, 2 guests, 19:00"]);
 }

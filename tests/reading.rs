@@ -44,9 +44,11 @@ fn a_click_focuses_a_key_resizes_and_the_mouse_can_be_turned_off() {
     let world = World::new();
     let mut screen = world.idle_screen(&Model::playing([]), &[]);
     let column =
-        |text: String| text.lines().next().and_then(|top| top.split("Calls").next()).map(|left| left.chars().count());
+        |text: String| text.lines().find_map(|row| row.split_once("Diff").map(|(left, _)| left.chars().count()));
+    screen.keys("\x1b[<0;100;1M");
+    screen.see(&["┏ Diff"]);
     let before = column(screen.text());
-    screen.keys("\x1b[<0;100;35M>");
+    screen.keys(">");
     screen.until(|| screen.text().contains("┏ Diff") && column(screen.text()) > before);
     screen.say("/mouse");
     screen.until(|| screen.output.lock().unwrap().0.screen().mouse_protocol_mode() == vt100::MouseProtocolMode::None);

@@ -63,7 +63,7 @@ fn only_the_ticked_paths_go_back_and_the_users_own_undo_key_is_named() {
     open_list(&mut screen, REVERT_ALL);
     screen.see(&["This will restore 1, delete 2, bring back 1.", "[x] restore    changed", "[x] bring back gone"]);
     screen.keys("G \r");
-    screen.see(&["Reverted changed, gone, new/a", "press F9 in the Diff"]);
+    screen.see(&["Reverted changed, gone, new/a", "press F9 in the"]);
     assert_eq!([world.get("changed"), world.get("gone")], ["old\n", "old\n"]);
     assert!(world.has("new/b") && !world.has("new/a") && !screen.text().contains("Left alone"));
 }

@@ -76,7 +76,8 @@ fn earlier_calls_can_be_read_while_one_waits() {
         world.screen(&Model::playing([command("echo $((6*7))ish"), write("a", "")]), &["--allow", "run_command"]);
     screen.live("y approve");
     screen.keys(",");
-    screen.see(&["▏42ish"]);
+    screen.see(&["command echo", "decided by"]);
+    screen.until(|| !screen.text().contains("y approve"));
     screen.keys(".");
     screen.answer("y approve");
     screen.see(&["Finished."]);

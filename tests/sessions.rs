@@ -81,7 +81,7 @@ fn a_resumed_screen_shows_its_past_and_can_be_forked_and_exported() {
     screen.say("/fork");
     screen.see(&["This is a fork", "The old answer.", "the new line"]);
     screen.say("/new");
-    screen.see(&["No changes."]);
+    screen.see(&["The earlier session is kept", "Diff · no changes"]);
     screen.say("afresh");
     screen.see(&["Finished."]);
     assert!(!model.last().contains("The old answer.") && world.belay(&["sessions", "--json"]).lines().len() == 3);

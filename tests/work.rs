@@ -38,7 +38,7 @@ fn a_background_command_is_listed_and_ends_on_its_key_or_with_the_session() {
     second.wait(false);
     screen.see(&["1 in the background"]);
     assert!(first.is_running());
-    screen.keys("\x03");
+    screen.keys("\x03\x03");
     assert_eq!(screen.exit_code(), 0);
     first.wait(false);
 }

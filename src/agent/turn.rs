@@ -95,7 +95,8 @@ impl Agent {
     }
 
     async fn converse(&mut self, task: &Task, text: String, progress: &mut Progress) -> Result<String, Stop> {
-        self.conversation.write(&Entry::Task { task: task.id, text: text.clone() })?;
+        let mode = Some(self.services.policy.mode());
+        self.conversation.write(&Entry::Task { task: task.id, text: text.clone(), mode })?;
         self.conversation.keep_instructions()?;
         self.tell_model(task, text).await?;
         loop {
@@ -287,6 +288,10 @@ impl Agent {
 
     /// Adds what the user typed and what the harness has to say to the conversation.
     async fn deliver_messages(&mut self, task: &Task, progress: &mut Progress) -> Result<(), Stop> {
+        // A stopped task sends nothing more. What waits in the inbox starts the next one.
+        if task.cancel.is_cancelled() {
+            return Err(Stop::Cancelled);
+        }
         let typed = self.inbox.take_messages();
         for text in &typed {
             progress.repeats = Repeats::default();

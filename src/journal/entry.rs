@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::call::CallRecord;
-use crate::protocol::{End, Message, TaskId, UserTurn};
+use crate::protocol::{End, Message, Mode, TaskId, UserTurn};
 
 pub const FORMAT: u32 = 1;
 
@@ -16,6 +16,9 @@ pub enum Entry {
     Task {
         task: TaskId,
         text: String,
+        /// The mode that it began in. The first release kept none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mode: Option<Mode>,
     },
     Message(Message),
     /// Written when a call that can change something starts, and when any call ends.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::call::{CallRecord, OnceKey};
 use super::entry::{Compaction, Entry};
 use crate::protocol::{
-    Activity, CallId, CallState, CallView, Event, Message, Notice, Origin, Outcome, Status, TaskId, ToolCall,
+    Activity, CallId, CallState, CallView, Event, Message, Mode, Notice, Origin, Outcome, Status, TaskId, ToolCall,
     ToolResult, UserTurn,
 };
 
@@ -27,8 +27,9 @@ pub struct Replay {
     pub instructions: Option<String>,
     /// What the model has yet to hear.
     pub notes: Vec<String>,
-    /// These three outlast a rewind.
+    /// These four outlast a rewind.
     pub last_task: TaskId,
+    pub last_mode: Option<Mode>,
     pub call_ids: Vec<CallId>,
     pub spent: Vec<OnceKey>,
 }
@@ -64,7 +65,8 @@ impl Replay {
                     let start = kept.iter().position(|each| matches!(each, Entry::Task { task, .. } if *task == to));
                     kept.truncate(start.unwrap_or(kept.len()));
                 }
-                Entry::Task { task, .. } => {
+                Entry::Task { task, mode, .. } => {
+                    replay.last_mode = mode;
                     replay.last_task = replay.last_task.max(task);
                     kept.push(entry);
                 }
@@ -128,7 +130,7 @@ impl Reader {
 
     fn take_between_calls(&mut self, entry: Entry) {
         match entry {
-            Entry::Task { task, text } => {
+            Entry::Task { task, text, .. } => {
                 self.send_unsent();
                 self.task = task;
                 self.unsent = Some(text.clone());

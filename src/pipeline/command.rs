@@ -29,6 +29,7 @@ pub struct Command {
     found: Vec<Found>,
     id: CallId,
     events: Events,
+    may_condense: bool,
 }
 
 pub struct Ran {
@@ -72,7 +73,13 @@ impl Command {
         if let Some(terminal) = terminal {
             job = job.on_terminal(terminal);
         }
-        Ok(Self { job, shell, found, id: id.clone(), events: events.clone() })
+        // What `cat` or `grep` prints is a file's own text, from which the model may edit.
+        Ok(Self { job, shell, found, id: id.clone(), events: events.clone(), may_condense: !only_reads })
+    }
+
+    /// For the user's own command, whose output they want as it is.
+    pub fn keep_routine_output(&mut self) {
+        self.may_condense = false;
     }
 
     pub async fn run(self, connections: &Connections, cancel: &CancellationToken) -> Ran {
@@ -94,8 +101,7 @@ impl Command {
         done.outcome.notes.extend(self.shell.notes);
         done.outcome.notes.extend(checks.results.iter().filter_map(note_of).take(MOST_NOTES));
         let mut what_is_cut = MIDDLE_IS_CUT;
-        // What `cat` or `grep` prints is a file's own text, from which the model may edit.
-        if !self.shell.command.only_reads() && done.condense().await {
+        if self.may_condense && done.condense().await {
             what_is_cut = "Part of the output is left out.";
         }
         if is_one_check {

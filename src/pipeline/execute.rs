@@ -13,7 +13,7 @@ use super::gate::Cleared;
 use super::job::{self, Job, MIDDLE_IS_CUT};
 use super::staging;
 use crate::policy::Target;
-use crate::protocol::{CallId, Ending, Outcome, Status};
+use crate::protocol::{CallId, Ending, Origin, Outcome, Status};
 use crate::sandbox::{Grants, Reach};
 use crate::text;
 use crate::tools::{Action, Audience, Place, Program, Remote, Role, Shell};
@@ -30,7 +30,7 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
     // A draft holds only the project.
     let is_outside = matches!(plan.place, Place::Outside);
     let caller = &if leaves_draft || is_outside { caller.on_real_files() } else { caller.clone() };
-    let mut work = Work { caller, id: call.id.clone(), cancel, edited: Vec::new() };
+    let mut work = Work { caller, id: call.id.clone(), origin: call.origin, cancel, edited: Vec::new() };
     let connections = || Connections::new(referee, caller, &call, &grants);
     let done = match (preview, plan.action) {
         (Some(preview), _) => preview.commit(caller.view(), work.cause()).await.map_err(not_committed),
@@ -58,6 +58,7 @@ fn not_committed(error: CommitError) -> Outcome {
 struct Work<'a> {
     caller: &'a Caller,
     id: CallId,
+    origin: Origin,
     cancel: &'a CancellationToken,
     edited: Vec<PathBuf>,
 }
@@ -112,8 +113,11 @@ impl Work<'_> {
         let Caller { events, .. } = self.caller;
         self.stage(staged, &shell, &connections, &grants).await?;
         let is_background = shell.role == Role::Background;
-        let command =
+        let mut command =
             Command::prepare(self.caller.view(), events, self.cause(), &self.id, shell, grants, self.cancel).await?;
+        if self.origin == Origin::UserCommand {
+            command.keep_routine_output();
+        }
         Ok(if is_background {
             let outlasts_task = self.caller.context.is_attended || self.caller.view().workspace().is_unconfined();
             command.run_in_background(connections, !outlasts_task).await

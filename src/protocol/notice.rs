@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::call::RuleOrigin;
 use super::draft::DraftNotice;
 use super::effort::EffortInUse;
-use super::modes::SandboxLevel;
+use super::modes::{Mode, SandboxLevel};
 use super::outcome::Ending;
 use super::served::Served;
 use crate::text;
@@ -64,6 +64,10 @@ pub enum Notice {
     SessionKept {
         id: String,
         was_forked: bool,
+    },
+    ResumedInOtherMode {
+        earlier: Mode,
+        now: Mode,
     },
     Exported(String),
     NothingToExport,
@@ -248,6 +252,7 @@ impl Notice {
             | Self::Serving(_)
             | Self::NoMoreOutput
             | Self::SessionKept { .. }
+            | Self::ResumedInOtherMode { .. }
             | Self::NothingToExport
             | Self::SecretInMessage
             | Self::AskingAgain(_)
@@ -285,6 +290,12 @@ impl fmt::Display for Notice {
             Self::Effort(effort) => write!(out, "{effort}"),
             Self::SessionKept { id, was_forked: true } => write!(out, "This is a fork. The original is kept as {id}."),
             Self::SessionKept { id, was_forked: false } => write!(out, "The earlier session is kept as {id}."),
+            Self::ResumedInOtherMode { earlier, now } => write!(
+                out,
+                "This session is now in {} mode. Its last task ran in {1}: /mode {1} or --mode {1} goes back to that.",
+                now.name(),
+                earlier.name()
+            ),
             Self::Exported(name) => write!(out, "Exported to {name}"),
             Self::NothingToExport => write!(out, "There is nothing to export yet."),
             Self::RulesAdded { rules, origin } => {

@@ -163,7 +163,11 @@ impl End {
         });
         let newest: HashMap<_, _> = checks.iter().enumerate().map(|(at, check)| (&check.command, at)).collect();
         let is_newest = |at: &usize| newest[&checks[*at].command] == *at;
-        lines.extend((0..checks.len()).filter(is_newest).map(|at| checks[at].line()));
+        lines.extend((0..checks.len()).filter(is_newest).map(|at| match checks[at].line() {
+            // A later check that is at least as broad has cleared it.
+            (Tone::Error, line) if *verified => (Tone::Info, format!("Earlier, {line}")),
+            line => line,
+        }));
         match (verified, changed.is_empty()) {
             (true, false) => lines.push((Tone::Good, "Verified after the last change".into())),
             (false, false) => lines.push(if checks.is_empty() {

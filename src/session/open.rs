@@ -56,15 +56,25 @@ pub fn open(
         );
     };
     let id = session.id.clone();
-    resume(config, session, mode, events).with_context(|| format!("cannot resume session {id}"))
+    resume(config, opening, session, mode, events).with_context(|| format!("cannot resume session {id}"))
 }
 
-fn resume(config: &Arc<Config>, session: SessionFolder, mode: Mode, events: &Events) -> Result<Opened> {
+fn resume(
+    config: &Arc<Config>,
+    opening: &Opening,
+    session: SessionFolder,
+    mode: Mode,
+    events: &Events,
+) -> Result<Opened> {
     let lock = session.lock_soon()?.context("another Belay has it open. Quit that one, or use /fork there")?;
     let entries = session.entries()?;
     let has_changed_files = quota::tells_of_change(&entries);
     let folder = session.folder.clone();
-    let opened = set_up(config, Journal::reopen(session, lock)?, Replay::of(entries), mode, events)?;
+    let mut opened = set_up(config, Journal::reopen(session, lock)?, Replay::of(entries), mode, events)?;
+    // A fork goes on in the mode that the user has just had.
+    if let Some(earlier) = opened.replay.last_mode.filter(|&earlier| earlier != mode && *opening != Opening::Fork) {
+        opened.notices.push(Notice::ResumedInOtherMode { earlier, now: mode });
+    }
     if has_changed_files && opened.views.direct().version() == 0 {
         quota::mark_removed(&folder);
     }

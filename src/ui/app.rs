@@ -12,17 +12,19 @@ use super::approval::{self, Guard, Meaning, Subject};
 use super::keymap::{self, Action, Keymap, Place};
 use super::modes::{Context, Finder, Mode, Modes, Overlay, Reaction, RevertList, draft, menus, question};
 use super::outbox::{Borrower, Effect, Outbox};
-use super::panes::{Composer, Focus, Panes};
+use super::panes::{Composer, Cover, Focus, Panes};
 use super::slash::{self, Request};
 use super::state::{SessionState, Update};
+use super::stray::{Met, Strays};
 use super::typing::Burst;
-use super::{drafts, farewell, theme};
-use crate::config::Config;
+use super::{alphabets, drafts, farewell};
 use crate::config::prompts::{self, Page};
+use crate::config::{Config, Theme};
 use crate::protocol::{self, Command, DraftCommand, DraftNotice, Event, Notice, SessionInfo, Tone};
 
 const MOST_PASTE_BYTES: usize = 1 << 20;
 const WHEEL_ROWS: isize = 3;
+const END_OF_INPUT: KeyEvent = KeyEvent::new(KeyCode::Char('d'), KeyModifiers::CONTROL);
 
 #[derive(Default)]
 pub struct Start {
@@ -46,6 +48,9 @@ pub struct App {
     keymap: Keymap,
     guard: Guard,
     burst: Burst,
+    strays: Strays,
+    /// The last key asked to quit, and was told what that would stop or leave.
+    is_warned_of_quitting: bool,
     /// The user's own slash commands.
     prompts: BTreeMap<String, Page>,
     has_mouse: bool,
@@ -67,12 +72,14 @@ impl App {
         let composer = Composer::new(&draft, config.typed_history(), slash::all(&prompts));
         Self {
             session: SessionState::new(info, config.limits().unused()),
-            panes: Panes::new(composer, theme::usable(config.settings.theme.unwrap_or_default())),
+            panes: Panes::new(composer, Theme::default()),
             modes: Modes::default(),
             outbox,
             keymap,
             guard: Guard::default(),
             burst: Burst::default(),
+            strays: Strays::default(),
+            is_warned_of_quitting: false,
             prompts,
             has_mouse: config.settings.mouse.unwrap_or(true),
         }
@@ -84,6 +91,10 @@ impl App {
 
     pub fn composer(&mut self) -> &mut Composer {
         self.panes.composer()
+    }
+
+    pub fn set_theme(&mut self, theme: Theme) {
+        self.panes.set_theme(theme);
     }
 
     pub fn has_mouse(&self) -> bool {
@@ -109,6 +120,12 @@ impl App {
     fn split(&mut self, now: Instant) -> (&mut Modes, Context<'_>) {
         let Self { session, panes, modes, outbox, keymap, guard, .. } = self;
         (modes, Context { session, panes, guard, outbox, keymap, now })
+    }
+
+    /// The same for the stray keys, with the question on show.
+    fn split_strays(&mut self, now: Instant) -> (&mut Strays, Option<Subject>, Context<'_>) {
+        let Self { session, panes, modes, outbox, keymap, guard, strays, .. } = self;
+        (strays, modes.subject(), Context { session, panes, guard, outbox, keymap, now })
     }
 
     fn type_text(&mut self, text: &str, now: Instant) {
@@ -175,6 +192,9 @@ impl App {
         if subject == earlier {
             return;
         }
+        if earlier.is_some() {
+            self.strays.question_ended(Instant::now());
+        }
         self.modes.set_subject(subject);
         self.panes.show_proposal(&self.session);
         match subject {
@@ -215,6 +235,8 @@ impl App {
         {
             self.act(action, now);
         }
+        let (strays, subject, mut context) = self.split_strays(now);
+        strays.tick(subject, &mut context);
     }
 
     /// `None` while nothing on the screen changes by itself.
@@ -223,7 +245,7 @@ impl App {
         let into_second = Duration::from_nanos(meter.elapsed().subsec_nanos().into());
         let clock = meter.running_since.map(|_| now + Duration::from_secs(1) - into_second);
         let loading = self.panes.diff().is_loading().then(|| now + LOOK_AT_LOADING);
-        [self.guard.next_wake(now), self.modes.next_wake(now), clock, self.burst.due(), loading]
+        [self.guard.next_wake(now), self.modes.next_wake(now), clock, self.burst.due(), self.strays.due(), loading]
             .into_iter()
             .flatten()
             .min()
@@ -232,12 +254,14 @@ impl App {
     pub fn draw(&mut self, frame: &mut Frame, now: Instant) {
         let screen = frame.area();
         self.panes.catch_up();
-        self.panes.arrange(screen, &self.session, &self.modes);
+        self.panes.arrange(screen, &self.session, &self.modes, now);
         let is_loading = self.panes.diff().has_proposal() && self.panes.diff().is_loading();
         let is_readable = approval::is_readable(screen) && !self.modes.hides_panes() && !is_loading;
         let shown = if is_readable { self.modes.subject() } else { None };
         if let Some(letter) = self.guard.show(shown, now) {
             self.type_text(&letter.to_string(), now);
+            let (strays, subject, mut context) = self.split_strays(now);
+            strays.notice_late(letter, subject, &mut context);
         }
         self.panes.draw(frame, &self.session, &self.keymap, &self.modes, now);
         let (modes, context) = self.split(now);
@@ -252,15 +276,28 @@ impl App {
     pub fn input(&mut self, event: terminal::Event, now: Instant) {
         match event {
             terminal::Event::Key(key) if key.kind != KeyEventKind::Release => {
-                self.panes.composer().clear_remark();
-                self.key(key, now);
-                self.guard.heard(false, now);
+                self.take_key(alphabets::in_latin(key), now);
             }
             terminal::Event::Paste(text) => self.paste(&text, now),
             terminal::Event::Mouse(mouse) => self.mouse(mouse),
             _ => {}
         }
         self.sync_review();
+    }
+
+    fn take_key(&mut self, key: KeyEvent, now: Instant) {
+        self.panes.composer().clear_remark();
+        if self.is_warned_of_quitting && key != END_OF_INPUT {
+            self.is_warned_of_quitting = self.keymap.find(&[Place::Anywhere], key) == Some(Action::Interrupt);
+        }
+        let (_, subject, context) = self.split_strays(now);
+        let met = Met::now(subject, &context);
+        self.key(key, now);
+        self.guard.heard(false, now);
+        if !self.modes.takes_typing() {
+            let (strays, subject, mut context) = self.split_strays(now);
+            strays.notice(key, met, subject, &mut context);
+        }
     }
 
     fn mouse(&mut self, mouse: MouseEvent) {
@@ -296,6 +333,13 @@ impl App {
         }
         match self.guard.interrupt(is_text) {
             Some(Meaning::Act(action)) => self.act(action, now),
+            Some(Meaning::Type(held)) if is_text && self.opens_reason(&held) => {
+                let (modes, mut context) = self.split(now);
+                if let Some(mut prompt) = question::answer(Action::Deny, &mut context) {
+                    prompt.keep_opening_key();
+                    modes.open(Mode::Prompt(prompt));
+                }
+            }
             Some(Meaning::Type(held)) => {
                 self.type_text(&held, now);
                 // Someone used to prompts that want y and Enter does not mean to send "y".
@@ -311,6 +355,11 @@ impl App {
             Reaction::Act(action) => self.act(action, now),
             Reaction::Taken | Reaction::Close => {}
         }
+    }
+
+    /// Whether a held letter is the key that denies the call on show. What follows it, however fast, is the reason.
+    fn opens_reason(&self, held: &str) -> bool {
+        matches!(self.modes.subject(), Some(Subject::Call(_))) && held == self.keymap.key(Action::Deny)
     }
 
     fn key_for_panes(&mut self, key: KeyEvent, now: Instant) {
@@ -332,10 +381,9 @@ impl App {
     fn composer_key(&mut self, key: KeyEvent, now: Instant) {
         self.guard.heard(true, now);
         let was_empty = self.panes.composer().is_empty();
-        let is_end_of_input = key == KeyEvent::new(KeyCode::Char('d'), KeyModifiers::CONTROL);
         match self.keymap.find(&[Place::Composer], key) {
             Some(action) => self.act(action, now),
-            None if was_empty && is_end_of_input && !self.session.is_busy() => self.act(Action::Interrupt, now),
+            None if was_empty && key == END_OF_INPUT && !self.session.is_busy() => self.act(Action::Interrupt, now),
             None if was_empty && key.code == KeyCode::Up && self.session.newest_queued().is_some() => {
                 return self.outbox.send(Command::Unsay);
             }
@@ -422,10 +470,16 @@ impl App {
     fn interrupt(&mut self) {
         if self.session.is_busy() {
             self.outbox.send(Command::Cancel);
-        } else if self.panes.composer().is_empty() {
-            self.outbox.push_effect(Effect::Quit);
-        } else {
+        } else if !self.panes.composer().is_empty() {
             self.panes.composer().move_to_history(&self.outbox);
+        } else if let Some(caution) = farewell::caution(&self.session).filter(|_| !self.is_warned_of_quitting) {
+            self.is_warned_of_quitting = true;
+            let again = format!("{} again quits", self.keymap.key(Action::Interrupt));
+            self.session.note(Tone::Warning, format!("{caution} {again}."));
+            self.panes.jump_to_end();
+            self.panes.composer().set_remark(again);
+        } else {
+            self.outbox.push_effect(Effect::Quit);
         }
     }
 

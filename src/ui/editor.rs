@@ -45,6 +45,11 @@ impl Editor {
         self.area.is_empty()
     }
 
+    /// `None` for more than one line.
+    pub fn only_line(&self) -> Option<&str> {
+        if let [line] = self.area.lines() { Some(line) } else { None }
+    }
+
     /// One step for undo, so a draft that was replaced by accident can be had back.
     pub fn replace(&mut self, text: &str) {
         self.area.select_all();

@@ -96,6 +96,7 @@ bindings! {
     Panes SplitRight "split_right" ">" "wider" "Move it to the right";
     Panes SplitUp "split_up" "(" "lower" "Move the line between Calls and Diff up";
     Panes SplitDown "split_down" ")" "higher" "Move it down";
+    Panes ResetSizes "reset_sizes" "0" "reset sizes" "Let the panes' sizes follow the moment again";
     Conversation NextMessage "next_message" "]" "next" "Select the next message";
     Conversation PreviousMessage "previous_message" "[" "previous" "Select the previous message";
     Conversation Find "find" "/" "search" "Search the conversation";
@@ -244,6 +245,17 @@ impl Keymap {
 
     pub fn key(&self, action: Action) -> &str {
         self.binding(action).and_then(|binding| binding.names.first()).map_or("", String::as_str)
+    }
+
+    /// What to say when the action's key is pressed where it does not apply.
+    pub fn refusal(&self, action: Action) -> String {
+        let hint = self.binding(action).map_or("", |binding| binding.hint);
+        format!("{} ({hint}) is not offered here", self.key(action))
+    }
+
+    /// What to say when it is pressed before it is live.
+    pub fn too_soon(&self, action: Action) -> String {
+        format!("{} came too soon, and did nothing", self.key(action))
     }
 
     /// As many hints as fit, such as `y approve  n deny`.

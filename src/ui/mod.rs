@@ -2,9 +2,11 @@
 //!
 //! `state` is what the events have told, `panes` show it, and `modes` lie over the panes. `app` routes between them.
 
+mod alphabets;
 mod app;
 mod approval;
 mod attention;
+mod background;
 mod diff;
 mod drafts;
 mod editor;
@@ -20,6 +22,7 @@ mod panes;
 mod run;
 mod slash;
 mod state;
+mod stray;
 mod terminal;
 mod theme;
 mod typing;

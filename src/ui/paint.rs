@@ -1,15 +1,23 @@
 //! Wrapping and clipping. All text reaches the screen through here, with its controls made visible.
 
+use std::ops::RangeInclusive;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, Widget};
+use ratatui::widgets::{Block, Borders, Widget};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::theme;
 use crate::text::visible::mark;
+
+const OPERATORS: &str = "<>&|=!:-+*";
+const LONGEST_OPERATOR: usize = 4;
+/// A row gives up no more than this to end on a whole part of a path.
+const LONGEST_PART: usize = 20;
+const UNITS: [&str; 12] = ["s", "ms", "µs", "min", "h", "B", "kB", "MB", "GB", "KiB", "MiB", "GiB"];
 
 pub type Row = Line<'static>;
 pub type Spans = Vec<Span<'static>>;
@@ -34,6 +42,16 @@ struct Cell<'a> {
     text: std::borrow::Cow<'a, str>,
     style: Style,
     width: usize,
+}
+
+impl Cell<'_> {
+    fn is_space(&self) -> bool {
+        self.text == " "
+    }
+
+    fn is_one_of(&self, letters: &str) -> bool {
+        self.text.len() == 1 && letters.contains(&*self.text)
+    }
 }
 
 /// Most text is ASCII, for which Unicode's rules are a slow way to take one byte.
@@ -62,11 +80,11 @@ fn cells<'a>(spans: &'a [Span<'a>]) -> impl Iterator<Item = Cell<'a>> {
     })
 }
 
-fn join<'a>(mut spans: Spans, cells: impl IntoIterator<Item = Cell<'a>>) -> Row {
+fn join(mut spans: Spans, cells: &[Cell]) -> Row {
     for cell in cells {
         match spans.last_mut() {
             Some(last) if last.style == cell.style => last.content.to_mut().push_str(&cell.text),
-            _ => spans.push(span(cell.text, cell.style)),
+            _ => spans.push(span(&*cell.text, cell.style)),
         }
     }
     Line::from(spans)
@@ -81,35 +99,61 @@ pub fn wrap(spans: &[Span], width: usize, first: &[Span<'static>], rest: &[Span<
     fold(spans, width, [first, rest], true)
 }
 
-/// Wraps at the edge, as suits code.
+/// Wraps as suits code: between words where that wastes little, and with every space kept.
 pub fn wrap_exactly(spans: &[Span], width: usize, first: &[Span<'static>], rest: &[Span<'static>]) -> Vec<Row> {
     fold(spans, width, [first, rest], false)
 }
 
-fn fold(spans: &[Span], width: usize, margins: [&[Span<'static>]; 2], between_words: bool) -> Vec<Row> {
+fn fold(spans: &[Span], width: usize, margins: [&[Span<'static>]; 2], is_prose: bool) -> Vec<Row> {
     let room = width.saturating_sub(width_of(margins[0])).max(1);
+    let cells: Vec<_> = cells(spans).collect();
+    let mut rest = &cells[..];
     let mut rows = Vec::<Row>::new();
-    let mut row = Vec::<Cell>::new();
-    let mut used = 0;
-    for cell in cells(spans) {
-        if used + cell.width > room && !row.is_empty() {
-            let is_gap = between_words && cell.text == " ";
-            let gap =
-                row.iter().rposition(|cell| cell.text == " ").filter(|&at| between_words && !is_gap && at > room / 4);
-            let carried = row.split_off(gap.map_or(row.len(), |at| at + 1));
-            rows.push(join(margins[rows.len().min(1)].to_vec(), std::mem::replace(&mut row, carried)));
-            used = row.iter().map(|cell| cell.width).sum();
-            if is_gap {
-                continue;
-            }
+    while !rest.is_empty() || rows.is_empty() {
+        let fitting = fitting(rest, room);
+        let shortest = if is_prose { 1 } else { fitting.div_ceil(2) };
+        let end = if fitting == rest.len() { fitting } else { best_break(rest, shortest..=fitting) };
+        rows.push(join(margins[rows.len().min(1)].to_vec(), &rest[..end]));
+        rest = &rest[end..];
+        while is_prose && rest.first().is_some_and(Cell::is_space) {
+            rest = &rest[1..];
         }
-        used += cell.width;
-        row.push(cell);
-    }
-    if !row.is_empty() || rows.is_empty() {
-        rows.push(join(margins[rows.len().min(1)].to_vec(), row));
     }
     rows
+}
+
+/// How many of the cells fit in `room`; one at least, if there is any.
+fn fitting(cells: &[Cell], room: usize) -> usize {
+    let mut used = 0;
+    let overflows = |cell: &Cell| {
+        used += cell.width;
+        used > room
+    };
+    cells.iter().position(overflows).map_or(cells.len(), |index| index.max(1))
+}
+
+/// The last place at which a new row may begin: between words, else after a slash or comma, else outside an operator.
+fn best_break(cells: &[Cell], places: RangeInclusive<usize>) -> usize {
+    let is_between_words = |&at: &usize| {
+        let is_gap = cells[at].is_space() && !cells[at - 1].is_space() && !is_before_unit(cells, at);
+        // Chinese and Japanese have no spaces.
+        is_gap || (cells[at].width == 2 && cells[at - 1].width == 2)
+    };
+    let is_after_part = |&at: &usize| cells[at - 1].is_one_of("/,") && !cells[at].is_one_of("/ ");
+    let is_outside_operator = |&at: &usize| !cells[at - 1].is_one_of(OPERATORS) || !cells[at].is_one_of(OPERATORS);
+    let last_first = || places.clone().rev();
+    last_first()
+        .find(is_between_words)
+        .or_else(|| last_first().take(LONGEST_PART).find(is_after_part))
+        .or_else(|| last_first().take(LONGEST_OPERATOR).find(is_outside_operator))
+        .unwrap_or(*places.end())
+}
+
+/// Whether the space at `at` stands between a number and its unit.
+fn is_before_unit(cells: &[Cell], at: usize) -> bool {
+    let is_letter = |cell: &&Cell| cell.text.chars().all(char::is_alphabetic);
+    let word = || cells[at + 1..].iter().take(4).take_while(is_letter).map(|cell| &*cell.text).collect::<String>();
+    cells[at - 1].is_one_of("0123456789") && UNITS.contains(&word().as_str())
 }
 
 /// Text of several lines in one style, hanging from a symbol.
@@ -141,13 +185,39 @@ pub fn clip(spans: &[Span], width: usize) -> Row {
         used += cell.width;
         row.push(cell);
     }
-    join(Vec::new(), row)
+    join(Vec::new(), &row)
+}
+
+/// As opposed to a web address, a pattern for `sed`, or a count such as `1/3`.
+fn is_path(word: &str) -> bool {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "/._-~@+[]()".contains(letter);
+    let mut start = word.rsplit_once('/').into_iter().flat_map(|(folders, _)| folders.chars());
+    start.clone().all(is_plain) && start.any(char::is_alphabetic)
+}
+
+/// Like `clip`, but the longest path first gives up its leading folders: a file is known by the end of its name.
+pub fn shorten(spans: &[Span], width: usize) -> Row {
+    let excess = width_of(spans).saturating_sub(width);
+    if excess == 0 {
+        return clip(spans, width);
+    }
+    let words = spans.iter().enumerate().flat_map(|(at, span)| span.content.split(' ').map(move |word| (at, word)));
+    let Some((at, path)) = words.filter(|(_, word)| is_path(word)).max_by_key(|(_, word)| word.len()) else {
+        return clip(spans, width);
+    };
+    let slashes = || path.trim_end_matches('/').match_indices('/').map(|(slash, _)| slash).filter(|&slash| slash > 1);
+    let cut = slashes().find(|&slash| path[..slash].width() > excess).or_else(|| slashes().next_back());
+    let mut shorter = spans.to_vec();
+    if let Some(cut) = cut {
+        shorter[at].content = spans[at].content.replacen(path, &format!("…{}", &path[cut..]), 1).into();
+    }
+    clip(&shorter, width)
 }
 
 /// `left` and `right` at the two ends of a row; `left` gives way.
 pub fn spread(left: &[Span], right: &[Span], width: usize) -> Row {
     let right = clip(right, width / 2);
-    let mut row = clip(left, width.saturating_sub(right.width() + usize::from(right.width() > 0)));
+    let mut row = shorten(left, width.saturating_sub(right.width() + usize::from(right.width() > 0)));
     row.push_span(" ".repeat(width.saturating_sub(row.width() + right.width())));
     row.extend(right);
     row
@@ -181,6 +251,22 @@ pub fn light_up(buffer: &mut Buffer, area: Rect, sought: &str) {
     }
 }
 
+/// Short items share a row, with `gap` between them.
+pub fn flow(items: impl IntoIterator<Item = Vec<Row>>, gap: &Span<'static>, width: usize) -> Vec<Row> {
+    let mut rows = Vec::<Row>::new();
+    let mut is_open = false;
+    for item in items {
+        let is_short = item.len() == 1;
+        let fits = |last: &&mut Row| is_open && is_short && last.width() + gap.width() + item[0].width() <= width;
+        match rows.last_mut().filter(fits) {
+            Some(last) => last.extend([gap.clone()].into_iter().chain(item.into_iter().flatten())),
+            None => rows.extend(item),
+        }
+        is_open = is_short;
+    }
+    rows
+}
+
 /// A line across the area, after some words.
 pub fn draw_rule(buffer: &mut Buffer, area: Rect, words: &str) {
     let row = [span(words, theme::WARNING), span("─".repeat(area.width.into()), theme::DIM)];
@@ -201,7 +287,8 @@ impl PaneFrame<'_> {
         let (border, title) = if self.focused { (theme::ACCENT, theme::KEY) } else { (theme::DIM, theme::BOLD) };
         let kind =
             if self.focused { ratatui::widgets::BorderType::Thick } else { ratatui::widgets::BorderType::Rounded };
-        Block::bordered().border_type(kind).border_style(border).render(area, buffer);
+        let sides = if area.height > 1 { Borders::ALL } else { Borders::TOP };
+        Block::new().borders(sides).border_type(kind).border_style(border).render(area, buffer);
         let detail = if self.detail.is_empty() { String::new() } else { format!(" · {}", self.detail) };
         if area.height > 0 {
             draw_on_border(buffer, area, area.y, &[span(self.name, title), span(detail, theme::PLAIN)]);
@@ -220,7 +307,7 @@ pub fn draw_hints(buffer: &mut Buffer, area: Rect, hints: &[Span]) {
 }
 
 fn draw_on_border(buffer: &mut Buffer, pane: Rect, y: u16, spans: &[Span]) {
-    let mut row = clip(spans, pane.width.saturating_sub(4).into());
+    let mut row = shorten(spans, pane.width.saturating_sub(4).into());
     row.spans.insert(0, " ".into());
     row.push_span(" ");
     draw_rows(buffer, Rect::new(pane.x + 1, y, pane.width.saturating_sub(2), 1), [&unstyled_under(row)]);
@@ -249,6 +336,25 @@ mod tests {
     fn text_wraps_between_words_and_by_width() {
         assert_eq!(wrapped("one two three\nfour", 9), ["› one two", "  three", "  four"]);
         assert_eq!(wrapped("日本語です", 7), ["› 日本", "  語で", "  す"]);
+    }
+
+    #[test]
+    fn a_row_never_ends_inside_an_operator_or_before_a_unit() {
+        assert_eq!(wrapped("it took 2.1 s in all", 14), ["› it took", "  2.1 s in all"]);
+        assert_eq!(wrapped("see src/deep/cart.py", 14), ["› see", "  src/deep/", "  cart.py"]);
+        let code =
+            |line: &str| -> Vec<_> { wrap_exactly(&[line.into()], 10, &[], &[]).iter().map(Row::to_string).collect() };
+        assert_eq!(code("echo word >> log"), ["echo word", " >> log"]);
+        assert_eq!(code("abcdefghi>>log"), ["abcdefghi", ">>log"]);
+        assert_eq!(code("=============="), ["==========", "===="]);
+    }
+
+    #[test]
+    fn a_path_is_shortened_from_its_start() {
+        let shortened = |width| shorten(&["M ".into(), "src/shop/cart/total.py (1/3)".into()], width).to_string();
+        assert_eq!(shortened(30), "M src/shop/cart/total.py (1/3)");
+        assert_eq!(shortened(26), "M …/cart/total.py (1/3)");
+        assert_eq!(shortened(14), "M …/total.py …");
     }
 
     #[test]

@@ -11,9 +11,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::app::{App, Start};
 use super::attention::Attention;
+use super::background::{self, ReplyFilter};
 use super::keymap::Keymap;
 use super::outbox::{Borrower, Effect};
 use super::terminal::{self, Screen};
+use super::theme::Palette;
 use crate::config::Config;
 use crate::protocol::Link;
 use crate::signals::Signals;
@@ -36,10 +38,14 @@ pub async fn run(
     start: Start,
 ) -> Result<ExitCode> {
     let is_throwaway = start.is_throwaway;
+    let palette = Palette::new(config.settings.theme);
     let mut app = App::new(commands, config, keymap, start);
+    app.set_theme(palette.theme());
+    let mut replies = ReplyFilter::default();
+    let mut has_query_to_send = palette.is_guess();
     let mut attention = Attention::new(config.settings.notify.unwrap_or_default());
     let mut signals = Signals::listen()?;
-    let mut screen = Screen::enter()?;
+    let mut screen = Screen::enter(palette)?;
     screen.set_mouse(app.has_mouse())?;
     let mut input = threads::or_exit(EventStream::new);
     // crossterm reports no resize while it waits for the rest of a sequence that it does not know.
@@ -49,6 +55,13 @@ pub async fn run(
     let mut timings = std::env::var_os(FRAME_LOG).map(std::fs::File::create).transpose()?;
     let code = loop {
         let now = Instant::now();
+        for event in replies.overdue(now) {
+            app.input(event, now);
+        }
+        if let Some(theme) = replies.take_theme() {
+            screen.set_palette(Palette::new(Some(theme)));
+            app.set_theme(theme);
+        }
         app.tick(now);
         match app.pop_effect() {
             None => {}
@@ -72,15 +85,20 @@ pub async fn run(
             if let Some(sequences) = attention.update(app.session()) {
                 screen.send(&sequences)?;
             }
+            if std::mem::take(&mut has_query_to_send) {
+                screen.send(background::QUERY)?;
+                replies.expect_reply();
+            }
             if let Some(log) = &mut timings {
                 log.write_all(format!("{}\n", now.elapsed().as_micros()).as_bytes())?;
             }
-            next_frame = now + FRAME;
+            // A frame that took all of its time still leaves some to the keys.
+            next_frame = (now + FRAME).max(Instant::now() + FRAME / 4);
             is_stale = false;
         }
         // From after the frame, or on a slow terminal each key of a burst would get one.
         let echo = Instant::now() + FRAME / 4;
-        let wake = [is_stale.then_some(next_frame), app.next_wake(now)].into_iter().flatten().min();
+        let wake = [is_stale.then_some(next_frame), app.next_wake(now), replies.due()].into_iter().flatten().min();
         tokio::select! {
             biased;
             () = signals.next() => break 130,
@@ -89,7 +107,10 @@ pub async fn run(
                 Some(Ok(Event::FocusGained)) => attention.set_focus(true),
                 Some(Ok(Event::FocusLost)) => attention.set_focus(false),
                 Some(Ok(event)) => {
-                    app.input(event, Instant::now());
+                    let now = Instant::now();
+                    for event in replies.take(event, now) {
+                        app.input(event, now);
+                    }
                     // A key is echoed at once; only a burst of them waits for the next frame.
                     next_frame = next_frame.min(echo);
                 }

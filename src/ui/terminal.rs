@@ -17,9 +17,10 @@ use crossterm::terminal::{
 };
 use crossterm::{cursor, execute, queue};
 use ratatui::backend::CrosstermBackend;
-use ratatui::style::Color;
 use ratatui::{Frame, Terminal};
 use rustix::event::{PollFd, PollFlags};
+
+use super::theme::Palette;
 
 /// The panic hook has no other way to know.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -31,7 +32,7 @@ const RESTORE_TITLE: &str = "\x1b]2;\x1b\\\x1b[23;2t";
 
 pub struct Screen {
     has_mouse: bool,
-    is_colourless: bool,
+    palette: Palette,
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
 }
 
@@ -80,7 +81,7 @@ fn signal_hang_up() {
 }
 
 impl Screen {
-    pub fn enter() -> io::Result<Self> {
+    pub fn enter(palette: Palette) -> io::Result<Self> {
         static FIRST_TIME: Once = Once::new();
         if !FIRST_TIME.is_completed() {
             crate::threads::spawn(signal_hang_up)?;
@@ -96,7 +97,7 @@ impl Screen {
         });
         let screen = Self {
             has_mouse: false,
-            is_colourless: super::theme::is_colourless(),
+            palette,
             terminal: Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?,
         };
         take().map(|()| screen)
@@ -106,15 +107,13 @@ impl Screen {
         queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
         self.terminal.draw(|frame| {
             paint(frame);
-            if self.is_colourless {
-                frame
-                    .buffer_mut()
-                    .content
-                    .iter_mut()
-                    .for_each(|cell| (cell.fg, cell.bg) = (Color::Reset, Color::Reset));
-            }
+            self.palette.fit(frame.buffer_mut());
         })?;
         execute!(self.terminal.backend_mut(), EndSynchronizedUpdate)
+    }
+
+    pub fn set_palette(&mut self, palette: Palette) {
+        self.palette = palette;
     }
 
     pub fn send(&mut self, sequences: &str) -> io::Result<()> {

@@ -1,7 +1,9 @@
-//! Styles. They use the terminal's own sixteen colours, so they suit a light theme as well as a dark one.
+//! Styles. All but the diff's tints use the terminal's own sixteen colours, which `Palette` fits to the background.
 
+use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
 
+use super::background;
 use crate::change;
 use crate::config::Theme;
 use crate::protocol::{Mark, Status, Tone};
@@ -18,15 +20,86 @@ pub const ERROR: Style = PLAIN.fg(Color::Red);
 /// The harness's own notes.
 pub const HARNESS: Style = PLAIN.fg(Color::Magenta);
 
-pub fn is_colourless() -> bool {
-    std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+/// How many colours the terminal shows.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Depth {
+    None,
+    Sixteen,
+    Indexed,
+    Direct,
 }
 
-/// Tints need more than sixteen colours.
-pub fn usable(wanted: Theme) -> Theme {
-    let has_many = std::env::var_os("COLORTERM").is_some()
-        || std::env::var("TERM").is_ok_and(|name| name.contains("256") || name.contains("direct"));
-    if has_many && !is_colourless() { wanted } else { Theme::Terminal }
+#[derive(Clone, Copy)]
+pub struct Palette {
+    depth: Depth,
+    theme: Theme,
+    is_guess: bool,
+}
+
+impl Palette {
+    /// Without a setting it goes by `COLORFGBG`, or else takes the background for dark, until the terminal has said.
+    pub fn new(setting: Option<Theme>) -> Self {
+        let variable = |name| std::env::var(name).unwrap_or_default();
+        let terminal = variable("TERM");
+        // tmux converts colours for the terminal that it runs in. SSH passes on only the terminal's name.
+        let is_direct = matches!(variable("COLORTERM").as_str(), "truecolor" | "24bit")
+            || !variable("TMUX").is_empty()
+            || ["direct", "kitty", "ghostty", "alacritty", "foot"].iter().any(|name| terminal.contains(name));
+        let depth = if !variable("NO_COLOR").is_empty() {
+            Depth::None
+        } else if is_direct {
+            Depth::Direct
+        } else if terminal.contains("256") || !variable("COLORTERM").is_empty() {
+            Depth::Indexed
+        } else {
+            Depth::Sixteen
+        };
+        if depth < Depth::Indexed {
+            return Self { depth, theme: Theme::Terminal, is_guess: false };
+        }
+        let theme = setting.or_else(|| background::named_by(&variable("COLORFGBG"))).unwrap_or(Theme::Dark);
+        Self { depth, theme, is_guess: setting.is_none() }
+    }
+
+    pub fn theme(self) -> Theme {
+        self.theme
+    }
+
+    pub fn is_guess(self) -> bool {
+        self.is_guess
+    }
+
+    /// Turns the colours of a finished frame into those that this terminal shows well.
+    pub fn fit(self, buffer: &mut Buffer) {
+        for cell in &mut buffer.content {
+            cell.fg = self.fitted(cell.fg);
+            cell.bg = self.fitted(cell.bg);
+        }
+    }
+
+    /// Many terminals' own blue is lost on black, and their yellow, cyan and green on white.
+    fn fitted(self, colour: Color) -> Color {
+        match (colour, self.theme) {
+            _ if self.depth == Depth::None => Color::Reset,
+            (Color::Rgb(red, green, blue), _) if self.depth == Depth::Indexed => {
+                Color::Indexed(16 + 36 * cube_level(red) + 6 * cube_level(green) + cube_level(blue))
+            }
+            (Color::Blue, Theme::Dark) => Color::Indexed(75),
+            (Color::Yellow, Theme::Light) => Color::Indexed(130),
+            (Color::Cyan, Theme::Light) => Color::Indexed(30),
+            (Color::Green, Theme::Light) => Color::Indexed(28),
+            _ => colour,
+        }
+    }
+}
+
+/// The nearest of the six levels that a channel has among the 256 colours: 0, 95, 135, 175, 215 and 255.
+fn cube_level(channel: u8) -> u8 {
+    match channel {
+        0..48 => 0,
+        48..115 => 1,
+        _ => (channel - 35) / 40,
+    }
 }
 
 pub fn of_tone(tone: Tone) -> Style {
@@ -70,15 +143,16 @@ pub struct SideStyle {
     pub word: Style,
 }
 
-/// Tinted lines need to know the background, so only a named theme has them.
+/// A tinted line has its own ink as well, so that it can be read where the background was guessed wrong.
 pub fn of_side(theme: Theme, is_new: bool) -> SideStyle {
     let sign = if is_new { GOOD } else { ERROR };
     let (line, word) = match (theme, is_new) {
         (Theme::Terminal, _) => return SideStyle { sign, line: sign, word: sign.patch(SELECTED) },
-        (Theme::Dark, true) => (Color::Rgb(18, 48, 28), Color::Rgb(30, 96, 50)),
+        (Theme::Dark, true) => (Color::Rgb(18, 48, 28), Color::Rgb(26, 98, 46)),
         (Theme::Dark, false) => (Color::Rgb(60, 22, 26), Color::Rgb(124, 38, 44)),
         (Theme::Light, true) => (Color::Rgb(222, 248, 226), Color::Rgb(166, 232, 180)),
         (Theme::Light, false) => (Color::Rgb(255, 232, 230), Color::Rgb(255, 190, 186)),
     };
-    SideStyle { sign, line: PLAIN.bg(line), word: BOLD.bg(word) }
+    let ink = if theme == Theme::Dark { Color::Rgb(222, 222, 222) } else { Color::Rgb(32, 32, 32) };
+    SideStyle { sign, line: PLAIN.fg(ink).bg(line), word: BOLD.bg(word) }
 }

@@ -4,17 +4,19 @@ use anyhow::Result;
 use crossterm::event::{Event, EventStream, KeyCode, KeyModifiers};
 use futures_util::StreamExt;
 
+use super::alphabets;
 use super::markdown::Markdown;
 use super::paint::{self, PaneFrame, span};
 use super::terminal::Screen;
-use super::theme;
+use super::theme::{self, Palette};
+use crate::config::Theme;
 use crate::signals::Signals;
 use crate::threads;
 
 /// Returns whether the user wants the demo.
 pub async fn offer_demo() -> Result<bool> {
     let mut signals = Signals::listen()?;
-    let mut screen = Screen::enter()?;
+    let mut screen = Screen::enter(Palette::new(Some(Theme::Terminal)))?;
     let mut input = threads::or_exit(EventStream::new);
     let mut page = Markdown::default();
     loop {
@@ -32,7 +34,7 @@ pub async fn offer_demo() -> Result<bool> {
             event = input.next() => event,
         };
         match event {
-            Some(Ok(Event::Key(key))) => match (key.code, key.modifiers) {
+            Some(Ok(Event::Key(key))) => match (alphabets::in_latin(key).code, key.modifiers) {
                 (KeyCode::Enter, _) => return Ok(true),
                 (KeyCode::Esc | KeyCode::Char('q'), _) | (KeyCode::Char('c' | 'd'), KeyModifiers::CONTROL) => {
                     return Ok(false);

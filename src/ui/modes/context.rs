@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use crossterm::event::KeyEvent;
+use crossterm::event::{KeyCode, KeyEvent};
 
 use crate::protocol::{Command, Decision};
 use crate::ui::approval::{Guard, Meaning, Subject};
-use crate::ui::keymap::{self, Action, Keymap};
+use crate::ui::keymap::{self, Action, Keymap, Place};
 use crate::ui::outbox::Outbox;
 use crate::ui::panes::{Focus, Panes};
 use crate::ui::state::SessionState;
@@ -55,9 +55,22 @@ impl Context<'_> {
                 self.panes.restore_diff();
                 self.type_text(&text);
             }
+            Meaning::Wait if keymap::typed(key).is_none() => self.tell_of_idle_key(key, action),
             Meaning::Wait => {}
         }
         Reaction::Taken
+    }
+
+    /// For a key that types nothing, and has done nothing either.
+    fn tell_of_idle_key(&mut self, key: KeyEvent, action: Option<Action>) {
+        let elsewhere = self.keymap.find(&[Place::Pending, Place::Draft, Place::Diff, Place::Calls], key);
+        let remark = match (action, elsewhere) {
+            (Some(action), _) => self.keymap.too_soon(action),
+            (None, Some(action)) => self.keymap.refusal(action),
+            (None, None) if key.code == KeyCode::Enter => "Enter never answers".into(),
+            (None, None) => return,
+        };
+        self.panes.composer().set_remark(remark);
     }
 
     /// Answers every question under review. An approval of each carries the dropped parts of its own proposal.

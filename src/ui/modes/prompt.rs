@@ -1,5 +1,7 @@
 //! A text box that belongs to the pending call.
 
+use std::time::{Duration, Instant};
+
 use crossterm::event::KeyEvent;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout};
@@ -9,11 +11,18 @@ use super::context::{Context, Reaction};
 use crate::config::Rule;
 use crate::protocol::{Decision, RuleOrigin};
 use crate::ui::editor::Editor;
-use crate::ui::keymap::{Action, Place};
+use crate::ui::keymap::{self, Action, Place};
 use crate::ui::paint::{self, span};
 use crate::ui::theme;
 
 const MOST_EDITOR_ROWS: u16 = 8;
+/// Words that a reason may begin with, whose first letter is the key that opens the box.
+const WORDS_OF_DENIAL: &str = "no not nope nah naw never nevermind nothing nobody nowhere now need needs needless \
+    next new name nice note nonsense normally nearly negative narrow non nein nicht nee niet nej nei nie não";
+/// Without their first letter these are words too, so they count only if they were typed in one go.
+const WORDS_IF_UNBROKEN: &str = "none nor neither";
+/// A longer pause after the opening key was a look at the box.
+const WITHIN_A_WORD: Duration = Duration::from_millis(250);
 
 #[derive(PartialEq)]
 pub enum Purpose {
@@ -30,6 +39,11 @@ pub struct Prompt {
     /// The name of the key that opened it.
     opening_key: String,
     opening_text: String,
+    opened: Instant,
+    /// The first key came too soon after the opening one to be a fresh start. `None` before that key.
+    is_unbroken: Option<bool>,
+    /// The opening key is part of the text.
+    has_kept_key: bool,
 }
 
 impl Prompt {
@@ -40,10 +54,17 @@ impl Prompt {
             complaint: None,
             opening_key: opening_key.into(),
             opening_text: text,
+            opened: Instant::now(),
+            is_unbroken: None,
+            has_kept_key: false,
         }
     }
 
     pub fn key(&mut self, key: KeyEvent, context: &mut Context) -> Reaction {
+        self.is_unbroken.get_or_insert(context.now < self.opened + WITHIN_A_WORD);
+        if !keymap::typed(key).is_some_and(char::is_alphabetic) {
+            self.complete_first_word();
+        }
         match context.keymap.find(&[Place::Anywhere, Place::Composer, Place::Rule], key) {
             Some(Action::Send) => return self.accept(RuleOrigin::Session, context),
             Some(Action::SaveRule) if self.purpose == Purpose::Rule => {
@@ -55,6 +76,23 @@ impl Prompt {
             None => self.editor.input(key),
         }
         Reaction::Taken
+    }
+
+    /// "o" after `n` was "no".
+    fn complete_first_word(&mut self) {
+        let Some(typed) = self.editor.only_line().filter(|_| self.purpose == Purpose::Reason) else { return };
+        let word = format!("{}{typed}", self.opening_key);
+        let is_among = |words: &str| words.split(' ').any(|each| each == word);
+        if is_among(WORDS_OF_DENIAL) || (self.is_unbroken == Some(true) && is_among(WORDS_IF_UNBROKEN)) {
+            self.keep_opening_key();
+        }
+    }
+
+    /// Puts the key that opened the box at the start of the text.
+    pub fn keep_opening_key(&mut self) {
+        if !std::mem::replace(&mut self.has_kept_key, true) {
+            self.editor = Editor::with(&format!("{}{}", self.opening_key, self.editor.text()));
+        }
     }
 
     pub fn paste(&mut self, text: &str) {
@@ -86,7 +124,8 @@ impl Prompt {
             && self.opening_key.len() == 1
             && typed.starts_with(char::is_alphabetic)
         {
-            context.type_text(&format!("{}{typed}", self.opening_key));
+            let key = if self.has_kept_key { "" } else { &self.opening_key };
+            context.type_text(&format!("{key}{typed}"));
         }
         Reaction::Close
     }

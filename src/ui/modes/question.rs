@@ -6,6 +6,15 @@ use crate::protocol::{Decision, Effects};
 use crate::ui::keymap::Action;
 use crate::ui::panes::Focus;
 
+/// Those worth a hint. A fresh preview can be made again, but to offer that would suggest that there is none.
+pub fn hinted_answers(context: &Context) -> Vec<Action> {
+    let pending = context.panes.calls().pending(context.session.calls());
+    let is_previewed = pending.is_some_and(|asking| matches!(asking.question.effects, Effects::Previewed { .. }));
+    let mut answers = offered_answers(context);
+    answers.retain(|&answer| answer != Action::Preview || !is_previewed);
+    answers
+}
+
 /// The likeliest first.
 pub fn offered_answers(context: &Context) -> Vec<Action> {
     let log = context.session.calls();
@@ -36,6 +45,7 @@ pub fn offered_answers(context: &Context) -> Vec<Action> {
 /// Does nothing unless the answer is offered. Returns the box to open for an answer that takes text.
 pub fn answer(action: Action, context: &mut Context) -> Option<Prompt> {
     if !offered_answers(context).contains(&action) {
+        context.panes.composer().set_remark(context.keymap.refusal(action));
         return None;
     }
     match action {

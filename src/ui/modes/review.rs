@@ -4,7 +4,7 @@ use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 
 use super::context::{Context, Reaction};
-use super::question::offered_answers;
+use super::question::{hinted_answers, offered_answers};
 use crate::ui::approval::Subject;
 use crate::ui::keymap::{Action, Place};
 use crate::ui::paint::{self, Spans, span};
@@ -67,7 +67,7 @@ impl Review {
     fn answer_keys(&self, width: usize, context: &Context) -> Spans {
         let actions = match self.subject {
             Subject::Budget => vec![Action::Continue, Action::Stop],
-            _ => offered_answers(context),
+            _ => hinted_answers(context),
         };
         let has_focus = context.panes.is_focus_on_question();
         let is_live = has_focus && context.guard.is_live(self.subject, context.now);

@@ -1,4 +1,4 @@
-//! The calls pane: every proposed call, and beside the list the details of one.
+//! The calls pane: every proposed call, and beside or under the list the details of one.
 
 use std::time::Instant;
 
@@ -6,23 +6,30 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::context::DrawContext;
-use super::details;
+use super::details::Details;
 use super::layout::Focus;
-use crate::protocol::{CallState, Command, Origin, QuestionId, Status};
+use crate::protocol::{CallState, Command, Origin, QuestionId};
 use crate::text;
 use crate::ui::keymap::Action;
 use crate::ui::outbox::Outbox;
-use crate::ui::paint::{self, PaneFrame, Row, Spans, span};
+use crate::ui::paint::{self, PaneFrame, Spans, span};
 use crate::ui::state::{Asking, Background, Call, CallLabel, CallLog};
 use crate::ui::{labels, theme};
 
-/// Below this, the details have the pane to themselves.
-const NARROWEST_SPLIT: u16 = 52;
+/// Below this, the details go under the list.
+const NARROWEST_SPLIT: u16 = 110;
+/// A lower pane that is not in use shows only the list.
+const LEAST_ROWS_FOR_BOTH: u16 = 10;
+const LEAST_OUTPUT_ROWS: usize = 3;
+const MOST_NEIGHBOURS: usize = 3;
+/// More rows than any pane has.
+const MOST_ROWS: usize = 1000;
 
 #[derive(PartialEq)]
 struct DetailsKey {
     call: usize,
     width: u16,
+    is_brief: bool,
     revision: u64,
 }
 
@@ -35,9 +42,11 @@ pub struct CallsPane {
     /// Where the list was last drawn, and its first call then.
     list_area: Rect,
     list_top: usize,
-    details: Vec<Row>,
+    details: Details,
     details_made_for: Option<DetailsKey>,
-    details_top: usize,
+    /// `None` until the user scrolls.
+    details_top: Option<usize>,
+    drawn_top: usize,
 }
 
 impl CallsPane {
@@ -92,29 +101,29 @@ impl CallsPane {
             self.together.clear();
         }
         self.details_made_for = None;
-        self.details_top = 0;
+        self.details_top = None;
     }
 
     pub fn select(&mut self, log: &CallLog, step: isize) {
         self.chosen = self.position(log).map(|index| index.saturating_add_signed(step).min(log.all().len() - 1));
-        self.details_top = 0;
+        self.details_top = None;
     }
 
     pub fn click(&mut self, log: &CallLog, point: Position) {
-        if !self.list_area.contains(point) {
+        if !self.is_in_list(point) {
             return;
         }
         let index = self.list_top + usize::from(point.y - self.list_area.y);
         if index < log.all().len() {
             self.chosen = Some(index);
-            self.details_top = 0;
+            self.details_top = None;
         }
     }
 
     /// Goes back to showing the call that matters most.
     pub fn follow(&mut self) {
         self.forget_choice();
-        self.details_top = 0;
+        self.details_top = None;
     }
 
     pub fn forget_choice(&mut self) {
@@ -122,7 +131,7 @@ impl CallsPane {
     }
 
     pub fn scroll_details(&mut self, rows: isize) {
-        self.details_top = self.details_top.saturating_add_signed(rows);
+        self.details_top = Some(self.details_top.unwrap_or(self.drawn_top).saturating_add_signed(rows));
     }
 
     /// The selected call's main argument, or its output.
@@ -136,22 +145,39 @@ impl CallsPane {
         Some(text.clone())
     }
 
-    /// The list, the rule and the details.
-    fn columns(&self, log: &CallLog, area: Rect) -> [Rect; 3] {
-        // A command that waits needs the room; an edit has the diff pane.
-        let is_command = self.pending(log).is_some_and(|asking| asking.view.line_counts.is_none());
-        let share = if is_command { 34 } else { 46 };
-        let list = if area.width < NARROWEST_SPLIT { 0 } else { (area.width.min(120) * share / 100).max(22) };
-        Layout::horizontal([Constraint::Length(list), Constraint::Length(list.min(3)), Constraint::Fill(1)]).areas(area)
+    /// The list, the rule and the details, in a pane that has them side by side.
+    fn columns(area: Rect) -> Option<[Rect; 3]> {
+        let widths = [Constraint::Length((area.width * 2 / 5).min(56)), Constraint::Length(3), Constraint::Fill(1)];
+        (area.width >= NARROWEST_SPLIT).then(|| Layout::horizontal(widths).areas(area))
     }
 
-    fn details(&mut self, log: &CallLog, width: u16) -> &[Row] {
-        let Some(call) = self.position(log) else { return &[] };
-        let key = Some(DetailsKey { call, width, revision: log.revision() });
+    /// The same, one above the other. A question has first call on the room, and otherwise the list keeps a share.
+    fn bands(&mut self, log: &CallLog, area: Rect, is_brief: bool) -> [Rect; 3] {
+        let calls = log.all().len().min(MOST_ROWS) as u16;
+        let details = self.details(log, area.width, is_brief).height().min(MOST_ROWS) as u16;
+        let spare = area.height.saturating_sub(details + 1);
+        let list = match self.under_review(log).len() {
+            0 if is_brief && area.height < LEAST_ROWS_FOR_BOTH => area.height,
+            0 if is_brief => calls.min(spare.max(area.height / 2)),
+            0 => calls.min(area.height * 2 / 5),
+            1 if calls > 1 => calls.min(spare),
+            _ => 0,
+        };
+        Layout::vertical([
+            Constraint::Length(list),
+            Constraint::Length(list.min(1).min(area.height - list)),
+            Constraint::Fill(1),
+        ])
+        .areas(area)
+    }
+
+    fn details(&mut self, log: &CallLog, width: u16, is_brief: bool) -> &Details {
+        let key = self.position(log).map(|call| DetailsKey { call, width, is_brief, revision: log.revision() });
         if self.details_made_for != key {
-            let shown = self.on_show(log);
-            let blocks: Vec<_> = shown.iter().map(|&index| details::rows(&log.all()[index], width.into())).collect();
-            self.details = blocks.join(&Row::default());
+            self.details = match self.on_show(log)[..] {
+                [index] => Details::of(&log.all()[index], width.into(), is_brief),
+                ref several => Details::of_several(several.iter().map(|&index| &log.all()[index]), width.into()),
+            };
             self.details_made_for = key;
         }
         &self.details
@@ -159,8 +185,18 @@ impl CallsPane {
 
     /// The rows that the shown call's details take in a pane of this inner width.
     pub fn details_height(&mut self, log: &CallLog, width: u16) -> u16 {
-        let [_, _, area] = self.columns(log, Rect::new(0, 0, width, 1));
-        self.details(log, area.width).len().min(1000) as u16
+        let width = Self::columns(Rect::new(0, 0, width, 1)).map_or(width, |[_, _, details]| details.width);
+        self.details(log, width, false).height().min(MOST_ROWS) as u16
+    }
+
+    /// The rows that the calls around a question would take, with their rule.
+    pub fn neighbours_height(&self, log: &CallLog, width: u16) -> u16 {
+        let is_above_details = width < NARROWEST_SPLIT && self.under_review(log).len() == 1;
+        if is_above_details && log.all().len() > 1 { log.all().len().min(MOST_NEIGHBOURS) as u16 + 1 } else { 0 }
+    }
+
+    pub fn is_in_list(&self, point: Position) -> bool {
+        self.list_area.contains(point)
     }
 
     fn title_detail(&self, log: &CallLog) -> String {
@@ -194,13 +230,22 @@ impl CallsPane {
             &[NextCall, PreviousCall, DetailsDown, WholeOutput]
         } else if self.selected(log).is_some_and(|call| call.background.is_some()) {
             &[Down, Up, StopBackground, WholeOutput, DetailsDown, ZoomPane]
+        } else if self.selected(log).and_then(|call| call.view.outcome()).is_some_and(|done| done.kept_as.is_some()) {
+            &[Down, Up, WholeOutput, DetailsUp, ShowDiff, Copy, ZoomPane]
         } else {
             &[Down, Up, DetailsDown, ShowDiff, Copy, WholeOutput, ZoomPane]
         }
     }
 
-    /// Leaves up to `footer_height` rows free at the bottom, and returns them.
-    pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, footer_height: u16, context: &DrawContext) -> Rect {
+    /// Leaves up to `footer_height` rows free, and returns them. They end the first `filled` rows, or else the pane.
+    pub fn draw(
+        &mut self,
+        buffer: &mut Buffer,
+        area: Rect,
+        filled: Option<u16>,
+        footer_height: u16,
+        context: &DrawContext,
+    ) -> Rect {
         let log = context.session.calls();
         let frame = PaneFrame {
             name: "Calls",
@@ -208,18 +253,33 @@ impl CallsPane {
             focused: context.focus == Focus::Calls,
             hints: context.hints(self.hinted_actions(context), area),
         };
-        let inner = frame.draw(buffer, area);
+        let mut inner = frame.draw(buffer, area);
+        self.list_area = Rect::default();
+        if inner.is_empty() {
+            return inner;
+        }
+        if let Some(filled) = filled {
+            inner.height = inner.height.saturating_sub(area.height.saturating_sub(filled));
+        }
         let footer_height = footer_height.min(inner.height.saturating_sub(1));
         let [body, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(footer_height)]).areas(inner);
-        if let Some(position) = self.position(log) {
-            let [list, rule, details] = self.columns(log, body);
-            self.draw_list(buffer, list, position, context);
-            paint::draw_rows(buffer, rule, std::iter::repeat(&span(" │ ", theme::DIM).into()));
-            self.draw_details(buffer, details, position, context);
-        } else {
-            let words = "Each call that the model proposes appears here, beside its validated arguments.";
+        let Some(position) = self.position(log) else {
+            let words = "Each call that the model proposes appears here, with its validated arguments.";
             paint::draw_rows(buffer, body, &paint::hang("".into(), words, theme::DIM, body.width.into()));
-        }
+            return footer;
+        };
+        let is_brief = context.focus != Focus::Calls && !context.is_asking;
+        let [list, details] = if let Some([list, rule, details]) = Self::columns(body) {
+            paint::draw_rows(buffer, rule, std::iter::repeat(&span(" │ ", theme::DIM).into()));
+            [list, details]
+        } else {
+            let [list, rule, details] = self.bands(log, body, is_brief);
+            paint::draw_rule(buffer, rule, "");
+            [list, details]
+        };
+        self.draw_list(buffer, list, position, context);
+        self.details(log, details.width, is_brief);
+        self.draw_details(buffer, details, context);
         footer
     }
 
@@ -231,59 +291,63 @@ impl CallsPane {
         let on_show = self.on_show(log);
         let mut rows = Vec::new();
         for (index, call) in log.all().iter().enumerate().skip(self.list_top).take(height) {
-            let mut label = labels::call(&CallLabel::of(&call.view));
-            if on_show.contains(&index) {
-                label[1] = span(&call.view.tool, theme::BOLD.patch(theme::SELECTED));
-                label.insert(2, " ".into());
+            let label = CallLabel::of(&call.view);
+            let mut spans = labels::call(&label);
+            if !on_show.contains(&index) {
+                spans[1].style = theme::DIM;
+            } else if context.focus == Focus::Calls {
+                spans[1] = span(&call.view.tool, theme::BOLD.patch(theme::SELECTED));
+                spans.insert(2, " ".into());
             }
-            rows.push(paint::spread(&label, &aside(call, context.now), area.width.into()));
+            rows.push(paint::spread(&spans, &aside(call, &label, context.now), area.width.into()));
         }
         paint::draw_rows(buffer, area, &rows);
     }
 
-    fn draw_details(&mut self, buffer: &mut Buffer, area: Rect, position: usize, context: &DrawContext) {
-        let log = context.session.calls();
+    /// Where there is room for both, the facts stay in view above the output, which rests at its end.
+    fn draw_details(&mut self, buffer: &mut Buffer, area: Rect, context: &DrawContext) {
+        let Details { facts, output } = &self.details;
         let height = usize::from(area.height);
-        let last_top = self.details(log, area.width).len().saturating_sub(height);
-        self.details_top = self.details_top.min(last_top);
-        let call = &log.all()[position];
-        let is_running = matches!(call.view.state, CallState::Running);
-        let has_terminal = call.view.validated.as_ref().is_some_and(|validated| validated.arguments["tty"] == true);
-        let is_watched = has_terminal && call.background == Some(Background::Running) && self.details_top == 0;
-        let top = if (is_running && self.chosen.is_none()) || is_watched { last_top } else { self.details_top };
-        let mut rows: Vec<_> = self.details.iter().skip(top).take(height).cloned().collect();
-        if top < last_top && height > 1 {
+        let pins_facts = !output.is_empty() && facts.len() + LEAST_OUTPUT_ROWS <= height;
+        let pinned = if pins_facts { facts.len() } else { 0 };
+        let last_top = self.details.height().saturating_sub(height);
+        let top = self.details_top.unwrap_or(if pins_facts { last_top } else { 0 }).min(last_top);
+        self.drawn_top = top;
+        if pins_facts && top == last_top {
+            self.details_top = None;
+        }
+        let scrolled = facts.iter().chain(output).skip(pinned + top);
+        let mut rows: Vec<_> = facts[..pinned].iter().chain(scrolled).take(height).cloned().collect();
+        let more = |arrow: &str, count: usize, action| {
             let keymap = context.keymap;
             let advice = if context.focus == Focus::Calls {
-                format!("{} scrolls, {} zooms", keymap.key(Action::DetailsDown), keymap.key(Action::ZoomPane))
+                format!("{} scrolls, {} zooms", keymap.key(action), keymap.key(Action::ZoomPane))
             } else {
                 format!("{} to read", keymap.key(Action::NextPane))
             };
-            let words = format!("↓ {} more · {advice}", last_top - top + 1);
-            rows[height - 1] = paint::clip(&[span(words, theme::WARNING)], area.width.into());
+            let style = if context.is_asking { theme::WARNING } else { theme::DIM };
+            paint::clip(&[span(format!("{arrow} {count} more · {advice}"), style)], area.width.into())
+        };
+        if pins_facts && top > 0 {
+            rows[pinned] = more("↑", top + 1, Action::DetailsUp);
+        }
+        if top < last_top && height > 1 {
+            rows[height - 1] = more("↓", last_top - top + 1, Action::DetailsDown);
         }
         paint::draw_rows(buffer, area, &rows);
     }
 }
 
 /// What stands at the right end of a call's row.
-fn aside(call: &Call, now: Instant) -> Spans {
+fn aside(call: &Call, label: &CallLabel, now: Instant) -> Spans {
     if call.background == Some(Background::Running) {
         let served = call.served.iter().find(|served| served.problem.is_none());
         let words = served.map_or("▶ background".into(), |served| format!("▶ localhost:{}", served.port));
         return vec![span(words, theme::ACCENT)];
     }
-    let words = match (&call.view.state, call.view.line_counts) {
-        (CallState::Done(outcome, _), _) if outcome.status != Status::Ok => {
-            let words = outcome.exit_code.map_or(outcome.status.name().into(), |code| format!("exit {code}"));
-            return vec![span(words, theme::of_status(outcome.status))];
-        }
-        (CallState::Asking(_) | CallState::Done(..), Some(lines)) => return labels::line_counts(lines),
-        (CallState::Done(..), None) if call.view.origin == Origin::Connection => String::new(),
-        (CallState::Done(_, took), None) => format!("{:>6}", text::duration(*took)),
-        (CallState::Running, _) => text::clock(now.saturating_duration_since(call.since)),
-        (CallState::WaitsFor(_), _) => "waits".into(),
-        _ => String::new(),
-    };
-    vec![span(words, theme::DIM)]
+    match call.view.state {
+        CallState::Running => vec![span(text::clock(now.saturating_duration_since(call.since)), theme::DIM)],
+        CallState::WaitsFor(_) => vec![span("waits", theme::DIM)],
+        _ => labels::result(label),
+    }
 }

@@ -83,6 +83,11 @@ impl Composer {
         text
     }
 
+    /// The text, if it is no more than a few keys' worth.
+    pub fn short_text(&self) -> Option<String> {
+        self.editor.only_line().filter(|line| line.len() <= 8).map(String::from)
+    }
+
     pub fn insert(&mut self, text: &str) {
         self.editor.insert(text);
     }
@@ -120,6 +125,10 @@ impl Composer {
 
     pub fn set_remark(&mut self, remark: impl Into<String>) {
         self.remark = Some(remark.into());
+    }
+
+    pub fn remark(&self) -> Option<&str> {
+        self.remark.as_deref()
     }
 
     pub fn clear_remark(&mut self) {

@@ -6,6 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::context::DrawContext;
+use super::entries;
 use super::layout::Focus;
 use crate::protocol::Mode;
 use crate::text;
@@ -13,11 +14,7 @@ use crate::ui::keymap::Action;
 use crate::ui::markdown::{self, Markdown};
 use crate::ui::paint::{self, PaneFrame, Row, span};
 use crate::ui::state::{Entry, EntryId, Transcript, Voice};
-use crate::ui::{labels, theme};
-
-/// Of a message with more rows, such as one with a paste in it, only the two ends are shown.
-const MOST_UNFOLDED_ROWS: usize = 24;
-const ROWS_AT_EACH_END: usize = 5;
+use crate::ui::theme;
 
 /// A row within an entry.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +64,7 @@ impl EntryLayout {
                 return &markdown.rows;
             }
             _ if self.made_for == key => return &self.rows,
-            Voice::User(_) => user_rows(&entry.text, width, is_unfolded),
+            Voice::User(_) => entries::user_rows(&entry.text, width, is_unfolded),
             Voice::Harness(tone) => {
                 let style = theme::of_tone(*tone);
                 paint::hang(span(format!("{} ", tone.symbol()), style), &entry.text, style, width)
@@ -79,27 +76,12 @@ impl EntryLayout {
                 let words = text::count(entry.text.split_whitespace().count(), "word");
                 vec![paint::clip(&[span(format!("▸ reasoning, {words}"), theme::DIM)], width)]
             }
-            Voice::Call(label) => {
-                let mut spans = labels::call(label);
-                for words in &mut spans[1..] {
-                    words.style = theme::DIM;
-                }
-                vec![paint::clip(&spans, width)]
-            }
+            Voice::Report(lines) => entries::report_rows(lines, width),
+            Voice::Call(label, excerpt) => entries::call_rows(label, excerpt, width),
         };
         self.made_for = key;
         &self.rows
     }
-}
-
-fn user_rows(text: &str, width: usize, is_unfolded: bool) -> Vec<Row> {
-    let mut rows = paint::hang(span("› ", theme::KEY), text, theme::BOLD, width);
-    if !is_unfolded && rows.len() > MOST_UNFOLDED_ROWS {
-        let middle = ROWS_AT_EACH_END..rows.len() - ROWS_AT_EACH_END;
-        let fold = paint::clip(&[span(format!("▸ {} more rows", middle.len()), theme::DIM)], width);
-        rows.splice(middle, [fold]);
-    }
-    rows
 }
 
 /// A blank row sets an entry off, except within a run of calls or of notes.
@@ -108,7 +90,7 @@ fn gap_above(entries: &[Entry], index: usize) -> usize {
         return 0;
     }
     match (&entries[index - 1].voice, &entries[index].voice) {
-        (Voice::Call(_) | Voice::Model | Voice::Reasoning, Voice::Call(_)) => 0,
+        (Voice::Call(..) | Voice::Model | Voice::Reasoning, Voice::Call(..)) => 0,
         (Voice::Harness(_), Voice::Harness(_)) => 0,
         _ => 1,
     }

@@ -1,137 +1,221 @@
-//! All there is to know about one call: its arguments, its checks, why it asks and how it ended.
+//! All there is to know about one call: first its arguments, then what is out of the ordinary, then its output.
 
+use ratatui::style::Style;
 use ratatui::text::Span;
 use serde_json::Value;
 
-use crate::protocol::{CallState, CallView, Effects, Mark, Outcome, Risk, Status};
+use crate::protocol::{CallState, CallView, Check, Effects, Ending, Mark, Outcome, Question, Risk, Status};
 use crate::text;
 use crate::ui::paint::{self, Row, span};
-use crate::ui::state::{Background, Call};
-use crate::ui::theme;
+use crate::ui::state::{Background, Call, CallLabel};
+use crate::ui::{labels, theme};
 
 /// The diff shows these better, and in full.
-const SHOWN_BY_DIFF: [&str; 3] = ["old_text", "new_text", "content"];
+const SHOWN_BY_DIFF: [&str; 4] = ["old_text", "new_text", "edits", "content"];
 /// Of arguments that were turned down; those that may be approved are never cut.
 const MOST_SENT_CHARS: usize = 4000;
 
-pub fn rows(Call { view, output, background, served, .. }: &Call, width: usize) -> Vec<Row> {
-    let mut rows = vec![paint::clip(&heading(view), width)];
-    let note = |symbol: &str, text: &str, style| paint::hang(span(format!("{symbol} "), style), text, style, width);
-    match &view.validated {
-        Some(validated) => {
-            let fields = validated.arguments.as_object().into_iter().flatten();
-            let (in_diff, shown): (Vec<_>, Vec<_>) =
-                fields.partition(|(name, _)| view.line_counts.is_some() && SHOWN_BY_DIFF.contains(&name.as_str()));
-            rows.extend(flow(shown.into_iter().map(|(name, value)| argument(name, value, width)), width));
-            if view.tool == "run_tests" {
-                rows.extend(argument("runs", &view.summary.as_str().into(), width));
+#[derive(Default)]
+pub struct Details {
+    pub facts: Vec<Row>,
+    pub output: Vec<Row>,
+}
+
+impl Details {
+    /// `is_brief` leaves out what the conversation shows, or is of interest only to someone who looks for it.
+    pub fn of(call: &Call, width: usize, is_brief: bool) -> Self {
+        let view = &call.view;
+        let mut facts = Facts { view, width, rows: vec![heading(view, width)] };
+        facts.add_arguments();
+        let mut output = call.output.as_str();
+        match &view.state {
+            CallState::Asking(question) => {
+                facts.add_question(question);
+                if let Effects::Previewed { outcome, .. } = &question.effects {
+                    output = &outcome.output;
+                }
             }
-            if !in_diff.is_empty() {
-                let names = text::list_some(in_diff.into_iter().map(|(name, _)| name), 3);
-                rows.push(paint::clip(&[span(format!("{names}: in the diff"), theme::DIM)], width));
+            CallState::Done(..) if call.background.is_some() => facts.add_background(call),
+            CallState::Done(outcome, _) => {
+                facts.add_notes(outcome);
+                output = &outcome.output;
             }
+            CallState::WaitsFor(other) => facts.add_note("·", &format!("waits for {other}"), theme::DIM),
+            CallState::Proposed | CallState::Running => {}
         }
-        None => rows.extend(argument("sent", &text::clip(&view.sent, MOST_SENT_CHARS).into(), width)),
+        facts.add_checks();
+        facts.add_routine(is_brief);
+        let is_watched = call.background == Some(Background::Running);
+        Self {
+            facts: facts.rows,
+            output: if is_brief && !is_watched { Vec::new() } else { output_rows(output, width) },
+        }
     }
-    let check_rows = |wanted: &dyn Fn(Mark) -> bool| -> Vec<Row> {
-        let checks = view.checks.iter().filter(|check| wanted(check.mark));
-        let symbol = |mark: Mark| span(format!("{} ", mark.symbol()), theme::of_mark(mark));
-        flow(checks.map(|check| paint::hang(symbol(check.mark), &check.text, theme::PLAIN, width)), width)
-    };
-    match &view.state {
-        CallState::Asking(question) => {
-            rows.extend(question.complaint.iter().flat_map(|complaint| note("✗", complaint, theme::ERROR)));
-            match &question.effects {
-                Effects::Previewing => rows.extend(note("▶", "previewing, over an overlay", theme::ACCENT)),
-                Effects::Stale(why) => rows.extend(note("✗", &format!("out of date: {why}"), theme::ERROR)),
-                Effects::Previewed { outcome, doubt } => {
-                    let words = if question.proposal.is_empty() {
-                        "it changes no file of yours"
-                    } else {
-                        "approving applies exactly this diff"
-                    };
-                    rows.extend(note("◆", &format!("previewed: {words}"), theme::WARNING));
-                    rows.extend(doubt.iter().flat_map(|doubt| note("!", doubt, theme::WARNING)));
-                    rows.extend(outcome.notes.iter().flat_map(|text| note("▪", text, style_of_notes(outcome.status))));
-                    rows.extend(check_rows(&|mark| mark == Mark::Caution));
-                    rows.extend(output_rows(&outcome.output, width));
-                }
-                other => {
-                    rows.extend(note("asks:", &question.why, theme::WARNING));
-                    if let Effects::Unknown(why) = other {
-                        rows.extend(note("!", &format!("effects unknown: {why}"), theme::WARNING));
-                    }
-                    rows.extend(check_rows(&|_| true));
-                }
-            }
-            rows.extend(output_rows(output, width));
-        }
-        CallState::Done(..) if background.is_some() => {
-            let state = if let Some(Background::Ended(how)) = background {
-                &how.to_string()
-            } else {
-                "Running in the background."
+
+    /// For calls that are answered together. Where the diff shows all of a call, one row does for it.
+    pub fn of_several<'a>(calls: impl Iterator<Item = &'a Call>, width: usize) -> Self {
+        let mut rows = Vec::new();
+        for call in calls {
+            let view = &call.view;
+            let is_in_diff = |question: &Question| {
+                matches!(question.effects, Effects::Evident) && !question.applies_draft && !question.proposal.is_empty()
             };
-            rows.extend(note("▪", state, theme::HARNESS));
-            for served in served.iter().filter(|_| *background == Some(Background::Running)) {
-                let (symbol, style) =
-                    if served.problem.is_some() { ("!", theme::WARNING) } else { ("▶", theme::ACCENT) };
-                rows.extend(note(symbol, &served.to_string(), style));
+            let is_plain = risk(view) == Some(Risk::Write) && view.checks.iter().all(|check| is_routine(view, check));
+            if is_plain && view.question().is_some_and(is_in_diff) {
+                let label = CallLabel::of(view);
+                rows.push(paint::spread(&labels::call(&label), &labels::result(&label), width));
+            } else {
+                let details = Self::of(call, width, false);
+                rows.extend(details.facts);
+                rows.extend(details.output);
             }
-            rows.extend(output_rows(output, width));
         }
-        CallState::WaitsFor(other) => rows.extend(note("·", &format!("waits for {other}"), theme::DIM)),
-        CallState::Proposed => {}
-        CallState::Running => rows.extend(output_rows(output, width)),
-        CallState::Done(Outcome { status, output, notes, kept_as, .. }, _) => {
-            rows.extend(check_rows(&|mark| mark == Mark::Failed));
-            // The model is pointed to its tool, and the user to their key.
-            rows.extend(notes.iter().flat_map(|text| note("▪", text, style_of_notes(*status))));
-            if kept_as.is_some() {
-                rows.extend(note("▪", "The key for all output shows it.", style_of_notes(*status)));
-            }
-            rows.extend(output_rows(output, width));
-            rows.extend(check_rows(&|mark| matches!(mark, Mark::Passed | Mark::Caution)));
-            rows.extend(
-                view.decided_by
-                    .iter()
-                    .flat_map(|by| note("·", &format!("decided by {by}; id {}", view.id), theme::DIM)),
-            );
+        Self { facts: rows, output: Vec::new() }
+    }
+
+    pub fn height(&self) -> usize {
+        self.facts.len() + self.output.len()
+    }
+}
+
+struct Facts<'a> {
+    view: &'a CallView,
+    width: usize,
+    rows: Vec<Row>,
+}
+
+impl<'a> Facts<'a> {
+    fn add_note(&mut self, symbol: &str, text: &str, style: Style) {
+        self.rows.extend(paint::hang(span(format!("{symbol} "), style), text, style, self.width));
+    }
+
+    /// Those that the diff does not show.
+    fn arguments(&self) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+        let view = self.view;
+        let fields = view.validated.iter().filter_map(|validated| validated.arguments.as_object()).flatten();
+        fields.filter(|(name, _)| view.line_counts.is_none() || !SHOWN_BY_DIFF.contains(&name.as_str()))
+    }
+
+    fn add_arguments(&mut self) {
+        let Self { view, width, .. } = *self;
+        if view.validated.is_none() {
+            return self.rows.extend(argument("sent", &text::clip(&view.sent, MOST_SENT_CHARS).into(), width));
+        }
+        let telling = self.arguments().filter(|(name, value)| !is_default(view, name, value));
+        self.rows.extend(paint::flow(telling.map(|(name, value)| argument(name, value, width)), &"   ".into(), width));
+        if view.tool == "run_tests" {
+            self.rows.extend(argument("runs", &view.summary.as_str().into(), width));
         }
     }
-    rows
-}
 
-fn style_of_notes(status: Status) -> ratatui::style::Style {
-    if status == Status::Ok { theme::HARNESS } else { theme::of_status(status) }
-}
-
-/// Short items share a row.
-fn flow(items: impl Iterator<Item = Vec<Row>>, width: usize) -> Vec<Row> {
-    let mut rows = Vec::<Row>::new();
-    let mut is_open = false;
-    for item in items {
-        let is_short = item.len() == 1;
-        match rows.last_mut().filter(|last| is_open && is_short && last.width() + 3 + item[0].width() <= width) {
-            Some(last) => last.extend([Span::raw("   ")].into_iter().chain(item.into_iter().flatten())),
-            None => rows.extend(item),
+    fn add_question(&mut self, question: &Question) {
+        if let Some(complaint) = &question.complaint {
+            self.add_note("✗", complaint, theme::ERROR);
         }
-        is_open = is_short;
+        match &question.effects {
+            Effects::Previewing => self.add_note("▶", "previewing, over an overlay", theme::ACCENT),
+            Effects::Stale(why) => self.add_note("✗", &format!("out of date: {why}"), theme::ERROR),
+            Effects::Previewed { outcome, doubt } => {
+                let words = if question.proposal.is_empty() {
+                    "it changes no file of yours"
+                } else {
+                    "approving applies exactly this diff"
+                };
+                self.add_note("◆", &format!("previewed: {words}"), theme::WARNING);
+                if let Some(doubt) = doubt {
+                    self.add_note("!", doubt, theme::WARNING);
+                }
+                self.add_notes(outcome);
+            }
+            Effects::Unknown(why) => {
+                self.add_note("asks:", &question.why, theme::WARNING);
+                self.add_note("!", &format!("effects unknown: {why}"), theme::WARNING);
+            }
+            Effects::Evident | Effects::Unseen => self.add_note("asks:", &question.why, theme::WARNING),
+        }
     }
-    rows
+
+    fn add_background(&mut self, call: &Call) {
+        if let Some(Background::Ended(how)) = &call.background {
+            return self.add_note("▪", &how.to_string(), theme::HARNESS);
+        }
+        self.add_note("▪", "Running in the background.", theme::HARNESS);
+        for served in &call.served {
+            let (symbol, style) = if served.problem.is_some() { ("!", theme::WARNING) } else { ("▶", theme::ACCENT) };
+            self.add_note(symbol, &served.to_string(), style);
+        }
+    }
+
+    fn add_notes(&mut self, outcome: &Outcome) {
+        let style = if outcome.status == Status::Ok { theme::HARNESS } else { theme::of_status(outcome.status) };
+        let success = Ending::Exited(0).to_string();
+        for note in outcome.notes.iter().filter(|note| **note != success) {
+            self.add_note("▪", note, style);
+        }
+    }
+
+    /// Those that are not routine. Why it would ask is beside the point once it has been previewed or has run.
+    fn add_checks(&mut self) {
+        let Self { view, width, .. } = *self;
+        let why = view.question().filter(|question| !question.effects.involves_preview()).map(|question| &question.why);
+        let bare = |text: &str| text.replace(['`', ':'], "");
+        let adds_to_why = |check: &Check| why.is_some_and(|why| !bare(why).contains(&bare(&check.text)));
+        let is_telling = |check: &&Check| !is_routine(view, check) && (check.mark != Mark::Asks || adds_to_why(check));
+        let rows = |check: &Check| {
+            let symbol = span(format!("{} ", check.mark.symbol()), theme::of_mark(check.mark));
+            paint::hang(symbol, &check.text, theme::PLAIN, width)
+        };
+        self.rows.extend(paint::flow(view.checks.iter().filter(is_telling).map(rows), &"   ".into(), width));
+    }
+
+    /// The passed checks and the defaults, in one quiet line.
+    fn add_routine(&mut self, is_brief: bool) {
+        let view = self.view;
+        let passed: Vec<_> =
+            view.checks.iter().filter(|check| is_routine(view, check)).map(|check| &*check.text).collect();
+        let defaults = self.arguments().filter(|(name, value)| is_default(view, name, value));
+        let defaults: Vec<_> = defaults.map(|(name, value)| format!("{name} {value}")).collect();
+        let mut parts = vec![passed.join(", "), defaults.join(", ")];
+        if let Some(by) = view.decided_by.as_ref().filter(|_| view.outcome().is_some() && !is_brief) {
+            parts.push(format!("decided by {by}; id {}", view.id));
+        }
+        parts.retain(|part| !part.is_empty());
+        let symbol = if passed.is_empty() { "·" } else { "✓" };
+        let line = parts.join(" · ");
+        match (line.is_empty(), is_brief) {
+            (true, _) => {}
+            (false, true) => self.rows.push(paint::clip(&[span(format!("{symbol} {line}"), theme::DIM)], self.width)),
+            (false, false) => self.add_note(symbol, &line, theme::DIM),
+        }
+    }
 }
 
-fn heading(view: &CallView) -> paint::Spans {
+fn risk(view: &CallView) -> Option<Risk> {
+    view.validated.as_ref().map(|validated| validated.risk)
+}
+
+/// Nothing about a consequential call is routine: its rules are what there is to read.
+fn is_routine(view: &CallView, check: &Check) -> bool {
+    check.mark == Mark::Passed && risk(view) != Some(Risk::Consequential)
+}
+
+/// A switch that is off, or the time limit.
+fn is_default(view: &CallView, name: &str, value: &Value) -> bool {
+    let is_time_limit = name == "timeout_s" && value.is_number();
+    is_time_limit || (*value == false && (risk(view) != Some(Risk::Consequential) || view.tool == "run_command"))
+}
+
+fn heading(view: &CallView, width: usize) -> Row {
     let mut spans = vec![span(&view.tool, theme::BOLD)];
-    if let Some(risk) = view.validated.as_ref().map(|validated| validated.risk) {
-        let style = if risk == Risk::Consequential { theme::ERROR.patch(theme::BOLD) } else { theme::PLAIN };
+    if let Some(risk) = risk(view) {
+        let style = if risk == Risk::Consequential { theme::ERROR.patch(theme::BOLD) } else { theme::DIM };
         spans.extend([span(" · ", theme::DIM), span(risk.name(), style)]);
     }
     if let CallState::Done(outcome, took) = &view.state {
         spans.extend([span(" · ", theme::DIM), span(outcome.status.name(), theme::of_status(outcome.status))]);
         spans.push(span(format!(" · {}", text::duration(*took)), theme::DIM));
     }
-    spans
+    paint::clip(&spans, width)
 }
 
 fn argument(name: &str, value: &Value, width: usize) -> Vec<Row> {
@@ -142,15 +226,15 @@ fn argument(name: &str, value: &Value, width: usize) -> Vec<Row> {
         return vec![paint::clip(&one_line, width)];
     }
     let first = [Span::raw("  ")];
-    let rest = [span("↪ ", theme::DIM)];
+    // No gap of its own, so that `↪ /` and `↪/` show whether the command has a space there.
+    let rest = [span("↪", theme::DIM)];
     let lines = text
         .split('\n')
         .flat_map(|line| paint::wrap_exactly(&[Span::styled(line, theme::ACCENT)], width, &first, &rest));
     std::iter::once(paint::clip(&[label], width)).chain(lines).collect()
 }
 
-/// A bar sets a tool's real output apart from the harness's notes.
 fn output_rows(output: &str, width: usize) -> Vec<Row> {
-    let bar = [span("▏", theme::DIM)];
-    output.lines().flat_map(|line| paint::wrap_exactly(&[Span::raw(line)], width, &bar, &bar)).collect()
+    let bar = [labels::output_bar()];
+    output.trim_end().lines().flat_map(|line| paint::wrap_exactly(&[Span::raw(line)], width, &bar, &bar)).collect()
 }

@@ -53,6 +53,10 @@ impl DiffPane {
         }
     }
 
+    pub fn set_theme(&mut self, theme: Theme) {
+        self.form.theme = theme;
+    }
+
     pub fn start_session(&mut self) {
         self.scope = Scope::Session;
         self.changes = Viewer::default();
@@ -249,6 +253,7 @@ impl DiffPane {
             _ if self.has_proposal() => "proposed".into(),
             _ if self.is_reviewing => "draft".into(),
             Scope::Session if context.session.is_in_pending_draft() => "draft".into(),
+            Scope::Session if !self.has_changes() => "no changes".into(),
             Scope::Session => "session".into(),
             Scope::Task(task) | Scope::Since(task) => format!("task {task}"),
             Scope::Call(id) => format!("call {}", text::clip(id, 12)),

@@ -61,6 +61,10 @@ impl Panes {
         &self.calls
     }
 
+    pub fn set_theme(&mut self, theme: Theme) {
+        self.diff.set_theme(theme);
+    }
+
     pub fn catch_up(&mut self) {
         self.diff.catch_up();
     }
@@ -312,7 +316,7 @@ impl Panes {
 
     pub fn wheel(&mut self, point: Position, rows: isize, session: &SessionState) {
         let log = session.calls();
-        let is_over_list = point.x < self.areas.calls.x + self.areas.calls.width * 2 / 5;
+        let is_over_list = self.calls.is_in_list(point);
         match self.areas.pane_at(point) {
             Focus::Calls if is_over_list && self.calls.pending(log).is_none() => self.calls.select(log, rows.signum()),
             Focus::Calls => self.calls.scroll_details(rows),
@@ -340,23 +344,31 @@ impl Panes {
     }
 
     /// Gives each pane its area for the next frame.
-    pub fn arrange(&mut self, screen: Rect, session: &SessionState, cover: &impl Cover) {
+    pub fn arrange(&mut self, screen: Rect, session: &SessionState, cover: &impl Cover, now: Instant) {
         const BORDER_ROWS: u16 = 2;
+        let is_engaged = !self.composer.is_empty() || self.is_asking(session);
+        self.arrangement.follow_moment(is_engaged, session.is_busy(), now);
         let width = self.arrangement.shared_calls_width(screen).saturating_sub(FRAME_WIDTH);
-        let is_asking = self.is_asking(session);
-        let calls = if is_asking {
-            self.calls.details_height(session.calls(), width) + cover.footer_height(width) + BORDER_ROWS
-        } else {
-            session.calls().all().len().min(1) as u16
-        };
+        let log = session.calls();
+        let question = self
+            .is_asking(session)
+            .then(|| self.calls.details_height(log, width) + cover.footer_height(width) + BORDER_ROWS);
         let mut proposal = None;
         if self.diff.has_proposal() {
             let rows = if layout::is_wide(screen) { None } else { self.diff.short_proposal_height(width) };
             proposal = Some(rows.map_or(u16::MAX, |rows| rows + BORDER_ROWS));
         }
         let has_review = self.diff.is_reviewing();
-        let needs = Needs { is_asking, calls, has_diff: self.diff.has_changes() || has_review, has_review, proposal };
-        self.areas = self.arrangement.areas(screen, &needs);
+        let needs = Needs {
+            has_calls: !log.all().is_empty(),
+            question,
+            neighbours: if layout::is_wide(screen) { self.calls.neighbours_height(log, width) } else { 0 },
+            has_diff: self.diff.has_changes() || has_review || proposal.is_some(),
+            has_review,
+            proposal,
+            composer_rows: if layout::is_wide(screen) { 1 } else { self.composer.height(width) },
+        };
+        self.areas = self.arrangement.areas(screen, needs);
     }
 
     pub fn draw(
@@ -374,7 +386,8 @@ impl Panes {
 
         let buffer = frame.buffer_mut();
         let footer_height = cover.footer_height(self.areas.calls.width.saturating_sub(FRAME_WIDTH));
-        self.areas.calls_footer = self.calls.draw(buffer, self.areas.calls, footer_height, &context);
+        let filled = self.arrangement.question_height().filter(|_| is_asking);
+        self.areas.calls_footer = self.calls.draw(buffer, self.areas.calls, filled, footer_height, &context);
 
         let pending = self.calls.pending(session.calls());
         let is_preview = pending.is_some_and(|asking| asking.question.effects.involves_preview());
@@ -385,7 +398,11 @@ impl Panes {
             self.focus() == Focus::Diff && !self.diff.is_reviewing()
         };
         self.diff.draw(buffer, self.areas.diff, is_preview, has_keys, &context);
-        status::draw(buffer, self.areas.status, &context);
+        // A remark's own place is above the composer.
+        match self.composer.remark().filter(|_| self.areas.conversation.is_empty()) {
+            Some(remark) => status::draw_remark(buffer, self.areas.status, remark),
+            None => status::draw(buffer, self.areas.status, &context),
+        }
     }
 
     fn draw_conversation(&mut self, frame: &mut Frame, cover: &impl Cover, context: &DrawContext) {

@@ -6,6 +6,7 @@ mod context;
 mod conversation;
 mod details;
 mod diff;
+mod entries;
 mod group;
 mod history;
 mod layout;

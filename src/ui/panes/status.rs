@@ -14,13 +14,14 @@ use crate::ui::paint::{self, Spans, span};
 use crate::ui::state::SessionState;
 use crate::ui::{labels, theme};
 
-/// From this width a gauge is a bar and the parts are ruled off; below it a gauge is one dial.
-const ROOMY: usize = 150;
+/// From this width the parts are ruled off.
+const ROOMY: usize = 170;
+/// Below this width a gauge has a cell less.
+const NARROW: usize = 100;
 const BAR_CELLS: usize = 5;
-const DIALS: [&str; 5] = ["○", "◔", "◑", "◕", "●"];
-const GAUGE_RANK: u8 = 4;
+const GAUGE_RANK: u8 = 8;
 /// A part of this rank is never left out.
-const TOP_RANK: u8 = 10;
+const TOP_RANK: u8 = 11;
 
 struct Part {
     /// How long it holds out: the lowest goes first.
@@ -48,20 +49,20 @@ fn short(number: u64) -> String {
     }
 }
 
-fn gauge(rank: u8, name: &str, Gauge { used, limit }: Gauge, number: fn(u64) -> String, is_roomy: bool) -> Vec<Part> {
+fn gauge(rank: u8, name: &str, Gauge { used, limit }: Gauge, number: fn(u64) -> String, cells: usize) -> Vec<Part> {
     let Some(limit) = limit else { return vec![words(5, format!("{name} {}", number(used)), theme::PLAIN)] };
     let share = (used as f64 / limit as f64).min(1.0);
     let style = pressure(used as f64, limit as f64);
-    let picture = if is_roomy {
-        let full = (share * BAR_CELLS as f64).ceil() as usize;
-        vec![span("▰".repeat(full), style), span("▱".repeat(BAR_CELLS - full), theme::DIM)]
-    } else {
-        vec![span(DIALS[(share * (DIALS.len() - 1) as f64).round() as usize], style)]
-    };
-    vec![
-        words(rank, format!("{name} {}/{}", number(used), number(limit)), style),
-        Part { rank: GAUGE_RANK, spans: picture },
-    ]
+    let full = (share * cells as f64).round() as usize;
+    let picture = vec![span("▰".repeat(full), style), span("▱".repeat(cells - full), theme::DIM)];
+    let mut numbers = words(rank, format!("{name} {}/{}", number(used), number(limit)), style);
+    if rank > GAUGE_RANK {
+        return vec![numbers, Part { rank: GAUGE_RANK, spans: picture }];
+    }
+    // These numbers go before the gauges do, and must take theirs along.
+    numbers.spans.push(" ".into());
+    numbers.spans.extend(picture);
+    vec![numbers]
 }
 
 /// Each part after its gap. A gauge stays close to its numbers.
@@ -110,18 +111,18 @@ fn all_parts(context: &DrawContext, width: usize) -> Vec<Part> {
     let session = context.session;
     let meter = session.meter();
     let info = session.info();
-    let is_roomy = width >= ROOMY;
+    let cells = BAR_CELLS - usize::from(width < NARROW);
     let (state, style) = state(session, context.now);
-    let mut parts = vec![words(9, state, style)];
+    let mut parts = vec![words(10, state, style)];
     parts.extend(match context.standing {
         Standing::Unchecked => None,
-        Standing::Verified => Some(words(8, "✓ verified", theme::GOOD)),
-        Standing::Stale => Some(words(8, "! stale", theme::WARNING)),
-        Standing::Failing => Some(words(8, "✗ failing", theme::ERROR)),
+        Standing::Verified => Some(words(9, "✓ verified", theme::GOOD)),
+        Standing::Stale => Some(words(9, "! stale", theme::WARNING)),
+        Standing::Failing => Some(words(9, "✗ failing", theme::ERROR)),
     });
-    parts.extend(gauge(TOP_RANK, "turns", meter.turns, |number| number.to_string(), is_roomy));
-    parts.extend(gauge(TOP_RANK, "calls", meter.calls, |number| number.to_string(), is_roomy));
-    parts.extend(gauge(7, "tokens", meter.tokens, short, is_roomy));
+    parts.extend(gauge(TOP_RANK, "turns", meter.turns, |number| number.to_string(), cells));
+    parts.extend(gauge(TOP_RANK, "calls", meter.calls, |number| number.to_string(), cells));
+    parts.extend(gauge(7, "tokens", meter.tokens, short, cells));
     let percent = |Gauge { used, limit }| used.saturating_mul(100).checked_div(limit?);
     parts.extend(
         percent(session.context()).map(|share| words(6, format!("ctx {share}%"), pressure(share as f64, 90.0))),
@@ -145,18 +146,22 @@ fn all_parts(context: &DrawContext, width: usize) -> Vec<Part> {
         None => words(5, text::clock(meter.elapsed()), theme::PLAIN),
     });
     if !session.is_in_pending_draft() {
-        parts.push(words(8, info.mode.name(), if info.mode == Mode::Auto { theme::WARNING } else { theme::PLAIN }));
+        parts.push(words(9, info.mode.name(), if info.mode == Mode::Auto { theme::WARNING } else { theme::PLAIN }));
     }
     if session.draft().is_pending {
         let kept = if info.mode == Mode::Draft { "" } else { "kept " };
-        parts.push(words(9, format!("{kept}draft: {}", labels::draft_size(session.draft())), theme::ACCENT));
+        parts.push(words(10, format!("{kept}draft: {}", labels::draft_size(session.draft())), theme::ACCENT));
     }
     if !info.id.is_empty() {
-        let (rank, style) = if info.sandbox == SandboxLevel::Full { (5, theme::PLAIN) } else { (8, theme::WARNING) };
+        let (rank, style) = if info.sandbox == SandboxLevel::Full { (5, theme::PLAIN) } else { (9, theme::WARNING) };
         parts.push(words(rank, format!("sandbox {}", info.sandbox.name()), style));
     }
-    parts.push(Part { rank: 6, spans: context.keymap.hints(&[Action::Help], width) });
+    parts.push(Part { rank: 7, spans: context.keymap.hints(&[Action::Help], width) });
     parts
+}
+
+pub fn draw_remark(buffer: &mut Buffer, area: Rect, remark: &str) {
+    paint::draw_rows(buffer, area, [&paint::clip(&[span(format!(" {remark}"), theme::WARNING)], area.width.into())]);
 }
 
 pub fn draw(buffer: &mut Buffer, area: Rect, context: &DrawContext) {

@@ -1,6 +1,6 @@
 //! Every call of the session, in the order proposed.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::protocol::{CallState, CallView, Ending, Question, Served, Status, TaskId};
 use crate::text;
@@ -29,6 +29,8 @@ pub struct CallLabel {
     pub phase: Phase,
     pub tool: String,
     pub summary: String,
+    /// Lines added and removed.
+    pub line_counts: Option<(usize, usize)>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +38,7 @@ pub enum Phase {
     Queued,
     Asking,
     Running,
-    Done(Status),
+    Done { status: Status, exit_code: Option<i32>, took: Duration },
 }
 
 impl CallLabel {
@@ -45,10 +47,12 @@ impl CallLabel {
             CallState::Proposed | CallState::WaitsFor(_) => Phase::Queued,
             CallState::Asking(_) => Phase::Asking,
             CallState::Running => Phase::Running,
-            CallState::Done(outcome, _) => Phase::Done(outcome.status),
+            CallState::Done(outcome, took) => {
+                Phase::Done { status: outcome.status, exit_code: outcome.exit_code, took: *took }
+            }
         };
         let summary = text::clip(&view.summary, 200).split_whitespace().collect::<Vec<_>>().join(" ");
-        Self { phase, tool: view.tool.clone(), summary }
+        Self { phase, tool: view.tool.clone(), summary, line_counts: view.line_counts }
     }
 }
 
@@ -88,6 +92,12 @@ impl CallLog {
         self.in_background
     }
 
+    /// The commands that run in the background.
+    pub fn background_commands(&self) -> Vec<String> {
+        let running = self.calls.iter().filter(|call| call.background == Some(Background::Running));
+        running.map(|call| format!("`{}`", text::clip(&CallLabel::of(&call.view).summary, 60))).collect()
+    }
+
     /// Grows whenever a known call changes, so that a pane can tell when its rows are out of date.
     pub fn revision(&self) -> u64 {
         self.revision
@@ -117,6 +127,10 @@ impl CallLog {
     /// The indices of the calls that are running.
     pub fn running(&self) -> impl Iterator<Item = usize> {
         self.open_range().filter(|&index| matches!(self.calls[index].view.state, CallState::Running))
+    }
+
+    pub(super) fn find(&self, id: &str) -> Option<&Call> {
+        self.calls.iter().rfind(|call| call.view.id == id)
     }
 
     fn find_mut(&mut self, id: &str) -> Option<&mut Call> {
@@ -158,6 +172,12 @@ impl CallLog {
         if let Some(call) = self.find_mut(id) {
             call.served.push(served);
         }
+    }
+
+    /// Each call that shows the output of this one: itself, and those that wait for it or type into it.
+    pub(super) fn showing_output_of(&self, id: &str) -> impl Iterator<Item = &Call> {
+        let readers = self.calls[self.open_range()].iter().filter(move |call| followed_by(&call.view) == Some(id));
+        self.find(id).into_iter().chain(readers)
     }
 
     pub(super) fn set_output(&mut self, id: &str, output: String) {

@@ -1,10 +1,12 @@
 //! The session as its events tell it. Nothing here knows of keys, focus or drawing.
 
 mod calls;
+mod excerpt;
 mod listings;
 mod session;
 mod transcript;
 
 pub use calls::{Asking, Background, Call, CallLabel, CallLog, Phase};
+pub use excerpt::Excerpt;
 pub use session::{SessionState, Update};
 pub use transcript::{Entry, EntryId, Transcript, Voice};

@@ -133,10 +133,16 @@ impl SessionState {
                 if view.question().is_some() {
                     updates.push(Update::Asked);
                 }
-                self.transcript.update_call(&view);
+                let id = view.id.clone();
                 self.calls.update(*view);
+                if let Some(call) = self.calls.find(&id) {
+                    self.transcript.update_call(call);
+                }
             }
-            Event::Output { id, text } => self.calls.set_output(&id, text),
+            Event::Output { id, text } => {
+                self.calls.set_output(&id, text);
+                self.show_output_in_transcript(&id);
+            }
             Event::Serving { id, served } => self.calls.add_served(&id, served),
             Event::Background { id, ended } => {
                 self.calls.set_background(&id, ended.map_or(Background::Running, Background::Ended));
@@ -162,12 +168,21 @@ impl SessionState {
                 self.note(Tone::Info, "Went back to before that message.");
             }
             Event::End(end) => {
-                for (tone, line) in end.lines() {
-                    self.note(tone, line);
-                }
+                let lines = end.lines();
+                let text = lines.iter().map(|(_, line)| format!("{line}\n")).collect();
+                self.transcript.push(Voice::Report(lines), text);
             }
         }
         updates
+    }
+
+    /// A background command that has outlived a rewind has no entry any more.
+    fn show_output_in_transcript(&mut self, id: &str) {
+        for call in self.calls.showing_output_of(id) {
+            if self.transcript.has_call(&call.view.id) {
+                self.transcript.update_call(call);
+            }
+        }
     }
 
     /// A command of the user's has a budget of its own. The last task's counts stay on show through it.

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::calls::CallLabel;
-use crate::protocol::{CallId, CallView, TaskId, Tone};
-use crate::text;
+use super::calls::{Call, CallLabel};
+use super::excerpt::Excerpt;
+use crate::protocol::{CallId, TaskId, Tone};
 
 /// Stays with its entry when others are removed, and is never used again.
 pub type EntryId = u64;
@@ -15,7 +15,9 @@ pub enum Voice {
     Model,
     Reasoning,
     Harness(Tone),
-    Call(CallLabel),
+    /// The lines of a task's report.
+    Report(Vec<(Tone, String)>),
+    Call(CallLabel, Excerpt),
 }
 
 pub struct Entry {
@@ -76,14 +78,23 @@ impl Transcript {
         self.entries.append(&mut reply);
     }
 
-    pub(super) fn update_call(&mut self, view: &CallView) {
-        let voice = Voice::Call(CallLabel::of(view));
+    pub(super) fn has_call(&self, id: &str) -> bool {
+        self.calls.contains_key(id)
+    }
+
+    pub(super) fn update_call(&mut self, call: &Call) {
+        let view = &call.view;
+        let label = CallLabel::of(view);
+        let excerpt = Excerpt::of(call);
+        let text = format!("{} {}\n{}", label.tool, label.summary, excerpt.output);
+        let voice = Voice::Call(label, excerpt);
         if let Some(entry) = self.calls.get(&view.id).and_then(|&index| self.entries.get_mut(index)) {
             entry.voice = voice;
+            entry.text = text;
             entry.revision += 1;
         } else {
             self.calls.insert(view.id.clone(), self.entries.len());
-            self.push(voice, format!("{} {}", view.tool, text::clip(&view.summary, 200)));
+            self.push(voice, text);
         }
     }
 
