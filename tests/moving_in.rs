@@ -179,6 +179,17 @@ fn a_read_rule_hides_secrets_from_commands_but_not_what_builds_need() {
 }
 
 #[test]
+fn git_works_beside_a_tracked_env_file_that_is_denied() {
+    at_each_level(|world, _| {
+        world.put(SETTINGS, permissions(&json!({"deny": ["Read(./.env.*)"]})));
+        world.put(".env.test", "STAGE=test\n");
+        world.commit_all();
+        let (run, _) = world.run([command("git diff --exit-code"), read(".env.test")], &[]);
+        assert_eq!(run.statuses(), "ok denied");
+    });
+}
+
+#[test]
 fn the_settings_outlast_every_command_and_the_rest_of_the_folder_may_change() {
     let attempts = [
         "echo {} > .claude/settings.json",

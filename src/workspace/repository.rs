@@ -33,6 +33,11 @@ impl Repository {
         })
     }
 
+    /// The index and objects of a SHA-256 repository cannot be read, so its files are treated as untracked.
+    pub fn is_readable(&self) -> bool {
+        !read_to_string(self.common_dir.join("config")).unwrap_or_default().contains("sha256")
+    }
+
     pub fn branch(&self) -> Option<String> {
         let Ref::Names(target) = read_ref(&self.git_dir, "HEAD")? else { return None };
         target.strip_prefix("refs/heads/").map(String::from)

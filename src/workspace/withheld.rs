@@ -3,10 +3,13 @@
 //! They were written for an agent whose commands still see those files, and many only keep bulk out of its context.
 //! So what builds and git need stays visible to commands. The file tools still do not read it.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
+use super::repository::Repository;
 use crate::config::Rule;
 
 /// Nothing in these is hidden: `**/*token*` is not meant for a package called `js-tokens`.
@@ -44,7 +47,6 @@ const OUTPUT: &[&str] = &[
 const OUTPUT_ENDINGS: &[&str] =
     &[".lock", ".lockb", "-lock.json", "-lock.yaml", ".log", ".map", ".min.js", ".min.css", ".pyc", ".tsbuildinfo"];
 const SYSTEM: &[&str] = &["/etc", "/usr", "/lib", "/opt", "/var", "/proc", "/sys", "/dev"];
-/// Git tracks them beside the real `.env`, and cannot stage a tree in which one is hidden.
 const TEMPLATES: &[&str] = &[".env.example", ".env.sample", ".env.template", ".env.dist"];
 
 /// One set, because settings have dozens of such rules and every file of a walk is held against them.
@@ -55,6 +57,8 @@ pub struct Withheld {
     hiding: GlobSet,
     /// Where matches can lie, each with how many levels below.
     starts: Vec<(PathBuf, usize)>,
+    /// Such as `.env.test`. Tests load them, and git can neither compare nor stage a tree in which one is hidden.
+    tracked_env_files: Vec<PathBuf>,
 }
 
 impl Withheld {
@@ -94,7 +98,13 @@ impl Withheld {
         // Of those with one start, the deepest stays.
         starts.sort_by(|one, other| other.cmp(one));
         starts.dedup_by(|later, earlier| later.0 == earlier.0);
-        Self { named: named.build().unwrap_or_default(), hiding: hiding.build().unwrap_or_default(), starts }
+        let tracked_env_files = if starts.is_empty() { None } else { tracked_env_files(root) }.unwrap_or_default();
+        Self {
+            tracked_env_files,
+            named: named.build().unwrap_or_default(),
+            hiding: hiding.build().unwrap_or_default(),
+            starts,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -111,7 +121,10 @@ impl Withheld {
     }
 
     pub fn hides(&self, name: &Path, absolute: &Path) -> bool {
-        !self.is_empty() && self.hiding.is_match(absolute) && !Self::spares(name)
+        !self.is_empty()
+            && self.hiding.is_match(absolute)
+            && !Self::spares(name)
+            && !self.tracked_env_files.iter().any(|each| each == absolute)
     }
 
     /// Whether no such rule hides this name, or anything under it.
@@ -119,6 +132,18 @@ impl Withheld {
         let is_of_tools = name.is_relative() && name.iter().any(|part| OF_TOOLS.iter().any(|each| part == *each));
         is_of_tools || TEMPLATES.iter().any(|each| name.ends_with(each))
     }
+}
+
+fn tracked_env_files(root: &Path) -> Option<Vec<PathBuf>> {
+    let repository = Repository::around(root).filter(Repository::is_readable)?;
+    let path = repository.git_dir.join("index");
+    let index = gix_index::File::at(path, gix_hash::Kind::Sha1, true, Default::default()).ok()?;
+    let names = index.entries().iter().map(|entry| Path::new(OsStr::from_bytes(entry.path(&index))));
+    let is_shared = |name: &&Path| {
+        let last = name.file_name().unwrap_or_default().as_bytes();
+        last.starts_with(b".env.") && !last.ends_with(b".local")
+    };
+    Some(names.filter(is_shared).map(|name| repository.top.join(name)).collect())
 }
 
 fn is_for_output(glob: &str) -> bool {

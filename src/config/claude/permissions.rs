@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::config::{Dirs, PathPattern, Rule, plain_name, server_prefix};
 use crate::text;
@@ -66,11 +67,20 @@ impl Permissions {
             return read;
         };
         for (key, value) in keys {
-            match key.as_str() {
-                "allow" => read.allow = read.rules(key, value, Effect::Grants, anchors),
-                "ask" => read.ask = read.rules(key, value, Effect::Restricts, anchors),
-                "deny" => read.deny = read.rules(key, value, Effect::Restricts, anchors),
-                "additionalDirectories" => read.add_folders(value, anchors),
+            match key.trim().to_ascii_lowercase().as_str() {
+                "allow" => {
+                    let rules = read.rules(key, value, Effect::Grants, anchors);
+                    read.allow.extend(rules);
+                }
+                "ask" => {
+                    let rules = read.rules(key, value, Effect::Restricts, anchors);
+                    read.ask.extend(rules);
+                }
+                "deny" => {
+                    let rules = read.rules(key, value, Effect::Restricts, anchors);
+                    read.deny.extend(rules);
+                }
+                "additionaldirectories" => read.add_folders(value, anchors),
                 _ => read.skip(format!("`permissions.{key}`"), Unfit::Moot("Belay does not use it"), Effect::Grants),
             }
         }
@@ -90,7 +100,7 @@ impl Permissions {
         for entry in entries(written) {
             let entry_text = entry.as_str().ok_or_else(|| Unfit::Malformed("it is not a string".into()));
             match entry_text.and_then(|entry| translate(entry, effect, anchors)) {
-                Ok(translated) => rules.extend(translated),
+                Ok(translated) => rules.extend(translated.into_iter().flat_map(in_both_spellings)),
                 Err(unfit) => self.skip(format!("{list} {entry}"), unfit, effect),
             }
         }
@@ -122,6 +132,15 @@ fn entries(written: &Value) -> &[Value] {
 
 fn rule(tool: &str, pattern: Option<&str>) -> Rule {
     Rule { tool: tool.into(), pattern: pattern.map(String::from) }
+}
+
+/// An accent is one character or two, depending on the system that has written the name.
+fn in_both_spellings(written: Rule) -> Vec<Rule> {
+    let Some(pattern) = written.pattern.as_ref().filter(|pattern| !pattern.is_ascii()) else { return vec![written] };
+    let mut spellings = vec![pattern.clone(), pattern.nfc().collect(), pattern.nfd().collect()];
+    spellings.sort();
+    spellings.dedup();
+    spellings.iter().map(|spelling| rule(&written.tool, Some(spelling))).collect()
 }
 
 fn translate(entry: &str, effect: Effect, anchors: &Anchors) -> Result<Vec<Rule>, Unfit> {
@@ -264,6 +283,7 @@ mod tests {
             ("Read(~/notes/**)", "", "Read(/h/notes/**)"),
             ("Read(../other/**)", "", "Read(/h/other/**)"),
             ("Edit(src/**)", "edit_file(./src/**), write_file(./src/**)", "Edit(/h/p/**/src/**)"),
+            ("Read(./\u{e9})", "", "Read(./e\u{301}), Read(./\u{e9})"),
             ("Write", "write_file", "write_file"),
             ("Write(./a)", "", "write_file(./a)"),
             ("WebFetch(domain:*.Example.com)", "web_fetch(*.example.com)", "web_fetch(*.example.com)"),

@@ -97,6 +97,9 @@ pub(super) fn read_all(
                 "{name} is not trusted, so only its restrictions apply. Read it, then run `belay trust`."
             ));
         }
+        if let Some(key) = file.unused_keys.iter().find(|key| matches!(key.as_str(), "deny" | "ask")) {
+            notices.push(format!("{name}: `{key}` has no effect, because it belongs inside `permissions`."));
+        }
         for skipped in file.permissions.skipped.iter().filter(|skipped| skipped.is_lost_restriction) {
             notices.push(format!("{name}: {skipped}."));
         }

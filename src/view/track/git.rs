@@ -14,11 +14,6 @@ use crate::change::{Content, ContentId};
 use crate::config::Dirs;
 use crate::workspace::repository::Repository;
 
-/// A SHA-256 repository cannot be read, so its files are treated as untracked, and copied.
-fn is_readable(repository: &Repository) -> bool {
-    !std::fs::read_to_string(repository.common_dir.join("config")).unwrap_or_default().contains("sha256")
-}
-
 /// Differs whenever git has written the index, which it does by a rename.
 #[derive(Clone, Copy, PartialEq)]
 pub struct IndexVersion {
@@ -43,7 +38,7 @@ pub struct Index {
 
 impl Index {
     pub fn read(repository: &Repository, project: &Path) -> Option<Self> {
-        let path = Some(repository.git_dir.join("index")).filter(|_| is_readable(repository))?;
+        let path = Some(repository.git_dir.join("index")).filter(|_| repository.is_readable())?;
         let file = gix_index::File::at(path, Sha1, true, Default::default()).ok()?;
         Some(Self { file, prefix: project.strip_prefix(&repository.top).ok()?.into(), next: AtomicUsize::new(0) })
     }
@@ -86,7 +81,7 @@ impl Packs {
     }
 
     pub fn open_those_of(&mut self, repository: &Repository) {
-        if is_readable(repository) {
+        if repository.is_readable() {
             self.open_in(&repository.common_dir.join("objects/pack"));
         }
     }
