@@ -70,9 +70,18 @@ impl Staging {
     /// Deletes all that it holds.
     pub fn discard(self) {
         // First, or a crash now would bring back part of the old.
-        if fault::point().is_ok() && self.remove_manifest() {
+        let is_forgotten = fault::point().is_ok() && (self.forget_old().is_ok() || self.remove_manifest());
+        if is_forgotten && fault::point().is_ok() {
             remove_tree(&self.folder);
+            self.remove_manifest();
         }
+    }
+
+    /// The manifest's first line stays, so that a folder which a crash leaves half deleted is found again.
+    fn forget_old(&self) -> io::Result<()> {
+        let Some(manifest) = &self.manifest else { return Ok(()) };
+        let length = fs::read(manifest)?.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        File::options().write(true).open(manifest)?.set_len(length as u64)
     }
 
     /// Whether it is gone.
