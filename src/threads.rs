@@ -1,8 +1,13 @@
-//! Starting threads where the system may refuse one, as under `ulimit -u` or `ulimit -v`.
+//! Starting threads and tasks, also where the system may refuse a thread, as under `ulimit -u` or `ulimit -v`.
+//!
+//! The work is boxed, because the machinery of a thread or a task is otherwise compiled anew for each closure.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::io::{self, Write};
 use std::thread::{Builder, JoinHandle};
+
+use futures_util::FutureExt;
 
 const ADVICE: &str = "Raise the limit on processes (ulimit -u) or memory (ulimit -v)";
 
@@ -34,7 +39,29 @@ fn share_one_arena_if_limited() {
 }
 
 pub fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<JoinHandle<T>> {
+    let work: Box<dyn FnOnce() -> T + Send> = Box::new(work);
     Builder::new().spawn(work).map_err(explained)
+}
+
+pub fn spawn_task<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> tokio::task::JoinHandle<T> {
+    tokio::spawn(work.boxed())
+}
+
+type AnyResult = Box<dyn Any + Send>;
+
+/// Runs `work` on a thread that may wait. A panic there is a panic here.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let done = run_blocking(Box::new(move || Box::new(work()))).await;
+    *done.downcast().unwrap_or_else(|_| unreachable!("the closure above made it"))
+}
+
+async fn run_blocking(work: Box<dyn FnOnce() -> AnyResult + Send>) -> AnyResult {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(done) => done,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and is about to drop this task.
+        Err(_) => std::future::pending().await,
+    }
 }
 
 /// The system's own words for a refused thread are only "Resource temporarily unavailable".

@@ -2,7 +2,7 @@
 
 /// `list` has its words apart by spaces.
 pub fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|each| each == word)
+    !word.is_empty() && list.as_bytes().split(u8::is_ascii_whitespace).any(|each| each == word.as_bytes())
 }
 
 /// Whether an argument is this long option, or a cluster of short ones that holds one of `letters`.

@@ -1,6 +1,7 @@
 //! The variables that a command gets: Belay's own, less its keys and whatever looks secret.
 
 use std::ffi::OsString;
+use std::sync::OnceLock;
 
 use crate::config::{Config, Provider};
 use crate::redact::{self, known};
@@ -12,6 +13,8 @@ pub struct EnvironmentFilter {
     passed: Vec<String>,
     provider_keys: Vec<String>,
     passes_all: bool,
+    /// Nearly every command gets the same, and searching each value for secrets takes time.
+    without_grants: OnceLock<Vec<(OsString, OsString)>>,
 }
 
 impl EnvironmentFilter {
@@ -20,6 +23,7 @@ impl EnvironmentFilter {
             passed: config.settings.pass_env.clone(),
             provider_keys: config.providers.values().flat_map(Provider::key_variables).cloned().collect(),
             passes_all: config.settings.unconfined,
+            without_grants: OnceLock::new(),
         }
     }
 
@@ -38,6 +42,14 @@ impl EnvironmentFilter {
     }
 
     pub fn variables(&self, granted: &[String]) -> Vec<(OsString, OsString)> {
+        if granted.is_empty() {
+            self.without_grants.get_or_init(|| self.filtered(&[])).clone()
+        } else {
+            self.filtered(granted)
+        }
+    }
+
+    fn filtered(&self, granted: &[String]) -> Vec<(OsString, OsString)> {
         std::env::vars_os()
             .filter(|(name, value)| self.lets_through(&name.to_string_lossy(), &value.to_string_lossy(), granted))
             .collect()

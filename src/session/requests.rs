@@ -14,8 +14,8 @@ use crate::agent::{self, Inbox, Services};
 use crate::journal::SessionFolder;
 use crate::protocol::{CallId, Event, Events, Extent, Notice, Revert, Scope, WideRevert};
 use crate::provider::Endpoint;
-use crate::tools;
 use crate::view::{View, Views, blocking};
+use crate::{threads, tools};
 
 const MOST_LISTED_SESSIONS: usize = 200;
 
@@ -47,7 +47,7 @@ impl Requests {
 
     fn enqueue(&mut self, work: impl Future<Output = ()> + Send + 'static) {
         let earlier = self.drained();
-        self.newest = Some(tokio::spawn(async move {
+        self.newest = Some(threads::spawn_task(async move {
             earlier.await;
             work.await;
         }));
@@ -156,15 +156,15 @@ impl Requests {
     pub fn list_files(&self) {
         let view = self.views.current().clone();
         let events = self.events.clone();
-        tokio::task::spawn_blocking(move || events.emit(Event::Files(tools::all_files(view.tree()))));
+        threads::spawn_task(blocking(move || events.emit(Event::Files(tools::all_files(view.tree())))));
     }
 
     pub fn list_models(&self, current: Option<Endpoint>) {
         let config = self.services.config.clone();
         let events = self.events.clone();
-        tokio::spawn(
-            async move { events.emit(Event::Models(Endpoint::alternatives(&config, current.as_ref()).await)) },
-        );
+        threads::spawn_task(async move {
+            events.emit(Event::Models(Endpoint::alternatives(&config, current.as_ref()).await))
+        });
     }
 
     pub fn stop_background(&self, id: &str) {

@@ -4,7 +4,8 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp};
+use similar::DiffOp;
+use similar::algorithms::{Capture, Compact, Replace, myers};
 
 /// Past this, a diff is still correct but may be longer than it need be.
 const DIFF_DEADLINE: Duration = Duration::from_millis(250);
@@ -44,7 +45,11 @@ pub fn to_lf(text: &str) -> String {
 }
 
 pub fn compare<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
-    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_DEADLINE))
+    // `similar::capture_diff` does the same, and has all six algorithms compiled.
+    let mut operations = Compact::new(Replace::new(Capture::new()), old, new);
+    let deadline = Some(Instant::now() + DIFF_DEADLINE);
+    let Ok(()) = myers::diff_deadline(&mut operations, old, 0..old.len(), new, 0..new.len(), deadline);
+    operations.into_inner().into_inner().into_ops()
 }
 
 /// Gives `new`, which has LF endings, those of `old`: a line that stays keeps its own, and a new

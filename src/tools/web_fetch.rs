@@ -16,6 +16,7 @@ use crate::protocol::{Outcome, Risk, Status};
 use crate::provider::{self, endpoint::is_loopback};
 use crate::text::encoding::Document;
 use crate::text::lines;
+use crate::threads;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_BYTES: usize = 2 << 20;
@@ -148,7 +149,7 @@ async fn read(mut response: reqwest::Response, window: Window) -> Result<Outcome
             let page = crate::text::html::with_bounded_depth(&page);
             html2text::config::plain().allow_width_overflow().no_table_borders().string_from_read(page.as_bytes(), 400)
         };
-        page = tokio::task::spawn_blocking(convert).await.map_err(failed)?.map_err(failed)?;
+        page = threads::blocking(convert).await.map_err(failed)?;
     }
     let mut outcome = window.over(&lines::split(&page));
     if is_cut {

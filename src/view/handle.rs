@@ -32,17 +32,8 @@ use crate::process::{Output, Outputs, Wardens};
 use crate::protocol::{Events, Notice, Revert, SandboxLevel, Scope, TakenBack};
 use crate::redact::Redactor;
 use crate::sandbox::{self, Compartment, Sandbox};
+use crate::threads::blocking;
 use crate::workspace::{Mount, TmpFolder, Workspace};
-
-/// Runs `work` on a thread that may wait. A panic there is a panic here.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(done) => done,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // The runtime is shutting down, and is about to drop this task.
-        Err(_) => std::future::pending().await,
-    }
-}
 
 /// Clones are the same view.
 #[derive(Clone)]

@@ -46,8 +46,8 @@ pub use drafting::{Draft, NotApplied, Review};
 pub use files::ignored::is_made_by_tools;
 pub use files::{Tree, new_file_mode};
 pub use fork_diff::ForkDiff;
+pub use handle::View;
 pub use handle::process::{Process, ProcessRequest};
-pub use handle::{View, blocking};
 pub use hints::Printed;
 pub use secrets::redactor_for;
 pub use store::{Cause, Record, Undoable, quota};
@@ -55,3 +55,5 @@ pub use tmp::write_unrecorded;
 pub use track::{Alarm, Uncovered};
 pub use views::Views;
 pub use work::{CommitError, Committed, Edit};
+
+pub use crate::threads::blocking;

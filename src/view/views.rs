@@ -9,9 +9,10 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::apply::Reverted;
+use super::blocking;
 use super::draft::DraftFolder;
 use super::drafting::{Applied, Draft, NotApplied, Review};
-use super::handle::{View, blocking};
+use super::handle::View;
 use crate::change::Change;
 use crate::protocol::{DraftNotice, DraftStatus, Dropped, Event, Events, Extent, Notice, Revert, Scope, TaskId};
 

@@ -19,6 +19,7 @@ use crate::config::HostPort;
 use crate::sandbox::handles::KernelObject;
 use crate::sandbox::host::require_platform;
 use crate::sandbox::watching::{Inside, SocketFile, Transport};
+use crate::threads;
 
 /// Each costs a descriptor.
 const MOST_SOCKET_FILES: usize = 64;
@@ -148,7 +149,7 @@ impl Loopback {
             Ok(socket)
         });
         let socket = UdpSocket::from_std(bound.await?.into())?;
-        tokio::spawn(self.is_gone.clone().run_until_cancelled_owned(self.names.clone().serve(socket)));
+        threads::spawn_task(self.is_gone.clone().run_until_cancelled_owned(self.names.clone().serve(socket)));
         Ok(())
     }
 
@@ -236,7 +237,7 @@ impl Loopback {
     ) -> io::Result<T> {
         let _turn = self.turn.lock().await;
         let loopback = self.clone();
-        tokio::task::spawn_blocking(move || work(&loopback)).await?
+        threads::blocking(move || work(&loopback)).await
     }
 }
 

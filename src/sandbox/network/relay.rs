@@ -36,7 +36,7 @@ impl Relay {
         // Each side has gathered its own writes already.
         let _ = one.set_nodelay(true);
         let _ = other.set_nodelay(true);
-        tokio::spawn(async move {
+        crate::threads::spawn_task(async move {
             let is_overdue = async {
                 has_ended.cancelled().await;
                 tokio::time::sleep(LINGER).await;

@@ -27,6 +27,7 @@ use super::upstream::Traffic;
 use crate::config::{Destination, HostPort};
 use crate::sandbox::host::require_platform;
 use crate::sandbox::watching::{Answer, Attempt, SocketFile, Watcher, Watching, Wish};
+use crate::threads;
 
 const DNS_PORT: u16 = 53;
 const MOST_PUBLISHED: usize = 16;
@@ -207,8 +208,8 @@ impl Watched<'_> {
 
     async fn is_served_outside(&self, host: &HostPort) -> bool {
         let platform = self.platform;
-        let servers = tokio::task::spawn_blocking(|| platform.host_servers()).await;
-        servers.unwrap_or_default().into_iter().any(|server| host.is_served_at(server))
+        let servers = threads::blocking(|| platform.host_servers()).await;
+        servers.into_iter().any(|server| host.is_served_at(server))
     }
 
     async fn connect_to_path(&self, socket: OwnedFd, path: &Path, file: Option<SocketFile>) -> Answer {
@@ -233,8 +234,7 @@ impl Watched<'_> {
 
     async fn connect_to_file(&self, socket: OwnedFd, file: SocketFile) -> Answer {
         let platform = self.platform;
-        let connected = tokio::task::spawn_blocking(move || platform.connect_to_file(socket.as_fd(), &file)).await;
-        Answer::Return(connected.unwrap_or(Err(Errno::INTR)))
+        Answer::Return(threads::blocking(move || platform.connect_to_file(socket.as_fd(), &file)).await)
     }
 
     async fn listen(&self, id: u64, address: SocketAddr) {
