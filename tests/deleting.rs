@@ -3,7 +3,13 @@
 use crate::support::*;
 
 fn delete(path: &str) -> Reply {
-    call("delete_file", json!({ "path": path }))
+    command(&format!("rm {path}"))
+}
+
+#[test]
+fn delete_file_asks_even_for_the_sessions_own_file() {
+    let script = [write("a", "x"), call("delete_file", json!({"path": "a"}))];
+    assert_eq!(World::new().run(script, &[]).0.statuses(), "ok denied");
 }
 
 #[test]
@@ -58,6 +64,9 @@ fn what_the_user_has_a_hand_in_still_asks() {
 
 #[test]
 fn what_the_users_own_command_makes_is_theirs() {
+    if !has_sandbox("full") {
+        return;
+    }
     let world = World::new();
     let model = Model::playing([delete("notes")]);
     let mut screen = world.idle_screen(&model, &["--mode", "auto"]);
@@ -70,6 +79,9 @@ fn what_the_users_own_command_makes_is_theirs() {
 
 #[test]
 fn what_the_user_saves_after_a_crash_is_theirs() {
+    if !has_sandbox("full") {
+        return;
+    }
     let world = World::new();
     let sleep = Sleep::new();
     let model = Model::playing([write("made", "x"), command(&format!("touch begun; {sleep}"))]);

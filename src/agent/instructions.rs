@@ -68,10 +68,10 @@ pub fn mode_note(config: &Config, policy: &Policy) -> String {
         Mode::Ask if policy.is_sandboxed() => ("Reads and read-only commands run at once.", "All other calls"),
         Mode::Ask => ("Reading files runs at once.", "Edits and commands"),
         Mode::Auto if policy.is_sandboxed() => (
-            "Edits and commands in the project and /tmp run at once.",
-            "Deleting user files, installs, network, git writes and other paths",
+            "Edits and commands in the project and /tmp run at once, as does `rm` of what you made.",
+            "Other deleting, installs, network, git writes and other paths",
         ),
-        Mode::Auto => ("Edits run at once.", "Deleting user files and all commands"),
+        Mode::Auto => ("Edits run at once.", "Deleting and all commands"),
         Mode::Draft => (
             "You work on a copy-on-write draft of the project, which the user reviews and applies when you are done. \
              Edit, delete, install, build and test freely. git add, stash and restore stay in the draft; a commit or \

@@ -9,6 +9,7 @@ use super::tool::BuiltIn;
 use super::walk;
 use crate::change::{Change, Node};
 use crate::protocol::Risk;
+use crate::view::Disposable;
 use crate::workspace::Access;
 
 /// Delete a file, link or empty folder.
@@ -44,7 +45,10 @@ impl BuiltIn for DeleteFile {
         }
         let action = Action::edit(vec![Change::new(&name, node, Node::Absent)], format!("Deleted {}.", self.path));
         let is_disposable = match context.place {
-            Place::Project => context.view.disposable().includes(std::slice::from_ref(&name)),
+            // The mode table has this tool ask in `auto`, so only build output is exempt.
+            Place::Project => {
+                Disposable { creations: None, ..context.view.disposable() }.includes(std::slice::from_ref(&name))
+            }
             Place::Tmp(_) => true,
             Place::Installed | Place::Outside => false,
         };

@@ -21,7 +21,7 @@ pub struct Disposable<'a> {
     pub tree: &'a Tree,
     /// The commands' own temporary folder, all of which is.
     pub tmp: Option<TmpFolder>,
-    /// `None` outside a session, where any other name is taken for a file of the user's.
+    /// Without these, as outside a session, any other name is taken for a file of the user's.
     pub creations: Option<Creations>,
 }
 
