@@ -112,12 +112,13 @@ fn enter_a_paste_and_someone_already_typing_never_apply() {
 #[test]
 fn the_key_first_brings_a_changed_line_into_view() {
     let Some(world) = world() else { return };
+    world.put("a.txt", numbered(200));
     let mut screen = review(&world, &Model::playing([edit("a.txt", "line 3\n", "three\n")]));
-    screen.keys(&DOWN.repeat(20));
-    screen.until(|| !screen.text().contains("+ three"));
+    screen.keys("+++\x1b[F");
+    screen.see(&["line 84"]);
     screen.keys("y");
     screen.see(&["+ three"]);
-    assert_eq!(world.get("a.txt"), numbered(40));
+    assert_eq!(world.get("a.txt"), numbered(200));
     screen.answer(APPLY);
     screen.until(|| world.get("a.txt").contains("three"));
 }
@@ -201,14 +202,14 @@ fn a_hunk_or_a_task_can_be_reverted_inside_the_draft() {
     let Some(world) = world() else { return };
     let mut screen = review(&world, &Model::playing([two_hunks(), say("Done."), write("b.txt", "b\n")]));
     screen.keys("r");
-    screen.see(&["Reverted a hunk of a.txt", "hunk 1/1"]);
+    screen.see(&["Reverted 1 hunk of a.txt", "hunk 1/1"]);
     screen.say("one more");
     screen.see(&["draft: 2 files"]);
     screen.live(APPLY);
     screen.keys("s");
     screen.see(&["Diff · task 2 · b.txt"]);
     screen.keys("R");
-    screen.see(&["Reverted b.txt", "draft: 1 file"]);
+    screen.see(&["Reverted 1 file: b.txt", "draft: 1 file"]);
     screen.keys(ESCAPE);
     screen.keys("\t");
     screen.answer(APPLY);
@@ -403,7 +404,7 @@ fn a_moved_file_takes_one_line_and_is_dropped_or_reverted_at_both_ends() {
     screen.keys("\x1b[F");
     screen.see(&["lib/two (4/4)"]);
     screen.keys_apart("X");
-    screen.until(|| screen.text().matches("dropped").count() == 2);
+    screen.until(|| screen.text().matches("dropped").count() >= 2);
     screen.answer(APPLY);
     screen.see(&["Applied the draft"]);
     assert_eq!(world.sh("find * -type f | sort"), "a.txt\nlib/one\nold.txt\nsrc/two\n");

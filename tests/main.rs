@@ -32,6 +32,7 @@ mod reading;
 mod record;
 mod requests;
 mod revert_list;
+mod review;
 mod rules;
 mod safeguards;
 mod sandbox;

@@ -33,7 +33,7 @@ fn a_rewind_leaves_what_may_be_the_users_save_and_says_so() {
     open_list(&mut screen, REWIND);
     screen.see(&["This will delete 1, leave 1.", "[ ] delete     mine", "may be your own save", "[x] delete     made"]);
     screen.keys("\r");
-    screen.see(&["Went back", "Reverted made", "press u in the Diff", "Not taken back: mine"]);
+    screen.see(&["Went back", "Reverted 1 file: made", "press u in the Diff", "Not taken back: mine"]);
     assert!(world.has("mine") && !world.has("made"));
 
     screen.keys("\x15/diff\ru");
@@ -63,7 +63,7 @@ fn only_the_ticked_paths_go_back_and_the_users_own_undo_key_is_named() {
     open_list(&mut screen, REVERT_ALL);
     screen.see(&["This will restore 1, delete 2, bring back 1.", "[x] restore    changed", "[x] bring back gone"]);
     screen.keys("G \r");
-    screen.see(&["Reverted changed, gone, new/a", "press F9 in the"]);
+    screen.see(&["Reverted 3 files: changed, gone, new/a", "press F9 in the"]);
     assert_eq!([world.get("changed"), world.get("gone")], ["old\n", "old\n"]);
     assert!(world.has("new/b") && !world.has("new/a") && !screen.text().contains("Left alone"));
 }
@@ -77,7 +77,7 @@ fn a_folder_does_not_take_an_unticked_file_with_it() {
     screen.keys("G ");
     screen.see(&["[ ] restore    folder/", "[x] delete     folder/a", "[ ] delete     folder/b"]);
     screen.keys("\r");
-    screen.see(&["Reverted folder/a"]);
+    screen.see(&["Reverted 1 file: folder/a"]);
     assert!(world.has("folder/b"));
 }
 

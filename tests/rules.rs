@@ -55,7 +55,7 @@ fn several_calls_are_reviewed_and_approved_together() {
     screen.answer("A all together");
     screen.see(&["3 under review together", "A a", "A b", "A c"]);
     screen.keys_apart("}X");
-    screen.see(&["dropped"]);
+    screen.see(&["dropped", "a (1/3)"]);
     screen.live("y approve");
     insta::assert_snapshot!("together", screen.snapshot());
     screen.answer("y approve");

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::mentions::{self, Mention};
 use super::task::Services;
 use crate::pipeline::{Caller, Finished};
-use crate::protocol::{Notice, Origin, Outcome, Status, UserTurn};
+use crate::protocol::{Notice, Origin, Outcome, QUOTE_MARK, Status, UserTurn};
 use crate::provider::Endpoint;
 use crate::text;
 use crate::tools::image;
@@ -45,7 +45,8 @@ impl<'a> Attacher<'a> {
         let locate =
             |written: String| Some((tree.follow(self.services.config.dirs.expand(written.as_ref()))?, written));
         let first_that_exists = |mention: Mention| mention.readings.into_iter().find_map(locate);
-        let mut located: Vec<_> = mentions::find(&turn.text).into_iter().filter_map(first_that_exists).collect();
+        let own_words: String = turn.text.split_inclusive('\n').filter(|line| !line.starts_with(QUOTE_MARK)).collect();
+        let mut located: Vec<_> = mentions::find(&own_words).into_iter().filter_map(first_that_exists).collect();
         let mut seen = HashSet::new();
         located.retain(|(name, _)| seen.insert(name.clone()));
         let surplus = located.split_off(located.len().min(MOST_FILES));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
+use super::foresight::Foresight;
 use super::inbox::Inbox;
 use super::report;
 use super::schedule::{Footprint, Schedule};
@@ -20,6 +21,7 @@ pub struct Batch {
     services: Arc<Services>,
     caller: Caller,
     schedule: Schedule,
+    foresight: Foresight,
     /// Both by each call's place in the reply.
     calls: Vec<CallView>,
     finished: Vec<Option<Finished>>,
@@ -53,6 +55,7 @@ impl Batch {
         }
         Self {
             schedule: Schedule::new(calls.iter().map(|call| call.tool.as_str()), &services.config.settings.tools),
+            foresight: Foresight::default(),
             finished: calls.iter().map(|_| None).collect(),
             running: JoinSet::new(),
             cancel: CancellationToken::new(),
@@ -105,6 +108,7 @@ impl Batch {
     }
 
     async fn start_ready(&mut self, task: &Task) {
+        let mut has_looked_ahead = false;
         for call in self.schedule.queued() {
             if let Some(failed) = self.schedule.failed_prerequisite(call) {
                 self.skip_after(call, failed);
@@ -120,6 +124,12 @@ impl Batch {
                 // Prepared afresh, so that its diff is made after the earlier calls have landed.
                 let prepared = self.prepare(call).await;
                 if self.schedule.blocker(call).is_none() && !task.cancel.is_cancelled() {
+                    let will_ask = self.foresight.start(call, &self.calls[call].tool, &prepared, &self.caller);
+                    // First, so that the question never shows without what can be answered with it.
+                    if will_ask && !has_looked_ahead {
+                        self.look_past(call).await;
+                        has_looked_ahead = true;
+                    }
                     self.start(call, prepared);
                     continue;
                 }
@@ -131,6 +141,21 @@ impl Batch {
         }
     }
 
+    /// Shows what the other queued edits will change.
+    async fn look_past(&mut self, asking: usize) {
+        let mut queued = self.schedule.queued();
+        queued.retain(|&call| call != asking);
+        let pipeline = &self.services.pipeline;
+        for call in self.foresight.look_ahead(&queued, &mut self.calls, pipeline, &self.caller).await {
+            let mut view = self.calls[call].clone();
+            let state = match &view.state {
+                CallState::Proposed => CallState::WaitsFor("the calls before it".into()),
+                waiting => waiting.clone(),
+            };
+            pipeline.show(&self.caller, &mut view, state);
+        }
+    }
+
     fn has_room_for(&self, call: usize, task: &Task) -> bool {
         let calls = task.budget.meter().calls;
         let is_taken = calls.limit.is_some_and(|limit| calls.used + self.schedule.queued_before(call) as u64 >= limit);
@@ -138,7 +163,8 @@ impl Batch {
     }
 
     async fn prepare(&mut self, call: usize) -> Result<Prepared, Rejection> {
-        let prepared = self.services.pipeline.prepare(&self.caller, &self.calls[call]).await;
+        let caller = self.foresight.caller_for(call, &self.caller);
+        let prepared = self.services.pipeline.prepare(&caller, &self.calls[call]).await;
         self.schedule.set_footprint(call, Footprint::of(&prepared));
         prepared
     }
@@ -148,7 +174,7 @@ impl Batch {
         let counted = self.caller.budget.start_call();
         let services = self.services.clone();
         let caller = self.caller.clone();
-        let view = self.calls[call].clone();
+        let view = CallView { foreseen: None, ..self.calls[call].clone() };
         let cancel = self.cancel.clone();
         self.running.spawn(async move {
             let finished = services.pipeline.run(&caller, view, prepared, &cancel).await;
@@ -162,6 +188,7 @@ impl Batch {
         let view = CallView { decided_by: Some(Decider::Prerequisite), ..self.calls[call].clone() };
         self.finished[call] =
             Some(self.services.pipeline.skip(&self.caller, view, Outcome::noted(Status::Cancelled, why)));
+        self.foresight.end(call);
         self.schedule.end(call, false);
     }
 
@@ -175,6 +202,7 @@ impl Batch {
         if finished.call.validated.as_ref().is_some_and(|validated| validated.risk > Risk::Read) {
             report::show_changes(&self.caller.views, inbox.shown_scope(), &self.caller.events).await;
         }
+        self.foresight.end(call);
         self.schedule.end(call, finished.outcome.status == Status::Ok);
         self.finished[call] = Some(finished);
     }

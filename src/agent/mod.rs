@@ -7,6 +7,7 @@ mod between_tasks;
 mod claims;
 mod compaction;
 mod conversation;
+mod foresight;
 pub mod guides;
 mod history;
 mod images;

@@ -44,7 +44,10 @@ pub async fn show_changes(views: &Arc<Views>, scope: Scope, events: &Events) {
         // First, because it takes in what background commands have done.
         views.current().checks();
         views.show_status();
-        let diffs = Diff::listed(&views.changes(&scope), events.redactor());
+        let mut diffs = Diff::listed(&views.changes(&scope), events.redactor());
+        // As in the report, which names them apart.
+        let contested = views.current().contested(&scope);
+        diffs.retain(|diff| !contested.contains(diff.path()));
         events.emit(Event::Changes(scope, diffs));
     })
     .await;

@@ -365,6 +365,7 @@ impl Agent {
             is_attended: self.services.config.is_attended,
             place: Place::Project,
             takes_images: self.model.takes_images(),
+            assumed: Arc::default(),
         };
         Caller {
             context,

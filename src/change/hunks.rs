@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use similar::DiffTag;
 
-use super::{Change, Node};
+use super::{Change, Content, Node};
 use crate::text::{encoding, lines};
 
 /// Unchanged lines shown around a hunk. Edits whose context would touch belong to one hunk.
 pub const CONTEXT: usize = 3;
+const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xEF\xBB\xBF", b"\xFF\xFE", b"\xFE\xFF"];
 
 /// The lines `old` became the lines `new`; both count from 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,23 +51,56 @@ pub fn span(hunk: &[Edit]) -> Option<Edit> {
     Some(Edit { old: first.old.start..last.old.end, new: first.new.start..last.new.end })
 }
 
+/// A last line without an ending gets the file's own, where it is no longer the last. `order` is that of UTF-16.
+fn join(lines: &[&[u8]], order: Option<bool>) -> Vec<u8> {
+    let endings = ["\r\n", "\n", "\r"].map(|ending| match order {
+        None => ending.as_bytes().to_vec(),
+        Some(true) => ending.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        Some(false) => ending.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    });
+    let ending_of = |line: &[u8]| endings.iter().find(|ending| line.ends_with(ending));
+    let usual = lines.iter().find_map(|line| ending_of(line)).unwrap_or(&endings[1]);
+    let mut joined = Vec::new();
+    for (at, line) in lines.iter().enumerate() {
+        joined.extend_from_slice(line);
+        if at + 1 < lines.len() && ending_of(line).is_none() {
+            joined.extend_from_slice(usual);
+        }
+    }
+    joined
+}
+
 impl Change {
     /// This change, had it left the lines of `dropped` alone. The edits travel as ranges rather
     /// than numbers, because a diff that meets its deadline need not come out the same twice.
     pub fn without(&self, dropped: &[Edit]) -> io::Result<Self> {
-        let (Node::File { content: old, .. }, Node::File { content: new, mode }) = (&self.before, &self.after) else {
+        let (Node::File { .. } | Node::Absent, Node::File { content: new, mode }) = (&self.before, &self.after) else {
             return Ok(Self { after: self.before.clone(), ..self.clone() });
         };
-        let (old, new) = (old.bytes()?, new.bytes()?);
-        let (old, mut new) = (split(&old), split(&new));
-        let mut dropped = dropped.to_vec();
-        dropped.sort_by_key(|edit| std::cmp::Reverse(edit.new.start));
-        for edit in dropped {
-            let lines = old.get(edit.old).filter(|_| new.get(edit.new.clone()).is_some());
-            let lines = lines.ok_or_else(|| io::Error::other("the hunk is not part of this change"))?;
-            new.splice(edit.new, lines.iter().copied());
+        let old_bytes = self.before.content().map(Content::bytes).transpose()?.unwrap_or_default();
+        let new_bytes = new.bytes()?;
+        let mut old = split(&old_bytes);
+        let mut new = split(&new_bytes);
+        // The mark belongs to the file, and not to whichever line comes first.
+        let is_shared = |mark: &&[u8]| new_bytes.starts_with(mark) && (old.is_empty() || old_bytes.starts_with(mark));
+        let mark = BYTE_ORDER_MARKS.into_iter().find(is_shared).unwrap_or_default();
+        for first in old.first_mut().into_iter().chain(new.first_mut()) {
+            *first = &first[mark.len()..];
         }
-        Ok(Self { after: Node::file(*mode, new.concat()), ..self.clone() })
+
+        let mut dropped = dropped.to_vec();
+        dropped.sort_by_key(|edit| (edit.new.start, edit.old.start));
+        let foreign = || io::Error::other("the hunk is not part of this change");
+        let mut kept = Vec::new();
+        let mut done = 0;
+        for edit in dropped {
+            kept.extend_from_slice(new.get(done..edit.new.start).ok_or_else(foreign)?);
+            kept.extend_from_slice(old.get(edit.old).ok_or_else(foreign)?);
+            done = edit.new.end;
+        }
+        kept.extend_from_slice(new.get(done..).ok_or_else(foreign)?);
+        let order = encoding::utf16_order(&new_bytes).or(encoding::utf16_order(&old_bytes));
+        Ok(Self { after: Node::file(*mode, [mark, &join(&kept, order)].concat()), ..self.clone() })
     }
 
     /// Lines added and removed; `None` where either side is not text.

@@ -1,5 +1,7 @@
 //! Three-way merge: carries one change over to a path that has moved on since.
 
+use std::io;
+
 use super::hunks::{self, Edit};
 use super::{Change, Content, Node};
 use crate::text::encoding;
@@ -146,6 +148,24 @@ fn favouring(base: &[u8], favoured: &[u8], other: &[u8]) -> Vec<u8> {
     }
     merged.extend(base[done..].concat());
     merged
+}
+
+/// One of the steps that make up `whole`, had `whole` left the lines of `dropped` alone.
+///
+/// The steps still follow one another, none writes a dropped line, and the last ends where `whole` then would.
+pub fn step_without(whole: &Change, step: &Change, dropped: &[Edit]) -> io::Result<Change> {
+    let kept = whole.without(dropped)?.after;
+    let less = |node: &Node| -> io::Result<Node> {
+        Ok(match (whole.after.content(), kept.content(), node) {
+            _ if *node == whole.before => node.clone(),
+            _ if *node == whole.after => kept.clone(),
+            (Some(last), Some(kept), Node::File { mode, content }) => {
+                Node::file(*mode, favouring(&last.bytes()?, &kept.bytes()?, &content.bytes()?))
+            }
+            _ => node.clone(),
+        })
+    };
+    Ok(Change { before: less(&step.before)?, after: less(&step.after)?, ..step.clone() })
 }
 
 /// Whether the change brings in a marker that `marked` has left.

@@ -4,10 +4,12 @@ mod content;
 pub mod hunks;
 pub mod merge;
 pub mod patch;
+mod picked;
 
 use std::path::PathBuf;
 
 pub use content::{Content, ContentId};
+pub use picked::LineSet;
 use serde::{Deserialize, Serialize};
 
 /// What stands at a path.

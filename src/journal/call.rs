@@ -100,6 +100,7 @@ impl CallRecord {
             decided_by: self.decided_by.map(Decider::Recorded),
             line_counts: self.line_counts,
             state,
+            foreseen: None,
         }
     }
 }

@@ -7,11 +7,14 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use super::early::{EarlyAnswers, EarlyQuestion};
+use crate::change::Change;
 use crate::protocol::{Decision, QuestionId};
 
 #[derive(Default)]
 pub struct Approvals {
     open: Mutex<HashMap<QuestionId, oneshot::Sender<Decision>>>,
+    early: EarlyAnswers,
     last_id: AtomicU64,
 }
 
@@ -23,9 +26,21 @@ pub enum Answer {
 }
 
 impl Approvals {
+    fn next_id(&self) -> QuestionId {
+        self.last_id.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    pub fn ask_early(&self, call: &str, changes: Vec<Change>) -> EarlyQuestion {
+        self.early.ask(self.next_id(), call, changes)
+    }
+
+    pub fn early_decision(&self, call: &str, changes: &[Change]) -> Option<Decision> {
+        self.early.decision_on(call, changes)
+    }
+
     /// `show` puts the question before the user.
     pub async fn ask(&self, cancel: &CancellationToken, show: impl FnOnce(QuestionId)) -> Answer {
-        let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
+        let id = self.next_id();
         let (sender, receiver) = oneshot::channel();
         self.open.lock().insert(id, sender);
         show(id);
@@ -40,8 +55,10 @@ impl Approvals {
 
     /// An answer to a question that no longer stands is ignored.
     pub fn answer(&self, question: QuestionId, decision: Decision) {
-        if let Some(asker) = self.open.lock().remove(&question) {
-            let _ = asker.send(decision);
+        let asker = self.open.lock().remove(&question);
+        match asker {
+            Some(asker) => _ = asker.send(decision),
+            None => self.early.answer(question, decision),
         }
     }
 

@@ -122,6 +122,18 @@ impl<'a> Asking<'a> {
         }
     }
 
+    /// Returns whether the user has approved it already, as a later edit of its reply.
+    pub async fn follow_early_answer(&mut self, case: &mut Case, shown: &mut CallView) -> Result<bool, Refusal> {
+        match self.approvals.early_decision(&case.view.id, case.plan.changes()) {
+            Some(Decision::Approve(dropped)) => {
+                self.effects = Some(Effects::Evident);
+                Ok(matches!(self.approve(case, shown, &dropped).await?, Next::Approved(_)))
+            }
+            Some(Decision::Deny(reason)) => Err(Refusal::by_user(reason)),
+            _ => Ok(false),
+        }
+    }
+
     /// What a command names, but a revert could not bring back.
     async fn warning_of_gaps(&self, case: &Case) -> Option<Check> {
         let words = match self.caller.view().uncovered(case.plan.shell()?.command.clone(), self.cancel).await? {
@@ -219,7 +231,7 @@ impl<'a> Asking<'a> {
                 Ok(Next::JudgeAgain)
             }
             Decision::Edit(text) => Ok(Next::Edit(text)),
-            Decision::Deny(reason) => Err(Refusal::User(Some(reason).filter(|reason| !reason.trim().is_empty()))),
+            Decision::Deny(reason) => Err(Refusal::by_user(reason)),
             Decision::Unattended => {
                 let why = if let Verdict::Ask { why, .. } = &judgement.verdict { why } else { "it was previewed" };
                 let reason = format!("It needs approval ({why}), and nobody is here to give it.");

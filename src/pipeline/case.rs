@@ -77,6 +77,10 @@ impl Refusal {
         Self::By { decider, status: Status::Denied, reason: reason.into() }
     }
 
+    pub fn by_user(reason: String) -> Self {
+        Self::User(Some(reason).filter(|reason| !reason.trim().is_empty()))
+    }
+
     pub fn decider(&self) -> Option<Decider> {
         match self {
             Self::By { decider, .. } => Some(decider.clone()),

@@ -79,6 +79,8 @@ impl Gate<'_> {
             case.grants = judgement.grants.clone();
             match &judgement.verdict {
                 Verdict::Deny { by, why } => return Err(Refusal::denied(by.clone(), format!("Reason: {why}."))),
+                // No rule overturns what the user has said to this very change, ahead of its turn.
+                _ if asking.follow_early_answer(&mut case, shown).await? => break Decider::User,
                 Verdict::Allow { by } if !asking.needs_key() => break by.clone(),
                 _ => {}
             }

@@ -16,6 +16,7 @@ mod command;
 mod connection_call;
 mod connections;
 mod digest;
+mod early;
 mod execute;
 mod gate;
 mod job;
@@ -29,4 +30,5 @@ mod staging;
 mod tests;
 
 pub use caller::Caller;
+pub use early::EarlyQuestion;
 pub use run::{Finished, Pipeline};

@@ -1,6 +1,7 @@
 //! Takes out of a proposal what the user dropped.
 
 use crate::change::Change;
+use crate::change::hunks::Edit;
 use crate::protocol::Dropped;
 use crate::text;
 
@@ -8,14 +9,12 @@ use crate::text;
 pub fn keep_part(changes: &mut Vec<Change>, dropped: &[Dropped]) -> Result<String, String> {
     let mut left_out = Vec::new();
     for change in changes.iter_mut() {
-        let own = dropped.iter().filter(|each| each.path == change.path);
-        match own.map(|each| each.lines.clone()).collect::<Option<Vec<_>>>() {
-            Some(edits) if edits.is_empty() => {}
+        let own: Vec<_> = dropped.iter().filter(|each| each.path == change.path).collect();
+        let Some(Dropped { within, .. }) = own.first() else { continue };
+        match own.iter().map(|each| each.lines.clone()).collect::<Option<Vec<_>>>() {
             Some(edits) => {
-                let spans =
-                    edits.iter().map(|edit| format!("{}-{}", edit.old.start + 1, edit.old.end.max(edit.old.start + 1)));
-                left_out.push(format!("{} at its old lines {}", change.name(), text::list_some(spans, 10)));
-                *change = change.without(&edits).map_err(|error| error.to_string())?;
+                left_out.push(format!("{} at its {}", change.name(), text::list_some(edits.iter().map(place), 10)));
+                *change = within.step_without(change, &edits).map_err(|error| error.to_string())?;
             }
             None => {
                 left_out.push(change.name());
@@ -40,4 +39,9 @@ pub fn keep_part(changes: &mut Vec<Change>, dropped: &[Dropped]) -> Result<Strin
         "The user approved only part. Dropped, and not applied: the change to {}.",
         text::list_some(left_out, 20)
     ))
+}
+
+fn place(edit: &Edit) -> String {
+    let (side, lines) = if edit.old.is_empty() { ("new", &edit.new) } else { ("old", &edit.old) };
+    format!("{side} lines {}-{}", lines.start + 1, lines.end)
 }

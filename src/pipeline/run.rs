@@ -12,11 +12,13 @@ use super::approvals::Approvals;
 use super::caller::Caller;
 use super::case::Refusal;
 use super::connection_call::Referee;
+use super::early::EarlyQuestion;
 use super::execute::{Executed, execute};
 use super::gate::{self, Cleared, Gate};
 use super::once::Spent;
 use super::rules::FactSource;
 use super::{after_edit, call_log};
+use crate::change::Change;
 use crate::config::Config;
 use crate::journal::{Journal, OnceKey};
 use crate::protocol::{CallState, CallView, Decision, Notice, Origin, Outcome, QuestionId, Risk, Status, USERS_SHELL};
@@ -62,6 +64,11 @@ impl Pipeline {
 
     pub fn answer(&self, question: QuestionId, decision: Decision) {
         self.approvals.answer(question, decision);
+    }
+
+    /// Opens a question about what a call will change once its turn has come.
+    pub fn ask_early(&self, call: &str, changes: Vec<Change>) -> EarlyQuestion {
+        self.approvals.ask_early(call, changes)
     }
 
     /// Has every waiting call judged again, as after a change of mode.

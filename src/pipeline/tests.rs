@@ -39,6 +39,7 @@ impl Bench {
             is_attended: false,
             place: Place::Project,
             takes_images: false,
+            assumed: Arc::default(),
         };
         let budget = Budget::new(config.limits(), false, events.clone());
         Self {

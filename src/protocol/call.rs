@@ -28,6 +28,14 @@ pub struct CallView {
     /// Lines added and removed.
     pub line_counts: Option<(usize, usize)>,
     pub state: CallState,
+    pub foreseen: Option<Foreseen>,
+}
+
+/// What an edit will change once the calls before it have been made. It can be approved or denied already.
+#[derive(Clone, Debug)]
+pub struct Foreseen {
+    pub id: QuestionId,
+    pub proposal: Vec<Diff>,
 }
 
 impl CallView {
@@ -206,6 +214,10 @@ pub struct Question {
 }
 
 impl Question {
+    pub fn is_about_edit(&self) -> bool {
+        matches!(self.effects, Effects::Evident) && !self.proposal.is_empty() && !self.applies_draft
+    }
+
     fn mask(&mut self, redactor: &Redactor) {
         let texts = [&mut self.why, &mut self.flags, &mut self.rules, &mut self.editable_text];
         for text in texts.into_iter().chain(&mut self.complaint) {

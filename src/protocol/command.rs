@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::call::RuleOrigin;
-use super::diff::Hunk;
+use super::diff::{Diff, Hunk};
 use super::draft::ReviewId;
 use super::effort::Effort;
 use super::ids::{CallId, QuestionId, TaskId};
@@ -116,6 +116,8 @@ pub enum Decision {
 pub struct Dropped {
     pub path: PathBuf,
     pub lines: Option<Edit>,
+    /// What was on show, and so what `lines` count in. It may span the edits of several calls.
+    pub within: Diff,
 }
 
 /// Whose changes to show or take back.

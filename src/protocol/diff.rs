@@ -6,9 +6,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::change::hunks::{self, Edit};
-use crate::change::{Change, Content, ContentId, Node, Status};
+use crate::change::{Change, Content, ContentId, Node, Status, merge};
 use crate::redact::Redactor;
+use crate::text;
 use crate::text::encoding::Document;
+
+/// Starts each line of a diff that a message quotes. The user did not write those, so they attach nothing.
+pub const QUOTE_MARK: &str = "│ ";
 
 /// Gives a change's text only with its secrets masked. The text is read when it is asked for,
 /// because a session can change thousands of files, of which a screen shows one.
@@ -115,8 +119,18 @@ impl Diff {
     }
 
     /// Some of its lines, for a revert.
-    pub fn hunk(&self, lines: Edit) -> Hunk {
-        Hunk { change: Box::new(self.change.clone()), lines }
+    pub fn hunk(&self, lines: Vec<Edit>, portion: Portion) -> Hunk {
+        Hunk { change: Box::new(self.change.clone()), lines, portion }
+    }
+
+    /// The two as one, where `later` starts from what this leaves.
+    pub fn followed_by(&self, later: &Self) -> Self {
+        Self::new(Change { after: later.change.after.clone(), ..self.change.clone() }, &self.redactor)
+    }
+
+    /// What is left of `step` without these lines of this diff. `step` is all of the diff, or one of its edits.
+    pub fn step_without(&self, step: &Change, dropped: &[Edit]) -> std::io::Result<Change> {
+        merge::step_without(&self.change, step, dropped)
     }
 }
 
@@ -145,11 +159,28 @@ impl fmt::Debug for Diff {
     }
 }
 
+/// How much of a file's diff the user has chosen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Portion {
+    Hunks(usize),
+    Lines(usize),
+}
+
+impl fmt::Display for Portion {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Hunks(count) => out.write_str(&text::count(count, "hunk")),
+            Self::Lines(count) => out.write_str(&text::count(count, "line")),
+        }
+    }
+}
+
 /// Part of a diff. It keeps the change as it was shown, so that it means the same after other hunks are reverted.
 #[derive(Clone, Debug)]
 pub struct Hunk {
     change: Box<Change>,
-    lines: Edit,
+    lines: Vec<Edit>,
+    portion: Portion,
 }
 
 impl Hunk {
@@ -157,9 +188,13 @@ impl Hunk {
         &self.change.path
     }
 
+    pub fn portion(&self) -> Portion {
+        self.portion
+    }
+
     /// The change that takes these lines back.
     pub fn reversal(&self) -> std::io::Result<Change> {
-        let rest = self.change.without(std::slice::from_ref(&self.lines))?;
+        let rest = self.change.without(&self.lines)?;
         Ok(Change { before: self.change.after.clone(), ..rest })
     }
 }

@@ -17,9 +17,11 @@ mod outcome;
 mod report;
 mod served;
 
-pub use call::{CallState, CallView, Check, Decider, Effects, Mark, Origin, Question, Risk, RuleOrigin, Validated};
+pub use call::{
+    CallState, CallView, Check, Decider, Effects, Foreseen, Mark, Origin, Question, Risk, RuleOrigin, Validated,
+};
 pub use command::{Command, Decision, DraftCommand, Dropped, Extent, Opening, Revert, Reviewed, Scope, WideRevert};
-pub use diff::{Blob, Diff, DiffSide, DiffText};
+pub use diff::{Blob, Diff, DiffSide, DiffText, Portion, QUOTE_MARK};
 pub use draft::{DraftNotice, DraftReview, DraftState, DraftStatus, ReviewId};
 pub use effort::{Effort, EffortInUse};
 pub use event::{Activity, ContextUse, Event, ListedRule, PlannedRevert, ServerState, SessionInfo, SessionSummary};

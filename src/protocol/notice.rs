@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::call::RuleOrigin;
+use super::diff::Portion;
 use super::draft::DraftNotice;
 use super::effort::EffortInUse;
 use super::modes::{Mode, SandboxLevel};
@@ -138,7 +139,8 @@ pub enum Notice {
     Reverted {
         names: Vec<String>,
         is_undo: bool,
-        is_hunk: bool,
+        /// `None` for whole files.
+        portion: Option<Portion>,
     },
     RevertedUncertain(String),
     LeftAlone {
@@ -344,10 +346,13 @@ impl fmt::Display for Notice {
             }
             Self::TakenBack(taken_back) => taken_back.fmt(out),
             Self::Draft(notice) => notice.fmt(out),
-            Self::Reverted { names, is_hunk: true, .. } => write!(out, "Reverted a hunk of {}", names.join(", ")),
+            Self::Reverted { names, portion: Some(portion), .. } => {
+                write!(out, "Reverted {portion} of {}", names.join(", "))
+            }
             Self::Reverted { names, is_undo, .. } => {
                 let verb = if *is_undo { "Brought back the changes to" } else { "Reverted" };
-                write!(out, "{verb} {}", text::list_some(names, 20))
+                let unit = if names.iter().any(|name| name.ends_with('/')) { "path" } else { "file" };
+                write!(out, "{verb} {}: {}", text::count(names.len(), unit), text::list_some(names, 20))
             }
             Self::RevertedUncertain(name) => write!(
                 out,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::drafts;
 use crate::agent::Services;
-use crate::config::{Config, prompts};
+use crate::config::{Config, Previewing, prompts};
 use crate::journal::replay::Replay;
 use crate::journal::{Journal, SessionFolder};
 use crate::mcp::Servers;
@@ -81,6 +81,14 @@ fn resume(
     Ok(opened)
 }
 
+/// "Always" reads like a promise, and a preview starts only where a command asks.
+pub fn preview_notice(config: &Config, mode: Mode) -> Option<Notice> {
+    let words = "preview = \"always\" covers only commands that ask, and in auto mode most run unasked. \
+                 To see changes before they land, use ask or draft mode.";
+    let is_idle = mode == Mode::Auto && config.settings.preview == Some(Previewing::Always);
+    is_idle.then(|| Notice::Settings(words.into()))
+}
+
 fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode, events: &Events) -> Result<Opened> {
     let journal = Arc::new(journal);
     let workspace = Arc::new(Workspace::new(config));
@@ -89,6 +97,7 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode
     let views = Arc::new(Views::new(view.clone(), &journal.session().folder, events.clone()));
     let toolbox = Arc::new(Toolbox::new(config, view.tree())?);
     let mut notices: Vec<_> = config.notices.iter().cloned().map(Notice::Settings).collect();
+    notices.extend(preview_notice(config, mode));
     notices.extend_from_slice(toolbox.notices());
     notices.extend(view.take_notices());
     let refusal = |error| drafts::refusal(sandbox.level(), sandbox.shortfall(), &error);

@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::drafts::{self, Drafts};
-use super::open::{Opened, open};
+use super::open::{Opened, open, preview_notice};
 use super::requests::Requests;
 use super::reverter::Outcome;
 use crate::agent::{self, Agent, Inbox, Services, Task};
@@ -325,6 +325,9 @@ impl Session {
         }
         let was_drafting = self.views.current_draft().is_some();
         self.views.set_drafting(mode == Mode::Draft);
+        if let Some(notice) = preview_notice(&self.services.config, mode) {
+            self.events.notify(notice);
+        }
         self.services.policy.set_mode(mode);
         self.inbox.add_note(agent::mode_note(&self.services.config, &self.services.policy));
         if was_drafting && mode != Mode::Draft && self.views.was_pending() {

@@ -1,11 +1,14 @@
 //! All that a tool knows besides its arguments.
 
+use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::place::{self, Place};
 use super::rejection::Rejection;
 use super::seen::Seen;
+use crate::change::Node;
 use crate::policy::Policy;
 use crate::protocol::SandboxLevel;
 use crate::redact::Redactor;
@@ -34,11 +37,18 @@ pub struct Context {
     pub place: Place,
     /// Whether the model can be shown an image.
     pub takes_images: bool,
+    /// Files as earlier calls will leave them, for an edit that is planned ahead of its turn.
+    pub assumed: Arc<HashMap<PathBuf, Node>>,
 }
 
 impl Context {
     pub fn tree(&self) -> &Tree {
         if let Place::Tmp(tree) = &self.place { tree } else { self.view.tree() }
+    }
+
+    /// What an edit of this name starts from.
+    pub fn read_for_edit(&self, name: &Path) -> io::Result<Node> {
+        self.assumed.get(name).map_or_else(|| self.tree().read(name), |node| Ok(node.clone()))
     }
 
     pub fn workspace(&self) -> &Workspace {

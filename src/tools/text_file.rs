@@ -18,7 +18,7 @@ impl TextFile {
     pub fn read(name: &Path, context: &Context) -> Result<Option<Self>, Rejection> {
         let reject = |why: &str| Rejection::invalid(format!("`path`: {} {why}.", display(name)));
         let unreadable = |error| reject(&format!("cannot be read: {error}"));
-        match context.tree().read(name).map_err(unreadable)? {
+        match context.read_for_edit(name).map_err(unreadable)? {
             Node::Absent => Ok(None),
             Node::File { mode, content } => {
                 let document = Document::decode(&content.bytes().map_err(unreadable)?);

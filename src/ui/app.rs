@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::approval::{self, Guard, Meaning, Subject};
 use super::keymap::{self, Action, Keymap, Place};
-use super::modes::{Context, Finder, Mode, Modes, Overlay, Reaction, RevertList, draft, menus, question};
+use super::modes::{CommentBox, Context, Finder, Mode, Modes, Overlay, Reaction, RevertList, draft, menus, question};
 use super::outbox::{Borrower, Effect, Outbox};
 use super::panes::{Composer, Cover, Focus, Panes};
 use super::slash::{self, Request};
@@ -244,7 +244,7 @@ impl App {
         let meter = self.session.meter();
         let into_second = Duration::from_nanos(meter.elapsed().subsec_nanos().into());
         let clock = meter.running_since.map(|_| now + Duration::from_secs(1) - into_second);
-        let loading = self.panes.diff().is_loading().then(|| now + LOOK_AT_LOADING);
+        let loading = self.panes.diff().is_unfinished().then(|| now + LOOK_AT_LOADING);
         [self.guard.next_wake(now), self.modes.next_wake(now), clock, self.burst.due(), self.strays.due(), loading]
             .into_iter()
             .flatten()
@@ -270,7 +270,10 @@ impl App {
 
     /// What stays in the terminal afterwards.
     pub fn farewell(&self) -> Option<String> {
-        farewell::words(&self.session, self.panes.diff().session_files())
+        let diff = self.panes.diff();
+        let unsent = (diff.comments().count() > 0).then(|| diff.comments().added_to("Not sent:"));
+        let words = farewell::words(&self.session, diff.session_files());
+        unsent.into_iter().chain(words).reduce(|unsent, words| format!("{unsent}\n\n{words}"))
     }
 
     pub fn input(&mut self, event: terminal::Event, now: Instant) {
@@ -425,6 +428,7 @@ impl App {
 
     fn act(&mut self, action: Action, now: Instant) {
         match action {
+            Action::Stop if self.panes.stop_picking() => {}
             Action::Stop => self.stop(),
             Action::Interrupt => self.interrupt(),
             Action::Help => self.open_overlay(menus::help(&self.keymap)),
@@ -433,6 +437,12 @@ impl App {
             Action::Suspend => self.outbox.push_effect(Effect::Lend(Borrower::Shell)),
             Action::EditDraft => self.outbox.push_effect(Effect::Lend(Borrower::DraftEditor)),
             Action::Find => self.modes.open(Mode::Finder(Finder::default())),
+            Action::Comment | Action::EditComments => {
+                let (modes, mut context) = self.split(now);
+                if let Some(comment) = CommentBox::open(action, &mut context) {
+                    modes.open(Mode::Comment(comment));
+                }
+            }
             Action::SearchHistory => {
                 let history = menus::history(self.panes.composer().history());
                 self.open_overlay(history);
@@ -504,12 +514,13 @@ impl App {
     }
 
     fn submit(&mut self, now: Instant) {
+        let has_comments = self.panes.diff().comments().count() > 0;
         let composer = self.panes.composer();
         let has_completed = composer.complete();
         let text = composer.text();
         // Enter runs a completed command, but after a file's name there is more to write. A slip must not apply a draft.
         let runs_at_once = text.starts_with('/') && text.trim() != "/apply";
-        if (has_completed && !runs_at_once) || text.trim().is_empty() {
+        if (has_completed && !runs_at_once) || (text.trim().is_empty() && !has_comments) {
             return;
         }
         if composer.has_broken_paste() {
@@ -529,7 +540,7 @@ impl App {
 
     fn carry_out(&mut self, request: Request, now: Instant) {
         match request {
-            Request::Say(text) => self.outbox.send(Command::Say(text)),
+            Request::Say(text) => self.outbox.send(Command::Say(self.panes.diff_mut().comments_mut().send_with(&text))),
             Request::Send(command) => self.outbox.send(command),
             Request::Act(action) => self.act(action, now),
             Request::Search(text) => self.panes.search(&text, &self.session),

@@ -76,6 +76,8 @@ fn answers(action: Action) -> bool {
                 | Action::RevertFile
                 | Action::UndoRevert
                 | Action::NextScope
+                | Action::Comment
+                | Action::EditComments
         )
 }
 

@@ -1,9 +1,11 @@
 //! Syntax colours, worked out only for the lines that are drawn.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use ratatui::style::{Color, Style};
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet};
@@ -13,6 +15,7 @@ use super::theme;
 const LONGEST_LINE: usize = 1000;
 /// After a jump, parsing starts this far above the wanted line rather than at the top of the file.
 const RUN_UP: usize = 24;
+const PARSING_PER_FRAME: Duration = Duration::from_millis(1);
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_no_newlines);
 
@@ -35,6 +38,44 @@ static COLOURS: LazyLock<Vec<(Scope, Style)>> = LazyLock::new(|| {
 });
 
 pub type Colours = Vec<(Range<usize>, Style)>;
+
+/// How much time a frame has left for parsing. Any at all is enough for one line, so every frame gets on.
+pub struct Allowance {
+    left: Cell<Duration>,
+    fell_short: Cell<bool>,
+}
+
+impl Allowance {
+    fn of(time: Duration) -> Self {
+        Self { left: time.into(), fell_short: false.into() }
+    }
+
+    pub fn none() -> Self {
+        Self::of(Duration::ZERO)
+    }
+
+    pub fn for_frame() -> Self {
+        Self::of(PARSING_PER_FRAME)
+    }
+
+    pub fn unlimited() -> Self {
+        Self::of(Duration::MAX)
+    }
+
+    /// Whether a line has gone without its colours.
+    pub fn fell_short(&self) -> bool {
+        self.fell_short.get()
+    }
+
+    fn admits_line(&self) -> bool {
+        self.fell_short.set(self.left.get().is_zero());
+        !self.fell_short()
+    }
+
+    fn spend(&self, time: Duration) {
+        self.left.set(self.left.get().saturating_sub(time));
+    }
+}
 
 #[derive(Default)]
 pub struct Highlighter {
@@ -68,8 +109,18 @@ impl Highlighter {
 
     /// `lines` gives any line of the text, without its ending. Uncoloured parts are not listed.
     pub fn colours<'a>(&mut self, wanted: usize, lines: impl Fn(usize) -> &'a str) -> &[(Range<usize>, Style)] {
+        self.colours_within(&Allowance::unlimited(), wanted, lines)
+    }
+
+    /// The same, but there are none if the allowance runs out first. The next call goes on where this one stopped.
+    pub fn colours_within<'a>(
+        &mut self,
+        allowance: &Allowance,
+        wanted: usize,
+        lines: impl Fn(usize) -> &'a str,
+    ) -> &[(Range<usize>, Style)] {
         let Some(syntax) = self.syntax else { return &[] };
-        if !self.done.contains_key(&wanted) {
+        if !self.done.contains_key(&wanted) && allowance.admits_line() {
             if self.done.len() > 20_000 {
                 self.done.clear();
             }
@@ -77,11 +128,13 @@ impl Highlighter {
             let start = if wanted <= 4 * RUN_UP { 0 } else { wanted - RUN_UP };
             let (state, stack, next) =
                 self.parser.get_or_insert_with(|| (ParseState::new(syntax), ScopeStack::new(), start));
-            for at in *next..=wanted {
-                let colours = parse(state, stack, lines(at));
-                self.done.entry(at).or_insert(colours);
+            while *next <= wanted && allowance.admits_line() {
+                let started = Instant::now();
+                let colours = parse(state, stack, lines(*next));
+                self.done.entry(*next).or_insert(colours);
+                allowance.spend(started.elapsed());
+                *next += 1;
             }
-            *next = wanted + 1;
         }
         self.done.get(&wanted).map_or(&[], Vec::as_slice)
     }

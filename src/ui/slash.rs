@@ -11,6 +11,7 @@ use crate::text;
 
 pub const COMMANDS: &[(&str, &str)] = &[
     ("diff", "Browse and revert the changes, or review the draft"),
+    ("comments", "Change or remove the comments that wait for your next message"),
     ("apply", "Apply the draft to your files, less what you dropped"),
     ("discard", "Throw the draft away; it asks first"),
     ("rewind", "Go back to before an earlier message: files, conversation or both"),
@@ -109,6 +110,7 @@ fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<Strin
         "quit" | "exit" => Request::Quit,
         "help" => Request::Act(Action::Help),
         "diff" => Request::BrowseChanges,
+        "comments" => Request::Act(Action::EditComments),
         "apply" | "discard" if !rest.is_empty() => {
             return Err(format!("/{name} is for the whole draft. To leave a file out, drop it in the review: /diff"));
         }

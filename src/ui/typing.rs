@@ -16,7 +16,7 @@ pub struct Burst {
 
 fn is_weighty(action: Action) -> bool {
     use Action::*;
-    matches!(action, RevertHunk | RevertFile | UndoRevert | StopBackground | OpenFile)
+    matches!(action, RevertHunk | RevertFile | UndoRevert | StopBackground | OpenFile | Comment | EditComments)
 }
 
 impl Burst {

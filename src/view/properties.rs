@@ -237,7 +237,9 @@ fn hunks_revert_in_any_order() {
         let mut spans: Vec<_> = hunks::group(&edits).filter_map(hunks::span).collect();
         for pick in order.iter().cycle().take(spans.len()) {
             let lines = spans.remove(pick.index(spans.len()));
-            let extent = Extent::Hunk(Diff::listed(&changes, &Arc::default())[0].hunk(lines));
+            let extent = Extent::Hunk(
+                Diff::listed(&changes, &Arc::default())[0].hunk(vec![lines], crate::protocol::Portion::Hunks(1)),
+            );
             assert_eq!(scene.revert(extent).refused, []);
         }
         assert_eq!(fs::read(&path).unwrap(), first);

@@ -94,6 +94,20 @@ fn with_a_large_diff() -> f64 {
     frames_while_streaming(&world, &mut screen, "\t\t", &["j", "j", "j", "\x1b[6~"])
 }
 
+/// Each page that is turned brings files into view that have not been read yet.
+fn with_many_files() -> f64 {
+    let world = logging_frames();
+    let function =
+        |number| format!("fn step_{number}(items: &[u32]) -> u32 {{\n    total(items, {number}, \"kept\")\n}}\n\n");
+    for number in 0..2000 {
+        world.put(format!("src/part_{}/file_{number}.rs", number / 50), (0..30).map(function).collect::<String>());
+    }
+    let change = command(r"sed -i -E '/items, (5|25),/s/kept/changed/' src/*/*.rs");
+    let mut screen = world.screen(&Model::playing([change, say("Changed."), streamed()]), &SHELL);
+    screen.see(&["Changed.", "file_0.rs", "ready"]);
+    frames_while_streaming(&world, &mut screen, "/diff\r", &["j", "j", "j", "\x1b[6~", "}"])
+}
+
 /// How often any of its threads is woken in ten idle seconds, once the spare ones have gone.
 fn wake_ups(screen: &Terminal) -> f64 {
     let switches = || -> u64 {
@@ -153,6 +167,7 @@ fn main() -> ExitCode {
     let rows = [
         ("frame with 10,000 messages behind it, p99, ms", behind, 4.0),
         ("frame with a 50,000-line diff open, p99, ms", with_a_large_diff(), 4.0),
+        ("frame with a 2,000-file diff open, p99, ms", with_many_files(), 4.0),
         ("wake-ups in 10 idle seconds", idle, 0.0),
         ("search in 50,000 files, over rg", search_over_ripgrep(), 1.3),
     ];

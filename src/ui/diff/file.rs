@@ -1,14 +1,17 @@
 //! One file's diff as a list of rows. A row is only a few numbers; its text is made when it is drawn.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
+use super::enclosing;
+use super::form::Form;
 use super::loading::{Loading, Progress};
-use crate::change::Node;
 use crate::change::hunks::{self, Edit};
-use crate::protocol::{Blob, Diff, DiffSide, DiffText};
+use crate::change::{LineSet, Node};
+use crate::protocol::{Blob, Diff, DiffSide, DiffText, Portion};
 use crate::text::{self, lines};
-use crate::ui::highlight::Highlighter;
+use crate::ui::highlight::{Allowance, Colours, Highlighter};
 
 /// So many lines below the page are coloured in one frame.
 const MOST_COLOURED_AHEAD: usize = 4;
@@ -31,12 +34,12 @@ impl Side {
         lines::part(self.lines.get(at).map_or("", |range| &self.text[range.clone()]))
     }
 
-    pub fn colours(&mut self, at: usize) -> crate::ui::highlight::Colours {
+    /// None, for now, if the frame has no time left for them.
+    pub fn colours(&mut self, at: usize, allowance: &Allowance) -> Colours {
         let text = &self.text;
         let ranges = &self.lines;
-        self.highlighter
-            .colours(at, |at| lines::part(ranges.get(at).map_or("", |range| &text[range.clone()])).0)
-            .to_vec()
+        let line = |at: usize| lines::part(ranges.get(at).map_or("", |range| &text[range.clone()])).0;
+        self.highlighter.colours_within(allowance, at, line).to_vec()
     }
 }
 
@@ -63,18 +66,56 @@ pub enum Item {
     },
 }
 
+impl Item {
+    /// Its line of the new or of the old file, changed or not.
+    pub fn line(self, is_new: bool) -> Option<usize> {
+        match self {
+            Self::Same { old, new } => Some(if is_new { new } else { old }),
+            _ if is_new => self.added(),
+            _ => self.removed(),
+        }
+    }
+
+    pub fn removed(self) -> Option<usize> {
+        match self {
+            Self::Removed { old, .. } => Some(old),
+            Self::Pair { old, .. } => old,
+            _ => None,
+        }
+    }
+
+    pub fn added(self) -> Option<usize> {
+        match self {
+            Self::Added { new, .. } => Some(new),
+            Self::Pair { new, .. } => new,
+            _ => None,
+        }
+    }
+
+    pub fn is_line(self) -> bool {
+        !matches!(self, Self::Fact(_) | Self::Header(_))
+    }
+
+    fn is_change(self) -> bool {
+        self.is_line() && !matches!(self, Self::Same { .. })
+    }
+}
+
 pub struct FileDiff {
     pub change: Diff,
     pub old: Side,
     pub new: Side,
     /// What lines cannot show: a mode, a link, an encoding, a binary file.
     pub facts: Vec<String>,
+    pub edits: Vec<Edit>,
+    /// Lines added and removed.
+    pub line_counts: (usize, usize),
+    /// This, the items and the headers are made by `arrange`.
     pub hunks: Vec<Vec<Edit>>,
     pub items: Vec<Item>,
-    /// The row of each hunk's header.
-    pub headers: Vec<usize>,
-    /// The context and the form that `items` were made for.
-    arranged_for: Option<(usize, bool)>,
+    /// The item of each hunk's header.
+    headers: Vec<usize>,
+    arranged_for: Option<Form>,
     /// While there is one, this only stands in for the diff.
     loading: Option<Loading>,
 }
@@ -90,22 +131,7 @@ fn describe(node: &Node<Blob>, change: &Diff) -> String {
 }
 
 impl FileDiff {
-    /// A hunk as the lines of a patch.
-    pub fn hunk_text(&self, hunk: usize) -> Option<String> {
-        let edits = self.hunks.get(hunk)?;
-        let mut text = String::new();
-        let mut add = |sign: char, side: &Side, lines: Range<usize>| {
-            text.extend(lines.map(|at| format!("{sign}{}\n", side.line(at).0)))
-        };
-        for (at, edit) in edits.iter().enumerate() {
-            add('-', &self.old, edit.old.clone());
-            add('+', &self.new, edit.new.clone());
-            add(' ', &self.new, edit.new.end..edits.get(at + 1).map_or(edit.new.end, |next| next.new.start));
-        }
-        Some(text)
-    }
-
-    pub fn new(change: &Diff) -> Self {
+    fn new(change: &Diff) -> Self {
         match Loading::start(change) {
             None => Self::at_once(change),
             loading => Self { facts: vec!["reading a large file…".into()], loading, ..Self::of_text(change, None) },
@@ -174,13 +200,16 @@ impl FileDiff {
         } else if old.encoding != new.encoding && old.len() > 0 && new.len() > 0 {
             facts.push(format!("encoding {} → {}", old.encoding, new.encoding));
         }
-        let hunks = hunks::group(&edits).map(<[Edit]>::to_vec).collect();
+        let added = edits.iter().map(|edit| edit.new.len()).sum();
+        let removed = edits.iter().map(|edit| edit.old.len()).sum();
         Self {
             change: change.clone(),
             old,
             new,
             facts,
-            hunks,
+            edits,
+            line_counts: (added, removed),
+            hunks: Vec::new(),
             items: Vec::new(),
             headers: Vec::new(),
             arranged_for: None,
@@ -188,25 +217,115 @@ impl FileDiff {
         }
     }
 
-    /// A hunk that can go by itself. `None` where only the whole file can.
-    pub fn separable(&self, hunk: usize) -> Option<Edit> {
-        let is_edit = [self.change.before(), self.change.after()].iter().all(|node| matches!(node, Node::File { .. }));
-        hunks::span(self.hunks.get(hunk).filter(|_| is_edit && self.old.encoding == self.new.encoding)?)
+    pub fn side(&self, is_new: bool) -> &Side {
+        if is_new { &self.new } else { &self.old }
     }
 
-    /// Colours a few more of these rows. A whole page of new rows would make one frame slow.
-    pub fn colour_ahead(&mut self, rows: Range<usize>) {
+    /// Whether some of its lines can go without the rest.
+    pub fn is_separable(&self) -> bool {
+        let has_lines = match (self.change.before(), self.change.after()) {
+            (Node::File { .. }, Node::File { .. }) => self.old.len() == 0 || self.old.encoding == self.new.encoding,
+            (Node::Absent, Node::File { .. }) => true,
+            _ => false,
+        };
+        has_lines && !self.edits.is_empty()
+    }
+
+    /// Without them there is to be no file, rather than an empty one.
+    pub fn is_all_of_new_file(&self, lines: &LineSet) -> bool {
+        self.old.len() == 0 && lines.covers(&self.edits)
+    }
+
+    /// The changed lines among these items, each with its partner.
+    pub fn lines_in(&self, items: RangeInclusive<usize>) -> LineSet {
+        let items = &self.items[items];
+        let removed = items.iter().filter_map(|item| item.removed()).collect();
+        let added = items.iter().filter_map(|item| item.added()).collect();
+        LineSet { removed, added }.with_partners(&self.edits)
+    }
+
+    /// In hunks, if the lines make up whole ones.
+    pub fn portion(&self, lines: &LineSet) -> Portion {
+        let hunks: Vec<&[Edit]> = match self.arranged_for {
+            Some(_) => self.hunks.iter().map(Vec::as_slice).collect(),
+            None => hunks::group(&self.edits).collect(),
+        };
+        let touched: Vec<_> = hunks.into_iter().filter(|hunk| lines.touches(hunk)).collect();
+        if touched.iter().all(|hunk| lines.covers(hunk)) {
+            return Portion::Hunks(touched.len());
+        }
+        // A line and its replacement are one line to the reader.
+        Portion::Lines(lines.parts(&self.edits).iter().map(|part| part.old.len().max(part.new.len())).sum())
+    }
+
+    /// These edits and what lies between them, as the lines of a patch.
+    pub fn patch(&self, edits: &[Edit]) -> String {
+        let mut text = String::new();
+        let mut add = |sign: char, side: &Side, lines: Range<usize>| {
+            text.extend(lines.map(|at| format!("{sign}{}\n", side.line(at).0)))
+        };
+        for (at, edit) in edits.iter().enumerate() {
+            add('-', &self.old, edit.old.clone());
+            add('+', &self.new, edit.new.clone());
+            add(' ', &self.new, edit.new.end..edits.get(at + 1).map_or(edit.new.end, |next| next.new.start));
+        }
+        text
+    }
+
+    /// The sign and the text of each line among these items.
+    pub fn patch_lines(&self, items: RangeInclusive<usize>) -> impl Iterator<Item = (char, &str)> {
+        self.items[items].iter().flat_map(|&item| {
+            let same = item.line(true).filter(|_| !item.is_change()).map(|line| (' ', self.new.line(line).0));
+            let removed = item.removed().map(|line| ('-', self.old.line(line).0));
+            let added = item.added().map(|line| ('+', self.new.line(line).0));
+            [same, removed, added].into_iter().flatten()
+        })
+    }
+
+    /// The function, type or section in which the hunk's first change stands.
+    pub fn enclosing(&self, hunk: usize) -> Option<&str> {
+        let edit = self.hunks.get(hunk)?.first()?;
+        let removed = edit.old.clone().map(|line| self.old.line(line).0);
+        let added = edit.new.clone().map(|line| self.new.line(line).0);
+        let first = added.chain(removed).find(|line| !line.trim().is_empty())?;
+        enclosing::name(self.change.path(), edit.new.start, first, |line| self.new.line(line).0)
+    }
+
+    pub fn hunk_at(&self, item: usize) -> usize {
+        self.headers.partition_point(|&header| header <= item).saturating_sub(1)
+    }
+
+    /// The facts go with the first hunk.
+    pub fn start_of(&self, hunk: usize) -> usize {
+        if hunk == 0 { 0 } else { self.headers[hunk] }
+    }
+
+    /// The items from the hunk's first change to its last.
+    pub fn changes_of(&self, hunk: usize) -> Option<RangeInclusive<usize>> {
+        let mut items = *self.headers.get(hunk)?..self.headers.get(hunk + 1).copied().unwrap_or(self.items.len());
+        let is_change = |at: &usize| self.items[*at].is_change();
+        let first = items.find(is_change)?;
+        Some(first..=items.rfind(is_change).unwrap_or(first))
+    }
+
+    /// The items of the hunk's first edit.
+    pub fn first_run_of(&self, hunk: usize) -> Option<Range<usize>> {
+        let first = *self.changes_of(hunk)?.start();
+        Some(first..first + self.items[first..].iter().take_while(|item| item.is_change()).count())
+    }
+
+    /// Whether the item is a changed line or, in a file that has none, says what changes instead.
+    pub fn shows_change(&self, item: usize) -> bool {
+        !self.is_loading() && (self.items[item].is_change() || self.edits.is_empty())
+    }
+
+    /// Colours a few more of these items, so that they are ready when they come into view.
+    pub fn colour_ahead(&mut self, items: Range<usize>, allowance: &Allowance) {
         let mut coloured = 0;
-        for item in self.items.iter().take(rows.end).skip(rows.start) {
-            let (old, new) = match *item {
-                Item::Fact(_) | Item::Header(_) => continue,
-                Item::Same { new, .. } | Item::Added { new, .. } => (None, Some(new)),
-                Item::Removed { old, .. } => (Some(old), None),
-                Item::Pair { old, new } => (old, new),
-            };
-            for (side, line) in [(&mut self.old, old), (&mut self.new, new)] {
+        for item in self.items.iter().take(items.end).skip(items.start) {
+            for (side, line) in [(&mut self.old, item.removed()), (&mut self.new, item.line(true))] {
                 if let Some(line) = line.filter(|&line| !side.highlighter.has_done(line)) {
-                    side.colours(line);
+                    side.colours(line, allowance);
                     coloured += 1;
                 }
             }
@@ -216,11 +335,17 @@ impl FileDiff {
         }
     }
 
-    /// Returns whether the rows have changed.
-    pub fn arrange(&mut self, context: usize, side_by_side: bool) -> bool {
-        if self.arranged_for.replace((context, side_by_side)) == Some((context, side_by_side)) {
-            return false;
-        }
+    pub fn is_arranged_for(&self, form: Form) -> bool {
+        self.arranged_for == Some(form)
+    }
+
+    /// `splits` are the old lines at which a hunk begins, however near the one before.
+    pub fn arrange(&mut self, form: Form, splits: Option<&BTreeSet<usize>>) {
+        let Form { context, side_by_side, .. } = form;
+        self.arranged_for = Some(form);
+        let is_joined = |_: &Edit, later: &Edit| splits.is_none_or(|splits| !splits.contains(&later.old.start));
+        self.hunks =
+            hunks::group(&self.edits).flat_map(|hunk| hunk.chunk_by(is_joined)).map(<[Edit]>::to_vec).collect();
         self.items = (0..self.facts.len()).map(Item::Fact).collect();
         self.headers.clear();
         let mut done = 0;
@@ -253,12 +378,12 @@ impl FileDiff {
                 }
                 done = edit.old.end;
             }
-            let limit = self.hunks.get(at + 1).map_or(self.old.len(), |next| next[0].old.start - hunks::CONTEXT);
+            let context_of_next = |next: &Vec<Edit>| next[0].old.start.saturating_sub(hunks::CONTEXT);
+            let limit = self.hunks.get(at + 1).map_or(self.old.len(), context_of_next);
             let start = done;
             let new_start = hunk.last().map_or(0, |edit| edit.new.end);
             done = limit.min(start.saturating_add(context)).max(start);
             self.items.extend((start..done).map(|old| Item::Same { old, new: new_start + old - start }));
         }
-        true
     }
 }

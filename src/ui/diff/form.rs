@@ -3,11 +3,17 @@
 use crate::change::hunks::CONTEXT;
 use crate::config::Theme;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Form {
     pub theme: Theme,
     pub context: usize,
     pub side_by_side: bool,
+}
+
+impl Default for Form {
+    fn default() -> Self {
+        Self::new(Theme::default())
+    }
 }
 
 impl Form {

@@ -7,7 +7,7 @@ use crate::change::Node;
 use crate::protocol::{Blob, Diff};
 
 /// The other end of each move, by either end.
-#[derive(Default, PartialEq)]
+#[derive(Default)]
 pub struct Moves(HashMap<PathBuf, PathBuf>);
 
 impl Moves {

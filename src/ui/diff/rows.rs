@@ -1,28 +1,35 @@
 //! Draws the rows of a diff: numbers, syntax colours, changed words and invisible differences.
 
-use ratatui::style::Modifier;
+use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
 use similar::DiffTag;
 
+use super::drops::FileDrop;
 use super::file::{FileDiff, Item};
-use crate::config::Theme;
+use super::form::Form;
+use crate::change::LineSet;
 use crate::text::lines;
-use crate::ui::highlight::{Colours, styled};
+use crate::ui::highlight::{Allowance, Colours, styled};
 use crate::ui::paint::{self, Row, span};
 use crate::ui::theme;
 
 /// A changed line wraps over at most this many rows; the rest is reached by moving right.
 const MOST_ROWS: usize = 6;
 const LONGEST_COMPARED: usize = 2000;
+const PICKED: Style = theme::KEY.add_modifier(Modifier::REVERSED);
+/// In fewer columns a line has one number, not two.
+const LEAST_COLUMNS_FOR_BOTH_NUMBERS: usize = 60;
 
-pub struct Look {
-    pub theme: Theme,
+pub struct Look<'a> {
+    pub form: Form,
     pub width: usize,
     /// Characters skipped at the start of every line.
     pub left: usize,
-    pub side_by_side: bool,
-    pub is_current: bool,
-    pub is_dropped: bool,
+    pub dropped: Option<&'a FileDrop>,
+    /// Whether the item is picked, and the changed lines that are, partners included.
+    pub is_picked: bool,
+    pub picked: Option<&'a LineSet>,
+    pub colouring: &'a Allowance,
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +41,9 @@ enum Role {
 pub fn draw(file: &mut FileDiff, item: Item, look: &Look) -> Vec<Row> {
     let digits = file.old.len().max(file.new.len()).max(9).ilog10() as usize + 1;
     let number = |line: Option<usize>| line.map_or(" ".repeat(digits + 1), |line| format!("{:>digits$} ", line + 1));
-    let numbers = |old, new| number(old) + &number(new);
+    let has_both_numbers = look.width >= LEAST_COLUMNS_FOR_BOTH_NUMBERS;
+    let numbers =
+        |old, new: Option<usize>| if has_both_numbers { number(old) + &number(new) } else { number(new.or(old)) };
     let half = look.width.saturating_sub(1) / 2;
     let mut halves = |old: Option<usize>, new: Option<usize>, role: &dyn Fn(Option<usize>) -> Role| {
         let [left, right] = [(false, old, new), (true, new, old)].map(|(is_new, own, other)| {
@@ -48,7 +57,7 @@ pub fn draw(file: &mut FileDiff, item: Item, look: &Look) -> Vec<Row> {
     };
     let mut rows: Vec<Row> = match item {
         Item::Pair { old, new } => halves(old, new, &|other| Role::Changed { other }),
-        Item::Same { old, new } if look.side_by_side => halves(Some(old), Some(new), &|_| Role::Context),
+        Item::Same { old, new } if look.form.side_by_side => halves(Some(old), Some(new), &|_| Role::Context),
         Item::Same { old, new } => {
             line(file, true, new, Role::Context, numbers(Some(old), Some(new)), look.width, look)
         }
@@ -59,43 +68,36 @@ pub fn draw(file: &mut FileDiff, item: Item, look: &Look) -> Vec<Row> {
             line(file, true, new, Role::Changed { other }, numbers(None, Some(new)), look.width, look)
         }
         Item::Fact(at) => paint::hang(span("▪ ", theme::HARNESS), &file.facts[at], theme::HARNESS, look.width),
-        Item::Header(at) => return vec![header(file, at, look)],
+        // The page makes these, last of all.
+        Item::Header(_) => Vec::new(),
     };
-    if look.is_dropped {
-        rows.iter_mut()
-            .flat_map(|row| &mut row.spans)
-            .for_each(|each| each.style = theme::DIM.add_modifier(Modifier::CROSSED_OUT));
+    if look.dropped.is_some_and(|dropped| dropped.portion().is_none()) {
+        cross_out(&mut rows);
     }
     rows
 }
 
-fn header(file: &FileDiff, at: usize, look: &Look) -> Row {
-    let (symbol, style) = if look.is_current { ("▶", theme::KEY) } else { ("─", theme::DIM) };
-    let edits = &file.hunks[at];
-    let is_only = |same: fn(&str, &str) -> bool| {
-        let pairs = || edits.iter().flat_map(|edit| edit.old.clone().zip(edit.new.clone())).take(500);
-        let is_short = pairs().count() < 500;
-        edits.iter().all(|edit| edit.old.len() == edit.new.len())
-            && pairs().all(|(old, new)| same(file.old.line(old).0, file.new.line(new).0))
-            && is_short
-    };
-    let remark = if look.is_dropped {
-        " · dropped"
-    } else if is_only(|old, new| old == new) {
-        " · line endings only"
-    } else if is_only(|old, new| old.split_whitespace().eq(new.split_whitespace())) {
-        " · whitespace only"
-    } else {
-        ""
-    };
-    let label = [
-        span(format!("{symbol} hunk {}/{}", at + 1, file.hunks.len()), style),
-        span(remark, theme::WARNING),
-        " ".into(),
-    ];
-    let mut row = paint::clip(&label, look.width);
-    row.push_span(span("─".repeat(look.width.saturating_sub(row.width())), theme::DIM));
-    row
+/// The user's comment, under the line that it is about.
+pub fn comment(text: &str, width: usize) -> Vec<Row> {
+    let bar = [span("  ┃ ", theme::KEY)];
+    let first = [span("✎ ┃ ", theme::KEY)];
+    let wrap =
+        |(at, line)| paint::wrap(&[Span::styled(line, theme::BOLD)], width, if at == 0 { &first } else { &bar }, &bar);
+    text.lines().enumerate().flat_map(wrap).collect()
+}
+
+fn cross_out(rows: &mut [Row]) {
+    for each in rows.iter_mut().flat_map(|row| &mut row.spans) {
+        // Picked lines keep their mark, so that they can be put back.
+        let is_mark = each.style == PICKED;
+        if !is_mark {
+            each.style = theme::DIM.add_modifier(if each.content.trim().is_empty() {
+                Modifier::empty()
+            } else {
+                Modifier::CROSSED_OUT
+            });
+        }
+    }
 }
 
 /// One line of one side, in rows of exactly `width` columns.
@@ -109,10 +111,11 @@ fn line(
     look: &Look,
 ) -> Vec<Row> {
     let (own, opposite) = if is_new { (&mut file.new, &file.old) } else { (&mut file.old, &file.new) };
-    // Without a tint, the colour of its text is all that says a line is gone.
-    let is_plain = !is_new && look.theme == Theme::Terminal && matches!(role, Role::Changed { .. });
-    let (side, mut colours) =
-        (theme::of_side(look.theme, is_new), if is_plain { Colours::new() } else { own.colours(at) });
+    let is_changed = matches!(role, Role::Changed { .. });
+    let is_dropped = is_changed && look.dropped.is_some_and(|dropped| dropped.has(is_new, at));
+    let is_picked = look.is_picked || (is_changed && look.picked.is_some_and(|picked| picked.has(is_new, at)));
+    let side = theme::of_side(look.form.theme, is_new);
+    let mut colours = own.colours(at, look.colouring);
     let (whole, ending) = own.line(at);
     let mut words = Colours::new();
     let mut ending_mark = "";
@@ -137,7 +140,8 @@ fn line(
                     _ => "␊",
                 };
             }
-            (span(if is_new { "+ " } else { "- " }, side.sign.patch(theme::BOLD)), side.line, MOST_ROWS)
+            let sign = format!("{}{}", if is_new { '+' } else { '-' }, if is_dropped { '×' } else { ' ' });
+            (span(sign, side.line.patch(side.sign).patch(theme::BOLD)), side.line, MOST_ROWS)
         }
     };
     let offset = |letters: usize| whole.char_indices().nth(letters).map_or(whole.len(), |(at, _)| at);
@@ -153,9 +157,17 @@ fn line(
         each.content = each.content.replace(' ', "·").replace('\t', "→   ").into();
     }
     spans.extend((!ending_mark.is_empty()).then(|| span(format!(" {ending_mark}"), theme::WARNING)));
-    let number_style = if matches!(role, Role::Context) { theme::DIM } else { side.sign };
-    let rest = [Span::raw(" ".repeat(numbers.len())), span("↪ ", number_style)];
-    let mut rows = paint::wrap_exactly(&spans, width, &[span(numbers, number_style), sign], &rest);
+    let number_style = if is_changed { side.sign } else { theme::DIM };
+    let rest = [Span::raw(" ".repeat(numbers.len())), span("↪ ", base.patch(number_style))];
+    let numbers = match numbers.strip_suffix(' ') {
+        Some(numbers) if look.is_picked => span(format!("{numbers}▶"), PICKED),
+        _ => span(numbers, if is_picked { PICKED } else { number_style }),
+    };
+    let mut rows = if is_changed {
+        paint::wrap_exactly(&spans, width, &[numbers, sign], &rest)
+    } else {
+        vec![paint::clip(&[vec![numbers, sign], spans].concat(), width)]
+    };
     if rows.len() > most_rows {
         rows.truncate(most_rows);
         let last = &mut rows[most_rows - 1];
@@ -164,6 +176,9 @@ fn line(
     }
     for row in &mut rows {
         row.push_span(span(" ".repeat(width.saturating_sub(row.width())), base));
+    }
+    if is_dropped {
+        cross_out(&mut rows);
     }
     rows
 }

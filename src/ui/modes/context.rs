@@ -1,10 +1,11 @@
 //! What a mode may reach, and what it says of the input that it is offered.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use crate::protocol::{Command, Decision};
+use crate::protocol::{Command, Decision, Diff, Origin};
 use crate::ui::approval::{Guard, Meaning, Subject};
 use crate::ui::keymap::{self, Action, Keymap, Place};
 use crate::ui::outbox::Outbox;
@@ -73,17 +74,29 @@ impl Context<'_> {
         self.panes.composer().set_remark(remark);
     }
 
-    /// Answers every question under review. An approval of each carries the dropped parts of its own proposal.
+    /// Answers every question under review. An approval of each carries the dropped parts of its own proposal, and
+    /// the first denial carries the comments.
     pub fn decide(&mut self, decision: &Decision) {
+        let mut offers = self.panes.calls().under_review(self.session.calls());
+        // A later edit needs its answer before the call that it waits for gets one.
+        offers.sort_by_key(|offer| !offer.is_early());
+        let all_dropped = self.panes.diff().dropped().to_vec();
         let mut answered = Vec::new();
-        for asking in self.panes.calls().under_review(self.session.calls()) {
+        for offer in offers {
             let mut decision = decision.clone();
-            if let Decision::Approve(dropped) | Decision::Always(_, _, dropped) = &mut decision {
-                *dropped = self.panes.diff().dropped().to_vec();
-                dropped.retain(|part| asking.question.proposal.iter().any(|change| change.path() == part.path));
+            match &mut decision {
+                Decision::Approve(dropped) | Decision::Always(_, _, dropped) => {
+                    let paths: HashSet<_> = offer.proposal.iter().map(Diff::path).collect();
+                    dropped.extend(all_dropped.iter().filter(|part| paths.contains(part.path.as_path())).cloned());
+                }
+                // Only of its own calls is the model sure to hear the reason.
+                Decision::Deny(reason) if !offer.is_early() && offer.view.origin == Origin::Model => {
+                    *reason = self.panes.diff_mut().comments_mut().send_with(reason);
+                }
+                _ => {}
             }
-            self.outbox.send(Command::Decide(asking.question.id, decision));
-            answered.push(asking.view.id.clone());
+            self.outbox.send(Command::Decide(offer.id, decision));
+            answered.push(offer.view.id.clone());
         }
         for id in answered {
             self.session.mark_answered(&id);

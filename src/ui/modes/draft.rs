@@ -63,8 +63,9 @@ impl DraftKeys {
             Focus::Calls | Focus::Conversation => return Vec::new(),
         };
         let mut hints = context.keymap.hints(&hinted_actions(context), width.saturating_sub(lead.len()));
+        context.panes.diff().reword(&mut hints);
         let is_live = focus == Focus::Diff && context.guard.is_live(self.subject(), context.now);
-        if !is_live || !context.panes.diff().review().shows_change() {
+        if !is_live || !context.panes.is_change_in_view() {
             for hint in &mut hints {
                 hint.style = theme::DIM;
             }
@@ -82,7 +83,12 @@ fn hinted_actions(context: &Context) -> Vec<Action> {
         actions.push(CheckAgain);
     }
     if context.session.review().is_some_and(|review| !review.diffs.is_empty()) {
-        actions.extend([DropHunk, DropFile, Down, NextHunk, NextFile, ZoomPane, SideBySide, NextScope]);
+        actions.extend([DropHunk, Comment]);
+        if context.panes.diff().is_picking() {
+            actions.extend([Down, PickBelow, PickLines, NextHunk]);
+        } else {
+            actions.extend([DropFile, NextHunk, PickLines, SplitHunk, NextFile, ZoomPane, SideBySide, NextScope]);
+        }
     }
     actions.retain(|&action| applies(action, context));
     actions
@@ -92,7 +98,7 @@ fn hinted_actions(context: &Context) -> Vec<Action> {
 pub fn answer(action: Action, context: &mut Context) {
     let Some(reviewed) = context.panes.reviewed(context.session) else { return };
     let command = match action {
-        Action::Apply if !context.panes.is_change_in_view() => return context.panes.show_current_hunk(),
+        Action::Apply if !context.panes.is_change_in_view() => return context.panes.bring_change_into_view(),
         Action::Apply => DraftCommand::Apply(Some(reviewed)),
         Action::CheckAgain => DraftCommand::CheckAgain(reviewed),
         Action::Resolve => DraftCommand::Resolve(reviewed),

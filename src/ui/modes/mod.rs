@@ -1,5 +1,6 @@
 //! What lies over the panes for a while, and gets the keys before them.
 
+mod comment;
 mod context;
 pub mod draft;
 mod finder;
@@ -13,6 +14,7 @@ mod review;
 mod stack;
 mod ticks;
 
+pub use comment::CommentBox;
 pub use context::{Context, Reaction};
 pub use finder::Finder;
 pub use overlay::Overlay;

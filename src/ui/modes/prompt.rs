@@ -139,6 +139,9 @@ impl Prompt {
         let footer = context.panes.areas().calls_footer;
         let (words, placeholder) = match (&self.complaint, &self.purpose) {
             (Some(complaint), _) => (complaint.clone(), ""),
+            (None, Purpose::Reason) if context.panes.diff().comments().count() > 0 => {
+                ("Deny: Enter sends, with your comments; Esc goes back".into(), "A reason for the model, or none")
+            }
             (None, Purpose::Reason) => ("Deny: Enter sends, Esc goes back".into(), "A reason for the model, or none"),
             (None, Purpose::Argument(name)) => (format!("Edit {name}: Enter asks again, Esc goes back"), ""),
             (None, Purpose::Rule) => {

@@ -5,6 +5,7 @@ use super::prompt::{Prompt, Purpose};
 use crate::protocol::{Decision, Effects};
 use crate::ui::keymap::Action;
 use crate::ui::panes::Focus;
+use crate::ui::state::offers;
 
 /// Those worth a hint. A fresh preview can be made again, but to offer that would suggest that there is none.
 pub fn hinted_answers(context: &Context) -> Vec<Action> {
@@ -31,7 +32,7 @@ pub fn offered_answers(context: &Context) -> Vec<Action> {
         (Action::Deny, true),
         (Action::Preview, is_alone && effects.can_be_previewed() && !is_fresh),
         (Action::RunForReal, may_run && is_doubtful),
-        (Action::ReviewAll, log.approvable().count() > 1),
+        (Action::ReviewAll, offers::all(log).len() > 1),
         (Action::Edit, is_alone && !pending.question.editable_name.is_empty()),
         (Action::Always, is_alone && !pending.question.rules.is_empty() && effects.can_be_approved()),
         (Action::DropHunk, has_proposal),
@@ -42,6 +43,11 @@ pub fn offered_answers(context: &Context) -> Vec<Action> {
     offered.into_iter().filter_map(|(action, is_offered)| is_offered.then_some(action)).collect()
 }
 
+/// No key approves a change of which no changed line is on the screen.
+pub fn hides_change(context: &Context) -> bool {
+    context.panes.diff().has_proposal() && !context.panes.is_change_in_view()
+}
+
 /// Does nothing unless the answer is offered. Returns the box to open for an answer that takes text.
 pub fn answer(action: Action, context: &mut Context) -> Option<Prompt> {
     if !offered_answers(context).contains(&action) {
@@ -49,6 +55,7 @@ pub fn answer(action: Action, context: &mut Context) -> Option<Prompt> {
         return None;
     }
     match action {
+        Action::Approve | Action::Always if hides_change(context) => context.panes.bring_change_into_view(),
         Action::Deny | Action::Edit | Action::Always => return prompt_for(action, context),
         Action::Approve => context.decide(&Decision::Approve(Vec::new())),
         Action::Preview => context.decide(&Decision::Preview),

@@ -4,7 +4,7 @@ use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 
 use super::context::{Context, Reaction};
-use super::question::{hinted_answers, offered_answers};
+use super::question::{hides_change, hinted_answers, offered_answers};
 use crate::ui::approval::Subject;
 use crate::ui::keymap::{Action, Place};
 use crate::ui::paint::{self, Spans, span};
@@ -44,10 +44,14 @@ impl Review {
         let has_proposal = context.panes.diff().has_proposal();
         let places: &[_] = match self.subject {
             Subject::Budget => &[Place::Budget],
+            _ if has_proposal && context.panes.diff().is_picking() => {
+                &[Place::Pending, Place::Panes, Place::Diff, Place::Calls]
+            }
             _ if has_proposal => &[Place::Pending, Place::Panes, Place::Calls, Place::Diff],
             _ => &[Place::Pending, Place::Panes, Place::Calls],
         };
-        let action = context.keymap.find(places, key).filter(|&action| applies(action, context));
+        let in_place = |&place: &Place| context.keymap.find(&[place], key);
+        let action = places.iter().filter_map(in_place).find(|&action| applies(action, context));
         context.press(self.subject, key, action)
     }
 
@@ -74,6 +78,13 @@ impl Review {
         let together = context.panes.calls().under_review(context.session.calls()).len();
         let lead = if has_focus { String::new() } else { format!("{}, then ", context.keymap.key(Action::NextPane)) };
         let mut keys = context.keymap.hints(&actions, width.saturating_sub(lead.len()));
+        context.panes.diff().reword(&mut keys);
+        if hides_change(context) {
+            let approving = [Action::Approve, Action::Always].map(|action| context.keymap.key(action));
+            for hint in keys.chunks_mut(2).filter(|hint| approving.contains(&hint[0].content.trim())) {
+                hint.iter_mut().for_each(|part| part.style = theme::DIM);
+            }
+        }
         for label in &mut keys {
             match &*label.content {
                 " approve" if together > 1 => label.content = format!(" approve all {together}").into(),

@@ -5,6 +5,7 @@ use std::time::Instant;
 use crossterm::event::KeyEvent;
 use ratatui::Frame;
 
+use super::comment::CommentBox;
 use super::context::{Context, Reaction};
 use super::draft::DraftKeys;
 use super::finder::Finder;
@@ -20,6 +21,7 @@ pub enum Mode {
     Draft(DraftKeys),
     Prompt(Prompt),
     Finder(Finder),
+    Comment(CommentBox),
     Overlay(Overlay),
     RevertList(RevertList),
 }
@@ -39,7 +41,7 @@ impl Mode {
         match self {
             Self::Review(_) | Self::Draft(_) => Layer::Review,
             Self::Prompt(_) => Layer::Prompt,
-            Self::Finder(_) => Layer::Finder,
+            Self::Finder(_) | Self::Comment(_) => Layer::Finder,
             Self::Overlay(_) | Self::RevertList(_) => Layer::Overlay,
         }
     }
@@ -50,6 +52,7 @@ impl Mode {
             Self::Draft(draft) => draft.key(key, context),
             Self::Prompt(prompt) => prompt.key(key, context),
             Self::Finder(finder) => finder.key(key, context),
+            Self::Comment(comment) => comment.key(key, context),
             Self::Overlay(overlay) => overlay.key(key, context),
             Self::RevertList(list) => list.key(key, context),
         }
@@ -62,6 +65,7 @@ impl Mode {
             Self::Draft(draft) => draft.draw(frame.buffer_mut(), context),
             Self::Prompt(prompt) => prompt.draw(frame, context),
             Self::Finder(finder) => finder.draw(frame, context),
+            Self::Comment(comment) => comment.draw(frame, context),
             Self::Overlay(overlay) => overlay.draw(frame.buffer_mut(), screen),
             Self::RevertList(list) => list.draw(frame.buffer_mut(), screen, context),
         }
@@ -141,6 +145,7 @@ impl Modes {
         self.close(Layer::Overlay);
         match self.stack.last_mut() {
             Some(Mode::Finder(finder)) => finder.paste(text),
+            Some(Mode::Comment(comment)) => comment.paste(text),
             Some(Mode::Prompt(prompt)) => prompt.paste(text),
             _ => return false,
         }
@@ -182,7 +187,7 @@ impl Cover for Modes {
         let heights = self.stack.iter().map(|mode| match mode {
             Mode::Review(_) => 1,
             Mode::Prompt(prompt) => prompt.height(width),
-            Mode::Draft(_) | Mode::Finder(_) | Mode::Overlay(_) | Mode::RevertList(_) => 0,
+            Mode::Draft(_) | Mode::Finder(_) | Mode::Comment(_) | Mode::Overlay(_) | Mode::RevertList(_) => 0,
         });
         heights.max().unwrap_or(0)
     }

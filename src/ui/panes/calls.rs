@@ -13,6 +13,7 @@ use crate::text;
 use crate::ui::keymap::Action;
 use crate::ui::outbox::Outbox;
 use crate::ui::paint::{self, PaneFrame, Spans, span};
+use crate::ui::state::offers::{self, Offer};
 use crate::ui::state::{Asking, Background, Call, CallLabel, CallLog};
 use crate::ui::{labels, theme};
 
@@ -90,13 +91,18 @@ impl CallsPane {
     }
 
     /// All that one answer would decide.
-    pub fn under_review<'a>(&self, log: &'a CallLog) -> Vec<Asking<'a>> {
-        self.on_show(log).into_iter().filter_map(|index| log.asking_at(index)).collect()
+    pub fn under_review<'a>(&self, log: &'a CallLog) -> Vec<Offer<'a>> {
+        match self.pending(log) {
+            Some(pending) if self.together.contains(&pending.question.id) => {
+                offers::all(log).into_iter().filter(|offer| self.together.contains(&offer.id)).collect()
+            }
+            pending => pending.into_iter().map(Offer::from).collect(),
+        }
     }
 
     pub fn toggle_together(&mut self, log: &CallLog) {
         if self.under_review(log).len() == 1 {
-            self.together = log.approvable().map(|question| question.id).collect();
+            self.together = offers::all(log).iter().map(|offer| offer.id).collect();
         } else {
             self.together.clear();
         }

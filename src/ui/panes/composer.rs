@@ -268,6 +268,8 @@ impl Composer {
     pub fn draw_rule(&self, buffer: &mut Buffer, area: Rect, has_more_below: bool, context: &DrawContext) {
         let words = if let Some(remark) = &self.remark {
             format!("{remark} ")
+        } else if context.comments > 0 {
+            format!("✎ {} with your next message · /comments ", text::count(context.comments, "comment"))
         } else if has_more_below {
             "↓ more below ".into()
         } else if let Some(queued) = context.session.newest_queued() {

@@ -21,6 +21,8 @@ pub struct DrawContext<'a> {
     pub is_asking: bool,
     /// The session's, or stale where the user has dropped part of what was checked.
     pub standing: Standing,
+    /// How many comments on the diff wait for the next message.
+    pub comments: usize,
     pub now: Instant,
 }
 

@@ -7,12 +7,12 @@ use super::context::DrawContext;
 use super::layout::Focus;
 use super::review::ReviewPage;
 use crate::config::Theme;
-use crate::protocol::{Command, Diff, DraftReview, Dropped, Extent, Revert, Scope, WideRevert};
+use crate::protocol::{Command, Diff, DraftReview, Extent, Revert, Scope, WideRevert};
 use crate::text;
-use crate::ui::diff::{Form, Marks, Viewer};
+use crate::ui::diff::{Comments, Drops, Form, Marks, Spot, Viewer};
 use crate::ui::keymap::Action;
 use crate::ui::outbox::{Borrower, Effect, Outbox};
-use crate::ui::paint::{self, PaneFrame, span};
+use crate::ui::paint::{self, PaneFrame, Spans, span};
 use crate::ui::state::SessionState;
 use crate::ui::theme;
 
@@ -31,6 +31,8 @@ pub struct DiffPane {
     is_reviewing: bool,
     form: Form,
     remembered: Option<Remembered>,
+    /// They outlast the diff that they were made on, and the session too.
+    comments: Comments,
 }
 
 /// The pane as it was before some keys that may prove to be text.
@@ -50,6 +52,7 @@ impl DiffPane {
             is_reviewing: false,
             form: Form::new(theme),
             remembered: None,
+            comments: Comments::default(),
         }
     }
 
@@ -63,39 +66,44 @@ impl DiffPane {
         self.forget_review();
     }
 
-    pub fn act(&mut self, action: Action, session: &SessionState, outbox: &mut Outbox) {
+    /// An error says why the key does nothing here.
+    pub fn act(&mut self, action: Action, session: &SessionState, outbox: &mut Outbox) -> Result<(), &'static str> {
         match action {
             Action::NextHunk => self.shown().step_hunk(1),
             Action::PreviousHunk => self.shown().step_hunk(-1),
-            Action::NextFile => _ = self.shown().step_file(1),
-            Action::PreviousFile => _ = self.shown().step_file(-1),
+            Action::NextFile => self.shown().step_file(1),
+            Action::PreviousFile => self.shown().step_file(-1),
             Action::Right => self.shown().shift(SHIFT_COLUMNS),
             Action::Left => self.shown().shift(-SHIFT_COLUMNS),
             Action::SideBySide => self.form.side_by_side = !self.form.side_by_side,
             Action::MoreContext => self.form.widen(true),
             Action::LessContext => self.form.widen(false),
-            Action::DropHunk => self.shown().toggle_dropped(false),
-            Action::DropFile => self.shown().toggle_dropped(true),
+            Action::SplitHunk => self.shown().split_hunk(),
+            Action::PickLines if self.is_picking() => self.stop_picking(),
+            Action::PickLines => self.shown().start_picking(),
+            Action::PickBelow => self.shown().extend_pick(1),
+            Action::PickAbove => self.shown().extend_pick(-1),
+            Action::DropHunk => self.shown().toggle_dropped_part()?,
+            Action::DropFile => self.shown().toggle_dropped_file(),
             Action::RevertHunk => {
-                if let Some(extent) = self.shown().hunk_extent() {
-                    self.revert(extent, outbox);
-                }
+                let extent = self.shown().part_extent()?;
+                self.revert(extent, outbox);
             }
             Action::RevertFile => {
-                if let Some(extent) = self.shown().file_extent() {
-                    self.revert(extent, outbox);
-                }
+                let extent = self.shown().file_extent()?;
+                self.revert(extent, outbox);
             }
             Action::RevertAll => outbox.send(Command::PlanRevert(WideRevert::All(self.scope.clone()))),
             Action::UndoRevert => outbox.send(Command::UndoRevert),
             Action::OpenFile => {
-                if let Some((path, line)) = self.changes.place() {
+                if let Some((path, line)) = self.shown().place() {
                     let path = session.info().root.join(path);
                     outbox.push_effect(Effect::Lend(Borrower::FileEditor { path, line }));
                 }
             }
             _ => {}
         }
+        Ok(())
     }
 
     fn revert(&self, extent: Extent, outbox: &Outbox) {
@@ -103,13 +111,69 @@ impl DiffPane {
     }
 
     fn shown(&mut self) -> &mut Viewer {
-        if self.has_proposal() {
+        let form = self.form;
+        let (viewer, _) = self.shown_with_comments();
+        viewer.set_form(form);
+        viewer
+    }
+
+    fn shown_with_comments(&mut self) -> (&mut Viewer, &Comments) {
+        let viewer = if self.has_proposal() {
             &mut self.proposal
+        } else if self.is_reviewing {
+            self.review.viewer_mut()
+        } else {
+            &mut self.changes
+        };
+        (viewer, &self.comments)
+    }
+
+    fn on_show(&self) -> &Viewer {
+        if self.has_proposal() {
+            &self.proposal
         } else if self.is_reviewing {
             self.review.viewer()
         } else {
-            &mut self.changes
+            &self.changes
         }
+    }
+
+    pub fn comments(&self) -> &Comments {
+        &self.comments
+    }
+
+    pub fn comments_mut(&mut self) -> &mut Comments {
+        &mut self.comments
+    }
+
+    /// What a new comment would be about.
+    pub fn spot(&mut self) -> Option<Spot> {
+        self.shown().spot()
+    }
+
+    pub fn is_picking(&self) -> bool {
+        self.on_show().is_picking()
+    }
+
+    pub fn stop_picking(&mut self) {
+        self.shown().stop_picking();
+    }
+
+    /// While lines are picked, the keys for a hunk act on those.
+    pub fn reword(&self, hints: &mut Spans) {
+        for hint in hints.iter_mut().filter(|_| self.is_picking()) {
+            match &*hint.content {
+                " drop hunk" => hint.content = " drop line".into(),
+                " revert hunk" => hint.content = " revert line".into(),
+                " lines" => hint.content = " hunks".into(),
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether the last frame had a changed line in it. Where no file changes, there is none to ask for.
+    pub fn shows_change(&self) -> bool {
+        self.on_show().is_empty() || self.on_show().shows_change()
     }
 
     pub fn remember(&mut self) {
@@ -154,7 +218,7 @@ impl DiffPane {
     }
 
     pub fn start_review_at_top(&mut self) {
-        self.review.viewer().select(0);
+        self.review.viewer_mut().select(0);
     }
 
     pub fn show_current_hunk(&mut self) {
@@ -167,13 +231,12 @@ impl DiffPane {
 
     /// Whether the file in view has yet to show its lines.
     pub fn is_loading(&self) -> bool {
-        if self.has_proposal() {
-            self.proposal.is_loading()
-        } else if self.is_reviewing {
-            self.review.is_loading()
-        } else {
-            self.changes.is_loading()
-        }
+        self.on_show().is_loading()
+    }
+
+    /// Whether another frame would show more, with no input.
+    pub fn is_unfinished(&self) -> bool {
+        self.on_show().is_unfinished()
     }
 
     pub fn scope(&self) -> &Scope {
@@ -206,7 +269,7 @@ impl DiffPane {
     pub fn show_proposal(&mut self, changes: Vec<Diff>, is_draft: bool) {
         self.return_drops_to_review();
         self.remembered = None;
-        self.proposal = if is_draft { Viewer::continuous() } else { Viewer::default() };
+        self.proposal = Viewer::default();
         self.proposal.show(changes, false);
         self.proposes_draft = is_draft;
         if is_draft {
@@ -214,18 +277,26 @@ impl DiffPane {
         }
     }
 
+    /// Shows more or fewer of the same calls. What was dropped stays so.
+    pub fn regroup_proposal(&mut self, changes: Vec<Diff>) {
+        self.remembered = None;
+        self.proposal.show_revised(changes, Vec::new());
+        self.proposal.select(0);
+    }
+
     pub fn has_proposal(&self) -> bool {
         !self.proposal.is_empty()
     }
 
     /// What the user has left out of the proposal.
-    pub fn dropped(&self) -> &[Dropped] {
+    pub fn dropped(&self) -> &Drops {
         self.proposal.dropped()
     }
 
     /// The rows that show all of the proposal, where that is one short diff.
     pub fn short_proposal_height(&mut self, width: u16) -> Option<u16> {
-        self.proposal.short_height(width, self.form)
+        self.proposal.set_form(self.form);
+        self.proposal.short_height(width, &self.comments)
     }
 
     pub fn select_first_file(&mut self) {
@@ -233,17 +304,15 @@ impl DiffPane {
     }
 
     pub fn scroll(&mut self, rows: isize) {
-        let form = self.form;
-        self.shown().scroll(rows, form);
+        self.shown().scroll(rows);
     }
 
     pub fn copy(&mut self) -> Option<String> {
-        self.shown().hunk_text()
+        self.shown().copy()
     }
 
     /// `has_keys` says that its keys apply, and so are hinted at.
     pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, is_preview: bool, has_keys: bool, context: &DrawContext) {
-        use Action::*;
         if area.is_empty() {
             return;
         }
@@ -258,39 +327,45 @@ impl DiffPane {
             Scope::Task(task) | Scope::Since(task) => format!("task {task}"),
             Scope::Call(id) => format!("call {}", text::clip(id, 12)),
         };
-        let actions: &[_] = if !has_keys {
-            &[]
-        } else if self.has_proposal() {
-            &[Down, NextHunk, NextFile, SideBySide, MoreContext, Right]
-        } else {
-            &[
+        let mut hints = context.hints(if has_keys { self.hinted_actions() } else { &[] }, area);
+        self.reword(&mut hints);
+        let focused = context.focus == Focus::Diff;
+        let frame = PaneFrame { name: "Diff", detail: source + &self.shown().whereabouts(), focused, hints };
+        let inner = frame.draw(buffer, area);
+        if let Some(review) = context.session.review().filter(|_| self.is_reviewing) {
+            return self.review.draw(buffer, inner, review, &self.comments, context);
+        }
+        // Changes that pass by while the model works have not been read.
+        let is_read = focused || self.has_proposal();
+        let (viewer, comments) = self.shown_with_comments();
+        if viewer.is_empty() {
+            paint::draw_rows(buffer, inner, [&paint::clip(&[span("No changes.", theme::DIM)], inner.width.into())]);
+        }
+        viewer.draw(buffer, inner, comments, is_read);
+    }
+
+    /// The likeliest first.
+    fn hinted_actions(&self) -> &'static [Action] {
+        use Action::*;
+        match (self.has_proposal(), self.is_picking()) {
+            (true, true) => &[Comment, Down, PickBelow, PickLines, NextHunk, Copy],
+            (true, false) => &[Comment, Down, NextHunk, NextFile, PickLines, SplitHunk, SideBySide, MoreContext, Right],
+            (false, true) => &[RevertHunk, Comment, Down, PickBelow, PickLines, UndoRevert, NextHunk, Copy],
+            (false, false) => &[
                 NextHunk,
-                NextFile,
                 RevertHunk,
                 RevertFile,
+                Comment,
                 UndoRevert,
+                NextFile,
+                PickLines,
+                SplitHunk,
                 NextScope,
                 SideBySide,
                 MoreContext,
                 OpenFile,
                 Copy,
-            ]
-        };
-        let form = self.form;
-        let frame = PaneFrame {
-            name: "Diff",
-            detail: source + &self.shown().whereabouts(),
-            focused: context.focus == Focus::Diff,
-            hints: context.hints(actions, area),
-        };
-        let inner = frame.draw(buffer, area);
-        if let Some(review) = context.session.review().filter(|_| self.is_reviewing) {
-            return self.review.draw(buffer, inner, review, form, context);
+            ],
         }
-        let viewer = self.shown();
-        if viewer.is_empty() {
-            paint::draw_rows(buffer, inner, [&paint::clip(&[span("No changes.", theme::DIM)], inner.width.into())]);
-        }
-        viewer.draw(buffer, inner, form);
     }
 }

@@ -20,9 +20,11 @@ use crate::ui::attention::{self, MOST_COPIED_BYTES};
 use crate::ui::keymap::{Action, Keymap, Place};
 use crate::ui::outbox::{Effect, Outbox};
 use crate::ui::state::SessionState;
+use crate::ui::state::offers::{self, Offer};
 
 /// More rows than any pane has.
 const FAR: isize = isize::MAX / 2;
+const BORDER_ROWS: u16 = 2;
 
 /// What the modes take from the panes.
 pub trait Cover {
@@ -73,6 +75,10 @@ impl Panes {
         &self.diff
     }
 
+    pub fn diff_mut(&mut self) -> &mut DiffPane {
+        &mut self.diff
+    }
+
     /// As last drawn.
     pub fn areas(&self) -> Areas {
         self.areas
@@ -119,13 +125,26 @@ impl Panes {
         }
     }
 
-    /// Whether the last frame had a changed line of the draft in it.
+    /// Whether the last frame had a changed line of the proposal or the draft in it.
     pub fn is_change_in_view(&self) -> bool {
-        !self.areas.diff.is_empty() && self.diff.review().shows_change()
+        !self.areas.diff.is_empty() && self.diff.shows_change()
     }
 
-    pub fn show_current_hunk(&mut self) {
+    /// In place of approving a change of which no line is on the screen.
+    pub fn bring_change_into_view(&mut self) {
         self.diff.show_current_hunk();
+        if self.areas.diff.height <= BORDER_ROWS {
+            self.set_focus(Focus::Diff);
+        }
+        self.composer.set_remark("nothing approved: no changed line was in view");
+    }
+
+    /// Returns whether lines were being picked, with the keys that the user has now.
+    pub fn stop_picking(&mut self) -> bool {
+        let has_keys = self.focus() == Focus::Diff || (self.focus() == Focus::Calls && self.diff.has_proposal());
+        let was_picking = has_keys && self.diff.is_picking();
+        self.diff.stop_picking();
+        was_picking
     }
 
     pub fn remember_diff(&mut self) {
@@ -206,8 +225,7 @@ impl Panes {
     /// Shows what the keys would now answer: one question's proposal, those of several together, or none.
     pub fn show_proposal(&mut self, session: &SessionState) {
         let under_review = self.calls.under_review(session.calls());
-        let changes = under_review.iter().flat_map(|asking| asking.question.proposal.clone()).collect();
-        self.diff.show_proposal(changes, under_review.iter().any(|asking| asking.question.applies_draft));
+        self.diff.show_proposal(offers::combined(&under_review), under_review.iter().any(Offer::applies_draft));
         self.diff.set_reviewing(matches!(self.subject(session), Some(Subject::Draft(_))));
     }
 
@@ -251,9 +269,9 @@ impl Panes {
             }
             Action::ReviewAll => {
                 self.calls.toggle_together(session.calls());
-                self.show_proposal(session);
+                self.diff.regroup_proposal(offers::combined(&self.calls.under_review(session.calls())));
             }
-            Action::DropHunk | Action::DropFile => self.diff.act(action, session, outbox),
+            Action::DropHunk | Action::DropFile => self.act_on_diff(action, session, outbox),
             Action::ShowDiff => {
                 self.diff.set_scope(self.selected_call_scope(session), outbox);
                 self.set_focus(Focus::Diff);
@@ -265,9 +283,15 @@ impl Panes {
             _ => match action.place() {
                 Place::Conversation => self.conversation.act(action, session.transcript()),
                 Place::Calls => self.calls.act(action, session.calls(), outbox),
-                Place::Diff => self.diff.act(action, session, outbox),
+                Place::Diff => self.act_on_diff(action, session, outbox),
                 _ => self.arrangement.act(action),
             },
+        }
+    }
+
+    fn act_on_diff(&mut self, action: Action, session: &SessionState, outbox: &mut Outbox) {
+        if let Err(why) = self.diff.act(action, session, outbox) {
+            self.composer.set_remark(why);
         }
     }
 
@@ -345,7 +369,6 @@ impl Panes {
 
     /// Gives each pane its area for the next frame.
     pub fn arrange(&mut self, screen: Rect, session: &SessionState, cover: &impl Cover, now: Instant) {
-        const BORDER_ROWS: u16 = 2;
         let is_engaged = !self.composer.is_empty() || self.is_asking(session);
         self.arrangement.follow_moment(is_engaged, session.is_busy(), now);
         let width = self.arrangement.shared_calls_width(screen).saturating_sub(FRAME_WIDTH);
@@ -381,7 +404,8 @@ impl Panes {
     ) {
         let is_asking = self.is_asking(session);
         let standing = self.standing(session);
-        let context = DrawContext { session, keymap, focus: self.focus(), is_asking, standing, now };
+        let comments = self.diff.comments().count();
+        let context = DrawContext { session, keymap, focus: self.focus(), is_asking, standing, comments, now };
         self.draw_conversation(frame, cover, &context);
 
         let buffer = frame.buffer_mut();

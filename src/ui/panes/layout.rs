@@ -197,6 +197,11 @@ impl Arrangement {
         let mut areas = Areas { status, ..Areas::default() };
         if self.fills_screen(screen) {
             match self.focus {
+                // A change cannot be approved unseen, so it shares even a low screen.
+                Focus::Calls if needs.proposal.is_some() && !self.is_zoomed && body.height >= 8 => {
+                    let calls_height = Constraint::Length((body.height / 2).max(5));
+                    [areas.calls, areas.diff] = Layout::vertical([calls_height, Constraint::Fill(1)]).areas(body);
+                }
                 Focus::Calls => areas.calls = body,
                 Focus::Diff => areas.diff = body,
                 Focus::Composer | Focus::Conversation => areas.conversation = body,

@@ -6,22 +6,17 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::context::DrawContext;
-use crate::protocol::{Check, DraftReview, Dropped, Mark};
+use crate::protocol::{Check, DraftReview, Mark};
 use crate::text;
-use crate::ui::diff::{Form, Viewer};
+use crate::ui::diff::{Comments, Drops, Viewer};
 use crate::ui::keymap::Action;
 use crate::ui::paint::{self, Row, span};
 use crate::ui::theme;
 
 /// It outlasts one review, so that what was dropped stays dropped when the model has worked on.
+#[derive(Default)]
 pub struct ReviewPage {
     viewer: Viewer,
-}
-
-impl Default for ReviewPage {
-    fn default() -> Self {
-        Self { viewer: Viewer::continuous() }
-    }
 }
 
 impl ReviewPage {
@@ -35,27 +30,21 @@ impl ReviewPage {
         self.viewer.drop_as_in(proposal);
     }
 
-    pub fn viewer(&mut self) -> &mut Viewer {
+    pub fn viewer(&self) -> &Viewer {
+        &self.viewer
+    }
+
+    pub fn viewer_mut(&mut self) -> &mut Viewer {
         &mut self.viewer
     }
 
-    pub fn dropped(&self) -> &[Dropped] {
+    pub fn dropped(&self) -> &Drops {
         self.viewer.dropped()
-    }
-
-    pub fn is_loading(&self) -> bool {
-        self.viewer.is_loading()
-    }
-
-    /// As last drawn. Where no file has changed, the remarks are all there is to read.
-    pub fn shows_change(&self) -> bool {
-        self.viewer.is_empty() || self.viewer.shows_change()
     }
 
     /// Those that stand in the way of applying: a dropped file does not.
     pub fn open_conflicts<'a>(&'a self, review: &'a DraftReview) -> impl Iterator<Item = &'a PathBuf> {
-        let is_dropped = |path: &PathBuf| self.dropped().iter().any(|part| part.path == *path && part.lines.is_none());
-        review.conflicts.iter().filter(move |path| !is_dropped(path))
+        review.conflicts.iter().filter(|path| !self.dropped().has_file(path))
     }
 
     /// The gravest first.
@@ -101,7 +90,14 @@ impl ReviewPage {
         rows
     }
 
-    pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, review: &DraftReview, form: Form, context: &DrawContext) {
+    pub fn draw(
+        &mut self,
+        buffer: &mut Buffer,
+        area: Rect,
+        review: &DraftReview,
+        comments: &Comments,
+        context: &DrawContext,
+    ) {
         let rows = self.remark_rows(review, area, context);
         let has_rule = !rows.is_empty() && area.height > 14;
         let heights = [Constraint::Fill(1), Constraint::Length(has_rule.into()), Constraint::Length(rows.len() as u16)];
@@ -110,7 +106,7 @@ impl ReviewPage {
             let words = "The draft changes no listed file.";
             paint::draw_rows(buffer, diffs, [&paint::clip(&[span(words, theme::DIM)], diffs.width.into())]);
         }
-        self.viewer.draw(buffer, diffs, form);
+        self.viewer.draw(buffer, diffs, comments, true);
         paint::draw_rule(buffer, rule, "");
         paint::draw_rows(buffer, remarks, &rows);
     }

@@ -120,8 +120,9 @@ impl CallLog {
         self.asking().next().is_some()
     }
 
-    pub fn approvable(&self) -> impl Iterator<Item = &Question> {
-        self.asking().map(|asking| asking.question).filter(|question| question.effects.can_be_approved())
+    /// The newest calls, among which are all that have not ended.
+    pub fn open(&self) -> &[Call] {
+        &self.calls[self.open_range()]
     }
 
     /// The indices of the calls that are running.
@@ -193,6 +194,7 @@ impl CallLog {
     pub(super) fn mark_answered(&mut self, id: &str) {
         if let Some(call) = self.find_mut(id) {
             call.view.state = CallState::Proposed;
+            call.view.foreseen = None;
         }
     }
 

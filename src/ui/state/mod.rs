@@ -3,6 +3,7 @@
 mod calls;
 mod excerpt;
 mod listings;
+pub mod offers;
 mod session;
 mod transcript;
 

@@ -17,6 +17,7 @@ pub fn revert(record: &mut Record, tree: &Tree, Revert { scope, extent }: &Rever
     let mut unattributed = Vec::new();
     let mut lacks_earlier = record.is_incomplete();
     let mut resolve = Resolve::Firm;
+    let mut portion = None;
     match extent {
         Extent::Everything => {
             resolve = Resolve::Cautious;
@@ -38,6 +39,7 @@ pub fn revert(record: &mut Record, tree: &Tree, Revert { scope, extent }: &Rever
         }
         Extent::Hunk(hunk) => {
             lacks_earlier = false;
+            portion = Some(hunk.portion());
             let is_entangled = record.net(scope).is_entangled(hunk.path());
             candidates.clear();
             match hunk.reversal() {
@@ -55,7 +57,7 @@ pub fn revert(record: &mut Record, tree: &Tree, Revert { scope, extent }: &Rever
     let wanted: Vec<_> = candidates.iter().map(|each| each.change.inverse()).collect();
     let mut reverted = restore(record, tree, cause, &wanted, resolve);
     reverted.refused.append(&mut refused);
-    Reverted { unattributed, lacks_earlier, is_hunk: matches!(extent, Extent::Hunk(_)), ..reverted }
+    Reverted { unattributed, lacks_earlier, portion, ..reverted }
 }
 
 /// Reverses the newest revert that has not been undone.

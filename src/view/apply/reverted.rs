@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::change::{self, Change};
-use crate::protocol::Notice;
+use crate::protocol::{Notice, Portion};
 use crate::text;
 
 #[derive(Debug, Default)]
@@ -22,7 +22,7 @@ pub struct Reverted {
     pub lacks_earlier: bool,
     pub is_undo: bool,
     /// Only some lines of one file were to go back.
-    pub is_hunk: bool,
+    pub portion: Option<Portion>,
 }
 
 impl Reverted {
@@ -43,7 +43,7 @@ impl Reverted {
     pub fn notices(&self) -> Vec<Notice> {
         let mut notices = Vec::new();
         if !self.restored.is_empty() {
-            notices.push(Notice::Reverted { names: self.names(), is_undo: self.is_undo, is_hunk: self.is_hunk });
+            notices.push(Notice::Reverted { names: self.names(), is_undo: self.is_undo, portion: self.portion });
         }
         for change in change::listed(&self.restored).iter().filter(|change| change.is_uncertain() && !self.is_undo) {
             notices.push(Notice::RevertedUncertain(change.name()));

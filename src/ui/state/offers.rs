@@ -1,0 +1,69 @@
+//! What one answer can decide together: the calls that ask now, and the later edits of their reply.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::calls::{Asking, CallLog};
+use crate::protocol::{CallState, CallView, Diff, QuestionId};
+
+/// One call's part in a review.
+pub struct Offer<'a> {
+    pub id: QuestionId,
+    pub view: &'a CallView,
+    pub proposal: &'a [Diff],
+}
+
+impl<'a> From<Asking<'a>> for Offer<'a> {
+    fn from(Asking { view, question, .. }: Asking<'a>) -> Self {
+        Self { id: question.id, view, proposal: &question.proposal }
+    }
+}
+
+impl Offer<'_> {
+    /// Its call's turn has not come.
+    pub fn is_early(&self) -> bool {
+        self.view.question().is_none()
+    }
+
+    pub fn applies_draft(&self) -> bool {
+        self.view.question().is_some_and(|question| question.applies_draft)
+    }
+}
+
+/// Those that ask come first, and the later edits follow in their order.
+pub fn all(log: &CallLog) -> Vec<Offer<'_>> {
+    let mut offers: Vec<_> =
+        log.asking().filter(|asking| asking.question.effects.can_be_approved()).map(Offer::from).collect();
+    // A command may yet change what the later edits start from.
+    if !offers.iter().any(|offer| offer.view.question().is_some_and(|question| question.is_about_edit())) {
+        return offers;
+    }
+    let mut newest: HashMap<&Path, &Diff> =
+        offers.iter().flat_map(|offer| offer.proposal).map(|change| (change.path(), change)).collect();
+    for view in log.open().iter().map(|call| &call.view).filter(|view| matches!(view.state, CallState::WaitsFor(_))) {
+        let Some(foreseen) = &view.foreseen else { continue };
+        // The user may have edited the call that it builds on.
+        let follows = |change: &Diff| newest.get(change.path()).is_none_or(|last| last.after() == change.before());
+        if foreseen.proposal.iter().all(follows) {
+            newest.extend(foreseen.proposal.iter().map(|change| (change.path(), change)));
+            offers.push(Offer { id: foreseen.id, view, proposal: &foreseen.proposal });
+        }
+    }
+    offers
+}
+
+/// One change for each file, from before its first edit to after its last.
+pub fn combined(offers: &[Offer]) -> Vec<Diff> {
+    let mut changes: Vec<Diff> = Vec::new();
+    let mut places: HashMap<&Path, usize> = HashMap::new();
+    for change in offers.iter().flat_map(|offer| offer.proposal) {
+        match places.get(change.path()) {
+            Some(&place) => changes[place] = changes[place].followed_by(change),
+            None => {
+                places.insert(change.path(), changes.len());
+                changes.push(change.clone());
+            }
+        }
+    }
+    changes
+}
