@@ -15,6 +15,7 @@ mod faults;
 mod files;
 mod git;
 mod hints;
+mod hooks;
 mod images;
 mod interactive;
 mod keys;

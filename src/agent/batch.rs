@@ -79,19 +79,19 @@ impl Batch {
                 }
                 continue;
             }
-            match task.wait_for(self.running.join_next()).await {
+            let collected = match task.wait_for(self.running.join_next()).await {
                 Ok(Some(ended)) => self.collect(ended, inbox).await,
-                Ok(None) => {}
-                Err(stop) => {
-                    // A call is never dropped: it ends by itself, so that its output and changes are kept.
-                    std::mem::take(&mut self.cancel).cancel();
-                    while let Some(ended) = self.running.join_next().await {
-                        self.collect(ended, inbox).await;
-                    }
-                    // When the time has run out, the user may still give more.
-                    if !matches!(stop, Stop::Budget(_)) {
-                        return Err(stop);
-                    }
+                other => other.map(drop),
+            };
+            if let Err(stop) = collected {
+                // A call is never dropped: it ends by itself, so that its output and changes are kept.
+                std::mem::take(&mut self.cancel).cancel();
+                while let Some(ended) = self.running.join_next().await {
+                    let _ = self.collect(ended, inbox).await;
+                }
+                // When the time has run out, the user may still give more.
+                if !matches!(stop, Stop::Budget(_)) {
+                    return Err(stop);
                 }
             }
         }
@@ -197,13 +197,16 @@ impl Batch {
         format!("{} {}", view.tool, text::clip(&self.caller.events.redactor().mask(&view.summary), most))
     }
 
-    async fn collect(&mut self, ended: Result<(usize, Finished), JoinError>, inbox: &Inbox) {
-        let (call, finished) = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+    /// An error means that a hook ends the task.
+    async fn collect(&mut self, ended: Result<(usize, Finished), JoinError>, inbox: &Inbox) -> Result<(), Stop> {
+        let (call, mut finished) = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         if finished.call.validated.as_ref().is_some_and(|validated| validated.risk > Risk::Read) {
             report::show_changes(&self.caller.views, inbox.shown_scope(), &self.caller.events).await;
         }
         self.foresight.end(call);
         self.schedule.end(call, finished.outcome.status == Status::Ok);
+        let halt = finished.halt.take();
         self.finished[call] = Some(finished);
+        halt.map_or(Ok(()), |why| Err(Stop::Error(why)))
     }
 }

@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use tokio_util::sync::DropGuard;
+
 use super::compaction::Trigger;
 use super::conversation::Conversation;
+use super::hooks::{Life, TaskHooks};
 use super::inbox::Inbox;
 use super::instructions;
 use super::task::{Services, Stop, Task};
@@ -11,6 +14,7 @@ use super::turn::Agent;
 use super::window::Window;
 use crate::journal::Entry;
 use crate::journal::replay::Replay;
+use crate::pipeline::{EndReason, StartSource};
 use crate::protocol::{Effort, Event, Events, Notice, Origin, Scope, Status, TaskId};
 use crate::provider::Model;
 use crate::provider::endpoint::USUAL_WINDOW;
@@ -59,6 +63,27 @@ impl Agent {
             reached: Vec::new(),
             told_take_backs: 0,
             reported_take_backs: 0,
+            life: Life::Unstarted(if replay.last_task > 0 { StartSource::Resume } else { StartSource::Startup }),
+        }
+    }
+
+    /// For the hooks, where the session has taken another's place.
+    pub fn set_start_source(&mut self, source: StartSource) {
+        self.life = Life::Unstarted(source);
+    }
+
+    fn hooks_after_task(&self) -> Option<TaskHooks> {
+        if let Life::Started(task) = &self.life { self.hooks(task) } else { None }
+    }
+
+    /// Tells the hooks if the user stays away. Dropping the guard calls that off.
+    pub fn announce_when_idle(&self) -> Option<DropGuard> {
+        self.hooks_after_task()?.announce_when_idle()
+    }
+
+    pub async fn end_session(&mut self, reason: EndReason) {
+        if let Some(hooks) = self.hooks_after_task() {
+            hooks.end_session(reason).await;
         }
     }
 

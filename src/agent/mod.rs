@@ -10,6 +10,7 @@ mod conversation;
 mod foresight;
 pub mod guides;
 mod history;
+mod hooks;
 mod images;
 mod inbox;
 mod instructions;

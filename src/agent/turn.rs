@@ -9,6 +9,7 @@ use super::batch::Batch;
 use super::compaction::{Compactor, Trigger};
 use super::conversation::Conversation;
 use super::guides::Guides;
+use super::hooks::{Life, Release, TaskHooks};
 use super::inbox::Inbox;
 use super::repeats::{Looping, Repeats};
 use super::report::{self, Evidence};
@@ -43,6 +44,7 @@ pub struct Agent {
     /// How many of the view's late take-backs the model has heard of, and how many a report has held.
     pub(super) told_take_backs: usize,
     pub(super) reported_take_backs: usize,
+    pub(super) life: Life,
 }
 
 /// The state of one task.
@@ -51,6 +53,7 @@ struct Progress {
     evidence: Evidence,
     repeats: Repeats,
     hand_backs: usize,
+    send_backs: usize,
     nudges: usize,
     /// The start of an answer that the output limit cut short.
     answer: String,
@@ -95,6 +98,10 @@ impl Agent {
     }
 
     async fn converse(&mut self, task: &Task, text: String, progress: &mut Progress) -> Result<String, Stop> {
+        // Before it is written down, because a resumed session would send a message that a hook has blocked.
+        if let Some(hooks) = self.hooks(task) {
+            hooks.begin_task(&mut self.life, &text, &self.inbox).await?;
+        }
         let mode = Some(self.services.policy.mode());
         self.conversation.write(&Entry::Task { task: task.id, text: text.clone(), mode })?;
         self.conversation.keep_instructions()?;
@@ -119,7 +126,7 @@ impl Agent {
                 continue;
             }
             let Some(answer) = self.take_as_answer(&reply, &finish, progress)? else { continue };
-            match self.passes_check(task, progress).await {
+            match self.may_end(task, &answer, progress).await {
                 // What was typed while the check ran is still to be answered.
                 Ok(true) if !self.inbox.has_messages() => return Ok(answer),
                 Ok(_) | Err(Stop::Budget(_)) => {}
@@ -138,7 +145,9 @@ impl Agent {
             task.pause_at(limit).await?;
         }
         self.deliver_messages(task, progress).await?;
-        let compactor = Compactor { services: &self.services, view: self.views.current(), task, events: &self.events };
+        let hooks = self.hooks(task);
+        let compactor =
+            Compactor { services: &self.services, view: self.views.current(), task, events: &self.events, hooks };
         request::reply(&mut self.model, &mut self.conversation, &compactor).await
     }
 
@@ -161,7 +170,9 @@ impl Agent {
     }
 
     pub(super) async fn make_room(&mut self, task: &Task, trigger: Trigger<'_>) -> Result<bool, Stop> {
-        let compactor = Compactor { services: &self.services, view: self.views.current(), task, events: &self.events };
+        let hooks = self.hooks(task);
+        let compactor =
+            Compactor { services: &self.services, view: self.views.current(), task, events: &self.events, hooks };
         let has_compacted = compactor.make_room(&mut self.model, &mut self.conversation, trigger).await?;
         if has_compacted {
             self.show_context();
@@ -184,6 +195,7 @@ impl Agent {
         let ended = batch.run(task, &self.inbox).await;
         let why = match &ended {
             Err(Stop::Budget(limit)) => format!("Not run. {}", task.budget.exhausted(*limit)),
+            Err(Stop::Error(_)) => "Not run: a hook stopped the task.".into(),
             _ => "Not run: the user stopped the task.".into(),
         };
         let finished = batch.close(&Outcome::noted(Status::Cancelled, why));
@@ -259,6 +271,21 @@ impl Agent {
     }
 
     /// Returns whether the answer may stand. If not, the model has been told why.
+    async fn may_end(&mut self, task: &Task, answer: &str, progress: &mut Progress) -> Result<bool, Stop> {
+        // They come first, so that the check sees what they change.
+        if let Some(hooks) = self.hooks(task) {
+            match hooks.release(answer, &mut progress.send_backs).await? {
+                Release::LetGo => {}
+                Release::Overruled(warning) => progress.evidence.warnings.push(warning),
+                Release::SentBack(note) => {
+                    self.inbox.add_note(note);
+                    return Ok(false);
+                }
+            }
+        }
+        self.passes_check(task, progress).await
+    }
+
     async fn passes_check(&mut self, task: &Task, progress: &mut Progress) -> Result<bool, Stop> {
         let Some(line) = self.services.config.settings.check.clone() else { return Ok(true) };
         let outcome = self.run_own_command(task, Origin::Check, &line).await?;
@@ -292,7 +319,10 @@ impl Agent {
         if task.cancel.is_cancelled() {
             return Err(Stop::Cancelled);
         }
-        let typed = self.inbox.take_messages();
+        let mut typed = self.inbox.take_messages();
+        if let Some(hooks) = self.hooks(task) {
+            hooks.sift(&mut typed, &self.inbox).await;
+        }
         for text in &typed {
             progress.repeats = Repeats::default();
             self.events.emit(Event::Steered(text.clone()));
@@ -355,6 +385,12 @@ impl Agent {
         blocking(move || report::write(&views, id, evidence, &answer, used)).await
     }
 
+    /// `None` where no hook is set up.
+    pub(super) fn hooks(&self, task: &Task) -> Option<TaskHooks> {
+        let hooks = self.services.pipeline.hooks(|| self.caller(task))?;
+        Some(TaskHooks::new(hooks, task.clone(), self.events.clone()))
+    }
+
     fn caller(&self, task: &Task) -> Caller {
         let context = Context {
             view: self.views.current().clone(),
@@ -373,6 +409,7 @@ impl Agent {
             events: self.events.clone(),
             budget: task.budget.clone(),
             task: task.id,
+            part_of: None,
         }
     }
 

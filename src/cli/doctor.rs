@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{round_trip, say, start, taken_up};
+use super::{hooks, round_trip, say, start, taken_up};
 use crate::config::{Config, Dirs};
 use crate::protocol::{SandboxLevel, Tone};
 use crate::provider::{Endpoint, Model};
@@ -172,6 +172,7 @@ pub fn run(config: &Config, is_live: bool) -> Result<ExitCode> {
     let sandbox = Sandbox::probe(config);
     let mut findings = vec![("settings", settings(config))];
     findings.extend(taken_up::findings(config));
+    findings.extend(hooks::findings(config).into_iter().map(|finding| ("hook", finding)));
     findings.push(("state", state(config)));
     findings.extend(model(config, is_live)?);
     findings.extend([

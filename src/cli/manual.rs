@@ -24,6 +24,7 @@ const PAGES: &[(&str, &str)] = pages!(
     "changes",
     "evidence",
     "tools",
+    "hooks",
     "models",
     "sessions",
     "headless",

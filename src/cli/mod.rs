@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod drafts;
 mod explain;
+mod hooks;
 mod manual;
 mod mcp;
 mod misuse;

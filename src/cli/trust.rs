@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use super::{Misuse, say, warn};
+use super::{Misuse, hooks, say, warn};
 use crate::config::claude::SettingsFile;
 use crate::config::{self, Config, PROJECT_SERVERS, PROJECT_SETTINGS, Server, trust};
 use crate::redact::Redactor;
@@ -12,7 +12,7 @@ use crate::redact::Redactor;
 fn grants_of(file: &SettingsFile) -> Vec<String> {
     let rules = file.permissions.allow.iter().map(|rule| format!("allow {rule}"));
     let folders = file.permissions.folders.iter().map(|folder| format!("work in {}", folder.display()));
-    rules.chain(folders).collect()
+    rules.chain(folders).chain(hooks::trusted_lines(file)).collect()
 }
 
 pub fn run(config: &Config) -> Result<ExitCode> {

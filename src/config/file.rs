@@ -8,6 +8,7 @@ use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use serde::Deserialize;
 
+use super::hooks::{self, Hook};
 use super::positive::Positive;
 use super::source::{located, read_text};
 use super::{AfterEdit, Facts, PathPattern, Protocol, Provider, Rule, Server, ToolCalls, ToolSettings, tools};
@@ -104,6 +105,9 @@ pub struct Settings {
     pub test_command: Option<String>,
     #[arg(skip)]
     pub after_edit: Option<AfterEdit>,
+    #[arg(skip)]
+    #[serde(deserialize_with = "hooks::in_own_settings")]
+    pub hooks: Vec<Hook>,
     #[arg(skip)]
     pub tools: BTreeMap<String, ToolSettings>,
     #[arg(skip)]
@@ -230,7 +234,7 @@ impl Settings {
             replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme,
                 claude_files,
                 network, sandbox, command_memory_mb, preview, check, test_command, after_edit, mouse, notify, context_window, effort, tool_calls, max_cost;
-            extend: allow, ask, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models;
+            extend: allow, ask, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models, hooks;
             apart: providers, writable, tools, no_sandbox, unconfined, apply_if_verified
         );
     }

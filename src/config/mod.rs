@@ -6,6 +6,7 @@ mod destination;
 mod dirs;
 mod file;
 pub mod front_matter;
+mod hooks;
 mod models;
 mod page;
 mod positive;
@@ -29,6 +30,7 @@ use anyhow::{Context, Result, ensure};
 pub use destination::{ConnectPattern, Destination, HostPort};
 pub use dirs::Dirs;
 pub use file::{Notify, PROJECT_SETTINGS, Previewing, Settings, Theme};
+pub use hooks::{Hook, HookEvent};
 pub use models::{Facts, Price};
 pub use providers::{Cloud, Protocol, Provider, ToolCalls, with_presets};
 pub use quirks::{EffortStyle, Quirks};
@@ -80,6 +82,8 @@ impl Config {
         if let Some(text) = read_text(&root.join(PROJECT_SETTINGS))? {
             let mut own = Settings::parse(&text, &root.join(PROJECT_SETTINGS))?;
             if trust::is_trusted(&dirs, &root, PROJECT_SETTINGS, &text) {
+                let remarks = own.hooks.iter_mut().filter_map(Hook::give_to_project);
+                notices.extend(remarks.map(|remark| format!("{PROJECT_SETTINGS}: {remark}.")));
                 settings.overlay(own);
             } else {
                 settings.tighten(&mut own);
@@ -98,6 +102,7 @@ impl Config {
         let levels = levels_down_to(&root, &dirs.home);
         let claude = claude::Setup::load(&dirs, &root, &levels, &settings, &mut notices)?;
         claude.add_to(&mut settings);
+        claude::hooks::gather(&claude.settings, &dirs, &root, &mut settings, &mut notices);
         for folder in &mut settings.add_dirs {
             *folder = existing_folder(&root.join(dirs.expand(folder)), "--add-dir")?;
         }

@@ -1,7 +1,7 @@
 //! A project's sessions on disk: one private folder each, locked by whoever writes it.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -59,6 +59,19 @@ impl SessionFolder {
 
     pub(super) fn read(&self, take: impl FnMut(Entry) -> bool) -> io::Result<u64> {
         lines::read(BufReader::new(File::open(self.journal())?), take)
+    }
+
+    /// For following a journal as it grows. Returns how many bytes after `offset` it has read.
+    pub fn read_from(&self, offset: u64, mut take: impl FnMut(Entry)) -> io::Result<u64> {
+        if self.last_used().is_none() {
+            return Ok(0);
+        }
+        let mut file = File::open(self.journal())?;
+        file.seek(SeekFrom::Start(offset))?;
+        lines::read(BufReader::new(file), |entry| {
+            take(entry);
+            true
+        })
     }
 
     pub fn entries(&self) -> io::Result<Vec<Entry>> {

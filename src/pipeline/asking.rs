@@ -21,6 +21,8 @@ pub enum Next {
     JudgeAgain,
     /// The user has typed this in place of the main argument.
     Edit(String),
+    /// A `PermissionRequest` hook has said yes in the user's place.
+    GrantedByHook,
 }
 
 pub struct Asking<'a> {
@@ -72,6 +74,13 @@ impl<'a> Asking<'a> {
     pub fn accept_edit(&mut self) {
         self.effects = None;
         self.is_held = true;
+    }
+
+    /// Somebody else has answered, so no key is needed any more.
+    pub fn step_back(&mut self) {
+        self.effects = None;
+        self.is_held = false;
+        self.has_waited = true;
     }
 
     pub fn reject_edit(&mut self, typed: String, why: &str) {

@@ -9,7 +9,7 @@ use crate::view::blocking;
 
 /// The others are part of a message or of another call, which speaks for them.
 fn is_listed(view: &CallView) -> bool {
-    matches!(view.origin, Origin::Model | Origin::UserCommand | Origin::Check | Origin::Recheck | Origin::Connection)
+    !matches!(view.origin, Origin::Attachment | Origin::Fact)
 }
 
 pub fn show(events: &Events, view: &mut CallView, state: CallState) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::budget::Budget;
-use crate::protocol::{Events, TaskId};
+use crate::protocol::{CallId, Events, TaskId};
 use crate::tools::Context;
 use crate::view::{View, Views};
 
@@ -14,6 +14,8 @@ pub struct Caller {
     pub events: Events,
     pub budget: Arc<Budget>,
     pub task: TaskId,
+    /// The call to which the changes belong, where a hook finishes that call's work.
+    pub part_of: Option<CallId>,
 }
 
 impl Caller {

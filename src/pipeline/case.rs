@@ -81,6 +81,14 @@ impl Refusal {
         Self::User(Some(reason).filter(|reason| !reason.trim().is_empty()))
     }
 
+    /// Or the model would look for the fault in its own arguments.
+    pub fn after_rewrite(mut self) -> Self {
+        if let Self::By { reason, .. } = &mut self {
+            reason.insert_str(0, "A hook rewrote the call, and what it made does not pass: ");
+        }
+        self
+    }
+
     pub fn decider(&self) -> Option<Decider> {
         match self {
             Self::By { decider, .. } => Some(decider.clone()),

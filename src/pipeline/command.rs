@@ -15,7 +15,7 @@ use crate::tools::{ProjectFiles, Role, Shell};
 use crate::view::{Cause, CheckResult, CheckResults, OwnWrites, ProcessRequest, View, blocking};
 
 /// Long enough for a server to say that it listens, or why it cannot.
-const SETTLING: Duration = Duration::from_millis(1000);
+pub const SETTLING: Duration = Duration::from_millis(1000);
 
 const MOST_NOTES: usize = 3;
 

@@ -1,15 +1,17 @@
 //! Carries out a call that the gate has cleared.
 
+use std::convert::Infallible;
 use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
 use super::caller::Caller;
 use super::case::Case;
-use super::command::Command;
+use super::command::{Command, SETTLING};
 use super::connection_call::Referee;
 use super::connections::Connections;
 use super::gate::Cleared;
+use super::hooks::Printed;
 use super::job::{self, Job, MIDDLE_IS_CUT};
 use super::staging;
 use crate::policy::Target;
@@ -23,6 +25,8 @@ pub struct Executed {
     pub outcome: Outcome,
     /// The files whose content a file tool has written.
     pub edited: Vec<PathBuf>,
+    /// Of a hook.
+    pub printed: Option<Printed>,
 }
 
 pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel: &CancellationToken) -> Executed {
@@ -30,7 +34,7 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
     // A draft holds only the project.
     let is_outside = matches!(plan.place, Place::Outside);
     let caller = &if leaves_draft || is_outside { caller.on_real_files() } else { caller.clone() };
-    let mut work = Work { caller, id: call.id.clone(), origin: call.origin, cancel, edited: Vec::new() };
+    let mut work = Work { caller, id: call.id.clone(), origin: call.origin, cancel, edited: Vec::new(), printed: None };
     let connections = || Connections::new(referee, caller, &call, &grants);
     let done = match (preview, plan.action) {
         (Some(preview), _) => preview.commit(caller.view(), work.cause()).await.map_err(not_committed),
@@ -38,9 +42,10 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
         (None, Action::Edit { edit, says, is_whole_file }) => work.edit(plan.place, edit, says, is_whole_file).await,
         (None, Action::Shell(shell)) => work.shell(shell, &staged, connections(), grants).await,
         (None, Action::Program(program)) => work.program(program, connections()).await,
+        (None, Action::Hook { program, is_background }) => work.hook(program, is_background, connections()).await,
         (None, Action::Remote(remote)) => work.remote(remote, plan.target).await,
     };
-    Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited: work.edited }
+    Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited: work.edited, printed: work.printed }
 }
 
 fn not_committed(error: CommitError) -> Outcome {
@@ -61,11 +66,12 @@ struct Work<'a> {
     origin: Origin,
     cancel: &'a CancellationToken,
     edited: Vec<PathBuf>,
+    printed: Option<Printed>,
 }
 
 impl Work<'_> {
     fn cause(&self) -> Cause {
-        Cause::Call { task: self.caller.task, id: self.id.clone() }
+        Cause::Call { task: self.caller.task, id: self.caller.part_of.as_ref().unwrap_or(&self.id).clone() }
     }
 
     async fn read(
@@ -168,6 +174,43 @@ impl Work<'_> {
             done.outcome.output.push_str(&exited.side);
         }
         Ok(done.into_outcome(MIDDLE_IS_CUT))
+    }
+
+    async fn hook(
+        &mut self,
+        Program { launch, timeout, reach, grants }: Program,
+        is_background: bool,
+        connections: Connections,
+    ) -> Result<Outcome, Outcome> {
+        let view = self.caller.view();
+        let request = ProcessRequest { reach: Some(reach), grants, is_background, ..self.request(true) };
+        let job = Job::prepare(view, &self.caller.events, Some(self.id.clone()), request, self.cancel).await?;
+        let output = job.output().clone();
+        let exited = if is_background {
+            view.keep_background(&self.id, output.clone());
+            tokio::select! {
+                exited = job.run(launch, timeout, &connections, output.stop_token()) => exited,
+                never = self.attend_in_background(output.stop_token()) => match never {},
+            }
+        } else {
+            job.run(launch, timeout, &connections, self.cancel).await
+        };
+        let mut done = job.finish(&exited, CheckResults::default(), &connections, self.cancel).await;
+        done.outcome.notes.insert(0, exited.ending.to_string());
+        done.outcome.output.push_str(&exited.side);
+        let stdout = output.raw(view.redactor());
+        self.printed = Some(Printed { ending: exited.ending, stdout, stderr: exited.side, changed: done.changed() });
+        Ok(done.into_outcome(MIDDLE_IS_CUT))
+    }
+
+    /// What a quick hook changes is surely its own. A slow one works beside the user.
+    async fn attend_in_background(&self, stop: &CancellationToken) -> Infallible {
+        if tokio::time::timeout(SETTLING, self.cancel.cancelled()).await.is_err() {
+            self.caller.view().detach().await;
+        }
+        self.cancel.cancelled().await;
+        stop.cancel();
+        std::future::pending().await
     }
 
     async fn remote(&self, Remote { start, timeout, may_write }: Remote, target: Target) -> Result<Outcome, Outcome> {

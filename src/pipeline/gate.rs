@@ -1,4 +1,4 @@
-//! From a prepared call to one that may run: business rules, policy and approval.
+//! From a prepared call to one that may run: business rules, hooks, policy and approval.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use super::approvals::Approvals;
 use super::asking::{Asking, Next};
 use super::caller::Caller;
 use super::case::{Case, Refusal, describe_changes};
+use super::hooks::{CallHooks, Rewrite};
 use super::once::Spent;
 use super::rules::{self, FactSource};
 use super::staging;
@@ -59,15 +60,28 @@ pub async fn prepare(toolbox: &Arc<Toolbox>, caller: &Caller, tool: &str, sent: 
 
 impl Gate<'_> {
     /// `shown` follows the call as the user sees it, so that on a refusal it shows why.
-    pub async fn clear(&self, shown: &mut CallView, prepared: Result<Prepared, Rejection>) -> Result<Cleared, Refusal> {
+    pub async fn clear(
+        &self,
+        shown: &mut CallView,
+        prepared: Result<Prepared, Rejection>,
+        mut hooks: Option<&mut CallHooks>,
+    ) -> Result<Cleared, Refusal> {
         let mut case = self.admit(shown, prepared).await?;
-        let mut asking = Asking::new(self.config, self.approvals, self.caller, self.cancel);
+        if let Some(hooks) = &mut hooks {
+            case = self.pass_hooks(hooks, case, shown).await?;
+        }
+        let withdrawal = hooks.as_ref().map(|hooks| hooks.withdrawal());
+        let mut asking =
+            Asking::new(self.config, self.approvals, self.caller, withdrawal.as_ref().unwrap_or(self.cancel));
         let decider = loop {
             case.leaves_draft = apply_first::leaves_draft(self.caller, &case);
             let mut judgement = self.judge(&case);
             case.awaited_draft = if case.leaves_draft { apply_first::review(self.caller).await } else { None };
             if let Some(review) = &case.awaited_draft {
                 apply_first::ask_first(&mut judgement, review);
+            }
+            if let Some(hooks) = &mut hooks {
+                hooks.weigh_in(&case, &mut judgement);
             }
             case.staged = apply_first::staged(self.caller, &case).await;
             judgement.parts.extend(staging::remark(&case.staged));
@@ -84,10 +98,26 @@ impl Gate<'_> {
                 Verdict::Allow { by } if !asking.needs_key() => break by.clone(),
                 _ => {}
             }
-            match asking.ask(&mut case, shown, &judgement).await? {
+            let next = match &mut hooks {
+                Some(hooks) => {
+                    hooks.open_request(&case);
+                    hooks.race(Box::pin(asking.ask(&mut case, shown, &judgement))).await?
+                }
+                None => asking.ask(&mut case, shown, &judgement).await?,
+            };
+            match next {
                 Next::Approved(decider) => break decider,
                 Next::JudgeAgain => {}
-                Next::Edit(text) => match self.edited(&case, &text).await {
+                Next::GrantedByHook => {
+                    asking.step_back();
+                    case.preview = None;
+                    if let Some(hooks) = &mut hooks
+                        && let Some(rewrite) = hooks.take_granted_rewrite()
+                    {
+                        case = self.rewritten(hooks, rewrite, shown).await?;
+                    }
+                }
+                Next::Edit(text) => match self.edited(&case, &text, hooks.as_deref_mut()).await {
                     Ok(edited) => {
                         case = edited;
                         asking.accept_edit();
@@ -133,6 +163,21 @@ impl Gate<'_> {
             staged: Default::default(),
             notes: Vec::new(),
         })
+    }
+
+    async fn pass_hooks(&self, hooks: &mut CallHooks, mut case: Case, shown: &mut CallView) -> Result<Case, Refusal> {
+        match hooks.before(&mut case).await? {
+            Some(rewrite) => self.rewritten(hooks, rewrite, shown).await,
+            None => Ok(case),
+        }
+    }
+
+    /// A hook's arguments pass the whole gate again.
+    async fn rewritten(&self, hooks: &mut CallHooks, rewrite: Rewrite, shown: &mut CallView) -> Result<Case, Refusal> {
+        let prepared = prepare(self.toolbox, self.caller, &shown.tool, &rewrite.arguments).await;
+        let mut case = self.admit(shown, prepared).await.map_err(Refusal::after_rewrite)?;
+        hooks.before_rewritten(&mut case, rewrite).await?;
+        Ok(case)
     }
 
     /// Adds each business rule's verdict to the call's checks, and returns its `once` value.
@@ -181,7 +226,7 @@ impl Gate<'_> {
     }
 
     /// The edited arguments pass the whole gate again.
-    async fn edited(&self, case: &Case, typed: &str) -> Result<Case, String> {
+    async fn edited(&self, case: &Case, typed: &str, hooks: Option<&mut CallHooks>) -> Result<Case, String> {
         let (name, original) = case.editable();
         let text = self.caller.events.redactor().unmask(typed, &original).unwrap_or_else(|_| typed.into());
         let prepared = prepare(self.toolbox, self.caller, &case.view.tool, &case.edited(&text)).await;
@@ -189,6 +234,12 @@ impl Gate<'_> {
         let mut edited = admitted.map_err(|refusal| refusal.outcome().notes.join(" "))?;
         if let Verdict::Deny { why, .. } = self.judge(&edited).verdict {
             return Err(why);
+        }
+        if let Some(hooks) = hooks {
+            // They were asked about other arguments.
+            hooks.close_request().await;
+            edited =
+                self.pass_hooks(hooks, edited, &mut case.view.clone()).await.map_err(|refusal| refusal.reason())?;
         }
         edited.notes.push(format!("The user edited the call first. What really ran had `{name}`: {text}"));
         if let Action::Edit { is_whole_file, .. } = &mut edited.plan.action {
@@ -208,6 +259,7 @@ fn standing_approval(origin: Origin) -> Option<Decider> {
         Origin::UserCommand => Some(Decider::User),
         Origin::Check => Some(Decider::Setting("check")),
         Origin::AfterEdit => Some(Decider::Setting("after_edit")),
+        Origin::Hook => Some(Decider::Setting("hooks")),
         Origin::Fact => Some(Decider::Setting("facts")),
     }
 }

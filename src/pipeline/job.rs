@@ -3,6 +3,7 @@
 //! A command in the foreground, the background or a fork, and a declared tool's program, are all jobs.
 
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -269,6 +270,10 @@ impl Done {
         self.outcome.output = condensed;
         self.outcome.truncated = true;
         true
+    }
+
+    pub fn changed(&self) -> Vec<PathBuf> {
+        self.committed.changes.iter().map(|change| change.path.clone()).collect()
     }
 
     /// For a rule, which needs all of it.

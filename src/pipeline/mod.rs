@@ -1,7 +1,7 @@
 //! The only way from a call to its result, whoever asked for it. Start at `run`.
 //!
 //! ```text
-//! origin → schema → prepare → rules → policy → approval → execute → commit → mask
+//! origin → schema → prepare → rules → hooks → policy → approval → execute → commit → mask
 //! ```
 
 mod after_edit;
@@ -19,6 +19,7 @@ mod digest;
 mod early;
 mod execute;
 mod gate;
+mod hooks;
 mod job;
 mod once;
 mod partial;
@@ -31,4 +32,5 @@ mod tests;
 
 pub use caller::Caller;
 pub use early::EarlyQuestion;
+pub use hooks::{Answers, EndReason, Hooks, Occasion, StartSource};
 pub use run::{Finished, Pipeline};

@@ -15,6 +15,7 @@ use super::connection_call::Referee;
 use super::early::EarlyQuestion;
 use super::execute::{Executed, execute};
 use super::gate::{self, Cleared, Gate};
+use super::hooks::{CallHooks, HookState, Hooks, Host, Printed, listed_call};
 use super::once::Spent;
 use super::rules::FactSource;
 use super::{after_edit, call_log};
@@ -25,13 +26,16 @@ use crate::protocol::{CallState, CallView, Decision, Notice, Origin, Outcome, Qu
 use crate::tools::{self, Audience, Prepared, Rejection, Role, Toolbox, run_tests};
 use crate::view::blocking;
 
-/// One serves all of a session's agents.
+/// One serves all of a session's agents. Clones are the same pipeline.
+#[derive(Clone)]
 pub struct Pipeline {
     config: Arc<Config>,
     toolbox: Arc<Toolbox>,
     journal: Arc<Journal>,
     approvals: Arc<Approvals>,
-    spent: Spent,
+    spent: Arc<Spent>,
+    /// `None` where no hook is set up.
+    hook_state: Option<Arc<HookState>>,
 }
 
 /// A call that has its result, which is masked.
@@ -40,7 +44,10 @@ pub struct Finished {
     pub outcome: Outcome,
     /// The names in the project that it has worked on.
     pub reached: Vec<PathBuf>,
+    /// Why a hook ends the task.
+    pub halt: Option<String>,
     refusal: Option<Refusal>,
+    printed: Option<Printed>,
 }
 
 impl Finished {
@@ -59,7 +66,14 @@ impl Finished {
 
 impl Pipeline {
     pub fn new(config: Arc<Config>, toolbox: Arc<Toolbox>, journal: Arc<Journal>, spent: Vec<OnceKey>) -> Self {
-        Self { config, toolbox, journal, approvals: Arc::default(), spent: Spent::new(spent) }
+        let has_hooks = !config.settings.hooks.is_empty();
+        let hook_state = has_hooks.then(|| Arc::new(HookState::new(config.clone(), journal.clone())));
+        Self { config, toolbox, journal, approvals: Arc::default(), spent: Arc::new(Spent::new(spent)), hook_state }
+    }
+
+    /// `None` where no hook is set up, and then `caller` is not called.
+    pub fn hooks(&self, caller: impl FnOnce() -> Caller) -> Option<Hooks> {
+        Some(Hooks::new(self.hook_state.clone()?, Arc::new(self.clone()), caller()))
     }
 
     pub fn answer(&self, question: QuestionId, decision: Decision) {
@@ -95,14 +109,21 @@ impl Pipeline {
     ) -> Finished {
         let Self { config, toolbox, approvals, spent, .. } = self;
         let gate = Gate { config, toolbox, approvals, spent, facts: self, caller, cancel };
-        match gate.clear(&mut call, prepared).await {
-            Ok(cleared) => self.carry_out(caller, cleared, cancel).await,
+        let hooks = if call.origin == Origin::Model { self.hooks(|| caller.clone()) } else { None };
+        let mut hooks = hooks.map(|hooks| Box::new(CallHooks::new(hooks, cancel)));
+        let cleared = gate.clear(&mut call, prepared, hooks.as_deref_mut()).await;
+        if let Some(hooks) = &mut hooks {
+            hooks.close_request().await;
+        }
+        let finished = match cleared {
+            Ok(cleared) => self.carry_out(caller, cleared, hooks.as_deref_mut(), cancel).await,
             Err(refusal) => {
                 call.decided_by = refusal.decider();
                 let finished = self.skip(caller, call, refusal.outcome());
                 Finished { refusal: Some(refusal), ..finished }
             }
-        }
+        };
+        Finished { halt: hooks.and_then(|hooks| hooks.into_halt()), ..finished }
     }
 
     /// Gives a call its result without running it.
@@ -151,13 +172,21 @@ impl Pipeline {
         self.run(caller, call, Ok(prepared), cancel).await
     }
 
-    async fn carry_out(&self, caller: &Caller, cleared: Cleared, cancel: &CancellationToken) -> Finished {
+    async fn carry_out(
+        &self,
+        caller: &Caller,
+        cleared: Cleared,
+        hooks: Option<&mut CallHooks>,
+        cancel: &CancellationToken,
+    ) -> Finished {
         let started = Instant::now();
         let case = cleared.case();
         let mut call = case.view.clone();
         let mut once = case.once.clone();
         let notes = case.notes.clone();
         let reached = case.plan.target.names();
+        let hooks = hooks.map(|hooks| (hooks.tool_use(case), hooks));
+        let mut by_hook = None;
         self.show(caller, &mut call, CallState::Running);
         let mut kept = Ok(());
         if case.plan.risk > Risk::Read || once.is_some() {
@@ -166,8 +195,12 @@ impl Pipeline {
         let mut outcome = match kept {
             Ok(()) => {
                 let referee = Referee { approvals: self.approvals.clone(), journal: self.journal.clone() };
-                let Executed { mut outcome, edited } = execute(cleared, caller, referee, cancel).await;
+                let Executed { mut outcome, edited, printed } = execute(cleared, caller, referee, cancel).await;
                 self.after_edit(caller, &call, &edited, &mut outcome, cancel).await;
+                if let Some((tool_use, hooks)) = hooks {
+                    hooks.after(&tool_use, &edited, &mut outcome).await;
+                }
+                by_hook = printed;
                 outcome
             }
             Err(error) => {
@@ -176,10 +209,10 @@ impl Pipeline {
         };
         outcome.notes.extend(notes);
         self.spent.settle(&mut once, &outcome);
-        Finished { reached, ..self.conclude(caller, call, outcome, started.elapsed(), once.as_ref()) }
+        Finished { reached, printed: by_hook, ..self.conclude(caller, call, outcome, started.elapsed(), once.as_ref()) }
     }
 
-    /// What these commands change is part of the edit's own call, so they run under its id.
+    /// These hooks take the file as an argument, and all that they print is for the model.
     async fn after_edit(
         &self,
         caller: &Caller,
@@ -197,9 +230,10 @@ impl Pipeline {
                     continue;
                 }
             };
-            let call =
-                CallView { id: edit.id.clone(), task: edit.task, origin: Origin::AfterEdit, ..CallView::default() };
-            let prepared = prepare_command(caller, &line, after_edit::TIMEOUT, Role::Plain).await;
+            let caller = &Caller { part_of: Some(edit.id.clone()), ..caller.clone() };
+            let call = listed_call(edit.task, Origin::AfterEdit, format!("after_edit: {line}"));
+            let mut prepared = prepare_command(caller, &line, after_edit::TIMEOUT, Role::Plain).await;
+            prepared.plan.summary.clone_from(&call.summary);
             let version = caller.view().version();
             let said = self.run_nested(caller, call, prepared, cancel).await.outcome;
             if said.status != Status::Ok {
@@ -239,7 +273,7 @@ impl Pipeline {
         self.show(caller, &mut call, CallState::Done(outcome.clone(), took));
         // If the journal cannot be written, the task stops when it comes to keep the results.
         let _ = call_log::keep(&self.journal, &caller.events, &call, once);
-        Finished { call, outcome, reached: Vec::new(), refusal: None }
+        Finished { call, outcome, reached: Vec::new(), halt: None, refusal: None, printed: None }
     }
 }
 
@@ -251,6 +285,21 @@ async fn prepare_command(caller: &Caller, line: &str, timeout: Duration, role: R
         tools::own_command(&line, timeout, role, &context)
     })
     .await
+}
+
+impl Host for Pipeline {
+    fn run_hook<'a>(
+        &'a self,
+        caller: &'a Caller,
+        call: CallView,
+        prepared: Result<Prepared, Rejection>,
+        cancel: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<Printed, String>> {
+        Box::pin(async move {
+            let mut finished = self.run(caller, call, prepared, cancel).await;
+            finished.printed.take().ok_or_else(|| finished.problem().unwrap_or_default())
+        })
+    }
 }
 
 impl FactSource for Pipeline {

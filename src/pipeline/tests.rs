@@ -50,6 +50,7 @@ impl Bench {
                 events: events.clone(),
                 budget,
                 task: 1,
+                part_of: None,
             },
             cancel: CancellationToken::new(),
             project,

@@ -133,6 +133,16 @@ impl Policy {
         judgement
     }
 
+    /// Whether one of `patterns` covers the call, or a part of it that cannot be read might be covered.
+    pub fn may_cover(&self, patterns: &[Rule], call: &Subject) -> bool {
+        if patterns.is_empty() {
+            return false;
+        }
+        let rules = Rules { mode: Mode::Auto, deny: patterns.into(), ask: Vec::new(), ..self.rules.read().clone() };
+        let judgement = judge(&rules, call);
+        judgement.is_doubtful || matches!(judgement.verdict, Verdict::Deny { .. })
+    }
+
     pub fn judge_connection(&self, destination: &Destination) -> Judgement {
         judge_connection::judge(&self.rules.read(), destination)
     }

@@ -39,6 +39,14 @@ pub struct Foreseen {
 }
 
 impl CallView {
+    /// Stands where a tool's name does, in the run of a hook.
+    pub const HOOK: &str = "hook";
+
+    /// It holds for a call from the journal too, which does not keep the origin.
+    pub fn is_hook(&self) -> bool {
+        self.origin != Origin::Model && self.tool == Self::HOOK
+    }
+
     pub fn outcome(&self) -> Option<&Outcome> {
         if let CallState::Done(outcome, _) = &self.state { Some(outcome) } else { None }
     }
@@ -83,6 +91,7 @@ pub enum Origin {
     Recheck,
     /// The `after_edit` setting.
     AfterEdit,
+    Hook,
     /// A business rule that needs a fact.
     Fact,
     /// A running command that reaches for a host, a port or a socket.
@@ -106,6 +115,8 @@ pub enum Decider {
     NobodyToAsk,
     /// The setting of this name calls for it.
     Setting(&'static str),
+    /// A hook for the event of this name.
+    Hook(&'static str),
     /// The journal's words for one of the others.
     Recorded(String),
 }
@@ -122,6 +133,7 @@ impl fmt::Display for Decider {
             Self::Prerequisite => write!(out, "prerequisite"),
             Self::NobodyToAsk => write!(out, "nobody to ask"),
             Self::Setting(name) => write!(out, "the {name} setting"),
+            Self::Hook(event) => write!(out, "{event} hook"),
             Self::Recorded(words) => write!(out, "{words}"),
         }
     }

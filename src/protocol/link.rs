@@ -58,6 +58,10 @@ impl Events {
         Self { detail, ..self }
     }
 
+    pub fn agent(&self) -> AgentId {
+        self.agent
+    }
+
     pub fn shows_progress(&self) -> bool {
         self.detail == Detail::Everything
     }

@@ -116,6 +116,8 @@ pub enum Notice {
     AfterEditFailed {
         command: String,
     },
+    /// What a hook has to tell the user, or what became of one.
+    Hook(String),
     /// The sizes are in tokens.
     Compacted {
         from: u64,
@@ -233,6 +235,7 @@ impl Notice {
             | Self::Cut { name: text, .. }
             | Self::Retrying { why: text, .. }
             | Self::AfterEditFailed { command: text }
+            | Self::Hook(text)
             | Self::BackgroundNotRecorded(text)
             | Self::BackgroundEnded { line: text, .. }
             | Self::RevertNotKept(text)
@@ -325,6 +328,7 @@ impl fmt::Display for Notice {
             Self::CheckHandedBack { times, most } => {
                 write!(out, "The check failed; handing it back ({times} of {most}).")
             }
+            Self::Hook(words) => out.write_str(words),
             Self::AfterEditFailed { command } => {
                 write!(out, "after_edit: `{command}` failed; the model has its output.")
             }

@@ -258,8 +258,8 @@ fn file_rules(workspace: &Workspace, reach: Reach, grants: &Grants, cache_layers
         },
         sockets: grants.sockets.clone(),
         visible: paths::under_tmp(workspace, repository, grants),
-        hidden: paths::hidden(workspace),
-        private: workspace.private.clone(),
+        hidden: paths::except(paths::hidden(workspace), &grants.revealed),
+        private: paths::except(workspace.private.clone(), &grants.revealed),
         obeys_modes: !(workspace.hidden.is_empty() && workspace.withheld.is_empty()) && is_owned_by_root(),
         ..Spec::default()
     };

@@ -46,6 +46,8 @@ pub struct Grants {
     pub git_access: Box<Access>,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// Entries of a hidden folder that are not hidden from it, by that folder's real path. Only a hook gets any.
+    pub revealed: Vec<PathBuf>,
     /// Unix sockets of the user's that it may connect to.
     pub sockets: Vec<PathBuf>,
     /// Secret variables that are passed all the same.

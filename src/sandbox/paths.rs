@@ -142,6 +142,19 @@ fn withheld(workspace: &Workspace) -> Vec<PathBuf> {
     found
 }
 
+/// Replaces each folder that holds one of `revealed` by its other entries.
+pub fn except(mut hidden: Vec<PathBuf>, revealed: &[PathBuf]) -> Vec<PathBuf> {
+    for folder in revealed.iter().filter_map(|entry| entry.parent()) {
+        let Some(at) = hidden.iter().position(|path| path == folder) else { continue };
+        let Ok(entries) = folder.read_dir() else { continue };
+        // To cover a link would hide what it leads to, which is not this folder's.
+        let others =
+            entries.flatten().map(|entry| entry.path()).filter(|path| !revealed.contains(path) && !path.is_symlink());
+        hidden.splice(at..=at, others);
+    }
+    hidden
+}
+
 /// Most do not exist, and one system call says so.
 fn real(path: PathBuf) -> PathBuf {
     if path.exists() { path.canonicalize().unwrap_or(path) } else { path }

@@ -7,7 +7,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::drafts::{self, Drafts};
 use super::open::{Opened, open, preview_notice};
@@ -17,6 +17,7 @@ use crate::agent::{self, Agent, Inbox, Services, Task};
 use crate::budget::Budget;
 use crate::config::Config;
 use crate::journal::Entry;
+use crate::pipeline::{EndReason, StartSource};
 use crate::protocol::{
     Activity, AgentId, Command, Detail, DraftCommand, DraftNotice, DraftStatus, Effort, EffortInUse, End, Event,
     Events, Extent, Link, Mode, Notice, Opening, Scope, SessionInfo, TaskId, WideRevert,
@@ -65,6 +66,8 @@ struct Session {
     /// What the user was last told of the effort.
     told_effort: EffortInUse,
     last_task: TaskId,
+    /// While it is held, the hooks will hear that the user has stayed away.
+    idle_announcement: Option<DropGuard>,
 }
 
 /// What an agent can be set to work on.
@@ -97,6 +100,7 @@ impl Session {
             endpoint: None,
             told_effort: EffortInUse::default(),
             last_task: replay.last_task,
+            idle_announcement: None,
         };
         session.take_model(agent.model());
         if session.last_task > 0 {
@@ -143,6 +147,8 @@ impl Session {
                 self.requests.offer_draft(&self.drafts);
             }
         }
+        let is_attended = self.services.config.is_attended;
+        agent.end_session(if is_attended { EndReason::UserQuit } else { EndReason::Other }).await;
         self.close().await;
     }
 
@@ -176,6 +182,7 @@ impl Session {
 
     /// Sets the agent to work, and serves the user until it is done.
     async fn run(&mut self, mut agent: Agent, job: Job, commands: &mut Commands) -> Agent {
+        self.idle_announcement = None;
         let cancel = CancellationToken::new();
         if let Job::Task(text) = &job {
             self.last_task += 1;
@@ -198,6 +205,7 @@ impl Session {
         // Only now, so that whatever the front end sends on hearing this finds the session idle.
         self.events.emit(Event::Activity(Activity::Idle));
         if let Some(end) = end {
+            self.idle_announcement = agent.announce_when_idle();
             self.events.emit(Event::End(Box::new(end)));
         }
         agent
@@ -315,6 +323,7 @@ impl Session {
 
     /// The calls of a reply that has come already stay in the view for which they were made.
     async fn set_mode(&mut self, mode: Mode) {
+        self.idle_announcement = None;
         let views = self.views.clone();
         if mode == Mode::Draft
             && let Err(error) = blocking(move || views.open_draft().map(drop)).await
@@ -401,12 +410,17 @@ impl Session {
         self.requests.reverter().tell(outcome);
     }
 
-    async fn switch(&mut self, agent: Agent, opening: Opening) -> Agent {
+    async fn switch(&mut self, mut agent: Agent, opening: Opening) -> Agent {
         let current = self.services.journal.session().clone();
         if opening == Opening::Resume(Some(current.id.clone())) {
             return agent;
         }
         let is_fork = opening == Opening::Fork;
+        let (reason, source) = match opening {
+            Opening::New => (EndReason::Clear, StartSource::Clear),
+            Opening::Resume(_) => (EndReason::Resume, StartSource::Resume),
+            Opening::Fork => (EndReason::Other, StartSource::Fork),
+        };
         let kept = current.last_used().map(|_| Notice::SessionKept { id: current.id.clone(), was_forked: is_fork });
         let config = self.services.config.clone();
         let events = self.events.clone();
@@ -421,6 +435,7 @@ impl Session {
                 return agent;
             }
         };
+        agent.end_session(reason).await;
         self.close().await;
         self.events.emit(Event::Draft(DraftStatus::default()));
         self.events.emit(Event::DraftReview(None));
@@ -429,7 +444,8 @@ impl Session {
             opened.services.policy.adopt_rules(&self.services.policy);
         }
         let events = self.events.clone();
-        let (session, agent) = blocking(move || Self::start(opened, agent.into_model(), events)).await;
+        let (session, mut agent) = blocking(move || Self::start(opened, agent.into_model(), events)).await;
+        agent.set_start_source(source);
         *self = session;
         if let Some(notice) = kept {
             self.events.notify(notice);

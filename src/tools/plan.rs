@@ -32,6 +32,10 @@ pub enum Action {
     Shell(Shell),
     Program(Program),
     Remote(Remote),
+    Hook {
+        program: Program,
+        is_background: bool,
+    },
 }
 
 impl Action {
@@ -59,7 +63,7 @@ pub enum Role {
     Check,
 }
 
-/// A declared tool's program.
+/// A declared tool's program, or a hook's.
 pub struct Program {
     pub launch: Launch,
     pub timeout: Duration,

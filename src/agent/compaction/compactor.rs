@@ -6,11 +6,13 @@ use super::plan::{self, FirstStep, Fit};
 use super::skills;
 use crate::agent::conversation::Conversation;
 use crate::agent::history::{size_of, size_of_reply};
+use crate::agent::hooks::TaskHooks;
 use crate::agent::instructions;
 use crate::agent::task::{Services, Stop, Task};
 use crate::agent::window::Window;
 use crate::budget::{Budget, Spending};
 use crate::journal::Compaction;
+use crate::pipeline::StartSource;
 use crate::protocol::{Activity, CompactionStep, Event, Events, Message, Notice, Scope, UserTurn};
 use crate::provider::{Completion, Failure, FailureKind, Finish, Model, Request, Usage};
 use crate::view::{View, blocking};
@@ -37,6 +39,7 @@ pub struct Compactor<'a> {
     pub view: &'a View,
     pub task: &'a Task,
     pub events: &'a Events,
+    pub hooks: Option<TaskHooks>,
 }
 
 /// Counts a reply against the budget. `sent_bytes` is the size of its request.
@@ -74,7 +77,11 @@ impl Compactor<'_> {
         let from = conversation.tokens();
         let focus = if let Trigger::Asked(focus) = trigger { Some(focus) } else { None };
         let mut steps = Vec::new();
-        match fit(conversation).first_step(focus.is_some()) {
+        let first_step = fit(conversation).first_step(focus.is_some());
+        if let Some(hooks) = self.hooks.as_ref().filter(|_| !matches!(first_step, FirstStep::Nothing)) {
+            hooks.before_compaction(focus).await?;
+        }
+        match first_step {
             FirstStep::Nothing => {}
             FirstStep::DropOldOutput { before } => {
                 conversation.compact(Compaction::Trim { before, most: 0 })?;
@@ -158,6 +165,9 @@ impl Compactor<'_> {
             blocking(move || record_so_far(&view)).await,
         ];
         notes.extend(skills::notes(replaced, conversation.window().room(plan::SKILLS)));
+        if let Some(hooks) = &self.hooks {
+            notes.extend(hooks.start_session(StartSource::Compact).await?);
+        }
         notes.push("The user's own messages so far follow. Go on with the newest.".into());
         let turn = UserTurn { notes, text: plan::users_words(replaced), images: Vec::new() };
         conversation.compact(Compaction::Summary { before, turn })

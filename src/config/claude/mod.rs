@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod commands;
 mod folder;
+pub mod hooks;
 pub mod imports;
 mod permissions;
 mod rule_files;

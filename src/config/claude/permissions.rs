@@ -23,7 +23,7 @@ pub struct Permissions {
 #[derive(Clone, Debug)]
 pub struct Skipped {
     entry: String,
-    why: String,
+    pub why: String,
     /// It was meant to stop something that Belay can do, so the user hears of it at every start.
     pub is_lost_restriction: bool,
 }

@@ -65,10 +65,9 @@ impl CallsPane {
     }
 
     fn position(&self, log: &CallLog) -> Option<usize> {
-        self.chosen
-            .or_else(|| log.asking().next().map(|asking| asking.index))
-            .or_else(|| log.running().next())
-            .or_else(|| log.all().iter().rposition(|call| call.view.origin != Origin::Connection))
+        self.chosen.or_else(|| log.asking().next().map(|asking| asking.index)).or_else(|| log.running().next()).or_else(
+            || log.all().iter().rposition(|call| call.view.origin != Origin::Connection && !call.view.is_hook()),
+        )
     }
 
     pub fn selected<'a>(&self, log: &'a CallLog) -> Option<&'a Call> {

@@ -135,7 +135,7 @@ impl SessionState {
                 }
                 let id = view.id.clone();
                 self.calls.update(*view);
-                if let Some(call) = self.calls.find(&id) {
+                if let Some(call) = self.calls.find(&id).filter(|call| !call.view.is_hook()) {
                     self.transcript.update_call(call);
                 }
             }
