@@ -1,5 +1,6 @@
 //! Belay: a terminal coding agent. A model proposes; the harness decides, executes and reports.
 
+mod acp;
 mod agent;
 mod budget;
 mod change;

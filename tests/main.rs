@@ -1,5 +1,6 @@
 //! Drives the real binary against a scripted model on loopback: headless, and on a pty.
 
+mod acp;
 mod addresses;
 mod changes;
 mod cli;

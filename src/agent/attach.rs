@@ -1,4 +1,4 @@
-//! What a message brings with it: the files that it names with `@`, and images by their paths.
+//! What a message brings with it: the files that it names with `@`, images by their paths, and what an editor sends.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,13 +9,15 @@ use tokio_util::sync::CancellationToken;
 use super::mentions::{self, Mention};
 use super::task::Services;
 use crate::pipeline::{Caller, Finished};
-use crate::protocol::{Notice, Origin, Outcome, QUOTE_MARK, Status, UserTurn};
+use crate::protocol::{Attachment, AttachmentContent, Notice, Origin, Outcome, QUOTE_MARK, Status, UserTurn};
 use crate::provider::Endpoint;
 use crate::text;
 use crate::tools::image;
 use crate::view::blocking;
 
 const MOST_FILES: usize = 20;
+/// As for a file that is read.
+const MOST_SENT_CHARS: usize = 48_000;
 
 pub struct Attacher<'a> {
     services: &'a Services,
@@ -82,6 +84,54 @@ impl<'a> Attacher<'a> {
         reached
     }
 
+    /// Returns the names of the files that they come from.
+    pub async fn attach_sent(&self, attachments: Vec<Attachment>, turn: &mut UserTurn) -> Vec<PathBuf> {
+        let tree = self.caller.view().tree();
+        let mut reached = Vec::new();
+        for (index, Attachment { name, file, content }) in attachments.into_iter().enumerate() {
+            let name = self.caller.events.redactor().mask(&name).into_owned();
+            // A buffer that has never been saved has no file to follow.
+            let real = file.as_ref().and_then(|file| tree.follow(file));
+            let taken = if index >= MOST_FILES {
+                Err(format!("a message takes at most {MOST_FILES} attachments"))
+            } else if file.iter().chain(&real).any(|file| tree.workspace().is_hidden(file)) {
+                Err("it is hidden from the model".into())
+            } else {
+                self.sent(content).await
+            };
+            match taken {
+                Ok(mut outcome) => {
+                    turn.notes.push(format!("The user attached {name}:\n{}", outcome.for_model()));
+                    turn.images.append(&mut outcome.images);
+                    reached.extend(real);
+                    if outcome.truncated {
+                        self.caller.events.notify(Notice::Cut { name, kept: MOST_SENT_CHARS });
+                    }
+                }
+                Err(why) => {
+                    turn.notes.push(format!("{name} is not attached: {why}"));
+                    self.caller.events.notify(Notice::NotAttached { name, why });
+                }
+            }
+        }
+        reached
+    }
+
+    async fn sent(&self, content: AttachmentContent) -> Result<Outcome, String> {
+        match (content, &self.no_images) {
+            (AttachmentContent::Text(text), _) => {
+                self.caller.view().refresh_secrets().await;
+                let redactor = self.caller.events.redactor().clone();
+                let text = blocking(move || redactor.mask(&text).into_owned()).await;
+                let outcome = Outcome::output(text::clip(&text, MOST_SENT_CHARS));
+                let is_cut = text.chars().nth(MOST_SENT_CHARS).is_some();
+                Ok(if is_cut { outcome.cut_short("This is only its start.") } else { outcome })
+            }
+            (AttachmentContent::Image(_), Some(why)) => Err(why.clone()),
+            (AttachmentContent::Image(data), None) => blocking(move || image::fit_base64(&data)).await.map(shown),
+        }
+    }
+
     /// It is a call like the model's own, with the same limits and rules.
     async fn read(&self, name: &Path, written: &str) -> Result<Finished, String> {
         let is_folder = self.caller.view().tree().metadata(name).is_ok_and(|found| found.is_dir());
@@ -109,9 +159,10 @@ impl<'a> Attacher<'a> {
             return Err("it is not a file".into());
         }
         let fitted = blocking(move || image::fit_file(tree.open(&name).map_err(|error| error.to_string())?)).await?;
-        Ok(Outcome {
-            images: vec![fitted.image],
-            ..Outcome::noted(Status::Ok, format!("It is {}.", fitted.description))
-        })
+        Ok(shown(fitted))
     }
+}
+
+fn shown(fitted: image::Fitted) -> Outcome {
+    Outcome { images: vec![fitted.image], ..Outcome::noted(Status::Ok, format!("It is {}.", fitted.description)) }
 }

@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use crate::protocol::{ContextUse, Scope};
+use crate::protocol::{Attachment, ContextUse, Scope};
 
 #[derive(Default)]
 pub struct Inbox(Mutex<State>);
@@ -12,6 +12,7 @@ struct State {
     /// What the user has typed, and what the harness has to say, for the model's next request.
     messages: Vec<String>,
     notes: Vec<String>,
+    attachments: Vec<Attachment>,
     /// Whose changes the user is looking at.
     shown_scope: Scope,
     context_use: ContextUse,
@@ -32,6 +33,14 @@ impl Inbox {
 
     pub fn take_messages(&self) -> Vec<String> {
         std::mem::take(&mut self.0.lock().messages)
+    }
+
+    pub fn set_attachments(&self, attachments: Vec<Attachment>) {
+        self.0.lock().attachments = attachments;
+    }
+
+    pub fn take_attachments(&self) -> Vec<Attachment> {
+        std::mem::take(&mut self.0.lock().attachments)
     }
 
     pub fn add_note(&self, note: impl Into<String>) {

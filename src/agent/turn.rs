@@ -341,6 +341,7 @@ impl Agent {
             let attacher =
                 attach::Attacher::new(&self.services, self.caller(task), self.model.endpoint(), &task.cancel);
             self.reached.extend(attacher.attach(&mut turn).await);
+            self.reached.extend(attacher.attach_sent(self.inbox.take_attachments(), &mut turn).await);
         }
         turn.notes.extend(self.new_guidance());
         if turn.notes.is_empty() && turn.text.is_empty() { Ok(()) } else { self.conversation.add(Message::User(turn)) }

@@ -58,6 +58,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Serve an editor, by the Agent Client Protocol on stdin and stdout
+    Acp,
     /// Try Belay on a throwaway copy of an example, with a scripted model unless you name one
     Demo {
         #[arg(default_value = "coding")]

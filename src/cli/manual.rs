@@ -28,6 +28,7 @@ const PAGES: &[(&str, &str)] = pages!(
     "models",
     "sessions",
     "headless",
+    "editors",
     "limits",
     "troubleshooting",
     "performance",

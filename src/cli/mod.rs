@@ -1,5 +1,6 @@
 //! The command line, and the wiring between the agent and a front end.
 
+mod acp;
 mod arguments;
 mod changes;
 mod demo;
@@ -70,6 +71,10 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
             Err(Misuse(anyhow!("--resume needs an id here; `belay sessions` lists them")).into())
         }
         Some(Command::Run { task, json }) => start::headless(load()?, &opening, task, json),
+        Some(Command::Acp) if opening != Opening::New || picks_session => {
+            Err(Misuse(anyhow!("the editor chooses the session, so leave out --continue and --resume")).into())
+        }
+        Some(Command::Acp) => acp::run(acp::Flags { project, file: config, settings }),
         Some(Command::Log { which, form }) => sessions::log(&load()?, &which, form.json),
         Some(Command::Sessions(form)) => sessions::list(&load()?, form.json),
         Some(Command::Doctor { live }) => doctor::run(&load()?, live),

@@ -15,7 +15,7 @@ use crate::{headless, session, threads, ui};
 
 const MOST_TASK_BYTES: u64 = 4 << 20;
 /// For the session to stop its commands and record what they did.
-const SHUTDOWN: Duration = Duration::from_secs(20);
+pub const SHUTDOWN: Duration = Duration::from_secs(20);
 const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
 pub const NO_MODEL: &str = "no model found. Set a provider's key, such as ANTHROPIC_API_KEY; start Ollama, llama.cpp or \
                         LM Studio; or name one with --model and --base-url. `belay help models` has more.";

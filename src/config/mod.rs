@@ -38,7 +38,7 @@ pub use rule::{PathPattern, Rule};
 pub use servers::{HttpServer, PROJECT_SERVERS, Server, StdioServer, plain_name, server_prefix};
 pub use source::{Unreadable, read_text, text_at};
 pub use tools::{AfterEdit, Expression, ToolSettings};
-pub use variables::expanded;
+pub use variables::{expanded, unexpandable};
 
 use crate::budget::Limits;
 use crate::protocol::Mode;
@@ -61,6 +61,8 @@ pub struct Config {
     pub notices: Vec<String>,
     /// Whether someone is there to answer a question.
     pub is_attended: bool,
+    /// Tells this Belay from others in the project. Each of an editor's sessions counts as one.
+    pub instance: u64,
 }
 
 impl Config {
@@ -117,6 +119,7 @@ impl Config {
             redactor: Arc::default(),
             notices,
             is_attended: false,
+            instance: fastrand::u64(..),
         })
     }
 

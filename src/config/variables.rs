@@ -9,6 +9,11 @@ pub fn expanded(text: &str) -> Result<String> {
     filled_in(text, variable)
 }
 
+/// What expands to exactly `text`. No variable has an empty name, so each `$` comes back as a default.
+pub fn unexpandable(text: &str) -> String {
+    text.replace("${", "${:-$}{")
+}
+
 /// Also knows the names that editors define for their MCP servers.
 pub fn expanded_in_project(text: &str, root: &Path, home: &Path) -> Result<String> {
     filled_in(text, |name| match name {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::attachment::Attachment;
 use super::call::RuleOrigin;
 use super::diff::{Diff, Hunk};
 use super::draft::ReviewId;
@@ -16,6 +17,8 @@ use crate::change::hunks::Edit;
 pub enum Command {
     /// A new task or, while one runs, a message for the model's next request.
     Say(String),
+    /// What goes with the next message.
+    Attach(Vec<Attachment>),
     /// Takes back the newest message that the model has not had yet.
     Unsay,
     /// Answers the question with this number; an answer to an earlier one is ignored.
@@ -29,6 +32,8 @@ pub enum Command {
     Revert(Revert),
     UndoRevert,
     Draft(DraftCommand),
+    /// Is answered by `Event::Settled` once no task runs, and all that was sent before is done.
+    Settle,
     ListRules,
     ForgetRule(String),
     ListServers,

@@ -78,6 +78,7 @@ pub enum Event {
     ContextUse(ContextUse),
     /// The project's files, for completion.
     Files(Vec<String>),
+    Settled,
 }
 
 impl Event {
@@ -140,6 +141,7 @@ impl Event {
             | Self::Models(_)
             | Self::Efforts(_)
             | Self::ContextUse(_)
+            | Self::Settled
             | Self::Files(_) => {}
         }
     }

@@ -1,5 +1,6 @@
 //! All that a session and its front ends share: commands one way, events the other.
 
+mod attachment;
 mod call;
 mod command;
 mod diff;
@@ -17,6 +18,7 @@ mod outcome;
 mod report;
 mod served;
 
+pub use attachment::{Attachment, AttachmentContent};
 pub use call::{
     CallState, CallView, Check, Decider, Effects, Foreseen, Mark, Origin, Question, Risk, RuleOrigin, Validated,
 };

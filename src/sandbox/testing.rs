@@ -61,6 +61,7 @@ pub fn config(scratch: &Path, settings: Settings) -> Config {
     };
     Config {
         is_attended: false,
+        instance: 0,
         root: make("project"),
         levels: vec![make("project")],
         claude: Default::default(),

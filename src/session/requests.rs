@@ -80,6 +80,10 @@ impl Requests {
         });
     }
 
+    pub fn tell_when_settled(&mut self) {
+        self.answer(|_, _| Some(Event::Settled));
+    }
+
     /// After whatever was asked before.
     pub fn offer_draft(&mut self, drafts: &Arc<Drafts>) {
         let drafts = drafts.clone();

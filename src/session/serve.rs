@@ -68,6 +68,8 @@ struct Session {
     last_task: TaskId,
     /// While it is held, the hooks will hear that the user has stayed away.
     idle_announcement: Option<DropGuard>,
+    /// The front end waits for `Event::Settled`.
+    is_awaited: bool,
 }
 
 /// What an agent can be set to work on.
@@ -101,6 +103,7 @@ impl Session {
             told_effort: EffortInUse::default(),
             last_task: replay.last_task,
             idle_announcement: None,
+            is_awaited: false,
         };
         session.take_model(agent.model());
         if session.last_task > 0 {
@@ -145,6 +148,9 @@ impl Session {
             }
             if may_change_draft && !commands.is_closed() {
                 self.requests.offer_draft(&self.drafts);
+            }
+            if std::mem::take(&mut self.is_awaited) {
+                self.requests.tell_when_settled();
             }
         }
         let is_attended = self.services.config.is_attended;
@@ -257,6 +263,8 @@ impl Session {
             Command::PlanRevert(WideRevert::All(scope)) => self.requests.plan_revert(scope),
             Command::Revert(revert) => self.requests.revert(Some(revert)),
             Command::UndoRevert => self.requests.revert(None),
+            Command::Attach(attachments) => self.inbox.set_attachments(attachments),
+            Command::Settle => self.is_awaited = true,
             Command::ListRules => self.requests.list_rules(),
             Command::ForgetRule(rule) => self.requests.forget_rule(rule),
             Command::ListServers => self.events.emit(Event::Servers(self.services.servers.list())),

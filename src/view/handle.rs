@@ -64,7 +64,7 @@ impl View {
         let quota = config.store_quota();
         let tree = Tree::new(workspace);
         let record = open_record(&tree, folder, quota)?;
-        let peers = Peers::join(&config.dirs.peers(&config.root));
+        let peers = Peers::join(&config.dirs.peers(&config.root), config.instance);
         let observer = Observer::new(tree.clone(), folder, quota::baseline_share(quota), peers);
         let secrets = Secrets::new(events.redactor().clone(), tree.clone());
         Ok(Self {

@@ -162,6 +162,7 @@ impl SessionState {
             Event::Sessions(sessions) => updates.extend(self.offer(listings::sessions(sessions))),
             Event::Servers(servers) => updates.push(Update::Page(listings::servers(servers))),
             Event::ContextUse(used) => updates.push(Update::Page(listings::context(used))),
+            Event::Settled => {}
             Event::Rewound(task) => {
                 self.calls.rewind(task);
                 updates.push(Update::Rewound(self.transcript.rewind(task)));

@@ -8,16 +8,12 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
 use crate::change::{Change, ContentId, Node};
 use crate::config::Dirs;
 use crate::view::store::StoredPath;
-
-/// One process can have two sessions for a moment, while it goes from one to the other.
-static THIS_PROCESS: LazyLock<String> = LazyLock::new(|| format!("{:016x}-", fastrand::u64(..)));
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -67,6 +63,8 @@ impl Doings {
 pub struct Peers {
     folder: PathBuf,
     own: Option<File>,
+    /// What the names of its own files start with. It has two for a moment, while it goes to another session.
+    prefix: String,
     others: BTreeMap<OsString, Peer>,
     doings: Doings,
     /// One has come that the user has not been told of.
@@ -74,14 +72,16 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn join(folder: &Path) -> Self {
-        let path = folder.join(format!("{}{:08x}", *THIS_PROCESS, fastrand::u32(..)));
+    pub fn join(folder: &Path, instance: u64) -> Self {
+        let prefix = format!("{instance:016x}-");
+        let path = folder.join(format!("{prefix}{:08x}", fastrand::u32(..)));
         let created = Dirs::create_private(folder)
             .and_then(|()| File::options().append(true).create_new(true).mode(0o600).open(&path));
         let own = created.ok().filter(|file| file.lock().is_ok());
         let mut peers = Self {
             folder: folder.into(),
             own,
+            prefix,
             others: BTreeMap::new(),
             doings: Doings::default(),
             has_newcomer: false,
@@ -128,7 +128,7 @@ impl Peers {
     fn listen(&mut self) {
         for entry in self.folder.read_dir().into_iter().flatten().flatten() {
             let name = entry.file_name();
-            if name.as_encoded_bytes().starts_with(THIS_PROCESS.as_bytes()) || self.others.contains_key(&name) {
+            if name.as_encoded_bytes().starts_with(self.prefix.as_bytes()) || self.others.contains_key(&name) {
                 continue;
             }
             if let Ok(file) = File::open(entry.path()) {

@@ -1,0 +1,204 @@
+//! Calls as an editor shows them. A session sends a call's whole state each time; the editor gets what is new.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use agent_client_protocol_schema::v1::{
+    SessionUpdate, ToolCall, ToolCallContent, ToolCallLocation, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
+    ToolKind,
+};
+use tokio::time::Instant;
+
+use super::diffs;
+use super::markdown::{fenced, quoted};
+use super::wire::Outbox;
+use crate::protocol::{CallId, CallState, CallView, Diff, Origin, Outcome, Risk, Status};
+use crate::text::clip;
+use crate::text::visible::{visible, without_colours};
+
+const MOST_TITLE_CHARS: usize = 200;
+/// Each update replaces all of a call's output, so a talkative command is shown only this often.
+const OUTPUT_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Calls {
+    outbox: Outbox,
+    /// The project as the editor names it.
+    folder: PathBuf,
+    told: HashMap<CallId, Told>,
+    /// Calls that are over, and are shown so once it is known what they changed.
+    awaiting_changes: HashMap<CallId, CallView>,
+    unsent_output: BTreeMap<CallId, String>,
+    output_due: Option<Instant>,
+}
+
+/// What the editor has last heard of a call.
+#[derive(PartialEq)]
+struct Told {
+    title: String,
+    status: ToolCallStatus,
+    has_arguments: bool,
+}
+
+impl Calls {
+    pub fn new(outbox: Outbox, folder: PathBuf) -> Self {
+        Self {
+            outbox,
+            folder,
+            told: HashMap::new(),
+            awaiting_changes: HashMap::new(),
+            unsent_output: BTreeMap::new(),
+            output_due: None,
+        }
+    }
+
+    pub fn show(&mut self, view: &CallView) {
+        self.show_with(view, &[]);
+    }
+
+    /// For a call that is over, until `take_changes`.
+    pub fn await_changes(&mut self, view: CallView) {
+        // Its place among the others is now.
+        if !self.told.contains_key(&view.id) {
+            self.show(&view);
+        }
+        self.awaiting_changes.insert(view.id.clone(), view);
+    }
+
+    pub fn awaits_changes(&self) -> bool {
+        !self.awaiting_changes.is_empty()
+    }
+
+    pub fn take_changes(&mut self, id: &str, changes: &[Diff]) {
+        if let Some(view) = self.awaiting_changes.remove(id) {
+            self.show_with(&view, changes);
+        }
+    }
+
+    fn show_with(&mut self, view: &CallView, changes: &[Diff]) {
+        let now = Told { title: title(view), status: status(view), has_arguments: view.validated.is_some() };
+        let earlier = self.told.get(&view.id);
+        if earlier == Some(&now) && changes.is_empty() {
+            return;
+        }
+        let mut fields = ToolCallUpdateFields::new().title(now.title.clone()).kind(kind(view)).status(now.status);
+        if let Some(validated) = view.validated.as_ref().filter(|_| !earlier.is_some_and(|told| told.has_arguments)) {
+            fields.raw_input = Some(validated.arguments.clone());
+            fields.locations = Some(locations(view, &self.folder));
+        }
+        if let Some(outcome) = view.outcome() {
+            self.unsent_output.remove(&view.id);
+            let shown = diffs::show(changes, &self.folder);
+            fields.content = Some([result(outcome), shown.content].concat());
+            if !shown.locations.is_empty() {
+                fields.locations = Some(shown.locations);
+            }
+        }
+        if earlier.is_some() {
+            self.update(&view.id, fields);
+        } else {
+            let mut call = ToolCall::new(view.id.clone(), "");
+            call.update(fields);
+            self.outbox.update(SessionUpdate::ToolCall(call));
+        }
+        self.told.insert(view.id.clone(), now);
+    }
+
+    pub fn take_output(&mut self, id: CallId, text: String) {
+        if self.told.contains_key(&id) && !text.is_empty() {
+            self.unsent_output.insert(id, text);
+            self.output_due.get_or_insert_with(|| Instant::now() + OUTPUT_PAUSE);
+        }
+    }
+
+    /// When to call `send_output`.
+    pub fn output_due(&self) -> Option<Instant> {
+        self.output_due
+    }
+
+    pub fn send_output(&mut self) {
+        self.output_due = None;
+        for (id, text) in std::mem::take(&mut self.unsent_output) {
+            self.update(&id, ToolCallUpdateFields::new().content(vec![output(&text)]));
+        }
+    }
+
+    fn update(&self, id: &str, fields: ToolCallUpdateFields) {
+        self.outbox.update(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.to_owned(), fields)));
+    }
+}
+
+/// Whether it is over, and could have changed a file.
+pub fn may_have_changed(view: &CallView) -> bool {
+    let may_write = view.validated.as_ref().is_some_and(|validated| validated.risk > Risk::Read);
+    may_write && view.outcome().is_some() && view.origin != Origin::Connection
+}
+
+/// Some clients approve reads and searches by their kind, so only what surely is one counts as one.
+pub fn kind(view: &CallView) -> ToolKind {
+    match view.tool.as_str() {
+        "read_file" => ToolKind::Read,
+        "list_files" | "search" => ToolKind::Search,
+        "edit_file" | "write_file" => ToolKind::Edit,
+        "delete_file" => ToolKind::Delete,
+        "move_file" => ToolKind::Move,
+        "run_command" | "run_tests" | "command_output" | "shell" | "check" => ToolKind::Execute,
+        "web_fetch" => ToolKind::Fetch,
+        _ => ToolKind::Other,
+    }
+}
+
+pub fn title(view: &CallView) -> String {
+    let verb = match view.tool.as_str() {
+        "read_file" => "Read",
+        "list_files" => "List",
+        "search" => "Search for",
+        "edit_file" => "Edit",
+        "write_file" => "Write",
+        "delete_file" => "Delete",
+        "move_file" => "Move",
+        "web_fetch" => "Fetch",
+        "connect" => "Connect to",
+        "run_command" | "run_tests" | "shell" if !view.summary.is_empty() => "",
+        tool => tool,
+    };
+    let words = format!("{verb} {}", clip(&view.summary, MOST_TITLE_CHARS));
+    visible(words.trim()).replace('\n', " ⏎ ")
+}
+
+fn status(view: &CallView) -> ToolCallStatus {
+    match &view.state {
+        CallState::Proposed | CallState::WaitsFor(_) | CallState::Asking(_) => ToolCallStatus::Pending,
+        CallState::Running => ToolCallStatus::InProgress,
+        CallState::Done(outcome, _) if outcome.status == Status::Ok => ToolCallStatus::Completed,
+        CallState::Done(..) => ToolCallStatus::Failed,
+    }
+}
+
+/// The file that the call's arguments name.
+pub fn locations(view: &CallView, folder: &Path) -> Vec<ToolCallLocation> {
+    let Some(validated) = &view.validated else { return Vec::new() };
+    let arguments = &validated.arguments;
+    let path = match kind(view) {
+        ToolKind::Read | ToolKind::Edit | ToolKind::Delete => &arguments["path"],
+        ToolKind::Move => &arguments["to"],
+        _ => return Vec::new(),
+    };
+    let line = arguments["offset"].as_u64().and_then(|line| u32::try_from(line).ok());
+    path.as_str().map(|path| ToolCallLocation::new(folder.join(path)).line(line)).into_iter().collect()
+}
+
+pub fn output(text: &str) -> ToolCallContent {
+    fenced(&without_colours(text)).into()
+}
+
+fn result(outcome: &Outcome) -> Vec<ToolCallContent> {
+    let mut content = Vec::new();
+    if !outcome.output.trim().is_empty() {
+        content.push(output(&outcome.output));
+    }
+    if !outcome.notes.is_empty() {
+        content.push(quoted(&outcome.notes.join("\n")).into());
+    }
+    content
+}

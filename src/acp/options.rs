@@ -1,0 +1,213 @@
+//! The mode, the model and the effort, as an editor offers them.
+
+use std::collections::VecDeque;
+
+use agent_client_protocol_schema::v1::{
+    ConfigOptionUpdate, CurrentModeUpdate, Error, ErrorCode, SessionConfigOption,
+    SessionConfigOptionCategory as Category, SessionConfigSelectOption as Entry, SessionMode, SessionModeState,
+    SessionUpdate, SetSessionConfigOptionResponse,
+};
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use super::wire::{Outbox, RequestId, error, to_json};
+use crate::protocol::{Command, Effort, Mode, SandboxLevel, SessionInfo};
+use crate::text;
+
+const DEFAULT_EFFORT: &str = "default";
+
+pub enum Change {
+    Mode(Mode),
+    Model(String),
+    Effort(Option<Effort>),
+}
+
+impl Change {
+    /// An error is a refusal, in words for the user.
+    pub fn of(option: &str, value: &str) -> Result<Self, String> {
+        let refusal =
+            |known: String| format!("There is no {option} `{}`. Name one of {known}.", text::clip(value, 100));
+        match option {
+            "mode" => Mode::from_str(value, true).map(Self::Mode).map_err(|_| {
+                refusal(text::list_some(Mode::value_variants().iter().map(|mode| mode.name()), usize::MAX))
+            }),
+            "model" if value.trim().is_empty() => Err("Name the model, as PROVIDER/NAME or NAME.".into()),
+            "model" => Ok(Self::Model(value.into())),
+            "effort" if value == DEFAULT_EFFORT => Ok(Self::Effort(None)),
+            "effort" => match Effort::from_str(value, true) {
+                Ok(effort) => Ok(Self::Effort(Some(effort))),
+                Err(_) => Err(refusal(format!("{DEFAULT_EFFORT}, {}", text::list_some(Effort::ALL, usize::MAX)))),
+            },
+            _ => Err(format!("There is no option `{}`, only mode, model and effort.", text::clip(option, 100))),
+        }
+    }
+
+    /// Another model has other levels, and another provider other models.
+    pub fn commands(self) -> Vec<Command> {
+        match self {
+            Self::Mode(mode) => vec![Command::SetMode(mode)],
+            Self::Model(name) => vec![Command::SetModel(name), Command::ListModels, Command::ListEfforts],
+            Self::Effort(effort) => vec![Command::SetEffort(effort)],
+        }
+    }
+}
+
+pub struct ModeRequest {
+    pub id: RequestId,
+    pub mode: Mode,
+    /// `session/set_config_option` is answered with the options, and `session/set_mode` with nothing.
+    pub lists_options: bool,
+}
+
+pub struct Options {
+    outbox: Outbox,
+    info: SessionInfo,
+    /// These two are `None` until the model's server has been heard.
+    models: Option<Vec<String>>,
+    efforts: Option<Vec<Effort>>,
+    has_asked_for_efforts: bool,
+    /// `None` until the editor knows of the session.
+    told: Option<Vec<SessionConfigOption>>,
+    mode_requests: VecDeque<ModeRequest>,
+    /// Why the change that is under way was refused.
+    refusal: Option<String>,
+}
+
+impl Options {
+    pub fn new(outbox: Outbox, info: SessionInfo) -> Self {
+        Self {
+            outbox,
+            info,
+            models: None,
+            efforts: None,
+            has_asked_for_efforts: false,
+            told: None,
+            mode_requests: VecDeque::new(),
+            refusal: None,
+        }
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.info.mode
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.models.is_some() && self.efforts.is_some()
+    }
+
+    /// For an idle session. It hears no cancel while it looks the levels up, so the server has to have answered once.
+    pub fn next_inquiry(&mut self) -> Option<Command> {
+        let is_due = self.models.is_some() && !self.has_asked_for_efforts;
+        self.has_asked_for_efforts |= is_due;
+        is_due.then_some(Command::ListEfforts)
+    }
+
+    /// For the answer that opens a session. From then on, the editor is told of each change.
+    pub fn describe(&mut self) -> Value {
+        self.told = Some(self.all());
+        json!({"modes": self.modes(), "configOptions": self.told})
+    }
+
+    pub fn take_info(&mut self, info: SessionInfo) {
+        if info.mode != self.info.mode {
+            self.outbox.update(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(info.mode.name())));
+        }
+        self.info = info;
+        self.tell_of_change();
+        self.answer_mode_request();
+    }
+
+    pub fn take_models(&mut self, names: Vec<String>) {
+        self.models = Some(names);
+        self.tell_of_change();
+    }
+
+    pub fn take_efforts(&mut self, levels: Vec<Effort>) {
+        self.efforts = Some(levels);
+        self.tell_of_change();
+    }
+
+    fn tell_of_change(&mut self) {
+        let all = self.all();
+        if let Some(told) = self.told.as_mut().filter(|told| **told != all) {
+            told.clone_from(&all);
+            self.outbox.update(SessionUpdate::ConfigOptionUpdate(ConfigOptionUpdate::new(all)));
+        }
+    }
+
+    pub fn begin_change(&mut self) {
+        self.refusal = None;
+    }
+
+    pub fn take_refusal(&mut self, why: String) {
+        self.refusal = Some(why);
+    }
+
+    /// The answer to `session/set_config_option`.
+    pub fn end_change(&mut self) -> Result<Value, Error> {
+        match self.refusal.take() {
+            Some(why) => Err(error(ErrorCode::InvalidParams, why)),
+            None => to_json(SetSessionConfigOptionResponse::new(self.all())),
+        }
+    }
+
+    /// It is answered when the session next announces its mode, which it does even if it has refused.
+    pub fn await_mode(&mut self, request: ModeRequest) {
+        self.begin_change();
+        self.mode_requests.push_back(request);
+    }
+
+    pub fn awaits_mode(&self) -> bool {
+        !self.mode_requests.is_empty()
+    }
+
+    fn answer_mode_request(&mut self) {
+        let mode = self.info.mode;
+        let is_decided = |request: &mut ModeRequest| request.mode == mode || self.refusal.is_some();
+        let Some(request) = self.mode_requests.pop_front_if(is_decided) else { return };
+        if request.mode == mode {
+            self.refusal = None;
+        }
+        let result = self.end_change().map(|options| if request.lists_options { options } else { json!({}) });
+        self.outbox.editor.respond(request.id, result);
+    }
+
+    /// For editors that do not know options yet.
+    fn modes(&self) -> SessionModeState {
+        let modes = self.usable_modes().map(|mode| SessionMode::new(mode.name(), mode.name()).description(help(mode)));
+        SessionModeState::new(self.info.mode.name(), modes.collect())
+    }
+
+    fn all(&self) -> Vec<SessionConfigOption> {
+        let SessionInfo { mode, model, effort, .. } = &self.info;
+        let modes: Vec<_> = self.usable_modes().map(|mode| entry(mode.name()).description(help(mode))).collect();
+        let mut models: Vec<_> = self.models.iter().flatten().map(entry).collect();
+        if !models.contains(&entry(model)) {
+            models.insert(0, entry(model));
+        }
+        let mut all = vec![
+            SessionConfigOption::select("mode", "Mode", mode.name(), modes).category(Category::Mode),
+            SessionConfigOption::select("model", "Model", model.clone(), models).category(Category::Model),
+        ];
+        if let Some(levels) = self.efforts.as_ref().filter(|levels| !levels.is_empty()) {
+            let levels: Vec<_> = [entry(DEFAULT_EFFORT)].into_iter().chain(levels.iter().map(entry)).collect();
+            let current = effort.map_or(DEFAULT_EFFORT.into(), |effort| effort.to_string());
+            all.push(SessionConfigOption::select("effort", "Effort", current, levels).category(Category::ThoughtLevel));
+        }
+        all
+    }
+
+    fn usable_modes(&self) -> impl Iterator<Item = Mode> {
+        let can_draft = self.info.sandbox == SandboxLevel::Full;
+        Mode::value_variants().iter().copied().filter(move |mode| *mode != Mode::Draft || can_draft)
+    }
+}
+
+fn entry(name: impl ToString) -> Entry {
+    Entry::new(name.to_string(), name.to_string())
+}
+
+/// As `--help` has it.
+fn help(mode: Mode) -> Option<String> {
+    mode.to_possible_value()?.get_help().map(ToString::to_string)
+}

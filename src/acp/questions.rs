@@ -1,0 +1,123 @@
+//! The permission requests that wait for the editor.
+
+use agent_client_protocol_schema::v1::{
+    PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest, RequestPermissionResponse, SessionUpdate,
+    ToolCall, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
+};
+use serde_json::Value;
+
+use super::cards::{Card, Choice};
+use super::wire::{Outbox, RequestNumber};
+use crate::protocol::{CallId, Command, Diff};
+
+pub struct Questions {
+    outbox: Outbox,
+    open: Vec<Open>,
+}
+
+#[derive(PartialEq)]
+enum Subject {
+    /// With its proposal, of which the card may show only part.
+    Call(CallId, Vec<Diff>),
+    /// A budget, a draft or a revert. There is one at a time.
+    Own,
+}
+
+struct Open {
+    request: RequestNumber,
+    subject: Subject,
+    card: Card,
+}
+
+pub struct Answer {
+    pub command: Option<Command>,
+    /// The editor has closed the question unanswered, which it does when the user stops the task.
+    pub is_dismissed: bool,
+}
+
+impl Questions {
+    pub fn new(outbox: Outbox) -> Self {
+        Self { outbox, open: Vec::new() }
+    }
+
+    /// A session asks anew after each change of mode or rules. If all is as it was, the user sees one question.
+    pub fn ask_about_call(&mut self, id: &str, proposal: Vec<Diff>, card: Card) {
+        let subject = Subject::Call(id.into(), proposal);
+        let is_same = |open: &&mut Open| open.subject == subject && looks_alike(&open.card, &card);
+        match self.open.iter_mut().find(is_same) {
+            Some(open) => open.card = card,
+            None => {
+                self.withdraw_from_call(id);
+                self.ask(subject, card);
+            }
+        }
+    }
+
+    pub fn ask_own(&mut self, card: Card) {
+        self.withdraw_own();
+        let mut call = ToolCall::new(card.call.tool_call_id.clone(), "");
+        call.update(card.call.fields.clone());
+        self.outbox.update(SessionUpdate::ToolCall(call));
+        self.ask(Subject::Own, card);
+    }
+
+    fn ask(&mut self, subject: Subject, card: Card) {
+        let options = card.choices.iter().map(|choice| choice.option.clone()).collect();
+        let request = RequestPermissionRequest::new(self.outbox.session.clone(), card.call.clone(), options);
+        self.open.push(Open { request: self.outbox.ask(&request), subject, card });
+    }
+
+    pub fn has_own(&self) -> bool {
+        self.open.iter().any(|open| open.subject == Subject::Own)
+    }
+
+    pub fn withdraw_from_call(&mut self, id: &str) {
+        if let Some(open) = self.remove(|open| matches!(&open.subject, Subject::Call(call, _) if call == id)) {
+            self.outbox.withdraw(open.request);
+        }
+    }
+
+    pub fn withdraw_own(&mut self) {
+        if let Some(open) = self.remove(|open| open.subject == Subject::Own) {
+            self.outbox.withdraw(open.request);
+            self.end_own(&open.card, ToolCallStatus::Failed);
+        }
+    }
+
+    /// `None` for a question that no longer stands. Nothing but one of the card's own options allows anything.
+    pub fn take_reply(&mut self, request: RequestNumber, result: Value) -> Option<Answer> {
+        let Open { subject, card, .. } = self.remove(|open| open.request == request)?;
+        let outcome = serde_json::from_value::<RequestPermissionResponse>(result).map(|response| response.outcome);
+        let chosen = match &outcome {
+            Ok(RequestPermissionOutcome::Selected(selected)) => {
+                card.choices.iter().find(|choice| choice.option.option_id == selected.option_id)
+            }
+            _ => None,
+        };
+        if subject == Subject::Own {
+            let is_allowed = chosen.is_some_and(|choice| choice.option.kind == PermissionOptionKind::AllowOnce);
+            self.end_own(&card, if is_allowed { ToolCallStatus::Completed } else { ToolCallStatus::Failed });
+        }
+        let is_dismissed = matches!(outcome, Ok(RequestPermissionOutcome::Cancelled));
+        let command = match chosen {
+            Some(choice) => choice.command.clone(),
+            None => card.fallback.filter(|_| !is_dismissed || card.outlasts_task),
+        };
+        Some(Answer { command, is_dismissed })
+    }
+
+    fn remove(&mut self, is_meant: impl Fn(&Open) -> bool) -> Option<Open> {
+        let at = self.open.iter().position(is_meant)?;
+        Some(self.open.remove(at))
+    }
+
+    fn end_own(&self, card: &Card, status: ToolCallStatus) {
+        let update = ToolCallUpdate::new(card.call.tool_call_id.clone(), ToolCallUpdateFields::new().status(status));
+        self.outbox.update(SessionUpdate::ToolCallUpdate(update));
+    }
+}
+
+fn looks_alike(one: &Card, other: &Card) -> bool {
+    let options = |card: &Card| card.choices.iter().map(|Choice { option, .. }| option.clone()).collect::<Vec<_>>();
+    one.call == other.call && options(one) == options(other)
+}
