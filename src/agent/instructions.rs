@@ -55,6 +55,9 @@ fn top_level(tree: &Tree) -> String {
 
 /// What runs, what asks, and whether anyone would answer.
 pub fn mode_note(config: &Config, policy: &Policy) -> String {
+    if policy.is_planning() {
+        return include_str!("../../assets/prompts/plan.md").trim_end().into();
+    }
     let mode = policy.mode();
     let (free, asking) = match mode {
         Mode::ReadOnly if policy.is_sandboxed() => {

@@ -24,6 +24,7 @@ mod task;
 mod turn;
 mod window;
 
+pub use compaction::approved_plan;
 pub use inbox::Inbox;
 pub use instructions::mode_note;
 pub use report::show_changes;

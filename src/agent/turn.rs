@@ -287,7 +287,9 @@ impl Agent {
     }
 
     async fn passes_check(&mut self, task: &Task, progress: &mut Progress) -> Result<bool, Stop> {
-        let Some(line) = self.services.config.settings.check.clone() else { return Ok(true) };
+        // A plan is not yet the work that the check is for.
+        let check = self.services.config.settings.check.clone().filter(|_| !self.services.policy.is_planning());
+        let Some(line) = check else { return Ok(true) };
         let outcome = self.run_own_command(task, Origin::Check, &line).await?;
         progress.evidence.check_failed = outcome.status != Status::Ok;
         if !progress.evidence.check_failed || progress.hand_backs == MOST_HAND_BACKS {

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::early::{EarlyAnswers, EarlyQuestion};
 use crate::change::Change;
+use super::inquiries::Inquiries;
 use crate::protocol::{Decision, QuestionId};
 
 #[derive(Default)]
@@ -16,6 +17,7 @@ pub struct Approvals {
     open: Mutex<HashMap<QuestionId, oneshot::Sender<Decision>>>,
     early: EarlyAnswers,
     last_id: AtomicU64,
+    pub inquiries: Inquiries,
 }
 
 pub enum Answer {

@@ -12,6 +12,7 @@ use super::connection_call::Referee;
 use super::connections::Connections;
 use super::gate::Cleared;
 use super::hooks::Printed;
+use super::inquiries::Inquiries;
 use super::job::{self, Job, MIDDLE_IS_CUT};
 use super::staging;
 use crate::policy::Target;
@@ -27,6 +28,8 @@ pub struct Executed {
     pub edited: Vec<PathBuf>,
     /// Of a hook.
     pub printed: Option<Printed>,
+    /// The user's answer to a question.
+    pub answer: Option<String>,
 }
 
 pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel: &CancellationToken) -> Executed {
@@ -34,7 +37,16 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
     // A draft holds only the project.
     let is_outside = matches!(plan.place, Place::Outside);
     let caller = &if leaves_draft || is_outside { caller.on_real_files() } else { caller.clone() };
-    let mut work = Work { caller, id: call.id.clone(), origin: call.origin, cancel, edited: Vec::new(), printed: None };
+    let mut work = Work {
+        caller,
+        id: call.id.clone(),
+        origin: call.origin,
+        cancel,
+        edited: Vec::new(),
+        printed: None,
+        answer: None,
+    };
+    let approvals = referee.approvals.clone();
     let connections = || Connections::new(referee, caller, &call, &grants);
     let done = match (preview, plan.action) {
         (Some(preview), _) => preview.commit(caller.view(), work.cause()).await.map_err(not_committed),
@@ -44,8 +56,10 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
         (None, Action::Program(program)) => work.program(program, connections()).await,
         (None, Action::Hook { program, is_background }) => work.hook(program, is_background, connections()).await,
         (None, Action::Remote(remote)) => work.remote(remote, plan.target).await,
+        (None, Action::Ask { question, options }) => work.ask(&approvals.inquiries, question, options).await,
     };
-    Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited: work.edited, printed: work.printed }
+    let Work { edited, printed, answer, .. } = work;
+    Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited, printed, answer }
 }
 
 fn not_committed(error: CommitError) -> Outcome {
@@ -67,6 +81,7 @@ struct Work<'a> {
     cancel: &'a CancellationToken,
     edited: Vec<PathBuf>,
     printed: Option<Printed>,
+    answer: Option<String>,
 }
 
 impl Work<'_> {
@@ -229,6 +244,14 @@ impl Work<'_> {
         if let Some(process) = process {
             job::note_commit(&mut outcome, &view.commit_process(process, CheckResults::default(), self.cancel).await);
         }
+        Ok(outcome)
+    }
+
+    async fn ask(&mut self, inquiries: &Inquiries, question: String, options: Vec<String>) -> Result<Outcome, Outcome> {
+        let answer = inquiries.ask(question, options, self.caller, self.cancel).await;
+        let answer = answer.ok_or_else(|| Outcome::noted(Status::Cancelled, "Stopped before the user had answered."))?;
+        let outcome = Outcome::noted(Status::Ok, format!("The user answered: {answer}"));
+        self.answer = Some(answer);
         Ok(outcome)
     }
 

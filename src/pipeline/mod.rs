@@ -20,6 +20,7 @@ mod early;
 mod execute;
 mod gate;
 mod hooks;
+mod inquiries;
 mod job;
 mod once;
 mod partial;

@@ -48,12 +48,13 @@ pub struct Finished {
     pub halt: Option<String>,
     refusal: Option<Refusal>,
     printed: Option<Printed>,
+    answer: Option<String>,
 }
 
 impl Finished {
-    /// The reason that the user gave for denying it.
+    /// The reason that the user gave for denying it, or their answer to its question.
     pub fn user_said(&self) -> Option<&str> {
-        if let Some(Refusal::User(said)) = &self.refusal { said.as_deref() } else { None }
+        if let Some(Refusal::User(said)) = &self.refusal { said.as_deref() } else { self.answer.as_deref() }
     }
 
     /// Why it did not succeed, or `None` if it did.
@@ -83,6 +84,11 @@ impl Pipeline {
     /// Opens a question about what a call will change once its turn has come.
     pub fn ask_early(&self, call: &str, changes: Vec<Change>) -> EarlyQuestion {
         self.approvals.ask_early(call, changes)
+    }
+
+    /// Gives the answer back if its question no longer stands.
+    pub fn answer_inquiry(&self, question: QuestionId, answer: String) -> Result<(), String> {
+        self.approvals.inquiries.answer(question, answer)
     }
 
     /// Has every waiting call judged again, as after a change of mode.
@@ -188,6 +194,7 @@ impl Pipeline {
         let hooks = hooks.map(|hooks| (hooks.tool_use(case), hooks));
         let mut by_hook = None;
         self.show(caller, &mut call, CallState::Running);
+        let mut answer = None;
         let mut kept = Ok(());
         if case.plan.risk > Risk::Read || once.is_some() {
             kept = call_log::keep_start(&self.journal, &caller.events, &call, once.as_ref()).await;
@@ -195,7 +202,9 @@ impl Pipeline {
         let mut outcome = match kept {
             Ok(()) => {
                 let referee = Referee { approvals: self.approvals.clone(), journal: self.journal.clone() };
-                let Executed { mut outcome, edited, printed } = execute(cleared, caller, referee, cancel).await;
+                let Executed { mut outcome, edited, printed, answer: said } =
+                    execute(cleared, caller, referee, cancel).await;
+                answer = said;
                 self.after_edit(caller, &call, &edited, &mut outcome, cancel).await;
                 if let Some((tool_use, hooks)) = hooks {
                     hooks.after(&tool_use, &edited, &mut outcome).await;
@@ -209,7 +218,8 @@ impl Pipeline {
         };
         outcome.notes.extend(notes);
         self.spent.settle(&mut once, &outcome);
-        Finished { reached, printed: by_hook, ..self.conclude(caller, call, outcome, started.elapsed(), once.as_ref()) }
+        let finished = self.conclude(caller, call, outcome, started.elapsed(), once.as_ref());
+        Finished { reached, printed: by_hook, answer, ..finished }
     }
 
     /// These hooks take the file as an argument, and all that they print is for the model.
@@ -273,7 +283,7 @@ impl Pipeline {
         self.show(caller, &mut call, CallState::Done(outcome.clone(), took));
         // If the journal cannot be written, the task stops when it comes to keep the results.
         let _ = call_log::keep(&self.journal, &caller.events, &call, once);
-        Finished { call, outcome, reached: Vec::new(), halt: None, refusal: None, printed: None }
+        Finished { call, outcome, reached: Vec::new(), halt: None, refusal: None, printed: None, answer: None }
     }
 }
 

@@ -18,6 +18,8 @@ use crate::workspace::Workspace;
 pub struct Policy {
     rules: RwLock<Rules>,
     saved: Saved,
+    /// While the model plans: the mode to go back to.
+    before_planning: RwLock<Option<Mode>>,
 }
 
 /// Where a call would do its work.
@@ -84,7 +86,7 @@ impl Policy {
             deny: settings.deny.clone(),
             workspace,
         };
-        Self { rules: RwLock::new(rules), saved }
+        Self { rules: RwLock::new(rules), saved, before_planning: RwLock::default() }
     }
 
     pub fn seeing_connections(mut self, sees_them: bool) -> Self {
@@ -100,8 +102,26 @@ impl Policy {
         self.rules.read().is_sandboxed
     }
 
+    /// It ends planning.
     pub fn set_mode(&self, mode: Mode) {
+        *self.before_planning.write() = None;
         self.rules.write().mode = mode;
+    }
+
+    /// Only reads run until a mode is set.
+    pub fn start_planning(&self) {
+        let mode = self.chosen_mode();
+        self.set_mode(Mode::ReadOnly);
+        *self.before_planning.write() = Some(mode);
+    }
+
+    pub fn is_planning(&self) -> bool {
+        self.before_planning.read().is_some()
+    }
+
+    /// The mode, planning aside.
+    pub fn chosen_mode(&self) -> Mode {
+        self.before_planning.read().unwrap_or_else(|| self.mode())
     }
 
     /// For a fork of a session, which goes on with that session's rules.
@@ -213,7 +233,7 @@ impl Policy {
             deny,
             workspace,
         };
-        Self { rules: RwLock::new(rules), saved: Saved::at("/nowhere".as_ref()) }
+        Self { rules: RwLock::new(rules), saved: Saved::at("/nowhere".as_ref()), before_planning: RwLock::default() }
     }
 
     #[cfg(test)]

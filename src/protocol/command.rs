@@ -23,6 +23,9 @@ pub enum Command {
     Unsay,
     /// Answers the question with this number; an answer to an earlier one is ignored.
     Decide(QuestionId, Decision),
+    /// Answers the model's question with this number. If that no longer stands, the words come back as `Event::Unsaid`.
+    Answer(QuestionId, String),
+    Plan(PlanCommand),
     Cancel,
     ExtendBudget,
     SetMode(Mode),
@@ -82,6 +85,19 @@ pub enum DraftCommand {
     CheckAgain(Reviewed),
     /// Starts a task in which the model resolves the conflicts, inside the draft.
     Resolve(Reviewed),
+}
+
+/// While a task runs, each of these is refused. A comment on the plan is an ordinary message.
+#[derive(Clone, Debug)]
+pub enum PlanCommand {
+    /// From now on the model only reads, and each answer is a plan. With the task, unless that is still to come.
+    Start(String),
+    /// With the plan as the user has edited it.
+    Replace(String),
+    /// Has the model carry it out in this mode.
+    Approve(Mode),
+    /// Goes back to the mode from before.
+    Drop,
 }
 
 /// A review, and what the user has dropped from it.

@@ -9,6 +9,7 @@ use super::diff::Diff;
 use super::draft::{DraftReview, DraftStatus};
 use super::effort::Effort;
 use super::ids::{CallId, TaskId};
+use super::inquiry::Inquiry;
 use super::meter::{Exhausted, Gauge, Meter};
 use super::modes::{Mode, SandboxLevel};
 use super::notice::Notice;
@@ -37,6 +38,10 @@ pub enum Event {
     ReplyDiscarded,
     /// The whole state of one call, sent whenever it changes.
     Call(Box<CallView>),
+    /// `None` once the question no longer stands.
+    Inquiry(Option<Inquiry>),
+    /// The plan that waits for a decision; `None` once there is none.
+    Plan(Option<String>),
     /// The newest output of a running command.
     Output {
         id: CallId,
@@ -108,8 +113,10 @@ impl Event {
             | Self::Reasoning(text)
             | Self::Output { text, .. }
             | Self::WholeOutput(text)
+            | Self::Plan(Some(text))
             | Self::Background { ended: Some(Ending::NotStarted(text)), .. } => mask(text),
             Self::Call(view) => view.mask(redactor),
+            Self::Inquiry(Some(inquiry)) => inquiry.mask(redactor),
             Self::Notice(notice) => notice.texts().into_iter().for_each(mask),
             Self::End(end) => end.mask(redactor),
             Self::Rules(rules) => rules.iter_mut().map(|rule| &mut rule.text).for_each(mask),
@@ -135,6 +142,8 @@ impl Event {
             | Self::Standing(_)
             | Self::Draft(_)
             | Self::DraftReview(None)
+            | Self::Inquiry(None)
+            | Self::Plan(None)
             | Self::Meter(_)
             | Self::Context(_)
             | Self::Rewound(_)
@@ -154,6 +163,8 @@ pub struct SessionInfo {
     pub effort: Option<Effort>,
     pub root: PathBuf,
     pub mode: Mode,
+    /// The mode is read-only until a plan is approved or dropped.
+    pub is_planning: bool,
     pub sandbox: SandboxLevel,
 }
 

@@ -9,6 +9,7 @@ mod effort;
 mod event;
 mod ids;
 mod image;
+mod inquiry;
 mod link;
 mod message;
 mod meter;
@@ -22,13 +23,14 @@ pub use attachment::{Attachment, AttachmentContent};
 pub use call::{
     CallState, CallView, Check, Decider, Effects, Foreseen, Mark, Origin, Question, Risk, RuleOrigin, Validated,
 };
-pub use command::{Command, Decision, DraftCommand, Dropped, Extent, Opening, Revert, Reviewed, Scope, WideRevert};
+pub use command::{Command, Decision, DraftCommand, Dropped, Extent, Opening, PlanCommand, Revert, Reviewed, Scope, WideRevert};
 pub use diff::{Blob, Diff, DiffSide, DiffText, Portion, QUOTE_MARK};
 pub use draft::{DraftNotice, DraftReview, DraftState, DraftStatus, ReviewId};
 pub use effort::{Effort, EffortInUse};
 pub use event::{Activity, ContextUse, Event, ListedRule, PlannedRevert, ServerState, SessionInfo, SessionSummary};
 pub use ids::{AgentId, CallId, QuestionId, TaskId, USERS_SHELL, is_users_command};
 pub use image::Image;
+pub use inquiry::Inquiry;
 pub use link::{Detail, Events, Link};
 pub use message::{Message, PLAIN_REASONING, Part, Reply, ToolCall, ToolResult, ToolSpec, UserTurn};
 pub use meter::{Exhausted, Gauge, Limit, Meter};

@@ -4,6 +4,7 @@ mod drafts;
 mod export;
 mod inert;
 mod open;
+mod planning;
 mod requests;
 mod reverter;
 mod serve;

@@ -11,6 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::drafts::{self, Drafts};
 use super::open::{Opened, open, preview_notice};
+use super::planning::{self, Proposal};
 use super::requests::Requests;
 use super::reverter::Outcome;
 use crate::agent::{self, Agent, Inbox, Services, Task};
@@ -20,7 +21,7 @@ use crate::journal::Entry;
 use crate::pipeline::{EndReason, StartSource};
 use crate::protocol::{
     Activity, AgentId, Command, Detail, DraftCommand, DraftNotice, DraftStatus, Effort, EffortInUse, End, Event,
-    Events, Extent, Link, Mode, Notice, Opening, Scope, SessionInfo, TaskId, WideRevert,
+    Events, Extent, Link, Mode, Notice, Opening, PlanCommand, Reason, Scope, SessionInfo, TaskId, WideRevert,
 };
 use crate::provider::{Client, Endpoint, Model};
 use crate::sandbox::Sandbox;
@@ -59,6 +60,7 @@ struct Session {
     drafts: Arc<Drafts>,
     inbox: Arc<Inbox>,
     requests: Requests,
+    proposal: Proposal,
     events: Events,
     /// What is needed of the model while the agent has it.
     model_label: String,
@@ -92,6 +94,7 @@ impl Session {
         let inbox = agent.inbox().clone();
         let mut session = Self {
             requests: Requests::new(services.clone(), views.clone(), inbox.clone(), events.clone()),
+            proposal: Proposal::new(inbox.clone(), events.clone()),
             drafts: Arc::new(Drafts::new(&services.config, views.clone(), inbox.clone(), events.clone())),
             services,
             views,
@@ -122,6 +125,7 @@ impl Session {
             let mut may_change_draft = may_change_files(&command);
             match command {
                 Command::Draft(command) => agent = self.handle_draft(agent, command, &mut commands).await,
+                Command::Plan(command) => agent = self.handle_plan(agent, command, &mut commands).await,
                 Command::SetMode(mode) => {
                     self.set_mode(mode).await;
                     may_change_draft = mode == Mode::Draft;
@@ -146,7 +150,7 @@ impl Session {
                 let text = self.inbox.take_messages().join("\n\n");
                 agent = self.run(agent, Job::Task(text), &mut commands).await;
             }
-            if may_change_draft && !commands.is_closed() {
+            if may_change_draft && !self.services.policy.is_planning() && !commands.is_closed() {
                 self.requests.offer_draft(&self.drafts);
             }
             if std::mem::take(&mut self.is_awaited) {
@@ -175,6 +179,40 @@ impl Session {
         agent
     }
 
+    async fn handle_plan(&mut self, agent: Agent, command: PlanCommand, commands: &mut Commands) -> Agent {
+        let policy = self.services.policy.clone();
+        let mut task = String::new();
+        match command {
+            PlanCommand::Start(text) => {
+                // The view stays, so that a plan is made for the draft as it stands.
+                policy.start_planning();
+                self.drafts.withdraw();
+                self.inbox.add_note(agent::mode_note(&self.services.config, &policy));
+                self.announce();
+                task = self.masked(text);
+            }
+            PlanCommand::Replace(text) => {
+                let edited = self.masked(text);
+                self.proposal.replace(edited);
+            }
+            PlanCommand::Approve(mode) => {
+                let Some(note) = self.proposal.plan().map(agent::approved_plan::note) else { return agent };
+                self.set_mode(mode).await;
+                // A draft may have been refused, and then the plan is still on offer.
+                if !policy.is_planning() {
+                    self.inbox.add_note(note);
+                    task = planning::GO_AHEAD.into();
+                }
+            }
+            PlanCommand::Drop if policy.is_planning() => {
+                self.inbox.add_note("The user dropped the plan.");
+                self.set_mode(policy.chosen_mode()).await;
+            }
+            PlanCommand::Drop => {}
+        }
+        if task.trim().is_empty() { agent } else { self.run(agent, Job::Task(task), commands).await }
+    }
+
     /// While it waits, a file that the user saves makes the checks stale.
     async fn next_when_idle(&mut self, commands: &mut Commands) -> Option<Command> {
         loop {
@@ -192,6 +230,7 @@ impl Session {
         let cancel = CancellationToken::new();
         if let Job::Task(text) = &job {
             self.last_task += 1;
+            self.proposal.prepare_for_comment();
             self.events.emit(Event::TaskStarted { task: self.last_task, text: text.clone() });
             self.serve_during(cancel.run_until_cancelled(agent.update_model_facts()), &cancel, None, commands).await;
             self.tell_of_rounding(agent.model().effort());
@@ -212,7 +251,12 @@ impl Session {
         self.events.emit(Event::Activity(Activity::Idle));
         if let Some(end) = end {
             self.idle_announcement = agent.announce_when_idle();
+            let is_plan = end.reason == Reason::Answer && self.services.policy.is_planning();
+            let plan = is_plan.then(|| end.text.clone());
             self.events.emit(Event::End(Box::new(end)));
+            if let Some(plan) = plan {
+                self.proposal.offer(plan);
+            }
         }
         agent
     }
@@ -259,6 +303,11 @@ impl Session {
                 }
             }
             Command::Decide(question, decision) => self.services.pipeline.answer(question, decision),
+            Command::Answer(question, text) => {
+                if let Err(text) = self.services.pipeline.answer_inquiry(question, self.masked(text)) {
+                    self.events.emit(Event::Unsaid(text));
+                }
+            }
             Command::ShowChanges(scope) => self.requests.show_changes(scope),
             Command::PlanRevert(WideRevert::All(scope)) => self.requests.plan_revert(scope),
             Command::Revert(revert) => self.requests.revert(Some(revert)),
@@ -285,6 +334,7 @@ impl Session {
             Command::Cancel | Command::ExtendBudget | Command::SetMode(_) => {}
             Command::Shell(_)
             | Command::Draft(_)
+            | Command::Plan(_)
             | Command::Compact(_)
             | Command::PlanRevert(WideRevert::Rewind { .. })
             | Command::Rewind { .. }
@@ -317,6 +367,7 @@ impl Session {
             effort: self.endpoint.as_ref().and_then(Endpoint::sent_effort),
             root: self.views.direct().workspace().project().into(),
             mode: self.services.policy.mode(),
+            is_planning: self.services.policy.is_planning(),
             sandbox: self.sandbox.level(),
         }));
     }
@@ -346,6 +397,7 @@ impl Session {
             self.events.notify(notice);
         }
         self.services.policy.set_mode(mode);
+        self.proposal.withdraw();
         self.inbox.add_note(agent::mode_note(&self.services.config, &self.services.policy));
         if was_drafting && mode != Mode::Draft && self.views.was_pending() {
             self.drafts.withdraw();
@@ -414,6 +466,9 @@ impl Session {
             // A conversation that goes back too never saw those changes.
             outcome.for_model = None;
         }
+        if conversation {
+            self.proposal.withdraw();
+        }
         // Only now, because a front end drops all that it has shown since the task began.
         self.requests.reverter().tell(outcome);
     }
@@ -433,7 +488,7 @@ impl Session {
         let config = self.services.config.clone();
         let events = self.events.clone();
         self.requests.drained().await;
-        let mode = self.services.policy.mode();
+        let mode = self.services.policy.chosen_mode();
         let was_pending = self.views.was_pending();
         let earlier = current.id.clone();
         let opened = match blocking(move || open(&config, &opening, mode, Some(&current), &events)).await {
@@ -481,8 +536,8 @@ impl Session {
 }
 
 fn may_change_files(command: &Command) -> bool {
-    use Command::{PlanRevert, Revert, Rewind, Say, Shell, UndoRevert};
-    matches!(command, Say(_) | Shell(_) | PlanRevert(_) | Revert(_) | UndoRevert | Rewind { .. })
+    use Command::{Plan, PlanRevert, Revert, Rewind, Say, Shell, UndoRevert};
+    matches!(command, Say(_) | Shell(_) | Plan(_) | PlanRevert(_) | Revert(_) | UndoRevert | Rewind { .. })
 }
 
 async fn work(

@@ -1,5 +1,6 @@
 //! The tools. A tool only prepares: it says what a call would do, and the pipeline decides the rest.
 
+mod ask_user;
 mod command_output;
 mod context;
 mod declared;

@@ -36,6 +36,10 @@ pub enum Action {
         program: Program,
         is_background: bool,
     },
+    Ask {
+        question: String,
+        options: Vec<String>,
+    },
 }
 
 impl Action {

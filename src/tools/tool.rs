@@ -31,6 +31,7 @@ pub struct Tool {
     always_writes: bool,
     only_reads: bool,
     is_checked_by_server: bool,
+    needs_someone: bool,
     validator: OnceLock<Result<jsonschema::Validator, String>>,
     prepare: Prepare,
 }
@@ -49,6 +50,7 @@ impl Tool {
             spec: schema::spec::<T>(T::NAME),
             always_writes: T::WRITES,
             only_reads: T::ONLY_READS,
+            needs_someone: false,
             is_checked_by_server: false,
             validator: OnceLock::new(),
             prepare: Box::new(prepare),
@@ -68,6 +70,7 @@ impl Tool {
             spec,
             always_writes: writes,
             only_reads: !writes,
+            needs_someone: false,
             is_checked_by_server: false,
             validator: OnceLock::new(),
             prepare: Box::new(prepare),
@@ -77,6 +80,15 @@ impl Tool {
     /// If its schema makes no sense, any object is passed on: the user cannot mend a server's schema.
     pub fn checked_by_its_server(self) -> Self {
         Self { is_checked_by_server: true, ..self }
+    }
+
+    /// It exists only where a user is there to answer.
+    pub(super) fn needing_someone(self) -> Self {
+        Self { needs_someone: true, ..self }
+    }
+
+    pub(super) fn needs_someone(&self) -> bool {
+        self.needs_someone
     }
 
     pub fn spec(&self) -> &ToolSpec {

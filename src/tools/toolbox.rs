@@ -7,9 +7,9 @@ use parking_lot::RwLock;
 use super::context::Context;
 use super::plan::Prepared;
 use super::rejection::Rejection;
-use super::tool::Tool;
+use super::tool::{BuiltIn, Tool};
 use super::{
-    command_output, declared, delete_file, edit_file, list_files, move_file, read_file, run_command, run_tests, search,
+    ask_user, command_output, declared, delete_file, edit_file, list_files, move_file, read_file, run_command, run_tests, search,
     skills, web_fetch, write_file,
 };
 use crate::config::{Config, Rule};
@@ -43,9 +43,14 @@ impl Toolbox {
             Tool::built_in::<command_output::CommandOutput>(),
             Tool::built_in::<web_fetch::WebFetch>(),
         ];
+        // Settings from before there was such a tool may declare one of their own by that name.
+        if config.settings.tools.get(ask_user::AskUser::NAME).is_none_or(|table| table.command.is_none()) {
+            tools.push(Tool::built_in::<ask_user::AskUser>().needing_someone());
+        }
         let mut notices = Vec::new();
         tools.extend(skills::tool(config, tree, &mut notices));
         tools.extend(declared::tools(config, tree.workspace(), &tools)?);
+        tools.retain(|tool| config.is_attended || !tool.needs_someone());
         let bans = config.settings.deny.iter().filter(|rule| rule.pattern.is_none()).cloned().collect();
         Ok(Self {
             tools: RwLock::new(tools.into_iter().map(Arc::new).collect()),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::plan::{self, FirstStep, Fit};
-use super::skills;
+use super::{approved_plan, skills};
 use crate::agent::conversation::Conversation;
 use crate::agent::history::{size_of, size_of_reply};
 use crate::agent::hooks::TaskHooks;
@@ -165,6 +165,7 @@ impl Compactor<'_> {
             blocking(move || record_so_far(&view)).await,
         ];
         notes.extend(skills::notes(replaced, conversation.window().room(plan::SKILLS)));
+        notes.extend(approved_plan::carried(replaced, conversation.window().room(plan::APPROVED_PLAN)));
         if let Some(hooks) = &self.hooks {
             notes.extend(hooks.start_session(StartSource::Compact).await?);
         }

@@ -1,9 +1,9 @@
 //! Decides what has to go, and what a summary is made from. It asks nobody and changes nothing.
 
-use super::skills;
+use super::{approved_plan, skills};
 use crate::agent::history::{self, size_of, size_of_result};
 use crate::agent::window::Window;
-use crate::protocol::Message;
+use crate::protocol::{Message, Status};
 use crate::text;
 
 /// Shares of the window: what to aim for, the most to leave, and how much of the end stays as it is.
@@ -12,6 +12,8 @@ const NEARLY_FULL: f64 = 0.7;
 const RECENT: f64 = 0.2;
 /// The most that loaded skills may take after a summary.
 pub const SKILLS: f64 = 0.25;
+/// The same for the approved plan.
+pub const APPROVED_PLAN: f64 = 0.15;
 /// A summary that frees less would be needed again at once.
 const WORTH_A_SUMMARY: f64 = 0.1;
 
@@ -42,7 +44,9 @@ impl Fit<'_> {
         let is_needed = self.bytes - saving > self.window.room(GOAL);
         let skills: usize =
             skills::notes(&self.messages[..before], self.window.room(SKILLS)).iter().map(String::len).sum();
-        let frees_enough = removable - saving > skills + self.window.room(WORTH_A_SUMMARY);
+        let plan = approved_plan::carried(&self.messages[..before], self.window.room(APPROVED_PLAN));
+        let carried = skills + plan.map_or(0, |note| note.len());
+        let frees_enough = removable - saving > carried + self.window.room(WORTH_A_SUMMARY);
         if before > 1 && (is_asked_for || (is_needed && frees_enough)) {
             FirstStep::Summarise { before }
         } else if saving > 0 {
@@ -99,15 +103,18 @@ impl Fit<'_> {
     }
 }
 
-/// All that the user has said, their reasons for denying a call included.
+/// All that the user has said, their answers and their reasons for denying a call included.
 pub fn users_words(messages: &[Message]) -> String {
     let mut words = Vec::new();
     for message in messages {
         match message {
             Message::User(turn) if !turn.text.is_empty() => words.push(turn.text.clone()),
             Message::Results(results) => {
-                let denials = results.iter().filter_map(|result| Some((&result.tool, result.user_said.as_ref()?)));
-                words.extend(denials.map(|(tool, said)| format!("(Denying {tool}) {said}")));
+                for result in results {
+                    let Some(said) = &result.user_said else { continue };
+                    let occasion = if result.status == Status::Denied { "Denying" } else { "Answering" };
+                    words.push(format!("({occasion} {}) {said}", result.tool));
+                }
             }
             _ => {}
         }

@@ -143,6 +143,7 @@ impl SessionState {
                 self.calls.set_output(&id, text);
                 self.show_output_in_transcript(&id);
             }
+            Event::Inquiry(_) | Event::Plan(_) => {}
             Event::Serving { id, served } => self.calls.add_served(&id, served),
             Event::Background { id, ended } => {
                 self.calls.set_background(&id, ended.map_or(Background::Running, Background::Ended));

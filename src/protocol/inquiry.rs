@@ -1,0 +1,21 @@
+//! A question that the model puts to the user.
+
+use super::ids::QuestionId;
+use crate::redact::Redactor;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inquiry {
+    pub id: QuestionId,
+    pub question: String,
+    /// The user may pick one, or answer in their own words.
+    pub options: Vec<String>,
+}
+
+impl Inquiry {
+    pub(super) fn mask(&mut self, redactor: &Redactor) {
+        redactor.mask_in_place(&mut self.question);
+        for option in &mut self.options {
+            redactor.mask_in_place(option);
+        }
+    }
+}
