@@ -106,7 +106,8 @@ fn revert(what: &str, last_task: TaskId) -> Command {
 }
 
 pub fn rules(rules: &[ListedRule]) -> String {
-    let line = |ListedRule { text, allowed_by }: &ListedRule| match allowed_by {
+    let line = |ListedRule { text, allowed_by, asks }: &ListedRule| match allowed_by {
+        None if *asks => format!("ask {text}"),
         None => format!("deny {text}"),
         Some(RuleOrigin::Settings) => format!("allow {text} · from the settings"),
         Some(RuleOrigin::Project) => format!("allow {text} · saved for this project"),

@@ -8,8 +8,8 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::early::{EarlyAnswers, EarlyQuestion};
-use crate::change::Change;
 use super::inquiries::Inquiries;
+use crate::change::Change;
 use crate::protocol::{Decision, QuestionId};
 
 #[derive(Default)]

@@ -23,7 +23,9 @@ pub use attachment::{Attachment, AttachmentContent};
 pub use call::{
     CallState, CallView, Check, Decider, Effects, Foreseen, Mark, Origin, Question, Risk, RuleOrigin, Validated,
 };
-pub use command::{Command, Decision, DraftCommand, Dropped, Extent, Opening, PlanCommand, Revert, Reviewed, Scope, WideRevert};
+pub use command::{
+    Command, Decision, DraftCommand, Dropped, Extent, Opening, PlanCommand, Revert, Reviewed, Scope, WideRevert,
+};
 pub use diff::{Blob, Diff, DiffSide, DiffText, Portion, QUOTE_MARK};
 pub use draft::{DraftNotice, DraftReview, DraftState, DraftStatus, ReviewId};
 pub use effort::{Effort, EffortInUse};

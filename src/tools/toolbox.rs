@@ -9,8 +9,8 @@ use super::plan::Prepared;
 use super::rejection::Rejection;
 use super::tool::{BuiltIn, Tool};
 use super::{
-    ask_user, command_output, declared, delete_file, edit_file, list_files, move_file, read_file, run_command, run_tests, search,
-    skills, web_fetch, write_file,
+    ask_user, command_output, declared, delete_file, edit_file, list_files, move_file, read_file, run_command,
+    run_tests, search, skills, web_fetch, write_file,
 };
 use crate::config::{Config, Rule};
 use crate::protocol::{Mode, Notice, ToolSpec};

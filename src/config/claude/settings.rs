@@ -14,7 +14,6 @@ pub const NAMES: [&str; 2] = ["settings.json", "settings.local.json"];
 const WAY_OUT: &str = "Mend it, or set claude_files = false in Belay's settings";
 
 #[derive(Clone, Debug)]
-#[expect(dead_code, reason = "only hooks need to know whose it is")]
 pub struct SettingsFile {
     pub path: PathBuf,
     pub owner: Owner,
@@ -34,7 +33,6 @@ pub struct SettingsFile {
 
 impl SettingsFile {
     /// The folder that holds its `.claude`. It lies above the project where Belay starts in a repository's subfolder.
-    #[expect(dead_code, reason = "only hooks need it")]
     pub fn level(&self) -> &Path {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
     }
