@@ -27,6 +27,7 @@ mod moving_in;
 mod network;
 mod notebooks;
 mod picture;
+mod plans;
 mod preview;
 mod providers;
 mod reach;

@@ -1,6 +1,5 @@
-//! Routes events, input and actions between the session's state, the panes and the modes.
+//! Routes events to the session's state and the panes, and input to the modes, the panes and the actions.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self as terminal, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent, MouseEventKind};
@@ -8,19 +7,19 @@ use ratatui::Frame;
 use ratatui::layout::Position;
 use tokio::sync::mpsc;
 
+use super::actions::Actions;
 use super::approval::{self, Guard, Meaning, Subject};
 use super::keymap::{self, Action, Keymap, Place};
-use super::modes::{CommentBox, Context, Finder, Mode, Modes, Overlay, Reaction, RevertList, draft, menus, question};
-use super::outbox::{Borrower, Effect, Outbox};
+use super::modes::{Context, Mode, Modes, Overlay, Reaction, RevertList, menus, question};
+use super::outbox::{Effect, Outbox};
 use super::panes::{Composer, Cover, Focus, Panes};
 use super::slash::{self, Request};
 use super::state::{SessionState, Update};
 use super::stray::{Met, Strays};
 use super::typing::Burst;
-use super::{alphabets, drafts, farewell};
-use crate::config::prompts::{self, Page};
-use crate::config::{Config, Theme};
-use crate::protocol::{self, Command, DraftCommand, DraftNotice, Event, Notice, SessionInfo, Tone};
+use super::{alphabets, farewell, focus};
+use crate::config::{Config, Theme, prompts};
+use crate::protocol::{Command, Event, Notice, PlanCommand, SessionInfo, Tone};
 
 const MOST_PASTE_BYTES: usize = 1 << 20;
 const WHEEL_ROWS: isize = 3;
@@ -49,11 +48,7 @@ pub struct App {
     guard: Guard,
     burst: Burst,
     strays: Strays,
-    /// The last key asked to quit, and was told what that would stop or leave.
-    is_warned_of_quitting: bool,
-    /// The user's own slash commands.
-    prompts: BTreeMap<String, Page>,
-    has_mouse: bool,
+    actions: Actions,
 }
 
 impl App {
@@ -62,11 +57,14 @@ impl App {
         if start.picks_session {
             outbox.send(Command::ListSessions);
         }
-        if let Some(task) = start.task {
-            outbox.send(Command::Say(task));
-        }
         // The session tells of the files that cannot be read.
         let prompts = prompts::all(config, &mut Vec::new());
+        if let Some(task) = start.task {
+            outbox.send(match slash::interpret(&task, false, &prompts) {
+                Ok(Some(Request::Plan(task))) => Command::Plan(PlanCommand::Start(task)),
+                _ => Command::Say(task),
+            });
+        }
         let info = SessionInfo { root: config.root.clone(), mode: config.mode(), ..SessionInfo::default() };
         let draft = start.draft.unwrap_or_default();
         let composer = Composer::new(&draft, config.typed_history(), slash::all(&prompts));
@@ -79,9 +77,7 @@ impl App {
             guard: Guard::default(),
             burst: Burst::default(),
             strays: Strays::default(),
-            is_warned_of_quitting: false,
-            prompts,
-            has_mouse: config.settings.mouse.unwrap_or(true),
+            actions: Actions::new(prompts, config.settings.mouse.unwrap_or(true)),
         }
     }
 
@@ -98,7 +94,7 @@ impl App {
     }
 
     pub fn has_mouse(&self) -> bool {
-        self.has_mouse
+        self.actions.has_mouse()
     }
 
     pub fn pop_effect(&mut self) -> Option<Effect> {
@@ -110,6 +106,14 @@ impl App {
             self.session.note(Tone::Warning, "That ran on your own files, without the draft. One ! runs in the draft.");
         }
         self.outbox.send(Command::RanOnTerminal { line, code });
+    }
+
+    pub fn replace_plan(&mut self, plan: &str, edited: String) {
+        if edited.trim().is_empty() || edited.trim() == plan.trim() {
+            self.panes.composer().set_remark("the plan stays as it was");
+        } else {
+            self.outbox.send(Command::Plan(PlanCommand::Replace(edited)));
+        }
     }
 
     pub fn report_error(&mut self, error: &anyhow::Error) {
@@ -146,7 +150,10 @@ impl App {
                 Update::Unsaid(text) => self.panes.composer().insert_line(&text),
                 Update::Rewound(message) => self.panes.rewind(message),
                 Update::Changes(scope, changes) => self.panes.show_changes(&scope, changes),
-                Update::Review { is_first } => self.take_review(is_first),
+                Update::Review { is_first } => {
+                    self.panes.take_review(is_first, &self.session, &self.outbox);
+                    focus::follow_review(&self.modes, &self.session, &mut self.panes);
+                }
                 Update::DraftEnded => self.panes.forget_review(),
                 Update::RevertPlan(revert, plan) => self.modes.open(Mode::RevertList(RevertList::new(revert, plan))),
                 Update::Reverted(notice) => self.note_revert(&notice),
@@ -156,24 +163,14 @@ impl App {
                 Update::Page(page) => self.open_overlay(Overlay::page(page.title, page.rows)),
             }
         }
-        self.sync_review();
+        self.sync();
     }
 
     fn start_session(&mut self) {
         self.panes.start_session();
         self.modes.start_session();
-        for notice in slash::unreachable(&self.prompts) {
+        for notice in self.actions.unreachable_prompts() {
             self.session.note(notice.tone(), notice.to_string());
-        }
-    }
-
-    /// The review takes the focus unless the user is writing or searching, or a call waits.
-    fn take_review(&mut self, is_first: bool) {
-        self.panes.take_review(is_first, &self.session, &self.outbox);
-        let is_engaged = self.session.is_busy() || self.modes.holds_focus() || !self.panes.composer().is_empty();
-        if !is_engaged && !self.session.calls().is_asking() && self.panes.focus() != Focus::Diff {
-            self.panes.unzoom();
-            self.panes.set_focus(Focus::Diff);
         }
     }
 
@@ -185,43 +182,20 @@ impl App {
         self.session.note(notice.tone(), format!("{notice}\nTo bring the changes back, {undo}."));
     }
 
-    /// Keeps the review, its proposal and the focus in step with the question on show.
-    fn sync_review(&mut self) {
+    /// Keeps the modes, the panes and the focus in step with what there is to decide.
+    fn sync(&mut self) {
         let subject = self.panes.subject(&self.session);
         let earlier = self.modes.subject();
-        if subject == earlier {
-            return;
+        if subject != earlier {
+            if earlier.is_some() {
+                self.strays.question_ended(Instant::now());
+            }
+            self.modes.set_subject(subject);
+            self.panes.show_proposal(&self.session);
+            focus::follow_subject(earlier, &self.modes, &self.session, &mut self.panes);
         }
-        if earlier.is_some() {
-            self.strays.question_ended(Instant::now());
-        }
-        self.modes.set_subject(subject);
-        self.panes.show_proposal(&self.session);
-        match subject {
-            // A background command's question had come before the review.
-            Some(Subject::Draft(_))
-                if matches!(earlier, Some(Subject::Call(_))) && self.panes.focus() == Focus::Calls =>
-            {
-                self.panes.set_focus(Focus::Diff);
-            }
-            Some(Subject::Draft(_)) => {}
-            Some(_) if self.modes.holds_focus() => {}
-            Some(_) if self.panes.composer().is_empty() => {
-                if self.panes.focus() != Focus::Calls {
-                    self.panes.unzoom();
-                    self.panes.set_focus(Focus::Calls);
-                }
-            }
-            Some(_) if earlier.is_none() => self.panes.set_focus(Focus::Composer),
-            Some(_) => {}
-            // The user is looking at another call while this one waits.
-            None if self.session.calls().is_asking() => {}
-            // Or at one task's or call's part of the draft.
-            None if self.session.review().is_some() => {}
-            None => {
-                self.panes.unzoom();
-                self.panes.set_focus(Focus::Composer);
-            }
+        if self.panes.follow_options(&self.session) {
+            focus::follow_options(&self.modes, &self.session, &mut self.panes);
         }
     }
 
@@ -235,6 +209,9 @@ impl App {
         {
             self.act(action, now);
         }
+        if self.panes.options().is_due(now) {
+            self.act(Action::Send, now);
+        }
         let (strays, subject, mut context) = self.split_strays(now);
         strays.tick(subject, &mut context);
     }
@@ -245,10 +222,9 @@ impl App {
         let into_second = Duration::from_nanos(meter.elapsed().subsec_nanos().into());
         let clock = meter.running_since.map(|_| now + Duration::from_secs(1) - into_second);
         let loading = self.panes.diff().is_unfinished().then(|| now + LOOK_AT_LOADING);
-        [self.guard.next_wake(now), self.modes.next_wake(now), clock, self.burst.due(), self.strays.due(), loading]
-            .into_iter()
-            .flatten()
-            .min()
+        let held_keys = [self.guard.next_wake(now), self.burst.due(), self.strays.due()];
+        let looks = [self.modes.next_wake(now), self.panes.options().next_wake(now), clock, loading];
+        held_keys.into_iter().chain(looks).flatten().min()
     }
 
     pub fn draw(&mut self, frame: &mut Frame, now: Instant) {
@@ -285,18 +261,23 @@ impl App {
             terminal::Event::Mouse(mouse) => self.mouse(mouse),
             _ => {}
         }
-        self.sync_review();
+        self.sync();
     }
 
     fn take_key(&mut self, key: KeyEvent, now: Instant) {
         self.panes.composer().clear_remark();
-        if self.is_warned_of_quitting && key != END_OF_INPUT {
-            self.is_warned_of_quitting = self.keymap.find(&[Place::Anywhere], key) == Some(Action::Interrupt);
+        self.panes.hold_pick();
+        if key != END_OF_INPUT && self.keymap.find(&[Place::Anywhere], key) != Some(Action::Interrupt) {
+            self.actions.forget_warning();
         }
+        let was_empty = self.panes.composer().is_empty();
         let (_, subject, context) = self.split_strays(now);
         let met = Met::now(subject, &context);
         self.key(key, now);
         self.guard.heard(false, now);
+        if let Some(letter) = keymap::typed(key).filter(|_| was_empty) {
+            self.panes.notice_first_letter(letter, &self.session, now);
+        }
         if !self.modes.takes_typing() {
             let (strays, subject, mut context) = self.split_strays(now);
             strays.notice(key, met, subject, &mut context);
@@ -390,6 +371,7 @@ impl App {
             None if was_empty && key.code == KeyCode::Up && self.session.newest_queued().is_some() => {
                 return self.outbox.send(Command::Unsay);
             }
+            None if self.panes.step_pick(key.code, &self.session) => {}
             None => self.panes.composer().input(key),
         }
         if keymap::typed(key) == Some('@') {
@@ -427,151 +409,8 @@ impl App {
     }
 
     fn act(&mut self, action: Action, now: Instant) {
-        match action {
-            Action::Stop if self.panes.stop_picking() => {}
-            Action::Stop => self.stop(),
-            Action::Interrupt => self.interrupt(),
-            Action::Help => self.open_overlay(menus::help(&self.keymap)),
-            Action::NextMode => self.next_permission_mode(),
-            Action::Send => self.submit(now),
-            Action::Suspend => self.outbox.push_effect(Effect::Lend(Borrower::Shell)),
-            Action::EditDraft => self.outbox.push_effect(Effect::Lend(Borrower::DraftEditor)),
-            Action::Find => self.modes.open(Mode::Finder(Finder::default())),
-            Action::Comment | Action::EditComments => {
-                let (modes, mut context) = self.split(now);
-                if let Some(comment) = CommentBox::open(action, &mut context) {
-                    modes.open(Mode::Comment(comment));
-                }
-            }
-            Action::SearchHistory => {
-                let history = menus::history(self.panes.composer().history());
-                self.open_overlay(history);
-            }
-            Action::Continue => {
-                self.session.mark_budget_extended();
-                self.outbox.send(Command::ExtendBudget);
-            }
-            _ if action.place() == Place::Draft => draft::answer(action, &mut self.split(now).1),
-            _ if action.place() == Place::Pending && !self.panes.diff().is_reviewing() => {
-                let (modes, mut context) = self.split(now);
-                if let Some(prompt) = question::answer(action, &mut context) {
-                    modes.open(Mode::Prompt(prompt));
-                }
-            }
-            _ => self.panes.act(action, &self.session, &mut self.outbox),
-        }
-        self.sync_review();
-    }
-
-    fn stop(&mut self) {
-        if self.panes.is_searching() {
-            self.panes.jump_to_end();
-            self.panes.set_focus(Focus::Composer);
-        } else if self.session.is_busy() {
-            self.outbox.send(Command::Cancel);
-        } else {
-            self.panes.jump_to_end();
-            self.panes.set_focus(Focus::Composer);
-            self.panes.unzoom();
-            self.panes.follow_calls();
-        }
-    }
-
-    fn interrupt(&mut self) {
-        if self.session.is_busy() {
-            self.outbox.send(Command::Cancel);
-        } else if !self.panes.composer().is_empty() {
-            self.panes.composer().move_to_history(&self.outbox);
-        } else if let Some(caution) = farewell::caution(&self.session).filter(|_| !self.is_warned_of_quitting) {
-            self.is_warned_of_quitting = true;
-            let again = format!("{} again quits", self.keymap.key(Action::Interrupt));
-            self.session.note(Tone::Warning, format!("{caution} {again}."));
-            self.panes.jump_to_end();
-            self.panes.composer().set_remark(again);
-        } else {
-            self.outbox.push_effect(Effect::Quit);
-        }
-    }
-
-    fn next_permission_mode(&mut self) {
-        // Passing through a mode would answer the call that is waiting.
-        if self.session.is_busy() {
-            return self.pick_permission_mode();
-        }
-        self.set_permission_mode(drafts::next_mode(self.session.info()));
-    }
-
-    fn pick_permission_mode(&mut self) {
-        let menu = menus::permission_modes(|mode| drafts::question_on_leaving(mode, &self.session, &self.panes));
-        self.open_overlay(menu);
-    }
-
-    fn set_permission_mode(&mut self, mode: protocol::Mode) {
-        match drafts::question_on_leaving(mode, &self.session, &self.panes) {
-            Some(question) => self.open_overlay(question),
-            None => self.outbox.send(Command::SetMode(mode)),
-        }
-    }
-
-    fn submit(&mut self, now: Instant) {
-        let has_comments = self.panes.diff().comments().count() > 0;
-        let composer = self.panes.composer();
-        let has_completed = composer.complete();
-        let text = composer.text();
-        // Enter runs a completed command, but after a file's name there is more to write. A slip must not apply a draft.
-        let runs_at_once = text.starts_with('/') && text.trim() != "/apply";
-        if (has_completed && !runs_at_once) || (text.trim().is_empty() && !has_comments) {
-            return;
-        }
-        if composer.has_broken_paste() {
-            let advice = "A paste's label has been changed, so the paste would be lost. Undo that with Ctrl-_, or delete the label.";
-            return self.session.note(Tone::Warning, advice);
-        }
-        self.panes.jump_to_end();
-        match slash::interpret(&text, self.session.is_busy(), &self.prompts) {
-            Ok(Some(request)) => {
-                self.carry_out(request, now);
-                self.panes.composer().move_to_history(&self.outbox);
-            }
-            Ok(None) => {}
-            Err(refusal) => self.session.note(Tone::Warning, refusal),
-        }
-    }
-
-    fn carry_out(&mut self, request: Request, now: Instant) {
-        match request {
-            Request::Say(text) => self.outbox.send(Command::Say(self.panes.diff_mut().comments_mut().send_with(&text))),
-            Request::Send(command) => self.outbox.send(command),
-            Request::Act(action) => self.act(action, now),
-            Request::Search(text) => self.panes.search(&text, &self.session),
-            Request::OnTerminal(line) => {
-                let folder = self.session.info().root.clone();
-                self.outbox.push_effect(Effect::Lend(Borrower::Command { line, folder }));
-            }
-            Request::BrowseChanges => {
-                // A fresh review knows of what the user has saved since the last one.
-                if self.session.is_in_pending_draft() && !self.session.is_busy() {
-                    self.outbox.send(Command::Draft(DraftCommand::Review));
-                }
-                self.panes.browse_session_changes(&self.outbox);
-            }
-            Request::ApplyDraft => self.outbox.send(Command::Draft(drafts::apply_command(&self.session, &self.panes))),
-            Request::DiscardDraft if self.session.draft().is_pending => {
-                self.open_overlay(menus::confirm_discard(self.session.draft()));
-            }
-            Request::DiscardDraft => self.session.note(Tone::Info, DraftNotice::NonePending.to_string()),
-            Request::SetMode(mode) => self.set_permission_mode(mode),
-            Request::PickMode => self.pick_permission_mode(),
-            Request::PickRewind => match menus::rewind(self.session.transcript()) {
-                Some(menu) => self.open_overlay(menu),
-                None => self.session.note(Tone::Info, "There is no message to go back to."),
-            },
-            Request::ToggleMouse => {
-                self.has_mouse = !self.has_mouse;
-                self.outbox.push_effect(Effect::Mouse(self.has_mouse));
-                self.panes.composer().set_remark(if self.has_mouse { "mouse on" } else { "mouse off" });
-            }
-            Request::Quit => self.outbox.push_effect(Effect::Quit),
-        }
+        let Self { session, panes, modes, outbox, keymap, guard, actions, .. } = self;
+        actions.act(action, modes, &mut Context { session, panes, guard, outbox, keymap, now });
+        self.sync();
     }
 }

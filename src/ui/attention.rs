@@ -45,7 +45,7 @@ impl Attention {
 
     /// The sequences to send, if the state has changed.
     pub fn update(&mut self, session: &SessionState) -> Option<String> {
-        let (state, words) = if session.is_at_budget() || session.calls().is_asking() {
+        let (state, words) = if session.is_at_budget() || session.is_asking() {
             (State::Waiting, "waiting for you")
         } else if session.is_busy() {
             (State::Working, "working")
@@ -56,8 +56,11 @@ impl Attention {
         if earlier == Some(state) {
             return None;
         }
-        let is_news =
-            earlier == Some(State::Working) && (state == State::Waiting || session.meter().elapsed() > WORTH_A_BELL);
+        let is_news = match state {
+            // A plan comes just after its task has ended.
+            State::Waiting => earlier.is_some(),
+            _ => earlier == Some(State::Working) && session.meter().elapsed() > WORTH_A_BELL,
+        };
         let folder = session.info().root.file_name().unwrap_or_default().to_string_lossy().replace(['\n', '\t'], " ");
         let title = format!("Belay: {words} · {}", visible(&text::clip(&folder, 40)));
         let signal = match self.notify {

@@ -1,7 +1,9 @@
 //! The screen. It knows the agent only through the two channels.
 //!
-//! `state` is what the events have told, `panes` show it, and `modes` lie over the panes. `app` routes between them.
+//! `state` is what the events have told, `panes` show it, and `modes` lie over the panes. `app` routes between them,
+//! and `actions` carries out what a key or the composer asks for.
 
+mod actions;
 mod alphabets;
 mod app;
 mod approval;
@@ -11,6 +13,7 @@ mod diff;
 mod drafts;
 mod editor;
 mod farewell;
+mod focus;
 mod highlight;
 mod keymap;
 mod labels;

@@ -19,6 +19,7 @@ pub enum Effect {
 pub enum Borrower {
     FileEditor { path: PathBuf, line: usize },
     DraftEditor,
+    PlanEditor(String),
     Command { line: String, folder: PathBuf },
     Shell,
 }

@@ -141,6 +141,7 @@ fn lend_to(borrower: Borrower, app: &mut App) -> Result<()> {
             let edited = terminal::edit_text(&app.composer().text())?;
             app.composer().replace(&edited);
         }
+        Borrower::PlanEditor(plan) => app.replace_plan(&plan, terminal::edit_text(&plan)?),
         Borrower::Command { line, folder } => {
             let code = terminal::run_command(&line, &folder)?;
             app.report_own_command(line, code);

@@ -10,6 +10,7 @@ use crate::protocol::{Command, Effort, Mode, Notice, Opening};
 use crate::text;
 
 pub const COMMANDS: &[(&str, &str)] = &[
+    ("plan", "Have the model look and propose a plan before it changes anything"),
     ("diff", "Browse and revert the changes, or review the draft"),
     ("comments", "Change or remove the comments that wait for your next message"),
     ("apply", "Apply the draft to your files, less what you dropped"),
@@ -40,6 +41,8 @@ pub struct CommandHelp {
 
 pub enum Request {
     Say(String),
+    /// With the task, unless that is still to come.
+    Plan(String),
     Send(Command),
     Act(Action),
     Search(String),
@@ -57,10 +60,16 @@ pub enum Request {
 
 /// The built-in commands, and then the user's own.
 pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<CommandHelp> {
-    let built_in = COMMANDS.iter().map(|&(name, help)| CommandHelp { name: name.into(), help: help.into() });
+    let built_in = COMMANDS.iter().filter(|(name, _)| !gives_way(name, prompts));
+    let built_in = built_in.map(|&(name, help)| CommandHelp { name: name.into(), help: help.into() });
     let help = |page: &Page| format!("{} {}", page.hint, page.description).trim().into();
     let own = prompts.iter().map(|(name, page)| CommandHelp { name: name.clone(), help: help(page) });
     built_in.chain(own).collect()
+}
+
+/// Prompts named `plan` are older than the command, and keep working.
+fn gives_way(name: &str, prompts: &BTreeMap<String, Page>) -> bool {
+    name == "plan" && prompts.contains_key(name)
 }
 
 /// A notice for each prompt that `/NAME` would not send.
@@ -104,11 +113,15 @@ fn parse<'a>(text: &'a str, prompts: &BTreeMap<String, Page>) -> Option<(&'a str
 
 fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) -> Result<Request, String> {
     Ok(match name {
-        "new" | "clear" | "resume" | "fork" | "compact" | "rewind" | "apply" | "discard" | "effort" if is_busy => {
+        _ if gives_way(name, prompts) => Request::Say(prompts[name].filled(rest)),
+        "new" | "clear" | "resume" | "fork" | "compact" | "rewind" | "apply" | "discard" | "effort" | "plan"
+            if is_busy =>
+        {
             return Err(format!("/{name} has to wait until the task has ended. Esc stops it."));
         }
         "quit" | "exit" => Request::Quit,
         "help" => Request::Act(Action::Help),
+        "plan" => Request::Plan(rest.into()),
         "diff" => Request::BrowseChanges,
         "comments" => Request::Act(Action::EditComments),
         "apply" | "discard" if !rest.is_empty() => {

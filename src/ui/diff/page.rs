@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Rect, Size};
 
 use super::comments::Comments;
 use super::file::Item;
@@ -154,15 +154,24 @@ impl Page<'_> {
         (slots, placed)
     }
 
-    /// With `is_read`, what it shows counts as seen.
-    pub fn draw(mut self, buffer: &mut Buffer, area: Rect, is_read: bool, colouring: &Allowance) -> Shown {
+    fn has_heading(&self, view: Size) -> bool {
         let is_alone = self.files.list().len() == 1;
         let least = if is_alone { LEAST_ROWS_FOR_HEADING } else { LEAST_ROWS_FOR_HEADING_AMONG_SEVERAL };
-        let has_heading = usize::from(area.height) >= least;
-        let height = usize::from(area.height) - usize::from(has_heading);
-        if self.position.placed_for.replace(area.as_size()) != Some(area.as_size()) {
-            self.meet_aim(height);
+        usize::from(view.height) >= least
+    }
+
+    /// Brings the position to where a view of this size shows what it aims at.
+    pub fn place(&mut self, view: Size) {
+        if self.position.placed_for.replace(view) != Some(view) {
+            self.meet_aim(usize::from(view.height) - usize::from(self.has_heading(view)));
         }
+    }
+
+    /// With `is_read`, what it shows counts as seen.
+    pub fn draw(mut self, buffer: &mut Buffer, area: Rect, is_read: bool, colouring: &Allowance) -> Shown {
+        let has_heading = self.has_heading(area.as_size());
+        let height = usize::from(area.height) - usize::from(has_heading);
+        self.place(area.as_size());
 
         let (slots, mut placed) = self.gather(height, colouring);
         let has_end = slots.len() <= height;

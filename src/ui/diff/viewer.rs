@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Rect, Size};
 
 use super::comments::{Comments, Spot};
 use super::drops::Drops;
@@ -32,6 +32,8 @@ pub struct Viewer {
     shown: Shown,
     /// How many items the view last held.
     page: usize,
+    /// Its size then.
+    view: Option<Size>,
     /// The files have not been drawn yet.
     is_new: bool,
 }
@@ -187,6 +189,13 @@ impl Viewer {
 
     pub fn step_hunk(&mut self, step: isize) {
         self.go(|position, files| position.step_hunk(files, step));
+    }
+
+    /// A jump leaves it to the next frame to find its first row. A key that comes sooner has to start from there too.
+    pub fn finish_jump(&mut self, comments: &Comments) {
+        if let Some(view) = self.view.filter(|_| !self.is_empty()) {
+            self.page(view.width, comments).place(view);
+        }
     }
 
     /// While lines are being picked, it moves the cursor.
@@ -354,6 +363,7 @@ impl Viewer {
         let [list, body] = list::divide(area, self.files().len());
         self.shown = self.page(body.width, comments).draw(buffer, body, is_read, &colouring);
         self.page = self.shown.items;
+        self.view = Some(body.as_size());
         self.list.draw(buffer, list, &self.files, self.position.file, &self.notes);
     }
 }

@@ -17,6 +17,7 @@ use crate::ui::editor::Editor;
 use crate::ui::outbox::Outbox;
 use crate::ui::paint::{self, span};
 use crate::ui::slash::CommandHelp;
+use crate::ui::state::{About, Options};
 use crate::ui::theme;
 
 const MOST_FILE_COMPLETIONS: usize = 8;
@@ -254,12 +255,15 @@ impl Composer {
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, has_cursor: bool, context: &DrawContext) {
-        let placeholder = if context.session.is_busy() {
-            "Add to the task, or correct it"
-        } else if context.session.review().is_some() {
-            "Type to send the model back to work"
-        } else {
-            "A task; / commands, @ files, ! shell"
+        let session = context.session;
+        let placeholder = match session.options() {
+            Some(Options { about: About::Plan(_), .. }) => "A number and Enter, or a comment on the plan",
+            Some(Options { choices, .. }) if choices.is_empty() => "Your answer",
+            Some(_) => "A number, or an answer of your own",
+            None if session.is_busy() => "Add to the task, or correct it",
+            None if session.info().is_planning => "A task to plan; /mode ends planning",
+            None if session.review().is_some() => "Type to send the model back to work",
+            None => "A task; / commands, @ files, ! shell",
         };
         self.editor.draw(frame, area, has_cursor, placeholder);
     }
@@ -273,7 +277,8 @@ impl Composer {
         } else if has_more_below {
             "↓ more below ".into()
         } else if let Some(queued) = context.session.newest_queued() {
-            let when = if context.is_asking { "sent once you answer" } else { "sent next (↑ edits)" };
+            let is_waiting = context.is_asking || context.session.options().is_some();
+            let when = if is_waiting { "sent once you answer" } else { "sent next (↑ edits)" };
             format!("{when}: {} ", text::clip(queued, 60).replace('\n', " "))
         } else {
             String::new()

@@ -263,6 +263,7 @@ impl ConversationPane {
         let actions: &[_] = match context.focus {
             Focus::Calls | Focus::Diff => &[],
             Focus::Composer if context.session.is_busy() => &[Stop, Send, NextPane],
+            Focus::Composer if context.session.options().is_some() => &[Send, NewLine, PageUp, PageDown, NextPane],
             Focus::Composer => &[Send, NewLine, NextPane, SearchHistory, EditDraft],
             Focus::Conversation if self.is_searching() => &[FindOlder, FindNewer, Find, Copy, CopyInner],
             Focus::Conversation => &[PreviousMessage, NextMessage, Copy, CopyInner, Find, FindOlder, Unfold, ZoomPane],

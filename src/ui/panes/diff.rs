@@ -80,9 +80,9 @@ impl DiffPane {
             Action::LessContext => self.form.widen(false),
             Action::SplitHunk => self.shown().split_hunk(),
             Action::PickLines if self.is_picking() => self.stop_picking(),
-            Action::PickLines => self.shown().start_picking(),
-            Action::PickBelow => self.shown().extend_pick(1),
-            Action::PickAbove => self.shown().extend_pick(-1),
+            Action::PickLines => self.placed().start_picking(),
+            Action::PickBelow => self.placed().extend_pick(1),
+            Action::PickAbove => self.placed().extend_pick(-1),
             Action::DropHunk => self.shown().toggle_dropped_part()?,
             Action::DropFile => self.shown().toggle_dropped_file(),
             Action::RevertHunk => {
@@ -114,6 +114,15 @@ impl DiffPane {
         let form = self.form;
         let (viewer, _) = self.shown_with_comments();
         viewer.set_form(form);
+        viewer
+    }
+
+    /// The same, for a key that goes by the rows in view.
+    fn placed(&mut self) -> &mut Viewer {
+        let form = self.form;
+        let (viewer, comments) = self.shown_with_comments();
+        viewer.set_form(form);
+        viewer.finish_jump(comments);
         viewer
     }
 
@@ -304,7 +313,7 @@ impl DiffPane {
     }
 
     pub fn scroll(&mut self, rows: isize) {
-        self.shown().scroll(rows);
+        self.placed().scroll(rows);
     }
 
     pub fn copy(&mut self) -> Option<String> {

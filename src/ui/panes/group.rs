@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crossterm::event::KeyCode;
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
@@ -11,6 +12,7 @@ use super::context::{DrawContext, FRAME_WIDTH};
 use super::conversation::ConversationPane;
 use super::diff::DiffPane;
 use super::layout::{self, Areas, Arrangement, Focus, Needs};
+use super::options::OptionsBox;
 use super::status;
 use crate::config::Theme;
 use crate::protocol::{Command, Diff, DraftCommand, Reviewed, Scope, Standing};
@@ -19,8 +21,8 @@ use crate::ui::approval::Subject;
 use crate::ui::attention::{self, MOST_COPIED_BYTES};
 use crate::ui::keymap::{Action, Keymap, Place};
 use crate::ui::outbox::{Effect, Outbox};
-use crate::ui::state::SessionState;
 use crate::ui::state::offers::{self, Offer};
+use crate::ui::state::{Chosen, SessionState};
 
 /// More rows than any pane has.
 const FAR: isize = isize::MAX / 2;
@@ -36,6 +38,7 @@ pub trait Cover {
 
 pub struct Panes {
     conversation: ConversationPane,
+    options: OptionsBox,
     composer: Composer,
     calls: CallsPane,
     diff: DiffPane,
@@ -47,6 +50,7 @@ impl Panes {
     pub fn new(composer: Composer, theme: Theme) -> Self {
         Self {
             conversation: ConversationPane::default(),
+            options: OptionsBox::default(),
             composer,
             calls: CallsPane::default(),
             diff: DiffPane::new(theme),
@@ -61,6 +65,36 @@ impl Panes {
 
     pub fn calls(&self) -> &CallsPane {
         &self.calls
+    }
+
+    pub fn options(&self) -> &OptionsBox {
+        &self.options
+    }
+
+    /// Returns whether new options have come.
+    pub fn follow_options(&mut self, session: &SessionState) -> bool {
+        self.options.follow(session.options(), &self.composer)
+    }
+
+    /// The key of this letter has just been pressed, with the composer empty.
+    pub fn notice_first_letter(&mut self, letter: char, session: &SessionState, now: Instant) {
+        if let Some(options) = session.options().filter(|_| self.composer.short_text() == Some(letter.into())) {
+            self.options.notice_letter(letter, options, &mut self.composer, now);
+        }
+    }
+
+    /// Returns whether the key has moved among the options.
+    pub fn step_pick(&mut self, key: KeyCode, session: &SessionState) -> bool {
+        let options = session.options().filter(|_| matches!(key, KeyCode::Up | KeyCode::Down));
+        options.is_some_and(|options| self.options.step(key == KeyCode::Down, options, &mut self.composer))
+    }
+
+    pub fn hold_pick(&mut self) {
+        self.options.hold();
+    }
+
+    pub fn take_pick(&mut self, session: &SessionState) -> Option<Chosen> {
+        self.options.take_pick(session.options(), &mut self.composer)
     }
 
     pub fn set_theme(&mut self, theme: Theme) {
@@ -370,7 +404,8 @@ impl Panes {
     /// Gives each pane its area for the next frame.
     pub fn arrange(&mut self, screen: Rect, session: &SessionState, cover: &impl Cover, now: Instant) {
         let is_engaged = !self.composer.is_empty() || self.is_asking(session);
-        self.arrangement.follow_moment(is_engaged, session.is_busy(), now);
+        let is_working = session.is_busy() && session.options().is_none();
+        self.arrangement.follow_moment(is_engaged, is_working, now);
         let width = self.arrangement.shared_calls_width(screen).saturating_sub(FRAME_WIDTH);
         let log = session.calls();
         let question = self
@@ -437,7 +472,8 @@ impl Panes {
         self.areas.composer = composer;
         self.areas.composer_rule = rule;
 
-        self.conversation.draw(frame.buffer_mut(), entries, context);
+        let said = self.options.draw(frame.buffer_mut(), entries, cover.takes_typing(), context);
+        self.conversation.draw(frame.buffer_mut(), said, context);
         let is_writing = context.focus == Focus::Composer;
         if is_writing {
             self.composer.draw_completions(frame.buffer_mut(), entries);

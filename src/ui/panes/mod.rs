@@ -10,6 +10,7 @@ mod entries;
 mod group;
 mod history;
 mod layout;
+mod options;
 mod review;
 mod status;
 

@@ -85,7 +85,7 @@ fn joined(parts: &[Part], is_roomy: bool) -> Spans {
 fn state(session: &SessionState, now: Instant) -> (String, Style) {
     let waiting = theme::WARNING.patch(theme::BOLD);
     let words = match (session.activity(), session.calls().running().count()) {
-        _ if session.calls().is_asking() => return ("waiting for you".into(), waiting),
+        _ if session.is_asking() => return ("waiting for you".into(), waiting),
         (Activity::BudgetReached(_), _) => return ("budget reached".into(), waiting),
         (Activity::Idle, _) => return ("ready".into(), theme::BOLD),
         (Activity::Retrying { until, attempt }, _) => {
@@ -145,11 +145,13 @@ fn all_parts(context: &DrawContext, width: usize) -> Vec<Part> {
         }
         None => words(5, text::clock(meter.elapsed()), theme::PLAIN),
     });
-    if !session.is_in_pending_draft() {
+    if info.is_planning {
+        parts.push(words(10, "planning", theme::ACCENT));
+    } else if !session.is_in_pending_draft() {
         parts.push(words(9, info.mode.name(), if info.mode == Mode::Auto { theme::WARNING } else { theme::PLAIN }));
     }
     if session.draft().is_pending {
-        let kept = if info.mode == Mode::Draft { "" } else { "kept " };
+        let kept = if info.mode == Mode::Draft || info.is_planning { "" } else { "kept " };
         parts.push(words(10, format!("{kept}draft: {}", labels::draft_size(session.draft())), theme::ACCENT));
     }
     if !info.id.is_empty() {

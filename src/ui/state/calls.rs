@@ -8,6 +8,9 @@ use crate::text;
 /// No reply has more calls, so older ones cannot still be open.
 const MOST_OPEN_CALLS: usize = 256;
 
+/// While it runs, it waits for the user.
+pub const ASK_USER: &str = "ask_user";
+
 pub struct Call {
     pub view: CallView,
     /// The newest output, while it runs.
@@ -46,6 +49,7 @@ impl CallLabel {
         let phase = match &view.state {
             CallState::Proposed | CallState::WaitsFor(_) => Phase::Queued,
             CallState::Asking(_) => Phase::Asking,
+            CallState::Running if view.tool == ASK_USER => Phase::Asking,
             CallState::Running => Phase::Running,
             CallState::Done(outcome, took) => {
                 Phase::Done { status: outcome.status, exit_code: outcome.exit_code, took: *took }

@@ -1,6 +1,6 @@
 //! What the conversation shows under a call.
 
-use super::calls::Call;
+use super::calls::{ASK_USER, Call};
 use crate::protocol::{Decider, Origin, Status};
 use crate::text;
 
@@ -43,6 +43,11 @@ impl Excerpt {
             let is_cut = outcome.is_some_and(|outcome| outcome.kept_as.is_some());
             let note = note.or_else(|| is_cut.then(|| "Its middle is cut here. Calls has all of it.".into()));
             return Self { output: output.trim_end().into(), is_whole: true, has_more_above: false, note };
+        }
+        if let Some(answered) = outcome.filter(|outcome| view.tool == ASK_USER && outcome.status == Status::Ok)
+            && answered.output.is_empty()
+        {
+            return Self { note: answered.notes.first().cloned(), ..Self::default() };
         }
         if QUIET_TOOLS.contains(&view.tool.as_str()) {
             return Self { note, ..Self::default() };

@@ -4,10 +4,12 @@ mod calls;
 mod excerpt;
 mod listings;
 pub mod offers;
+mod options;
 mod session;
 mod transcript;
 
 pub use calls::{Asking, Background, Call, CallLabel, CallLog, Phase};
 pub use excerpt::Excerpt;
+pub use options::{About, Choice, Chosen, Options};
 pub use session::{SessionState, Update};
 pub use transcript::{Entry, EntryId, Transcript, Voice};

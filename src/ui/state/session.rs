@@ -2,10 +2,11 @@
 
 use super::calls::{Background, CallLog};
 use super::listings::{self, Choices, Page};
+use super::options::{About, Options};
 use super::transcript::{Transcript, Voice};
 use crate::protocol::{
-    Activity, Diff, DraftReview, DraftStatus, Event, Gauge, Meter, Mode, Notice, PlannedRevert, Scope, SessionInfo,
-    Standing, TaskId, Tone, WideRevert,
+    Activity, Diff, DraftReview, DraftStatus, Event, Gauge, Meter, Mode, Notice, PlannedRevert, QuestionId, Scope,
+    SessionInfo, Standing, TaskId, Tone, WideRevert,
 };
 
 /// What an event asks of the panes and the modes, beyond drawing the new state.
@@ -49,6 +50,10 @@ pub struct SessionState {
     calls: CallLog,
     draft: DraftStatus,
     review: Option<Box<DraftReview>>,
+    inquiry: Option<Options>,
+    plan: Option<Options>,
+    /// The newest answer, or the plan as it was last edited.
+    last_answer: String,
     /// A task runs, as opposed to a command of the user's.
     is_in_task: bool,
 }
@@ -81,6 +86,8 @@ impl SessionState {
                 if info.id != self.info.id {
                     self.forget_session();
                     updates.push(Update::NewSession);
+                } else if info.is_planning != self.info.is_planning {
+                    self.note_planning(&info);
                 }
                 if self.info.mode == Mode::Draft && info.mode != Mode::Draft {
                     self.review = None;
@@ -110,7 +117,10 @@ impl SessionState {
                 self.transcript.push(Voice::User(None), text);
             }
             Event::Unsaid(text) => {
-                self.queued.pop();
+                // An answer that came too late was never among them.
+                if let Some(index) = self.queued.iter().rposition(|queued| *queued == text) {
+                    self.queued.remove(index);
+                }
                 updates.push(Update::Unsaid(text));
             }
             Event::Activity(activity) => {
@@ -143,7 +153,8 @@ impl SessionState {
                 self.calls.set_output(&id, text);
                 self.show_output_in_transcript(&id);
             }
-            Event::Inquiry(_) | Event::Plan(_) => {}
+            Event::Inquiry(inquiry) => self.inquiry = inquiry.map(Options::of_inquiry),
+            Event::Plan(plan) => self.take_plan(plan),
             Event::Serving { id, served } => self.calls.add_served(&id, served),
             Event::Background { id, ended } => {
                 self.calls.set_background(&id, ended.map_or(Background::Running, Background::Ended));
@@ -173,9 +184,29 @@ impl SessionState {
                 let lines = end.lines();
                 let text = lines.iter().map(|(_, line)| format!("{line}\n")).collect();
                 self.transcript.push(Voice::Report(lines), text);
+                self.last_answer = end.text;
             }
         }
         updates
+    }
+
+    fn note_planning(&mut self, info: &SessionInfo) {
+        if info.is_planning {
+            self.note(Tone::Info, "Planning: the model only reads, and answers with a plan for you to approve.");
+        } else {
+            self.note(Tone::Info, format!("Planning is over. The mode is {}.", info.mode.name()));
+        }
+    }
+
+    /// The model's own plan is in the transcript already, as its answer.
+    fn take_plan(&mut self, plan: Option<String>) {
+        let plan = plan.filter(|plan| !plan.trim().is_empty());
+        if let Some(edited) = plan.as_ref().filter(|plan| **plan != self.last_answer) {
+            self.last_answer.clone_from(edited);
+            self.note(Tone::Info, "The plan, as you edited it:");
+            self.transcript.push(Voice::Model, edited.clone());
+        }
+        self.plan = plan.map(|plan| Options::of_plan(plan, self.info.sandbox));
     }
 
     /// A background command that has outlived a rewind has no entry any more.
@@ -211,6 +242,7 @@ impl SessionState {
         self.standing = Standing::default();
         self.context = Gauge::default();
         self.task = 0;
+        self.plan = None;
         self.draft = DraftStatus::default();
         self.review = None;
     }
@@ -233,6 +265,24 @@ impl SessionState {
     /// The same, for the review of a draft. If the draft is not applied, the session sends another.
     pub fn mark_review_answered(&mut self) {
         self.review = None;
+    }
+
+    /// The same, for the model's question.
+    pub fn take_inquiry(&mut self) -> Option<QuestionId> {
+        match self.inquiry.take()?.about {
+            About::Inquiry(id) => Some(id),
+            About::Plan(_) => None,
+        }
+    }
+
+    /// The model's question or, while nothing runs, the plan that waits for a decision.
+    pub fn options(&self) -> Option<&Options> {
+        self.inquiry.as_ref().or(self.plan.as_ref().filter(|_| !self.is_busy()))
+    }
+
+    /// Whether a call, a question or a plan waits for the user.
+    pub fn is_asking(&self) -> bool {
+        self.calls.is_asking() || self.options().is_some()
     }
 
     pub fn draft(&self) -> DraftStatus {
