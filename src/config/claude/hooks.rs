@@ -13,6 +13,9 @@ use crate::config::{Dirs, Settings};
 /// What a file has, trusted or not.
 pub fn read(file: &SettingsFile) -> Reading {
     let mut reading = hooks::read(&file.hooks);
+    for fault in &mut reading.faults {
+        *fault = format!("a hook does not run: {fault}");
+    }
     for hook in &mut reading.hooks {
         if file.needs_trust {
             reading.faults.extend(hook.give_to_project());

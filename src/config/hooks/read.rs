@@ -1,9 +1,10 @@
 //! Reads a `hooks` value: for each event, a list of matchers with their commands.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::de::{DeserializeOwned, Error};
+use serde::de::{DeserializeOwned, DeserializeSeed, Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -38,10 +39,40 @@ pub fn read(value: &Value) -> Reading {
 
 /// No other program reads Belay's settings, so whatever is not understood there is a mistake.
 pub fn in_own_settings<'de, D: Deserializer<'de>>(table: D) -> Result<Vec<Hook>, D::Error> {
-    let Reading { hooks, faults, unused } = read(&Value::deserialize(table)?);
-    match faults.into_iter().chain(unused).next() {
-        Some(mistake) => Err(D::Error::custom(format!("{mistake}. `belay help hooks` has the format"))),
-        None => Ok(hooks),
+    table.deserialize_map(OwnEvents)
+}
+
+/// It reads one event at a time, so that an error points at that event's line.
+struct OwnEvents;
+
+impl<'de> Visitor<'de> for OwnEvents {
+    type Value = Vec<Hook>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a list for each event, such as [[hooks.PreToolUse]]")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut events: A) -> Result<Vec<Hook>, A::Error> {
+        let mut hooks = Vec::new();
+        while let Some(name) = events.next_key()? {
+            hooks.extend(events.next_value_seed(OwnEvent(name))?);
+        }
+        Ok(hooks)
+    }
+}
+
+struct OwnEvent(String);
+
+impl<'de> DeserializeSeed<'de> for OwnEvent {
+    type Value = Vec<Hook>;
+
+    fn deserialize<D: Deserializer<'de>>(self, groups: D) -> Result<Vec<Hook>, D::Error> {
+        let mut reading = Reading::default();
+        reading.event(&self.0, &Value::deserialize(groups)?);
+        match reading.faults.into_iter().chain(reading.unused).next() {
+            Some(mistake) => Err(D::Error::custom(format!("{mistake}. `belay help hooks` has the format"))),
+            None => Ok(reading.hooks),
+        }
     }
 }
 
@@ -184,7 +215,8 @@ mod tests {
 
     #[test]
     fn in_belays_own_settings_an_unknown_field_is_an_error() {
-        let error = Settings::parse("[[hooks.Stop]]\ncommand = 'a'\ntimout = 5", "config.toml".as_ref()).unwrap_err();
-        assert!(error.to_string().starts_with("config.toml:1: hooks.Stop[0]: Belay has no field `timout`"), "{error}");
+        let toml = "[[hooks.PreToolUse]]\ncommand = 'a'\n[[hooks.Stop]]\ncommand = 'a'\ntimout = 5";
+        let error = Settings::parse(toml, "config.toml".as_ref()).unwrap_err();
+        assert!(error.to_string().starts_with("config.toml:3: hooks.Stop[0]: Belay has no field `timout`"), "{error}");
     }
 }
