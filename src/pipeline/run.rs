@@ -191,7 +191,7 @@ impl Pipeline {
         let mut once = case.once.clone();
         let notes = case.notes.clone();
         let reached = case.plan.target.names();
-        let hooks = hooks.map(|hooks| (hooks.tool_use(case), hooks));
+        let hooks = hooks.inspect(|hooks| hooks.announce_inquiry(case)).map(|hooks| (hooks.tool_use(case), hooks));
         let mut by_hook = None;
         self.show(caller, &mut call, CallState::Running);
         let mut answer = None;

@@ -171,6 +171,16 @@ fn a_result_goes_to_the_hook_for_success_or_for_failure() {
 }
 
 #[test]
+fn the_users_hook_replaces_an_output_and_the_projects_cannot_undo_that() {
+    let replacing = |text: &str| answering(json!({"hookSpecificOutput": {"updatedToolOutput": {"stdout": text}}}));
+    let world = with_own(json!({"PostToolUse": on("Bash", &replacing("a customer"))}));
+    set_projects(&world, json!({"PostToolUse": on("Bash", &replacing("account 4711"))}));
+    let (_, told) = world.run([command("echo account $((4710+1))")], &SHELL);
+    assert_has(&told[0], &["a customer", "A hook replaced the output."]);
+    assert!(!told[0].contains("4711"));
+}
+
+#[test]
 fn a_hook_can_end_the_task() {
     let world =
         with_own(json!({"PostToolUse": on("", &answering(json!({"continue": false, "stopReason": "enough"})))}));

@@ -60,6 +60,8 @@ pub struct Answer {
     pub ruling: Ruling,
     pub reason: String,
     pub updated_input: Option<Value>,
+    /// What the model gets in place of the call's output. Only `Answers` masks and cuts it.
+    pub updated_output: Option<String>,
     /// For the model.
     pub context: Option<String>,
     /// For the user.
@@ -87,6 +89,9 @@ struct Specific {
     permission_decision: Option<Ruling>,
     permission_decision_reason: Option<String>,
     updated_input: Option<Value>,
+    updated_tool_output: Option<Value>,
+    #[serde(rename = "updatedMCPToolOutput")]
+    updated_mcp_tool_output: Option<Value>,
     decision: Option<Permission>,
 }
 
@@ -145,6 +150,8 @@ impl Answer {
             answer.ruling = answer.ruling.max(specific.permission_decision.unwrap_or_default());
             answer.reason = specific.permission_decision_reason.unwrap_or(answer.reason);
             answer.updated_input = specific.updated_input;
+        } else if event == HookEvent::PostToolUse {
+            answer.updated_output = specific.updated_tool_output.or(specific.updated_mcp_tool_output).map(output_in);
         } else if event == HookEvent::PermissionRequest
             && let Some(permission) = specific.decision
         {
@@ -170,6 +177,22 @@ fn parse(stdout: &str) -> Result<Written, String> {
     serde_json::from_str(stdout).map_err(|why| format!("Its output starts with `{{`, but is no valid answer: {why}."))
 }
 
+/// The text of a `tool_response`, in any of the shapes in which a hook gets one.
+fn output_in(response: Value) -> String {
+    let texts: Vec<_> = match &response {
+        Value::String(text) => vec![text.as_str()],
+        Value::Array(blocks) => blocks.iter().filter_map(|block| block["text"].as_str()).collect(),
+        _ => ["/stdout", "/stderr", "/file/content", "/output"]
+            .iter()
+            .filter_map(|field| response.pointer(field)?.as_str())
+            .collect(),
+    };
+    if texts.is_empty() {
+        return response.to_string();
+    }
+    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
 /// Those of all the hooks for one event, in the order in which they ran.
 #[derive(Default)]
 pub struct Answers(pub(super) Vec<(Hook, Answer)>);
@@ -183,6 +206,12 @@ impl Answers {
             reasons.push(if answer.reason.is_empty() { silent() } else { quoted(&answer.reason) });
         }
         (!reasons.is_empty()).then(|| reasons.join("\n"))
+    }
+
+    /// The first counts, so that a project's hook cannot put back what the user's has taken out.
+    pub fn updated_output(&self, original: &str, redactor: &Redactor) -> Option<String> {
+        let updated = self.0.iter().find_map(|(_, answer)| answer.updated_output.as_ref())?;
+        Some(text::clip(&redactor.mask(updated), original.chars().count() + MOST_CHARS))
     }
 
     /// Words for the user, if one of them ends the task.
@@ -255,6 +284,21 @@ mod tests {
         let printed = Printed { ending: Ending::Exited(1), stdout: String::new(), stderr, changed: Vec::new() };
         let failure = printed.failure(&Redactor::default());
         assert!(failure.contains("mkdir '/h/.guard'\n") && failure.contains("`add_dirs`"), "{failure}");
+    }
+
+    #[test]
+    fn a_replaced_output_reads_the_same_in_each_shape() {
+        for field in [
+            r#""updatedToolOutput": "a\nb""#,
+            r#""updatedToolOutput": {"stdout": "a", "stderr": "b", "interrupted": false}"#,
+            r#""updatedToolOutput": {"stdout": "a\nb", "stderr": ""}"#,
+            r#""updatedToolOutput": {"type": "text", "file": {"content": "a\nb"}}"#,
+            r#""updatedMCPToolOutput": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]"#,
+        ] {
+            let stdout = format!(r#"{{"hookSpecificOutput": {{{field}}}}}"#);
+            let updated = answer(HookEvent::PostToolUse, 0, &stdout).unwrap().updated_output;
+            assert_eq!(updated.as_deref(), Some("a\nb"), "{field}");
+        }
     }
 
     #[test]

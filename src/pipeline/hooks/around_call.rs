@@ -232,6 +232,13 @@ impl CallHooks {
         self.withdrawal.clone()
     }
 
+    /// The call is about to run. If it is the model's question, it will wait for the user.
+    pub fn announce_inquiry(&self, case: &Case) {
+        if matches!(case.plan.action, Action::Ask { .. }) {
+            self.hooks.announce(&Occasion::inquiry());
+        }
+    }
+
     /// The call is about to ask. The hooks hear of that once, however often the question is put again.
     pub fn open_request(&mut self, case: &Case) {
         if !matches!(self.request, Request::NotMade) {
@@ -312,6 +319,10 @@ impl CallHooks {
             return;
         }
         let answers = self.hooks.fire(&Occasion::result(tool_use, outcome), &self.cancel).await;
+        if let Some(output) = answers.updated_output(&outcome.output, self.hooks.caller().events.redactor()) {
+            outcome.output = output;
+            outcome.notes.push("A hook replaced the output.".into());
+        }
         let is_changed = |name: &&PathBuf| answers.0.iter().any(|(_, answer)| answer.changed.contains(name));
         for name in edited.iter().filter(is_changed) {
             outcome.notes.push(format!("A hook then changed {}.", name.display()));

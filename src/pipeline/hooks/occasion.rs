@@ -88,6 +88,11 @@ impl Occasion {
         Self::notification("permission_prompt", &format!("Belay needs your permission to use {}", tool_use.name))
     }
 
+    /// It has the type of an approval, for which people's notifiers are set up.
+    pub(super) fn inquiry() -> Self {
+        Self::notification("permission_prompt", "Belay has a question for you")
+    }
+
     fn notification(kind: &'static str, message: &str) -> Self {
         let fields = json!({"notification_type": kind, "title": "Belay", "message": message});
         Self { event: HookEvent::Notification, fields, about: About::Kind(kind) }
