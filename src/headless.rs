@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 
 use crate::protocol::{
-    Activity, AgentId, CallState, CallView, Command, Decision, DraftState, Effects, End, Event, Link, Origin, Question,
-    Reason, Status, Tone,
+    Activity, AgentId, CallState, CallView, Command, Decision, DraftState, Effects, End, Event, Link, Origin,
+    PlanCommand, Question, Reason, Status, Tone,
 };
 use crate::signals::Signals;
 use crate::text::visible::visible;
@@ -22,7 +22,7 @@ pub async fn run(mut link: Link, task: String, json: bool, is_unconfined: bool) 
     let mut printer =
         Printer { json, is_unconfined, open_calls: VecDeque::new(), background: Vec::new(), introduced: false };
     let mut lost_output = None;
-    send(Command::Say(task));
+    send(first_command(task));
     loop {
         let envelope = tokio::select! {
             event = link.events.recv() => event.ok_or_else(|| anyhow::anyhow!("the session ended without a result"))?,
@@ -56,6 +56,14 @@ pub async fn run(mut link: Link, task: String, json: bool, is_unconfined: bool) 
                 _ => Ok(exit_code(&end).into()),
             };
         }
+    }
+}
+
+/// After `/plan`, the answer is the plan, and nothing is changed.
+fn first_command(task: String) -> Command {
+    match task.trim().split_once(char::is_whitespace) {
+        Some(("/plan", rest)) => Command::Plan(PlanCommand::Start(rest.trim().into())),
+        _ => Command::Say(task),
     }
 }
 

@@ -117,6 +117,17 @@ fn init_and_review_are_built_in_and_give_way_to_the_users() {
 }
 
 #[test]
+fn a_run_that_starts_with_plan_prints_the_plan_and_changes_nothing() {
+    let world = World::new();
+    let model = Model::playing([write("a", ""), say("1. Write a.")]);
+    let run =
+        world.belay(&[&["run", "/plan a file", "--mode", "auto", "--check", "false"], &model.flags()[..]].concat());
+    assert_eq!((run.code, run.stdout.as_str()), (0, "1. Write a.\n"));
+    assert!(world.tree().is_empty());
+    assert_eq!(world.belay(&[&["run", "/plan"], &model.flags()[..]].concat()).code, 2);
+}
+
+#[test]
 fn restrictions_bind_at_once_and_grants_while_they_are_trusted() {
     let world = World::new();
     let grants = json!({"allow": ["Bash(touch:*)", "Edit(docs/**)"], "additionalDirectories": ["../outside"]});

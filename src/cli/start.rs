@@ -70,6 +70,9 @@ pub fn headless(config: Config, opening: &Opening, mut task: String, json: bool)
         );
     }
     let task = prompts::message_for(&config, task);
+    if task.trim() == "/plan" {
+        return Err(Misuse(anyhow!("say what to plan, such as: belay run '/plan add a cache'")).into());
+    }
     let runtime = runtime()?;
     let model = find_model(&runtime, &config)?.ok_or_else(|| Misuse(anyhow!(NO_MODEL)))?;
     let is_unconfined = config.settings.unconfined;
