@@ -159,11 +159,15 @@ pub fn title(view: &CallView) -> String {
         "move_file" => "Move",
         "web_fetch" => "Fetch",
         "connect" => "Connect to",
-        "run_command" | "run_tests" | "shell" if !view.summary.is_empty() => "",
+        "hook" => "Hook",
+        "ask_user" | "run_command" | "run_tests" | "shell" if !view.summary.is_empty() => "",
         tool => tool,
     };
-    let words = format!("{verb} {}", clip(&view.summary, MOST_TITLE_CHARS));
-    visible(words.trim()).replace('\n', " ⏎ ")
+    format!("{verb} {}", one_line(&view.summary)).trim().into()
+}
+
+pub fn one_line(text: &str) -> String {
+    visible(clip(text, MOST_TITLE_CHARS).trim()).replace('\n', " ⏎ ")
 }
 
 fn status(view: &CallView) -> ToolCallStatus {

@@ -13,8 +13,8 @@ use agent_client_protocol_schema::v1::{
 use super::markdown::{fenced, quoted};
 use super::{calls, diffs};
 use crate::protocol::{
-    CallView, Check, Command, Decision, Diff, DraftCommand, DraftReview, DraftStatus, Effects, Exhausted, Extent, Mark,
-    Origin, PlannedRevert, Question, Reviewed, RuleOrigin, Standing, WideRevert,
+    CallView, Check, Command, Decision, Diff, DraftCommand, DraftReview, DraftStatus, Effects, Exhausted, Extent,
+    Inquiry, Mark, Mode, Origin, PlanCommand, PlannedRevert, Question, Reviewed, RuleOrigin, Standing, WideRevert,
 };
 use crate::text::visible::visible;
 use crate::text::{self, count};
@@ -33,8 +33,8 @@ pub struct Choice {
     pub command: Option<Command>,
 }
 
-fn choice(id: &'static str, name: &str, kind: PermissionOptionKind, command: impl Into<Option<Command>>) -> Choice {
-    Choice { option: PermissionOption::new(id, visible(name), kind), command: command.into() }
+fn choice(id: &str, name: &str, kind: PermissionOptionKind, command: impl Into<Option<Command>>) -> Choice {
+    Choice { option: PermissionOption::new(id.to_owned(), visible(name), kind), command: command.into() }
 }
 
 fn line(check: &Check) -> String {
@@ -128,6 +128,21 @@ fn answers(question: &Question) -> Vec<Choice> {
     choices
 }
 
+/// The model's own question. A permission request takes no words, so its last option leaves them to the next message.
+pub fn for_inquiry(inquiry: &Inquiry) -> Card {
+    let answer = |(at, option): (usize, &String)| {
+        choice(&(at + 1).to_string(), option, AllowOnce, Command::Answer(inquiry.id, option.clone()))
+    };
+    let mut choices: Vec<_> = inquiry.options.iter().enumerate().map(answer).collect();
+    choices.push(choice("other", "Answer in a message", RejectOnce, None));
+    let fields = ToolCallUpdateFields::new()
+        .title(calls::one_line(&inquiry.question))
+        .kind(ToolKind::Other)
+        .status(ToolCallStatus::Pending)
+        .content(vec![visible(&inquiry.question).to_string().into()]);
+    Card { call: ToolCallUpdate::new(inquiry.call.clone(), fields), choices, fallback: None, outlasts_task: false }
+}
+
 /// The protocol asks only about calls, so a question of Belay's own comes as one.
 fn own(title: String, kind: ToolKind, words: &[String], shown: diffs::Shown, choices: Vec<Choice>) -> Card {
     let words = (!words.is_empty()).then(|| ToolCallContent::from(quoted(&words.join("\n"))));
@@ -152,6 +167,18 @@ pub fn for_budget(limit: Exhausted) -> Card {
     ];
     let card = own(limit.to_string(), ToolKind::Other, &[], diffs::Shown::default(), choices);
     Card { fallback: Some(Command::Cancel), ..card }
+}
+
+/// The plan itself is the reply just above. `modes` are those in which it can be carried out.
+pub fn for_plan(modes: &[Mode]) -> Card {
+    let approve = |mode: &Mode| {
+        let name = format!("Carry it out in {} mode", mode.name());
+        choice(mode.name(), &name, AllowOnce, Command::Plan(PlanCommand::Approve(*mode)))
+    };
+    let mut choices: Vec<_> = modes.iter().map(approve).collect();
+    choices.push(choice("keep", "Keep planning", RejectOnce, None));
+    choices.push(choice("drop", "Drop the plan", RejectAlways, Command::Plan(PlanCommand::Drop)));
+    own("Carry out this plan?".into(), ToolKind::SwitchMode, &[], diffs::Shown::default(), choices)
 }
 
 pub fn for_draft(review: &DraftReview, standing: Standing, folder: &Path) -> Card {

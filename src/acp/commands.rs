@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use agent_client_protocol_schema::v1::{AvailableCommand, AvailableCommandInput, UnstructuredCommandInput};
 
-use super::options::Change;
+use super::options::{Change, PLAN};
 use crate::config::prompts::Page;
 use crate::protocol::{
     Command, ContextUse, DraftCommand, Extent, ListedRule, Revert, RuleOrigin, Scope, ServerState, TaskId, WideRevert,
@@ -14,11 +14,12 @@ use crate::text;
 
 /// Each with a hint at what may follow it, and its help. The editor has its own ways to open and copy sessions.
 const BUILT_IN: &[(&str, &str, &str)] = &[
+    (PLAN, "the task", "Have the model look around and propose a plan, before anything changes"),
     ("diff", "", "Show the session's changes, or review the draft"),
     ("apply", "", "Apply the draft to your files"),
     ("discard", "", "Throw the draft away; it asks first"),
     ("revert", "all, undo or a path", "Take back the newest task's changes; it asks first"),
-    ("mode", "ask, read-only, auto or draft", "Switch to another mode"),
+    ("mode", "ask, read-only, auto, draft or plan", "Switch to another mode"),
     ("model", "PROVIDER/NAME", "Switch to another model"),
     ("effort", "a level, or default", "Set how hard the model reasons"),
     ("compact", "what to keep", "Summarise the conversation now"),
@@ -30,6 +31,8 @@ const BUILT_IN: &[(&str, &str, &str)] = &[
 
 pub enum Request {
     Say(String),
+    /// With the task, if one is named.
+    Plan(String),
     Send(Command),
     Change(Change),
     ShowChanges,
@@ -39,7 +42,9 @@ pub enum Request {
 
 /// The built-in commands, and then the user's own.
 pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<AvailableCommand> {
-    let can_be_sent = |name: &str| !name.contains(char::is_whitespace) && BUILT_IN.iter().all(|each| each.0 != name);
+    // Many people have a `/plan` of their own. Belay's is also a mode, so it can give way.
+    let built_in = BUILT_IN.iter().copied().filter(|(name, ..)| *name != PLAN || !prompts.contains_key(PLAN));
+    let can_be_sent = |name: &str| !name.contains(char::is_whitespace) && built_in.clone().all(|each| each.0 != name);
     let own = prompts.iter().filter(|(name, _)| can_be_sent(name));
     let own = own.map(|(name, page)| {
         let hint = if page.hint.is_empty() { "further words" } else { page.hint.as_str() };
@@ -49,7 +54,7 @@ pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<AvailableCommand> {
         let input = AvailableCommandInput::Unstructured(UnstructuredCommandInput::new(hint));
         AvailableCommand::new(name, help).input((!hint.is_empty()).then_some(input))
     };
-    BUILT_IN.iter().copied().chain(own).map(command).collect()
+    built_in.clone().chain(own).map(command).collect()
 }
 
 /// A path such as `/etc/hosts` is no command.
@@ -85,6 +90,7 @@ pub fn interpret(text: String, prompts: &BTreeMap<String, Page>, last_task: Task
         "mcp" => Request::Send(Command::ListServers),
         "export" => Request::Send(Command::Export(rest.into())),
         _ if let Some(page) = prompts.get(name) => Request::Say(page.filled(rest)),
+        PLAN => Request::Plan(rest.into()),
         _ => {
             let names = BUILT_IN.iter().map(|(name, ..)| *name).chain(prompts.keys().map(String::as_str));
             let advice = text::closest(name, names).map_or(String::new(), |meant| format!(" Did you mean /{meant}?"));

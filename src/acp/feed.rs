@@ -13,7 +13,7 @@ use super::questions::Questions;
 use super::wire::Outbox;
 use super::{cards, diffs};
 use crate::protocol::{
-    Activity, CallView, Command, Diff, Effects, End, Event, Gauge, Notice, Reason, Scope, TaskId, Tone,
+    Activity, CallView, Command, Diff, Effects, End, Event, Gauge, Inquiry, Notice, Reason, Scope, TaskId, Tone,
 };
 use crate::text;
 
@@ -34,6 +34,8 @@ pub struct Feed {
     ends_in_models_words: bool,
     /// The reply that the model is writing has shown some text.
     has_streamed: bool,
+    /// The task was stopped so that the user can answer the model's question in a message.
+    awaits_words: bool,
     last_task: TaskId,
     /// In US dollars, where the price is known.
     cost_of_earlier_jobs: Option<f64>,
@@ -51,6 +53,7 @@ impl Feed {
             held_notes: Some(Vec::new()),
             ends_in_models_words: false,
             has_streamed: false,
+            awaits_words: false,
             last_task: 0,
             cost_of_earlier_jobs: None,
             cost_of_this_job: None,
@@ -61,7 +64,18 @@ impl Feed {
         self.last_task
     }
 
+    pub fn awaits_words(&self) -> bool {
+        self.awaits_words
+    }
+
+    /// An editor sends no message while a turn lasts.
+    pub fn stop_for_words(&mut self) {
+        self.awaits_words = true;
+        let _ = self.commands.send(Command::Cancel);
+    }
+
     pub fn start_turn(&mut self) {
+        self.awaits_words = false;
         self.ends_in_models_words = false;
         for note in self.held_notes.take().unwrap_or_default() {
             self.tell(note);
@@ -84,6 +98,8 @@ impl Feed {
                 self.note(Tone::Warning, "That reply broke off, and does not count.");
             }
             Event::Call(view) => self.take_call(*view, true),
+            Event::Inquiry(Some(inquiry)) if inquiry.options.is_empty() => self.ask_in_words(inquiry),
+            Event::Inquiry(inquiry) => self.questions.set_inquiry(inquiry.as_ref().map(cards::for_inquiry)),
             Event::Output { id, text } => self.calls.take_output(id, text),
             Event::Changes(Scope::Call(id), changes) => self.calls.take_changes(&id, &changes),
             // The editor's own picker has made this change, and shows it.
@@ -110,7 +126,7 @@ impl Feed {
         let is_change = |event: &Event| matches!(event, Event::Call(view) if calls::may_have_changed(view));
         let mut changes_to_come = events.iter().filter(|event| is_change(event)).count();
         let held_notes = self.held_notes.take();
-        for event in events {
+        for event in with_messages_first(events) {
             changes_to_come -= usize::from(is_change(&event));
             match &event {
                 Event::TaskStarted { task, .. } => self.last_task = *task,
@@ -155,6 +171,12 @@ impl Feed {
         }
     }
 
+    fn ask_in_words(&mut self, inquiry: Inquiry) {
+        let gap = if self.ends_in_models_words { "\n\n" } else { "" };
+        self.stream(format!("{gap}{}", inquiry.question));
+        self.stop_for_words();
+    }
+
     fn stream(&mut self, text: String) {
         if !text.is_empty() {
             self.has_streamed = true;
@@ -183,6 +205,9 @@ impl Feed {
             && report.checks.is_empty()
             && report.warnings.is_empty()
             && report.undone.is_empty();
+        if self.awaits_words && end.reason == Reason::Cancelled {
+            return self.report(&End { reason: Reason::Answer, ..end.clone() });
+        }
         if end.reason != Reason::Answer || !is_uneventful {
             let lines: Vec<_> = end.lines().iter().map(|(tone, line)| format!("{} {line}", tone.symbol())).collect();
             self.tell(lines.join("\n"));
@@ -199,6 +224,20 @@ impl Feed {
         let call = ToolCall::new(cards::own_id(), title).status(ToolCallStatus::Completed);
         self.outbox.update(SessionUpdate::ToolCall(call.content(shown.content).locations(shown.locations)));
     }
+}
+
+/// A message is recorded only after its hooks have let it through.
+fn with_messages_first(events: Vec<Event>) -> Vec<Event> {
+    let mut ordered = Vec::with_capacity(events.len());
+    for event in events {
+        let is_its_hook = |earlier: &&Event| match (earlier, &event) {
+            (Event::Call(view), Event::TaskStarted { task, .. }) => view.task == *task,
+            _ => false,
+        };
+        let hooks = ordered.iter().rev().take_while(is_its_hook).count();
+        ordered.insert(ordered.len() - hooks, event);
+    }
+    ordered
 }
 
 fn chunk(text: String) -> ContentChunk {

@@ -11,13 +11,17 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::wire::{Outbox, RequestId, error, to_json};
-use crate::protocol::{Command, Effort, Mode, SandboxLevel, SessionInfo};
+use crate::protocol::{Command, Effort, Mode, PlanCommand, SandboxLevel, SessionInfo};
 use crate::text;
 
+/// Editors know planning as one of the modes.
+pub const PLAN: &str = "plan";
+const PLAN_HELP: &str = "Only reads run, until you approve a plan";
 const DEFAULT_EFFORT: &str = "default";
 
 pub enum Change {
     Mode(Mode),
+    Plan,
     Model(String),
     Effort(Option<Effort>),
 }
@@ -28,8 +32,10 @@ impl Change {
         let refusal =
             |known: String| format!("There is no {option} `{}`. Name one of {known}.", text::clip(value, 100));
         match option {
+            "mode" if value == PLAN => Ok(Self::Plan),
             "mode" => Mode::from_str(value, true).map(Self::Mode).map_err(|_| {
-                refusal(text::list_some(Mode::value_variants().iter().map(|mode| mode.name()), usize::MAX))
+                let names = Mode::value_variants().iter().map(|mode| mode.name()).chain([PLAN]);
+                refusal(text::list_some(names, usize::MAX))
             }),
             "model" if value.trim().is_empty() => Err("Name the model, as PROVIDER/NAME or NAME.".into()),
             "model" => Ok(Self::Model(value.into())),
@@ -46,6 +52,7 @@ impl Change {
     pub fn commands(self) -> Vec<Command> {
         match self {
             Self::Mode(mode) => vec![Command::SetMode(mode)],
+            Self::Plan => vec![Command::Plan(PlanCommand::Start(String::new()))],
             Self::Model(name) => vec![Command::SetModel(name), Command::ListModels, Command::ListEfforts],
             Self::Effort(effort) => vec![Command::SetEffort(effort)],
         }
@@ -62,6 +69,8 @@ pub struct ModeRequest {
 pub struct Options {
     outbox: Outbox,
     info: SessionInfo,
+    /// The mode, planning aside.
+    chosen_mode: Mode,
     /// These two are `None` until the model's server has been heard.
     models: Option<Vec<String>>,
     efforts: Option<Vec<Effort>>,
@@ -77,6 +86,7 @@ impl Options {
     pub fn new(outbox: Outbox, info: SessionInfo) -> Self {
         Self {
             outbox,
+            chosen_mode: info.mode,
             info,
             models: None,
             efforts: None,
@@ -89,6 +99,18 @@ impl Options {
 
     pub fn mode(&self) -> Mode {
         self.info.mode
+    }
+
+    /// As the editor's picker has it.
+    pub fn mode_name(&self) -> &'static str {
+        if self.info.is_planning { PLAN } else { self.info.mode.name() }
+    }
+
+    /// Those in which a plan can be carried out. The one from before it comes first, and otherwise `ask`.
+    pub fn working_modes(&self) -> Vec<Mode> {
+        let mut modes: Vec<_> = self.usable_modes().filter(|mode| *mode != Mode::ReadOnly).collect();
+        modes.sort_by_key(|mode| (*mode != self.chosen_mode, *mode != Mode::Ask));
+        modes
     }
 
     pub fn is_complete(&self) -> bool {
@@ -109,10 +131,14 @@ impl Options {
     }
 
     pub fn take_info(&mut self, info: SessionInfo) {
-        if info.mode != self.info.mode {
-            self.outbox.update(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(info.mode.name())));
+        let earlier_name = self.mode_name();
+        if !info.is_planning {
+            self.chosen_mode = info.mode;
         }
         self.info = info;
+        if self.mode_name() != earlier_name {
+            self.outbox.update(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(self.mode_name())));
+        }
         self.tell_of_change();
         self.answer_mode_request();
     }
@@ -162,10 +188,10 @@ impl Options {
     }
 
     fn answer_mode_request(&mut self) {
-        let mode = self.info.mode;
-        let is_decided = |request: &mut ModeRequest| request.mode == mode || self.refusal.is_some();
+        let mode = self.mode_name();
+        let is_decided = |request: &mut ModeRequest| request.mode.name() == mode || self.refusal.is_some();
         let Some(request) = self.mode_requests.pop_front_if(is_decided) else { return };
-        if request.mode == mode {
+        if request.mode.name() == mode {
             self.refusal = None;
         }
         let result = self.end_change().map(|options| if request.lists_options { options } else { json!({}) });
@@ -174,19 +200,19 @@ impl Options {
 
     /// For editors that do not know options yet.
     fn modes(&self) -> SessionModeState {
-        let modes = self.usable_modes().map(|mode| SessionMode::new(mode.name(), mode.name()).description(help(mode)));
-        SessionModeState::new(self.info.mode.name(), modes.collect())
+        let modes = self.offered_modes().map(|(name, help)| SessionMode::new(name, name).description(help));
+        SessionModeState::new(self.mode_name(), modes.collect())
     }
 
     fn all(&self) -> Vec<SessionConfigOption> {
-        let SessionInfo { mode, model, effort, .. } = &self.info;
-        let modes: Vec<_> = self.usable_modes().map(|mode| entry(mode.name()).description(help(mode))).collect();
+        let SessionInfo { model, effort, .. } = &self.info;
+        let modes: Vec<_> = self.offered_modes().map(|(name, help)| entry(name).description(help)).collect();
         let mut models: Vec<_> = self.models.iter().flatten().map(entry).collect();
         if !models.contains(&entry(model)) {
             models.insert(0, entry(model));
         }
         let mut all = vec![
-            SessionConfigOption::select("mode", "Mode", mode.name(), modes).category(Category::Mode),
+            SessionConfigOption::select("mode", "Mode", self.mode_name(), modes).category(Category::Mode),
             SessionConfigOption::select("model", "Model", model.clone(), models).category(Category::Model),
         ];
         if let Some(levels) = self.efforts.as_ref().filter(|levels| !levels.is_empty()) {
@@ -195,6 +221,11 @@ impl Options {
             all.push(SessionConfigOption::select("effort", "Effort", current, levels).category(Category::ThoughtLevel));
         }
         all
+    }
+
+    /// Each name, with its help.
+    fn offered_modes(&self) -> impl Iterator<Item = (&'static str, Option<String>)> {
+        self.usable_modes().map(|mode| (mode.name(), help(mode))).chain([(PLAN, Some(PLAN_HELP.into()))])
     }
 
     fn usable_modes(&self) -> impl Iterator<Item = Mode> {

@@ -19,7 +19,9 @@ pub struct Questions {
 enum Subject {
     /// With its proposal, of which the card may show only part.
     Call(CallId, Vec<Diff>),
-    /// A budget, a draft or a revert. There is one at a time.
+    /// The model's question. There is one at a time.
+    Inquiry,
+    /// A budget, a plan, a draft or a revert. There is one at a time.
     Own,
 }
 
@@ -33,6 +35,8 @@ pub struct Answer {
     pub command: Option<Command>,
     /// The editor has closed the question unanswered, which it does when the user stops the task.
     pub is_dismissed: bool,
+    /// None of the model's options was picked.
+    pub needs_words: bool,
 }
 
 impl Questions {
@@ -59,6 +63,16 @@ impl Questions {
         call.update(card.call.fields.clone());
         self.outbox.update(SessionUpdate::ToolCall(call));
         self.ask(Subject::Own, card);
+    }
+
+    /// `None` withdraws the one that stands.
+    pub fn set_inquiry(&mut self, card: Option<Card>) {
+        if let Some(open) = self.remove(|open| open.subject == Subject::Inquiry) {
+            self.outbox.withdraw(open.request);
+        }
+        if let Some(card) = card {
+            self.ask(Subject::Inquiry, card);
+        }
     }
 
     fn ask(&mut self, subject: Subject, card: Card) {
@@ -103,7 +117,8 @@ impl Questions {
             Some(choice) => choice.command.clone(),
             None => card.fallback.filter(|_| !is_dismissed || card.outlasts_task),
         };
-        Some(Answer { command, is_dismissed })
+        let needs_words = subject == Subject::Inquiry && command.is_none() && !is_dismissed;
+        Some(Answer { command, is_dismissed, needs_words })
     }
 
     fn remove(&mut self, is_meant: impl Fn(&Open) -> bool) -> Option<Open> {

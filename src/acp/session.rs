@@ -25,7 +25,7 @@ use crate::config::Config;
 use crate::config::prompts::{self, Page};
 use crate::protocol::{
     Activity, AgentId, Command, DraftCommand, DraftNotice, DraftReview, DraftStatus, End, Event, Exhausted, Link, Mode,
-    Notice, Opening, Reason, Scope, Standing, Tone,
+    Notice, Opening, PlanCommand, Reason, Scope, Standing, Tone,
 };
 
 /// How long a new session waits for the list of models. A later one comes as an update.
@@ -56,7 +56,7 @@ pub enum Input {
 /// A request that has to wait for the one before.
 enum Queued {
     Prompt { id: RequestId, blocks: Vec<ContentBlock>, is_cancelled: bool },
-    Change { id: RequestId, change: Change },
+    Change { id: RequestId, change: Change, lists_options: bool },
 }
 
 /// What has come of the request that is being answered.
@@ -66,6 +66,7 @@ struct Progress {
     end: Option<End>,
     exhausted: Option<Exhausted>,
     review: Option<Box<DraftReview>>,
+    has_plan_to_offer: bool,
     /// The newest event that is only ever sent on request.
     listing: Option<Event>,
 }
@@ -81,6 +82,8 @@ pub struct Session {
     options: Options,
     draft: DraftStatus,
     standing: Standing,
+    /// One waits for a decision.
+    has_plan: bool,
     queue: VecDeque<Queued>,
     progress: Progress,
     is_settled: bool,
@@ -118,6 +121,7 @@ impl Session {
             replays,
             draft: DraftStatus::default(),
             standing: Standing::default(),
+            has_plan: false,
             queue: VecDeque::new(),
             progress: Progress::default(),
             is_settled: true,
@@ -151,7 +155,9 @@ impl Session {
             let (id, result) = match self.queue.pop_front() {
                 Some(Queued::Prompt { id, is_cancelled: true, .. }) => (id, stopped(StopReason::Cancelled)),
                 Some(Queued::Prompt { id, blocks, .. }) => (id, self.prompt(blocks).await.and_then(stopped)),
-                Some(Queued::Change { id, change }) => (id, self.change(change).await),
+                Some(Queued::Change { id, change, lists_options }) => {
+                    (id, self.change(change).await.map(|options| if lists_options { options } else { json!({}) }))
+                }
                 None if self.is_closing && !self.options.awaits_mode() => return,
                 None if self.idle().await.is_err() => return,
                 None => continue,
@@ -193,7 +199,7 @@ impl Session {
                 match envelope.into_event() {
                     event if is_main => self.take_event(event),
                     // Another agent's words and end are not the task's.
-                    event @ (Event::Call(_) | Event::Output { .. } | Event::Notice(_)) => self.feed.take(event),
+                    event @ (Event::Call(_) | Event::Inquiry(_) | Event::Output { .. } | Event::Notice(_)) => self.feed.take(event),
                     _ => {}
                 }
             }
@@ -239,13 +245,18 @@ impl Session {
                 self.options.await_mode(ModeRequest { id, mode, lists_options });
                 self.send(Command::SetMode(mode));
             }
-            Input::Change { id, change, .. } => self.queue.push_back(Queued::Change { id, change }),
+            Input::Change { id, change, lists_options } => {
+                self.queue.push_back(Queued::Change { id, change, lists_options })
+            }
             Input::Describe(id) => self.outbox.editor.respond(id, Ok(self.options.describe())),
             Input::Cancel => self.cancel(),
             Input::Reply { request, result } => {
                 let Some(answer) = self.feed.questions.take_reply(request, result) else { return };
                 if answer.is_dismissed {
                     self.stop_task();
+                }
+                if answer.needs_words {
+                    self.feed.stop_for_words();
                 }
                 if let Some(command) = answer.command {
                     self.send(command);
@@ -284,6 +295,14 @@ impl Session {
             Event::Efforts(levels) => self.options.take_efforts(levels),
             Event::Draft(status) => self.draft = status,
             Event::DraftReview(review) => self.progress.review = review,
+            Event::Plan(plan) => {
+                // A mode that is picked while the plan is on offer ends the planning.
+                if self.progress.has_plan_to_offer {
+                    self.feed.questions.withdraw_own();
+                }
+                self.has_plan = plan.is_some();
+                self.progress.has_plan_to_offer = self.has_plan;
+            }
             Event::Standing(standing) => self.standing = standing,
             Event::Changes(Scope::Session, _)
             | Event::RevertPlan(..)
@@ -314,6 +333,7 @@ impl Session {
             None => Ok(StopReason::EndTurn),
             Some(end) => match (end.reason, exhausted) {
                 (Reason::Answer, _) => Ok(StopReason::EndTurn),
+                (Reason::Cancelled, _) if self.feed.awaits_words() => Ok(StopReason::EndTurn),
                 (Reason::Cancelled, _) => Ok(StopReason::Cancelled),
                 (Reason::Budget, Some(Exhausted::Tokens(_) | Exhausted::Cost(_))) => Ok(StopReason::MaxTokens),
                 (Reason::Budget | Reason::Loop, _) => Ok(StopReason::MaxTurnRequests),
@@ -330,6 +350,14 @@ impl Session {
                 self.send(Command::Attach(message.attachments));
                 self.carry_out(Command::Say(text)).await?;
             }
+            Ok(Request::Plan(task)) if task.is_empty() && self.has_plan => self.progress.has_plan_to_offer = true,
+            Ok(Request::Plan(task)) => {
+                if task.is_empty() {
+                    self.feed.note(Tone::Info, "Say what to plan. Nothing changes until you approve the plan.");
+                }
+                self.send(Command::Attach(message.attachments));
+                self.carry_out(Command::Plan(PlanCommand::Start(task))).await?;
+            }
             Ok(Request::Send(command)) => match self.carry_out(command).await? {
                 Some(Event::Rules(rules)) => self.feed.tell(commands::rules(&rules)),
                 Some(Event::Servers(servers)) => self.feed.tell(commands::servers(&servers)),
@@ -341,10 +369,10 @@ impl Session {
                 _ => {}
             },
             Ok(Request::Change(change)) => {
-                let is_mode = matches!(change, Change::Mode(_));
+                let is_mode = matches!(change, Change::Mode(_) | Change::Plan);
                 // The session itself tells of a refusal, and of another model or effort.
                 if self.change(change).await.is_ok() && is_mode {
-                    self.feed.note(Tone::Info, &format!("The mode is now {}.", self.options.mode().name()));
+                    self.feed.note(Tone::Info, &format!("The mode is now {}.", self.options.mode_name()));
                 }
             }
             Ok(Request::ShowChanges) if self.draft.is_pending => {
@@ -360,8 +388,24 @@ impl Session {
             Ok(Request::DiscardDraft) => self.feed.note(Tone::Info, &DraftNotice::NonePending.to_string()),
             Ok(Request::ForgetRule(rule)) => self.forget_rule(rule).await?,
         }
+        if self.progress.has_plan_to_offer {
+            self.offer_plan().await?;
+            reviews = self.options.mode() == Mode::Draft;
+        }
         if reviews && self.progress.review.is_some() {
             self.review_draft().await?;
+        }
+        if self.feed.awaits_words() && !self.progress.is_cancelled {
+            self.feed.note(Tone::Info, "The model waits for your answer: send it as your next message.");
+        }
+        Ok(())
+    }
+
+    /// An approved plan is carried out in the same turn.
+    async fn offer_plan(&mut self) -> Result<(), Error> {
+        self.ask(cards::for_plan(&self.options.working_modes())).await?;
+        if self.has_plan {
+            self.feed.note(Tone::Info, "Still planning: say what to change, or decide with /plan.");
         }
         Ok(())
     }

@@ -32,7 +32,9 @@ pub struct Batch {
 /// Something to list a call by before it has been validated.
 fn rough_summary(call: &ToolCall) -> String {
     let arguments = call.object();
-    let main = ["command", "pattern", "path", "from", "url"].into_iter().find_map(|field| arguments[field].as_str());
+    let main = ["command", "pattern", "path", "from", "url", "question"]
+        .into_iter()
+        .find_map(|field| arguments[field].as_str());
     main.unwrap_or(&call.arguments).into()
 }
 

@@ -248,7 +248,7 @@ impl Work<'_> {
     }
 
     async fn ask(&mut self, inquiries: &Inquiries, question: String, options: Vec<String>) -> Result<Outcome, Outcome> {
-        let answer = inquiries.ask(question, options, self.caller, self.cancel).await;
+        let answer = inquiries.ask(self.id.clone(), question, options, self.caller, self.cancel).await;
         let answer =
             answer.ok_or_else(|| Outcome::noted(Status::Cancelled, "Stopped before the user had answered."))?;
         let outcome = Outcome::noted(Status::Ok, format!("The user answered: {answer}"));

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::caller::Caller;
-use crate::protocol::{Event, Inquiry, QuestionId};
+use crate::protocol::{CallId, Event, Inquiry, QuestionId};
 
 #[derive(Default)]
 pub struct Inquiries {
@@ -20,6 +20,7 @@ impl Inquiries {
     /// It waits for as long as it takes, with the task's clock stopped. `None` once it is cancelled.
     pub async fn ask(
         &self,
+        call: CallId,
         question: String,
         options: Vec<String>,
         caller: &Caller,
@@ -30,7 +31,7 @@ impl Inquiries {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let (sender, receiver) = oneshot::channel();
         *self.open.lock() = Some((id, sender));
-        caller.events.emit(Event::Inquiry(Some(Inquiry { id, question, options })));
+        caller.events.emit(Event::Inquiry(Some(Inquiry { id, call, question, options })));
         let answer = cancel.run_until_cancelled(receiver).await;
         *self.open.lock() = None;
         caller.events.emit(Event::Inquiry(None));

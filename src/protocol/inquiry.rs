@@ -1,11 +1,13 @@
 //! A question that the model puts to the user.
 
-use super::ids::QuestionId;
+use super::ids::{CallId, QuestionId};
 use crate::redact::Redactor;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inquiry {
     pub id: QuestionId,
+    /// The call that waits for the answer.
+    pub call: CallId,
     pub question: String,
     /// The user may pick one, or answer in their own words.
     pub options: Vec<String>,

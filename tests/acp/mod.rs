@@ -1,6 +1,8 @@
 //! `belay acp`, driven as an editor would.
 
 mod editor;
+mod hooks;
+mod plans;
 mod prompts;
 mod questions;
 mod sessions;

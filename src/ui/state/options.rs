@@ -31,7 +31,7 @@ pub enum Chosen {
 }
 
 impl Options {
-    pub(super) fn of_inquiry(Inquiry { id, question, options }: Inquiry) -> Self {
+    pub(super) fn of_inquiry(Inquiry { id, question, options, .. }: Inquiry) -> Self {
         let choice = |label: String| Choice { outcome: Chosen::Answer(label.clone()), label, help: "" };
         Self { about: About::Inquiry(id), question, choices: options.into_iter().map(choice).collect() }
     }
