@@ -70,6 +70,16 @@ fn the_end_of_a_commands_output_is_in_view_and_the_gauges_with_it() {
 }
 
 #[test]
+fn a_verdict_takes_the_place_of_the_dots_before_it() {
+    let world = World::new();
+    world.put("run.sh", "for n in 1 2 3; do echo \".............. [ ${n}0%]\"; done; echo $((290 + 8)) passed");
+    let model = Model::playing([command("sh run.sh")]);
+    let screen = at_size(&world, &model, &["go", "--allow", "run_command"], (80, 24));
+    screen.see(&["Finished.", "ready", "┆298 passed"]);
+    assert!(!screen.text().contains("30%]"));
+}
+
+#[test]
 fn the_users_own_command_is_shown_whole() {
     let world = World::new();
     world.put("build.sh", "for n in $(seq 15); do echo \"   Compiling a-package-with-a-long-name-$n v1.0.0\"; done");

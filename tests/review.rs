@@ -37,7 +37,7 @@ fn browse(world: &World, model: &Model) -> Terminal {
     let mut screen = tall_screen(world, model, &AUTO);
     screen.see(&["Finished.", "ready"]);
     screen.say("/diff");
-    screen.see(&["r revert hunk"]);
+    screen.see(&["r revert hunk", "hunk 1/"]);
     screen
 }
 
@@ -86,6 +86,7 @@ fn all_of_a_replys_edits_take_one_key() {
     let mut screen = tall_screen(&world, &model, &[]);
     review_together(&mut screen, 1, 20);
     screen.see(&["- line 3", "+ final"]);
+    screen.until(|| screen.text().matches("? edit_file file0").count() == 3);
     assert!(!screen.text().contains("+ draft"));
     screen.answer(APPROVE);
     screen.see(&["Finished."]);
@@ -147,6 +148,7 @@ fn comments_wait_in_view_can_be_changed_and_go_with_the_next_message() {
     let world = world_with(&["a", "b"]);
     let model = Model::playing([change_line("a", 3, "see @b"), change_line("a", 30, "thirty")]);
     let mut screen = browse(&world, &model);
+    screen.see(&["hunk 1/2"]);
     comment(&mut screen, "a, line 3", "why");
     comment(&mut screen, "a, line 3", " this?");
     screen.keys("]");
@@ -224,10 +226,40 @@ fn no_key_approves_a_change_that_is_out_of_view() {
 }
 
 #[test]
+fn a_scroll_key_that_comes_before_the_frame_starts_where_the_jump_ends() {
+    let world = World::new();
+    let model = Model::playing([write("a", &numbered(200))]);
+    let mut screen = world.terminal(&[&["go"], &AUTO[..], &model.flags()].concat(), (80, 24));
+    screen.see(&["Finished.", "ready"]);
+    screen.say("/diff");
+    screen.see(&["+ line 1 "]);
+    screen.keys("Gk");
+    screen.see(&["+ line 198", "↓ 2 more"]);
+
+    world.put("b", numbered(200));
+    let model = Model::playing([command("sed -i 's/^line 1$/one/; s/^line 100$/hundred/; s/^line 190$/late/' b")]);
+    let mut screen = world.terminal(&[&["go"], &AUTO[..], &SHELL, &model.flags()].concat(), (80, 24));
+    screen.see(&["Finished.", "ready"]);
+    screen.say("/diff");
+    screen.see(&["hunk 1/3"]);
+    screen.keys("]jj");
+    screen.see(&["+ hundred", "line 98"]);
+    screen.until(|| !screen.text().contains("line 97"));
+}
+
+#[test]
+fn a_space_is_marked_only_where_the_change_could_not_be_seen_otherwise() {
+    let world = World::new();
+    world.put("a.py", "if age > max_age:\n    return one, two\n");
+    let model = Model::playing([edit("a.py", "age:\n    return one, two", "age + leeway:\n    return one,  two ")]);
+    world.screen(&model, &[]).see(&["max_age + leeway:", "one, ·two·"]);
+}
+
+#[test]
 fn lines_wrap_at_words_and_a_path_keeps_its_end() {
     let world = World::new();
     let path = format!("{}last.txt", "folder/".repeat(14));
-    let model = Model::playing([write(&path, &format!("{} unbroken-at-the-edge\n", "word ".repeat(12)))]);
+    let model = Model::playing([write(&path, &format!("{}unbroken-at-the-edge\n", "word ".repeat(12)))]);
     let screen = world.terminal(&[&["go"], &model.flags()[..]].concat(), (80, 24));
     screen.see(&["proposed · …/folder/", "last.txt · hunk 1/1", "↪ unbroken-at-the-edge"]);
 }

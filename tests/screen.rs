@@ -102,12 +102,11 @@ fn the_viewer_shows_what_lines_alone_would_hide() {
     let mut screen = world.screen(&Model::playing([command(line)]), &SHELL);
     screen.see(&["Finished."]);
     screen.say("/diff");
-    screen.see(&["gone (1/5)"]);
-    for wanted in [&["line endings only", "a ␍␊"][..], &["a link to mode"], &["→ 755"], &["whitespace only", "b·"]]
-    {
-        screen.keys("}");
-        screen.see(wanted);
-    }
+    screen.see(&["gone (1/5)", "r revert hunk", "line endings only", "a ␍␊", "a link to mode", "→ 755"]);
+    screen.see(&["whitespace only", "b·"]);
+    // The snapshot has a mark on each file that a frame has shown in the focused pane.
+    screen.until(|| screen.text().matches(" ✓ ┃").count() >= 10);
+    screen.keys("}}}}");
     screen.keys("vz");
     screen.see(&["│1 + a"]);
     screen.until(|| !screen.text().contains("Conversation"));
@@ -231,6 +230,9 @@ fn the_demo_previews_each_command_in_ask_mode() {
     let mut screen = world.terminal(&["demo", "--mode", "ask"], (140, 40));
     screen.see(&["test_total"]);
     screen.say("");
+    screen.see(&["previewed: "]);
+    screen.live("y approve");
+    assert!(!screen.text().contains("p preview"));
     for step in ["? run_tests", "? edit_file", "D BUGS.md", "? run_tests"] {
         screen.see(&[step]);
         screen.answer("y approve");

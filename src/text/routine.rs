@@ -95,7 +95,7 @@ fn is_routine(line: &str) -> bool {
 }
 
 /// A test runner's row in which nothing failed: `....s...`, or `tests/test_a.py .... [ 12%]`.
-fn is_dots(line: &str) -> bool {
+pub fn is_dots(line: &str) -> bool {
     let is_passes = |word: &str| word.contains('.') && word.chars().all(|mark| ".sSx".contains(mark));
     match line.strip_suffix("%]").and_then(|line| line.rsplit_once('[')) {
         Some((row, _)) => row.split_whitespace().next_back().is_some_and(is_passes),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ratatui::text::Span;
 
 use super::paint::{Spans, span};
-use super::state::{CallLabel, Phase};
+use super::state::{ASK_USER, CallLabel, Phase};
 use super::theme;
 use crate::protocol::{DraftStatus, Status};
 use crate::text;
@@ -36,7 +36,9 @@ pub fn result(label: &CallLabel) -> Spans {
             vec![span(code.map_or(status.name().into(), |code| format!("exit {code}")), theme::of_status(status))]
         }
         (Phase::Asking | Phase::Done { .. }, Some(lines)) if lines != (0, 0) => line_counts(lines),
-        (Phase::Done { took, .. }, _) if took >= NOTICEABLE => vec![span(text::duration(took), theme::DIM)],
+        (Phase::Done { took, .. }, _) if took >= NOTICEABLE && label.tool != ASK_USER => {
+            vec![span(text::duration(took), theme::DIM)]
+        }
         _ => Vec::new(),
     }
 }

@@ -245,7 +245,7 @@ impl Block<'_> {
     fn code_block(&mut self) {
         let Some((language, text)) = self.state.code.take() else { return };
         let [_, mut margin] = self.margins();
-        let continued = [&margin[..], &[span("↪ ", theme::DIM)]].concat();
+        let continued = [&margin[..], &[span("↪", theme::DIM)]].concat();
         margin.push(span("  ", theme::PLAIN));
         let heading = (language, paint::width_of(&margin));
         let mut code =

@@ -17,7 +17,8 @@ const OPERATORS: &str = "<>&|=!:-+*";
 const LONGEST_OPERATOR: usize = 4;
 /// A row gives up no more than this to end on a whole part of a path.
 const LONGEST_PART: usize = 20;
-const UNITS: [&str; 12] = ["s", "ms", "µs", "min", "h", "B", "kB", "MB", "GB", "KiB", "MiB", "GiB"];
+const UNITS: &str = "s ms µs min h B kB MB GB KiB MiB GiB file files line lines turn turns call calls token tokens";
+const LONGEST_UNIT: usize = 6;
 
 pub type Row = Line<'static>;
 pub type Spans = Vec<Span<'static>>;
@@ -47,6 +48,10 @@ struct Cell<'a> {
 impl Cell<'_> {
     fn is_space(&self) -> bool {
         self.text == " "
+    }
+
+    fn is_letter(&self) -> bool {
+        self.text.chars().all(char::is_alphabetic)
     }
 
     fn is_one_of(&self, letters: &str) -> bool {
@@ -132,28 +137,46 @@ fn fitting(cells: &[Cell], room: usize) -> usize {
     cells.iter().position(overflows).map_or(cells.len(), |index| index.max(1))
 }
 
-/// The last place at which a new row may begin: between words, else after a slash or comma, else outside an operator.
+/// The last place at which a new row may begin: between words, else after a slash or comma, else between the parts of
+/// a name, else outside an operator.
 fn best_break(cells: &[Cell], places: RangeInclusive<usize>) -> usize {
     let is_between_words = |&at: &usize| {
-        let is_gap = cells[at].is_space() && !cells[at - 1].is_space() && !is_before_unit(cells, at);
+        let is_gap = cells[at].is_space()
+            && !cells[at - 1].is_space()
+            && !is_before_unit(cells, at)
+            && !is_after_status(cells, at);
         // Chinese and Japanese have no spaces.
         is_gap || (cells[at].width == 2 && cells[at - 1].width == 2)
     };
     let is_after_part = |&at: &usize| cells[at - 1].is_one_of("/,") && !cells[at].is_one_of("/ ");
+    let is_within_name = |&at: &usize| cells[at - 1].is_one_of(":._-") && cells[at].is_letter();
     let is_outside_operator = |&at: &usize| !cells[at - 1].is_one_of(OPERATORS) || !cells[at].is_one_of(OPERATORS);
     let last_first = || places.clone().rev();
     last_first()
         .find(is_between_words)
         .or_else(|| last_first().take(LONGEST_PART).find(is_after_part))
+        .or_else(|| last_first().take(LONGEST_PART).find(is_within_name))
         .or_else(|| last_first().take(LONGEST_OPERATOR).find(is_outside_operator))
         .unwrap_or(*places.end())
 }
 
 /// Whether the space at `at` stands between a number and its unit.
 fn is_before_unit(cells: &[Cell], at: usize) -> bool {
-    let is_letter = |cell: &&Cell| cell.text.chars().all(char::is_alphabetic);
-    let word = || cells[at + 1..].iter().take(4).take_while(is_letter).map(|cell| &*cell.text).collect::<String>();
-    cells[at - 1].is_one_of("0123456789") && UNITS.contains(&word().as_str())
+    if !cells[at - 1].is_one_of("0123456789") {
+        return false;
+    }
+    let letters = cells[at + 1..].iter().take(LONGEST_UNIT + 1).take_while(|cell| cell.is_letter());
+    let word: String = letters.map(|cell| &*cell.text).collect();
+    UNITS.split(' ').any(|unit| unit == word)
+}
+
+/// Whether it stands between a file's status and its name, as in `changed: M a.py, D b.py`.
+fn is_after_status(cells: &[Cell], at: usize) -> bool {
+    match &cells[..at] {
+        [.., mark, gap, letter] => mark.is_one_of(":,") && gap.is_space() && letter.is_one_of("AMD"),
+        [letter] => letter.is_one_of("MD"),
+        _ => false,
+    }
 }
 
 /// Text of several lines in one style, hanging from a symbol.
@@ -269,8 +292,10 @@ pub fn flow(items: impl IntoIterator<Item = Vec<Row>>, gap: &Span<'static>, widt
 
 /// A line across the area, after some words.
 pub fn draw_rule(buffer: &mut Buffer, area: Rect, words: &str) {
-    let row = [span(words, theme::WARNING), span("─".repeat(area.width.into()), theme::DIM)];
-    draw_rows(buffer, area, [&clip(&row, usize::MAX)]);
+    let width = usize::from(area.width);
+    let mut row = clip(&[span(words, theme::WARNING)], width);
+    row.push_span(span("─".repeat(width), theme::DIM));
+    draw_rows(buffer, area, [&row]);
 }
 
 pub struct PaneFrame<'a> {
@@ -342,6 +367,9 @@ mod tests {
     fn a_row_never_ends_inside_an_operator_or_before_a_unit() {
         assert_eq!(wrapped("it took 2.1 s in all", 14), ["› it took", "  2.1 s in all"]);
         assert_eq!(wrapped("see src/deep/cart.py", 14), ["› see", "  src/deep/", "  cart.py"]);
+        assert_eq!(wrapped("all of 3 files", 11), ["› all of", "  3 files"]);
+        assert_eq!(wrapped("changed: M a.py, D b.py", 22), ["› changed: M a.py,", "  D b.py"]);
+        assert_eq!(wrapped("TestCart::test_total", 18), ["› TestCart::test_", "  total"]);
         let code =
             |line: &str| -> Vec<_> { wrap_exactly(&[line.into()], 10, &[], &[]).iter().map(Row::to_string).collect() };
         assert_eq!(code("echo word >> log"), ["echo word", " >> log"]);

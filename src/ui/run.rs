@@ -52,17 +52,22 @@ pub async fn run(
     let mut resizes = signal(SignalKind::window_change())?;
     let mut next_frame = Instant::now();
     let mut is_stale = true;
+    // When no key was waiting, if that was so at the last look.
+    let mut quiet_at = None;
     let mut timings = std::env::var_os(FRAME_LOG).map(std::fs::File::create).transpose()?;
     let code = loop {
         let now = Instant::now();
-        for event in replies.overdue(now) {
-            app.input(event, now);
+        // Only a pause of the user's lets a held key act. After a slow frame, the rest of the word may be waiting.
+        if let Some(quiet_at) = quiet_at.take() {
+            for event in replies.overdue(quiet_at) {
+                app.input(event, now);
+            }
+            app.tick(quiet_at);
         }
         if let Some(theme) = replies.take_theme() {
             screen.set_palette(Palette::new(Some(theme)));
             app.set_theme(theme);
         }
-        app.tick(now);
         match app.pop_effect() {
             None => {}
             Some(Effect::Quit) => break 0,
@@ -117,13 +122,14 @@ pub async fn run(
                 _ => break 130,
             },
             event = events.recv() => {
+                quiet_at = Some(Instant::now());
                 app.apply(event.ok_or_else(|| anyhow::anyhow!("the session has stopped"))?.into_event());
                 for _ in 0..MOST_EVENTS_AT_ONCE {
                     let Ok(event) = events.try_recv() else { break };
                     app.apply(event.into_event());
                 }
             }
-            () = tokio::time::sleep_until(wake.unwrap_or(now).into()), if wake.is_some() => {}
+            () = tokio::time::sleep_until(wake.unwrap_or(now).into()), if wake.is_some() => quiet_at = Some(Instant::now()),
         }
         is_stale = true;
     };

@@ -18,7 +18,7 @@ const MOST_COUNTED_BYTES: usize = 1 << 20;
 const LEAST_COLUMNS_BESIDE: u16 = 130;
 const COLUMNS_BESIDE: u16 = 36;
 /// In a lower pane the lines need all the room, and the headings name the files.
-const LEAST_ROWS_ABOVE: u16 = 12;
+const LEAST_ROWS_ABOVE: u16 = 16;
 
 #[derive(Default)]
 pub struct List {
@@ -41,12 +41,16 @@ pub fn divide(area: Rect, files: usize) -> [Rect; 2] {
 
 impl List {
     pub fn count(&mut self, files: &[Diff]) {
-        let total = |status| files.iter().filter(|change| change.status() == status).count();
-        let [deleted, modified, added] = [Status::Deleted, Status::Modified, Status::Added].map(total);
-        self.totals = vec![
-            span(format!("  {deleted} deleted"), if deleted > 0 { theme::ERROR } else { theme::DIM }),
-            span(format!(", {modified} modified, {added} added in all"), theme::DIM),
-        ];
+        self.totals.clear();
+        for (status, word) in [(Status::Deleted, "deleted"), (Status::Modified, "modified"), (Status::Added, "added")] {
+            let total = files.iter().filter(|change| change.status() == status).count();
+            if total > 0 {
+                let gap = if self.totals.is_empty() { "  " } else { ", " };
+                let style = if status == Status::Deleted { theme::ERROR } else { theme::DIM };
+                self.totals.push(span(format!("{gap}{total} {word}"), style));
+            }
+        }
+        self.totals.push(span(" in all", theme::DIM));
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, files: &Files, selected: usize, notes: &Notes) {

@@ -117,10 +117,17 @@ impl Page<'_> {
         let start = diff.start_of(hunk);
         let last = diff.items.len().saturating_sub(1);
         let first_run = diff.first_run_of(hunk);
+        let is_last_file = file + 1 == self.files.list().len();
         self.position.top = match (aim, pick, first_run) {
             (Aim::Free, ..) | (Aim::Cursor, None, _) => top.min(last),
             (Aim::Cursor, Some(pick), _) => self.top_to_show(pick.cursor, top.min(pick.cursor), room),
             (Aim::End, ..) => self.top_to_show(last, 0, height),
+            // No row goes to saying that there is more.
+            (Aim::Hunk, ..)
+                if is_last_file && last - start < height && self.top_to_show(last, start, height) == start =>
+            {
+                start
+            }
             // In a low pane, or with much context, the change matters more than the lines above it.
             (Aim::Hunk, _, Some(run)) => {
                 let wanted = if run.len() < room { run.len() } else { (room / 2).max(1) };

@@ -151,14 +151,17 @@ fn line(
         *range = range.start.saturating_sub(start)..range.end.saturating_sub(start);
     }
     let mut spans = styled(&whole[start..end], base, &[&colours, &words]);
-    for each in
-        spans.iter_mut().filter(|each| each.style == each.style.patch(side.word) && each.content.trim().is_empty())
-    {
-        each.content = each.content.replace(' ', "·").replace('\t', "→   ").into();
+    if is_changed {
+        bring_out(&mut spans, side.word);
+        // A space at the end of the line cannot be seen even beside a word that differs.
+        if let Some(last) = spans.last_mut().filter(|last| last.style == last.style.patch(side.word)) {
+            let ink = last.content.trim_end();
+            last.content = format!("{ink}{}", marked(&last.content[ink.len()..])).into();
+        }
     }
     spans.extend((!ending_mark.is_empty()).then(|| span(format!(" {ending_mark}"), theme::WARNING)));
     let number_style = if is_changed { side.sign } else { theme::DIM };
-    let rest = [Span::raw(" ".repeat(numbers.len())), span("↪ ", base.patch(number_style))];
+    let rest = [Span::raw(" ".repeat(numbers.len())), span("↪", base.patch(number_style))];
     let numbers = match numbers.strip_suffix(' ') {
         Some(numbers) if look.is_picked => span(format!("{numbers}▶"), PICKED),
         _ => span(numbers, if is_picked { PICKED } else { number_style }),
@@ -181,6 +184,24 @@ fn line(
         cross_out(&mut rows);
     }
     rows
+}
+
+/// A changed comment is not dimmed, and a change of nothing but spaces gets marks. `word` is the style of what differs.
+fn bring_out(spans: &mut [Span], word: Style) {
+    let differs = |span: &Span| span.style == span.style.patch(word);
+    for run in spans.chunk_by_mut(|left, right| differs(left) == differs(right)) {
+        let is_invisible = differs(&run[0]) && run.iter().all(|span| span.content.trim().is_empty());
+        for span in run {
+            span.style.add_modifier.remove(Modifier::DIM);
+            if is_invisible {
+                span.content = marked(&span.content).into();
+            }
+        }
+    }
+}
+
+fn marked(spaces: &str) -> String {
+    spaces.replace(' ', "·").replace('\t', "→   ")
 }
 
 /// Runs of letters and digits, and every other character by itself, each with its offset.

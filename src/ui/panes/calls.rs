@@ -14,7 +14,7 @@ use crate::ui::keymap::Action;
 use crate::ui::outbox::Outbox;
 use crate::ui::paint::{self, PaneFrame, Spans, span};
 use crate::ui::state::offers::{self, Offer};
-use crate::ui::state::{Asking, Background, Call, CallLabel, CallLog};
+use crate::ui::state::{Asking, Background, Call, CallLabel, CallLog, Phase};
 use crate::ui::{labels, theme};
 
 /// Below this, the details go under the list.
@@ -22,6 +22,7 @@ const NARROWEST_SPLIT: u16 = 110;
 /// A lower pane that is not in use shows only the list.
 const LEAST_ROWS_FOR_BOTH: u16 = 10;
 const LEAST_OUTPUT_ROWS: usize = 3;
+const MOST_OUTPUT_ROWS_OVER_DIFF: usize = 6;
 const MOST_NEIGHBOURS: usize = 3;
 /// More rows than any pane has.
 const MOST_ROWS: usize = 1000;
@@ -81,12 +82,9 @@ impl CallsPane {
 
     /// The indices of the calls whose details are on show.
     fn on_show(&self, log: &CallLog) -> Vec<usize> {
-        let is_together = |asking: &Asking| self.together.contains(&asking.question.id);
-        if self.pending(log).as_ref().is_some_and(is_together) {
-            log.asking().filter(is_together).map(|asking| asking.index).collect()
-        } else {
-            self.position(log).into_iter().collect()
-        }
+        let mut indices: Vec<_> = self.under_review(log).iter().map(|offer| offer.index).collect();
+        indices.sort_unstable();
+        if indices.is_empty() { self.position(log).into_iter().collect() } else { indices }
     }
 
     /// All that one answer would decide.
@@ -189,9 +187,11 @@ impl CallsPane {
     }
 
     /// The rows that the shown call's details take in a pane of this inner width.
-    pub fn details_height(&mut self, log: &CallLog, width: u16) -> u16 {
+    pub fn details_height(&mut self, log: &CallLog, width: u16, has_proposal: bool) -> u16 {
         let width = Self::columns(Rect::new(0, 0, width, 1)).map_or(width, |[_, _, details]| details.width);
-        self.details(log, width, false).height().min(MOST_ROWS) as u16
+        let Details { facts, output } = self.details(log, width, false);
+        let most_output = if has_proposal { MOST_OUTPUT_ROWS_OVER_DIFF } else { MOST_ROWS };
+        (facts.len() + output.len().min(most_output)).min(MOST_ROWS) as u16
     }
 
     /// The rows that the calls around a question would take, with their rule.
@@ -274,7 +274,9 @@ impl CallsPane {
             return footer;
         };
         let is_brief = context.focus != Focus::Calls && !context.is_asking;
-        let [list, details] = if let Some([list, rule, details]) = Self::columns(body) {
+        // The details of several calls are a list themselves.
+        let columns = Self::columns(body).filter(|_| self.under_review(log).len() < 2);
+        let [list, details] = if let Some([list, rule, details]) = columns {
             paint::draw_rows(buffer, rule, std::iter::repeat(&span(" │ ", theme::DIM).into()));
             [list, details]
         } else {
@@ -351,6 +353,7 @@ fn aside(call: &Call, label: &CallLabel, now: Instant) -> Spans {
         return vec![span(words, theme::ACCENT)];
     }
     match call.view.state {
+        CallState::Running if matches!(label.phase, Phase::Asking) => Vec::new(),
         CallState::Running => vec![span(text::clock(now.saturating_duration_since(call.since)), theme::DIM)],
         CallState::WaitsFor(_) => vec![span("waits", theme::DIM)],
         _ => labels::result(label),

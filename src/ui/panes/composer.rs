@@ -273,7 +273,9 @@ impl Composer {
         let words = if let Some(remark) = &self.remark {
             format!("{remark} ")
         } else if context.comments > 0 {
-            format!("✎ {} with your next message · /comments ", text::count(context.comments, "comment"))
+            let comments = text::count(context.comments, "comment");
+            let whole = format!("✎ {comments} with your next message · /comments ");
+            if whole.chars().count() <= area.width.into() { whole } else { format!("✎ {comments} · /comments ") }
         } else if has_more_below {
             "↓ more below ".into()
         } else if let Some(queued) = context.session.newest_queued() {

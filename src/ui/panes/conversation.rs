@@ -287,7 +287,8 @@ impl ConversationPane {
                 Mode::Draft => "The model works on a draft, and your files stay as they are until you apply it.",
                 _ => "You see each change before it is made, and can take it back afterwards.",
             };
-            let words = format!("{}\n\nDescribe a task. {promise}", info.root.display());
+            let words =
+                format!("{}\n\nDescribe a task. {promise}\n\nFor a plan first, start with /plan.", info.root.display());
             paint::draw_rows(buffer, area, &paint::hang("".into(), &words, theme::DIM, self.width));
         }
         let last_page = self.last_page(entries);

@@ -4,10 +4,11 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 use serde_json::Value;
 
-use crate::protocol::{CallState, CallView, Check, Effects, Ending, Mark, Outcome, Question, Risk, Status};
+use super::entries;
+use crate::protocol::{CallState, CallView, Check, Diff, Effects, Ending, Mark, Outcome, Question, Risk, Status};
 use crate::text;
 use crate::ui::paint::{self, Row, span};
-use crate::ui::state::{Background, Call, CallLabel};
+use crate::ui::state::{Background, Call, CallLabel, Phase};
 use crate::ui::{labels, theme};
 
 /// The diff shows these better, and in full.
@@ -61,7 +62,13 @@ impl Details {
                 matches!(question.effects, Effects::Evident) && !question.applies_draft && !question.proposal.is_empty()
             };
             let is_plain = risk(view) == Some(Risk::Write) && view.checks.iter().all(|check| is_routine(view, check));
-            if is_plain && view.question().is_some_and(is_in_diff) {
+            if let Some(foreseen) = view.foreseen.as_ref().filter(|_| view.question().is_none()) {
+                let mut label = CallLabel::of(view);
+                label.phase = Phase::Asking;
+                let counts = foreseen.proposal.iter().filter_map(Diff::line_counts);
+                label.line_counts = counts.reduce(|sum, more| (sum.0 + more.0, sum.1 + more.1));
+                rows.push(paint::spread(&labels::call(&label), &labels::result(&label), width));
+            } else if is_plain && view.question().is_some_and(is_in_diff) {
                 let label = CallLabel::of(view);
                 rows.push(paint::spread(&labels::call(&label), &labels::result(&label), width));
             } else {
@@ -228,6 +235,11 @@ fn argument(name: &str, value: &Value, width: usize) -> Vec<Row> {
     let first = [Span::raw("  ")];
     // No gap of its own, so that `↪ /` and `↪/` show whether the command has a space there.
     let rest = [span("↪", theme::DIM)];
+    if let Some(items) = value.as_array().filter(|items| items.iter().all(Value::is_string)) {
+        let item_rows =
+            |item: &Value| paint::wrap_exactly(&[span(item.to_string(), theme::ACCENT)], width, &first, &rest);
+        return std::iter::once(paint::clip(&[label], width)).chain(items.iter().flat_map(item_rows)).collect();
+    }
     let lines = text
         .split('\n')
         .flat_map(|line| paint::wrap_exactly(&[Span::styled(line, theme::ACCENT)], width, &first, &rest));
@@ -236,5 +248,10 @@ fn argument(name: &str, value: &Value, width: usize) -> Vec<Row> {
 
 fn output_rows(output: &str, width: usize) -> Vec<Row> {
     let bar = [labels::output_bar()];
-    output.trim_end().lines().flat_map(|line| paint::wrap_exactly(&[Span::raw(line)], width, &bar, &bar)).collect()
+    let rows = |line: &str| {
+        let is_long_rule = line.starts_with("====") && line.chars().count() >= width;
+        let line = if is_long_rule { entries::with_short_rules(line) } else { line.into() };
+        paint::wrap_exactly(&[Span::raw(line)], width, &bar, &bar)
+    };
+    output.trim_end().lines().flat_map(rows).collect()
 }

@@ -3,7 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::context::DrawContext;
+use super::context::{DrawContext, FRAME_WIDTH};
 use super::layout::Focus;
 use super::review::ReviewPage;
 use crate::config::Theme;
@@ -39,6 +39,15 @@ pub struct DiffPane {
 struct Remembered {
     form: Form,
     marks: Marks,
+}
+
+/// As much of a title as fits. Its path is shortened first, and then its last parts go whole.
+fn whole_parts(title: &str, width: usize) -> String {
+    let fitted = paint::shorten(&[title.into()], width).to_string();
+    match title.rfind(" · hunk").or_else(|| title.rfind(" (")) {
+        Some(end) if fitted.ends_with('…') => whole_parts(&title[..end], width),
+        _ => title.into(),
+    }
 }
 
 impl DiffPane {
@@ -339,7 +348,9 @@ impl DiffPane {
         let mut hints = context.hints(if has_keys { self.hinted_actions() } else { &[] }, area);
         self.reword(&mut hints);
         let focused = context.focus == Focus::Diff;
-        let frame = PaneFrame { name: "Diff", detail: source + &self.shown().whereabouts(), focused, hints };
+        let room = usize::from(area.width.saturating_sub(FRAME_WIDTH)).saturating_sub("Diff · ".chars().count());
+        let detail = whole_parts(&(source + &self.shown().whereabouts()), room);
+        let frame = PaneFrame { name: "Diff", detail, focused, hints };
         let inner = frame.draw(buffer, area);
         if let Some(review) = context.session.review().filter(|_| self.is_reviewing) {
             return self.review.draw(buffer, inner, review, &self.comments, context);

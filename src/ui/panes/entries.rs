@@ -2,7 +2,7 @@
 
 use ratatui::text::Span;
 
-use crate::protocol::Tone;
+use crate::protocol::{QUOTE_MARK, Tone};
 use crate::ui::paint::{self, Row, span};
 use crate::ui::state::{CallLabel, Excerpt};
 use crate::ui::{labels, theme};
@@ -16,7 +16,16 @@ const RULE_PIECES: &str = "=-_─━ ";
 const SHORT_RULE: usize = 3;
 
 pub fn user_rows(text: &str, width: usize, is_unfolded: bool) -> Vec<Row> {
-    let mut rows = paint::hang(span("› ", theme::KEY), text, theme::BOLD, width);
+    let mut rows = Vec::new();
+    for line in text.trim_end_matches('\n').split('\n') {
+        let margin = span(if rows.is_empty() { "› " } else { "  " }, theme::KEY);
+        // The lines of a diff that a comment is about.
+        if line.starts_with(QUOTE_MARK) && !is_unfolded {
+            rows.push(paint::clip(&[margin, span(line, theme::DIM)], width));
+        } else {
+            rows.extend(paint::hang(margin, line, theme::BOLD, width));
+        }
+    }
     if !is_unfolded && rows.len() > MOST_UNFOLDED_ROWS {
         let middle = ROWS_AT_EACH_END..rows.len() - ROWS_AT_EACH_END;
         let fold = paint::clip(&[span(format!("▸ {} more rows", middle.len()), theme::DIM)], width);
@@ -59,7 +68,7 @@ pub fn call_rows(label: &CallLabel, excerpt: &Excerpt, width: usize) -> Vec<Row>
 }
 
 /// In `===== 298 passed =====`, the words matter more than the rule.
-fn with_short_rules(line: &str) -> String {
+pub fn with_short_rules(line: &str) -> String {
     let letters: Vec<_> = line.chars().collect();
     let runs = letters.chunk_by(|left, right| left == right);
     let kept = |run: &[char]| if RULE_PIECES.contains(run[0]) { run.len().min(SHORT_RULE) } else { run.len() };

@@ -170,7 +170,7 @@ impl Panes {
         if self.areas.diff.height <= BORDER_ROWS {
             self.set_focus(Focus::Diff);
         }
-        self.composer.set_remark("nothing approved: no changed line was in view");
+        self.composer.set_remark("nothing approved: no change in view");
     }
 
     /// Returns whether lines were being picked, with the keys that the user has now.
@@ -408,9 +408,9 @@ impl Panes {
         self.arrangement.follow_moment(is_engaged, is_working, now);
         let width = self.arrangement.shared_calls_width(screen).saturating_sub(FRAME_WIDTH);
         let log = session.calls();
-        let question = self
-            .is_asking(session)
-            .then(|| self.calls.details_height(log, width) + cover.footer_height(width) + BORDER_ROWS);
+        let question = self.is_asking(session).then(|| {
+            self.calls.details_height(log, width, self.diff.has_proposal()) + cover.footer_height(width) + BORDER_ROWS
+        });
         let mut proposal = None;
         if self.diff.has_proposal() {
             let rows = if layout::is_wide(screen) { None } else { self.diff.short_proposal_height(width) };

@@ -70,6 +70,12 @@ pub struct Needs {
     pub composer_rows: u16,
 }
 
+impl Needs {
+    fn calls_rows(&self) -> u16 {
+        self.question.unwrap_or_default() + self.neighbours
+    }
+}
+
 pub fn is_wide(area: Rect) -> bool {
     area.width >= 100 && area.height >= 20
 }
@@ -173,12 +179,13 @@ impl Arrangement {
     fn steadied(&mut self, needs: Needs) -> Needs {
         let is_between_questions = self.focus == Focus::Composer && self.moment != Moment::Reading;
         self.asked = match self.asked {
-            Some(earlier) if needs.question.is_some() => Some(Needs {
-                question: needs.question.max(earlier.question),
-                neighbours: needs.neighbours.max(earlier.neighbours),
-                ..needs
-            }),
-            None if needs.question.is_some() => Some(needs),
+            // A question without a diff has had the whole height, which the next one's diff cannot spare.
+            Some(earlier) if needs.question.is_some() && needs.proposal.is_some() == earlier.proposal.is_some() => {
+                let question = needs.question.max(earlier.question);
+                let neighbours = needs.calls_rows().max(earlier.calls_rows()) - question.unwrap_or_default();
+                Some(Needs { question, neighbours, ..needs })
+            }
+            _ if needs.question.is_some() => Some(needs),
             Some(earlier) if is_between_questions => Some(Needs { composer_rows: needs.composer_rows, ..earlier }),
             _ => None,
         };
@@ -199,7 +206,8 @@ impl Arrangement {
             match self.focus {
                 // A change cannot be approved unseen, so it shares even a low screen.
                 Focus::Calls if needs.proposal.is_some() && !self.is_zoomed && body.height >= 8 => {
-                    let calls_height = Constraint::Length((body.height / 2).max(5));
+                    let diff_height = needs.proposal.unwrap_or_default().min(body.height.div_ceil(2));
+                    let calls_height = Constraint::Length((body.height - diff_height).max(5));
                     [areas.calls, areas.diff] = Layout::vertical([calls_height, Constraint::Fill(1)]).areas(body);
                 }
                 Focus::Calls => areas.calls = body,
@@ -323,9 +331,19 @@ mod tests {
         let first = frame(&mut arrangement, Focus::Calls, asking(9), start);
         assert_eq!(frame(&mut arrangement, Focus::Composer, WORKING, start), first);
         assert_eq!(frame(&mut arrangement, Focus::Calls, asking(7), start), first);
+        assert_eq!(frame(&mut arrangement, Focus::Calls, Needs { neighbours: 3, ..asking(6) }, start), first);
         assert_eq!(frame(&mut arrangement, Focus::Composer, WORKING, start), first);
         let [conversation, ..] = frame(&mut arrangement, Focus::Composer, WORKING, start + LINGER);
         assert_eq!((first[0].width, conversation.width), (43, 79));
+    }
+
+    #[test]
+    fn a_diff_has_its_room_after_a_question_with_long_output() {
+        let now = Instant::now();
+        let by_itself = frame(&mut Arrangement::default(), Focus::Calls, asking(9), now);
+        let mut arrangement = Arrangement::default();
+        frame(&mut arrangement, Focus::Calls, Needs { proposal: None, ..asking(500) }, now);
+        assert_eq!(frame(&mut arrangement, Focus::Calls, asking(9), now), by_itself);
     }
 
     #[test]

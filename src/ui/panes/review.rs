@@ -79,7 +79,8 @@ impl ReviewPage {
         let mut rows = Vec::new();
         for Check { mark, text } in self.remarks(review, context) {
             let style = if mark == Mark::Passed { theme::PLAIN } else { theme::of_mark(mark) };
-            rows.extend(paint::hang(span(format!("{} ", mark.symbol()), theme::of_mark(mark)), &text, style, width));
+            let symbol = span(format!("{} ", mark.symbol()), theme::of_mark(mark));
+            rows.extend(paint::hang(symbol, &text, style, width));
         }
         let room = usize::from(if self.viewer.is_empty() { area.height } else { area.height / 2 }).max(2);
         if rows.len() > room {

@@ -107,7 +107,8 @@ impl CallLog {
         self.revision
     }
 
-    fn open_range(&self) -> std::ops::Range<usize> {
+    /// The indices of the newest calls, among which are all that have not ended.
+    pub(super) fn open_range(&self) -> std::ops::Range<usize> {
         self.calls.len().saturating_sub(MOST_OPEN_CALLS)..self.calls.len()
     }
 
@@ -122,11 +123,6 @@ impl CallLog {
 
     pub fn is_asking(&self) -> bool {
         self.asking().next().is_some()
-    }
-
-    /// The newest calls, among which are all that have not ended.
-    pub fn open(&self) -> &[Call] {
-        &self.calls[self.open_range()]
     }
 
     /// The indices of the calls that are running.

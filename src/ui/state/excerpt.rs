@@ -1,8 +1,8 @@
 //! What the conversation shows under a call.
 
 use super::calls::{ASK_USER, Call};
-use crate::protocol::{Decider, Origin, Status};
-use crate::text;
+use crate::protocol::{Decider, Effects, Origin, Status};
+use crate::text::{self, routine};
 
 const LAST_LINES: usize = 4;
 /// A failure is read for its reason, which takes more than a summary.
@@ -26,7 +26,10 @@ pub struct Excerpt {
 impl Excerpt {
     pub fn of(call: &Call) -> Self {
         let view = &call.view;
-        let outcome = view.outcome();
+        let outcome = match view.question().map(|question| &question.effects) {
+            Some(Effects::Previewed { outcome, .. }) => Some(outcome),
+            _ => view.outcome(),
+        };
         let output = match outcome {
             Some(outcome) if call.background.is_none() || call.output.is_empty() => &outcome.output,
             _ => &call.output,
@@ -55,7 +58,13 @@ impl Excerpt {
         let most = if failure.is_some() { LAST_LINES_OF_FAILURE } else { LAST_LINES };
         let mut lines = output.lines().rev().filter(|line| !line.trim().is_empty());
         let mut last: Vec<_> = lines.by_ref().take(most).map(|line| text::clip(line, MOST_LINE_CHARS)).collect();
+        let mut has_more_above = lines.next().is_some();
+        // Dots say that tests are running, and nothing once a verdict has followed them.
+        if let Some(dots @ 1..) = last.iter().position(|line| routine::is_dots(line.trim())) {
+            last.truncate(dots);
+            has_more_above = true;
+        }
         last.reverse();
-        Self { output: last.join("\n"), is_whole: false, has_more_above: lines.next().is_some(), note }
+        Self { output: last.join("\n"), is_whole: false, has_more_above, note }
     }
 }

@@ -8,7 +8,7 @@ mod options;
 mod session;
 mod transcript;
 
-pub use calls::{Asking, Background, Call, CallLabel, CallLog, Phase};
+pub use calls::{ASK_USER, Asking, Background, Call, CallLabel, CallLog, Phase};
 pub use excerpt::Excerpt;
 pub use options::{About, Choice, Chosen, Options};
 pub use session::{SessionState, Update};

@@ -9,13 +9,15 @@ use crate::protocol::{CallState, CallView, Diff, QuestionId};
 /// One call's part in a review.
 pub struct Offer<'a> {
     pub id: QuestionId,
+    /// Of its call, in the log.
+    pub index: usize,
     pub view: &'a CallView,
     pub proposal: &'a [Diff],
 }
 
 impl<'a> From<Asking<'a>> for Offer<'a> {
-    fn from(Asking { view, question, .. }: Asking<'a>) -> Self {
-        Self { id: question.id, view, proposal: &question.proposal }
+    fn from(Asking { index, view, question }: Asking<'a>) -> Self {
+        Self { id: question.id, index, view, proposal: &question.proposal }
     }
 }
 
@@ -40,13 +42,14 @@ pub fn all(log: &CallLog) -> Vec<Offer<'_>> {
     }
     let mut newest: HashMap<&Path, &Diff> =
         offers.iter().flat_map(|offer| offer.proposal).map(|change| (change.path(), change)).collect();
-    for view in log.open().iter().map(|call| &call.view).filter(|view| matches!(view.state, CallState::WaitsFor(_))) {
-        let Some(foreseen) = &view.foreseen else { continue };
+    for index in log.open_range() {
+        let view = &log.all()[index].view;
+        let (CallState::WaitsFor(_), Some(foreseen)) = (&view.state, &view.foreseen) else { continue };
         // The user may have edited the call that it builds on.
         let follows = |change: &Diff| newest.get(change.path()).is_none_or(|last| last.after() == change.before());
         if foreseen.proposal.iter().all(follows) {
             newest.extend(foreseen.proposal.iter().map(|change| (change.path(), change)));
-            offers.push(Offer { id: foreseen.id, view, proposal: &foreseen.proposal });
+            offers.push(Offer { id: foreseen.id, index, view, proposal: &foreseen.proposal });
         }
     }
     offers
