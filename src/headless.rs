@@ -1,13 +1,13 @@
 //! `belay run`: one task, with nobody to ask.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
 use crate::protocol::{
-    Activity, AgentId, CallState, CallView, Command, Decision, DraftState, Effects, End, Event, Link, Origin,
+    Activity, AgentId, AgentInfo, CallState, CallView, Command, Decision, DraftState, Effects, End, Event, Link, Origin,
     PlanCommand, Question, Reason, Status, Tone,
 };
 use crate::signals::Signals;
@@ -20,7 +20,7 @@ pub async fn run(mut link: Link, task: String, json: bool, is_unconfined: bool) 
     let mut signals = Signals::listen()?;
     let send = |command| _ = link.commands.send(command);
     let mut printer =
-        Printer { json, is_unconfined, open_calls: VecDeque::new(), background: Vec::new(), introduced: false };
+        Printer { json, is_unconfined, open_calls: HashMap::new(), background: Vec::new(), introduced: false };
     let mut lost_output = None;
     send(first_command(task));
     loop {
@@ -31,8 +31,7 @@ pub async fn run(mut link: Link, task: String, json: bool, is_unconfined: bool) 
                 continue;
             }
         };
-        // Another agent's end is not the task's.
-        let is_main = envelope.agent() == AgentId::MAIN;
+        let agent = envelope.agent();
         let event = envelope.into_event();
         match &event {
             Event::Activity(Activity::BudgetReached(_)) => send(Command::Cancel),
@@ -43,11 +42,11 @@ pub async fn run(mut link: Link, task: String, json: bool, is_unconfined: bool) 
             }
             _ => {}
         }
-        if let Err(error) = printer.print(&event) {
+        if let Err(error) = printer.print(agent, &event) {
             send(Command::Cancel);
             lost_output = Some(error);
         }
-        if is_main && let Event::End(end) = event {
+        if let Event::End(end) = event {
             return match lost_output {
                 // A reader that has had enough, such as `head`, does not make a finished task a failure.
                 Some(error) if error.kind() != io::ErrorKind::BrokenPipe || end.reason == Reason::Cancelled => {
@@ -93,9 +92,14 @@ fn tell_note(tone: Tone, text: &str) {
 
 fn tell_question(view: &CallView) {
     if let Some(question) = waiting_question(view) {
-        let name = format!("{} {}", view.tool, clip(&view.summary, 200));
+        let name = format!("{}{} {}", label(view.agent), view.tool, clip(&view.summary, 200));
         tell_note(Tone::Warning, &format!("{name} needs approval: {}. To allow it: {}", question.why, question.flags));
     }
+}
+
+/// Opens a line about a delegate or an attempt.
+fn label(agent: AgentId) -> String {
+    if agent.is_main() { String::new() } else { format!("{agent}: ") }
 }
 
 struct OpenCall {
@@ -106,8 +110,8 @@ struct OpenCall {
 struct Printer {
     json: bool,
     is_unconfined: bool,
-    /// In the listed order, which is the order in which their results are printed.
-    open_calls: VecDeque<OpenCall>,
+    /// Each agent's in the listed order, which is the order in which their results are printed.
+    open_calls: HashMap<AgentId, VecDeque<OpenCall>>,
     /// The calls whose commands still run.
     background: Vec<CallView>,
     introduced: bool,
@@ -118,17 +122,25 @@ impl Printer {
         if self.json { io::stdout().write_all(format!("{event}\n").as_bytes()) } else { Ok(()) }
     }
 
-    fn print(&mut self, event: &Event) -> io::Result<()> {
+    fn event_of(&self, agent: AgentId, mut event: Value) -> io::Result<()> {
+        if !agent.is_main() {
+            event["agent"] = agent.to_string().into();
+        }
+        self.event(&event)
+    }
+
+    fn print(&mut self, agent: AgentId, event: &Event) -> io::Result<()> {
         match event {
             Event::Session(session) if !std::mem::replace(&mut self.introduced, true) => self.event(&json!({
                 "type": "session", "version": EVENTS_VERSION, "id": session.id, "model": session.model, "sandbox": session.sandbox,
             })),
             Event::Call(view) if view.origin == Origin::Model => self.call(view),
             Event::Call(view) if view.origin == Origin::Connection => self.connection(view),
-            Event::Notice(notice) => self.note(notice.tone(), &notice.to_string()),
+            Event::Notice(notice) => self.note(notice.tone(), &format!("{}{notice}", label(agent))),
+            Event::Agent(info) => self.agent(info),
             Event::Background { id, ended } => {
                 self.background.retain(|view| view.id != *id);
-                let started = self.open_calls.iter().find(|open| open.view.id == *id && ended.is_none());
+                let started = self.open_calls.values().flatten().find(|open| open.view.id == *id && ended.is_none());
                 self.background.extend(started.map(|open| open.view.clone()));
                 Ok(())
             }
@@ -140,6 +152,16 @@ impl Printer {
     fn note(&self, tone: Tone, text: &str) -> io::Result<()> {
         tell_note(tone, text);
         self.event(&json!({"type": "note", "tone": tone, "text": text}))
+    }
+
+    fn agent(&self, info: &AgentInfo) -> io::Result<()> {
+        let mut event = json!({"type": "agent", "call": info.call, "kind": info.kind, "model": info.model});
+        match &info.end {
+            Some(end) => event["end"] = json!(end),
+            None if !self.json => tell_note(Tone::Info, &format!("{} starts, with {}", info.id, info.model)),
+            None => {}
+        }
+        self.event_of(info.id, event)
     }
 
     fn tell_of_background(&self) -> io::Result<()> {
@@ -160,34 +182,44 @@ impl Printer {
         let (Some(outcome), Some(validated)) = (view.outcome(), &view.validated) else { return Ok(()) };
         let by = view.decided_by.as_ref().map_or("nobody".into(), ToString::to_string);
         if !self.json {
-            tell(&format!("{} {} {} · {by}", outcome.status.symbol(), view.tool, view.summary));
+            tell(&format!("{} {}{} {} · {by}", outcome.status.symbol(), label(view.agent), view.tool, view.summary));
         }
         let call = &validated.arguments["call"];
-        self.event(&json!({"type": "connection", "call": call, "to": view.summary, "status": outcome.status, "decided_by": by}))
+        self.event_of(
+            view.agent,
+            json!({"type": "connection", "call": call, "to": view.summary, "status": outcome.status, "decided_by": by}),
+        )
     }
 
     fn call(&mut self, view: &CallView) -> io::Result<()> {
         tell_question(view);
-        match self.open_calls.iter_mut().find(|open| open.view.id == view.id) {
+        let mut open_calls = self.open_calls.remove(&view.agent).unwrap_or_default();
+        match open_calls.iter_mut().find(|open| open.view.id == view.id) {
             Some(open) => open.view = view.clone(),
-            None => self.open_calls.push_back(OpenCall { view: view.clone(), announced: false }),
+            None => open_calls.push_back(OpenCall { view: view.clone(), announced: false }),
         }
-        while let Some(OpenCall { view, announced }) = self.open_calls.pop_front() {
+        let printed = self.print_in_order(&mut open_calls);
+        self.open_calls.insert(view.agent, open_calls);
+        printed
+    }
+
+    fn print_in_order(&self, open_calls: &mut VecDeque<OpenCall>) -> io::Result<()> {
+        while let Some(OpenCall { view, announced }) = open_calls.pop_front() {
             let CallView { id, tool, validated, .. } = &view;
             if let (Some(validated), false) = (validated, announced) {
-                self.event(&json!({"type": "call", "id": id, "tool": tool, "arguments": validated.arguments, "risk": validated.risk}))?;
+                self.event_of(view.agent, json!({"type": "call", "id": id, "tool": tool, "arguments": validated.arguments, "risk": validated.risk}))?;
             }
             let CallState::Done(outcome, took) = &view.state else {
-                self.open_calls.push_front(OpenCall { announced: validated.is_some(), view });
+                open_calls.push_front(OpenCall { announced: validated.is_some(), view });
                 break;
             };
-            self.event(&json!({"type": "result", "id": id, "tool": tool, "status": outcome.status, "duration_ms": took.as_millis() as u64}))?;
+            self.event_of(view.agent, json!({"type": "result", "id": id, "tool": tool, "status": outcome.status, "duration_ms": took.as_millis() as u64}))?;
             if !self.json {
                 let summary = clip(&view.summary.replace('\n', " "), 100);
                 let problem = outcome.notes.first().filter(|_| outcome.status != Status::Ok);
                 let ending =
                     problem.map_or(text::duration(*took), |note| clip(note.lines().next().unwrap_or_default(), 200));
-                tell(&format!("{} {tool} {summary} · {ending}", outcome.status.symbol()));
+                tell(&format!("{} {}{tool} {summary} · {ending}", outcome.status.symbol(), label(view.agent)));
             }
         }
         Ok(())
@@ -208,6 +240,9 @@ impl Printer {
                 Tone::Info,
                 "The draft is pending: `belay diff` shows it; `belay apply` or `belay discard` ends it",
             );
+        }
+        if !end.report.attempts.is_empty() && end.report.draft != Some(DraftState::Applied) {
+            tell_note(Tone::Info, "`belay diff` and `belay apply` take `--attempt N` for another than the best");
         }
         printed
     }

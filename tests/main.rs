@@ -2,6 +2,7 @@
 
 mod acp;
 mod addresses;
+mod agents;
 mod changes;
 mod cli;
 mod composer;

@@ -132,7 +132,7 @@ fn the_instructions_say_what_asks_and_whether_anyone_would_answer() {
     let world = World::new();
     let model = Model::playing([]);
     world.run_with(&model, &["--allow", "run_command(make *)"]);
-    assert_has(&model.everything(), &["Mode: auto.", "Deleting", "nobody is here", "run_command(make *)"]);
+    assert_has(&model.everything(), &["Mode: auto.", "Other deleting", "nobody is here", "run_command(make *)"]);
 
     let model = Model::playing([say("All done.")]);
     world.screen(&model, &[]).see(&["All done."]);

@@ -195,7 +195,7 @@ impl Session {
             }
             envelope = self.link.events.recv() => {
                 let envelope = envelope.ok_or_else(gone)?;
-                let is_main = envelope.agent() == AgentId::MAIN;
+                let is_main = envelope.agent() == AgentId::Main;
                 match envelope.into_event() {
                     event if is_main => self.take_event(event),
                     // Another agent's words and end are not the task's.

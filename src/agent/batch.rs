@@ -11,11 +11,11 @@ use super::report;
 use super::schedule::{Footprint, Schedule};
 use super::task::{Services, Stop, Task};
 use crate::pipeline::{Caller, Finished};
-use crate::protocol::{CallState, CallView, Decider, Outcome, Reply, Risk, Status, ToolCall};
+use crate::protocol::{CallState, CallView, Decider, MOST_AGENTS, Outcome, Reply, Risk, Status, ToolCall};
 use crate::text;
-use crate::tools::{Prepared, Rejection};
+use crate::tools::{Action, Prepared, Rejection};
 
-const MOST_AT_ONCE: usize = 8;
+const MOST_AT_ONCE: usize = MOST_AGENTS as usize;
 
 pub struct Batch {
     services: Arc<Services>,
@@ -27,12 +27,14 @@ pub struct Batch {
     finished: Vec<Option<Finished>>,
     running: JoinSet<(usize, Finished)>,
     cancel: CancellationToken,
+    /// A delegate minds the budget itself, so it outlasts a pause at the time limit.
+    cancel_delegates: CancellationToken,
 }
 
 /// Something to list a call by before it has been validated.
 fn rough_summary(call: &ToolCall) -> String {
     let arguments = call.object();
-    let main = ["command", "pattern", "path", "from", "url", "question"]
+    let main = ["command", "pattern", "path", "from", "url", "question", "task"]
         .into_iter()
         .find_map(|field| arguments[field].as_str());
     main.unwrap_or(&call.arguments).into()
@@ -61,6 +63,7 @@ impl Batch {
             finished: calls.iter().map(|_| None).collect(),
             running: JoinSet::new(),
             cancel: CancellationToken::new(),
+            cancel_delegates: CancellationToken::new(),
             services,
             caller,
             calls,
@@ -69,6 +72,7 @@ impl Batch {
 
     /// Returns once no call is running. After an error, some may not have started.
     pub async fn run(&mut self, task: &Task, inbox: &Inbox) -> Result<(), Stop> {
+        self.cancel_delegates = task.cancel.child_token();
         loop {
             self.start_ready(task).await;
             if self.running.is_empty() {
@@ -88,6 +92,9 @@ impl Batch {
             if let Err(stop) = collected {
                 // A call is never dropped: it ends by itself, so that its output and changes are kept.
                 std::mem::take(&mut self.cancel).cancel();
+                if !matches!(stop, Stop::Budget(_)) {
+                    self.cancel_delegates.cancel();
+                }
                 while let Some(ended) = self.running.join_next().await {
                     let _ = self.collect(ended, inbox).await;
                 }
@@ -125,7 +132,9 @@ impl Batch {
             if self.schedule.blocker(call).is_none() {
                 // Prepared afresh, so that its diff is made after the earlier calls have landed.
                 let prepared = self.prepare(call).await;
-                if self.schedule.blocker(call).is_none() && !task.cancel.is_cancelled() {
+                // Another agent may have taken the last call meanwhile.
+                let may_start = !task.cancel.is_cancelled() && task.budget.bars_call().is_none();
+                if self.schedule.blocker(call).is_none() && may_start {
                     let will_ask = self.foresight.start(call, &self.calls[call].tool, &prepared, &self.caller);
                     // First, so that the question never shows without what can be answered with it.
                     if will_ask && !has_looked_ahead {
@@ -177,7 +186,8 @@ impl Batch {
         let services = self.services.clone();
         let caller = self.caller.clone();
         let view = CallView { foreseen: None, ..self.calls[call].clone() };
-        let cancel = self.cancel.clone();
+        let is_delegate = prepared.as_ref().is_ok_and(|prepared| matches!(prepared.plan.action, Action::Delegate(_)));
+        let cancel = if is_delegate { &self.cancel_delegates } else { &self.cancel }.clone();
         self.running.spawn(async move {
             let finished = services.pipeline.run(&caller, view, prepared, &cancel).await;
             drop(counted);

@@ -11,18 +11,13 @@ use super::inbox::Inbox;
 use super::instructions;
 use super::task::{Services, Stop, Task};
 use super::turn::Agent;
-use super::window::Window;
+use super::window::{Window, listed_limit};
 use crate::journal::Entry;
 use crate::journal::replay::Replay;
 use crate::pipeline::{EndReason, StartSource};
 use crate::protocol::{Effort, Event, Events, Notice, Origin, Scope, Status, TaskId};
 use crate::provider::Model;
-use crate::provider::endpoint::USUAL_WINDOW;
 use crate::view::{Views, blocking};
-
-fn listed_window(model: &Model) -> u64 {
-    model.endpoint().map_or(USUAL_WINDOW, |endpoint| endpoint.window())
-}
 
 impl Agent {
     /// Goes on from where `replay` ends. It blocks, to read the project's guidance.
@@ -36,14 +31,13 @@ impl Agent {
         notices: &mut Vec<Notice>,
     ) -> Self {
         let config = &services.config;
-        let mode = services.policy.mode();
         let instructions =
-            instructions::at_start(config, views.current(), &services.policy, replay.instructions.as_deref(), notices);
-        let window = Window::new(listed_window(&model));
+            instructions::at_start(config, &views.current(), &services.policy, replay.instructions.as_deref(), notices);
+        let window = Window::of(&model);
         let mut conversation =
             Conversation::new(services.journal.clone(), events.redactor().clone(), instructions, window, replay);
         conversation.limit_tools(model.most_tools());
-        conversation.offer_new_tools(&services.toolbox, mode);
+        conversation.offer_new_tools(&services.toolbox, &services.policy);
         let inbox = Arc::<Inbox>::default();
         if replay.instructions.is_some() {
             // The earlier instructions may name another mode or budget.
@@ -100,7 +94,7 @@ impl Agent {
     }
 
     pub fn set_model(&mut self, model: Model) {
-        *self.conversation.window_mut() = Window::new(listed_window(&model));
+        *self.conversation.window_mut() = Window::of(&model);
         self.model = model;
         self.inbox.set_context_use(self.conversation.context_use());
     }
@@ -112,7 +106,7 @@ impl Agent {
     /// Takes in what the server has said of the model, such as its window.
     pub async fn update_model_facts(&mut self) {
         self.model.update_facts().await;
-        self.conversation.window_mut().set_listed_limit(listed_window(&self.model));
+        self.conversation.window_mut().set_listed_limit(listed_limit(&self.model));
     }
 
     /// The model sees its output with the next message.

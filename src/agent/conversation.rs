@@ -5,13 +5,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::history::History;
+use super::history::{CallIds, History};
 use super::task::Stop;
 use super::window::{Size, Window};
 use crate::journal::replay::Replay;
 use crate::journal::{Compaction, Entry, Journal};
 use crate::mcp::Guide;
-use crate::protocol::{ContextUse, Message, Mode, Notice, Part, Reply, ToolSpec};
+use crate::policy::Policy;
+use crate::protocol::{ContextUse, Message, Notice, Part, Reply, ToolSpec};
 use crate::provider::Request;
 use crate::redact::Redactor;
 use crate::text;
@@ -28,6 +29,8 @@ fn size_of_tool(spec: &ToolSpec) -> usize {
 
 pub struct Conversation {
     journal: Arc<Journal>,
+    /// A delegate's or an attempt's is not, because it is never resumed.
+    is_kept: bool,
     redactor: Arc<Redactor>,
     instructions: String,
     are_instructions_kept: bool,
@@ -62,22 +65,44 @@ impl Conversation {
         if !are_instructions_kept {
             history.prefix_changed();
         }
+        let apart = Self::apart(journal, redactor, instructions, window, CallIds::default());
+        Self { is_kept: true, are_instructions_kept, history, ..apart }
+    }
+
+    /// An empty one, which is not kept in the journal.
+    pub fn apart(
+        journal: Arc<Journal>,
+        redactor: Arc<Redactor>,
+        instructions: String,
+        window: Window,
+        call_ids: CallIds,
+    ) -> Self {
         Self {
             journal,
+            is_kept: false,
             redactor,
             instructions,
-            are_instructions_kept,
+            are_instructions_kept: false,
             offered: Vec::new(),
             offered_bytes: 0,
             most_tools: usize::MAX,
             surplus_tools: 0,
             tool_revisions: 0,
             guiding_servers: HashSet::new(),
-            history,
+            history: History::empty(call_ids),
             window,
             seen: Arc::default(),
             guided: HashSet::new(),
         }
+    }
+
+    /// A copy for an attempt, which may have another model and has fewer tools.
+    pub fn branch(&self, window: Window) -> Self {
+        let mut history = self.history.clone();
+        history.prefix_changed();
+        let instructions = self.instructions.clone();
+        let apart = Self::apart(self.journal.clone(), self.redactor.clone(), instructions, window, CallIds::default());
+        Self { history, guiding_servers: self.guiding_servers.clone(), guided: self.guided.clone(), ..apart }
     }
 
     pub fn history(&self) -> &History {
@@ -141,6 +166,9 @@ impl Conversation {
     }
 
     pub fn write(&self, entry: &Entry) -> Result<(), Stop> {
+        if !self.is_kept {
+            return Ok(());
+        }
         self.journal.append(entry).map_err(|error| Stop::Error(self.journal.explain(&error)))
     }
 
@@ -154,9 +182,9 @@ impl Conversation {
     }
 
     /// The list changes as seldom as it can, because each change loses the provider's cache.
-    pub fn offer_new_tools(&mut self, toolbox: &Toolbox, mode: Mode) {
+    pub fn offer_new_tools(&mut self, toolbox: &Toolbox, policy: &Policy) {
         let room = self.most_tools.saturating_sub(self.offered.len());
-        for mut spec in toolbox.offered(mode, &self.offered).into_iter().take(room) {
+        for mut spec in toolbox.offered(policy, &self.offered).into_iter().take(room) {
             self.redactor.mask_in_place(&mut spec.description);
             self.offered_bytes += size_of_tool(&spec);
             self.offered.push(spec);
@@ -164,14 +192,14 @@ impl Conversation {
     }
 
     /// Like `offer_new_tools`, for when requests may have been sent with the shorter list.
-    pub fn offer_late_tools(&mut self, toolbox: &Toolbox, mode: Mode) {
+    pub fn offer_late_tools(&mut self, toolbox: &Toolbox, policy: &Policy) {
         let revised = toolbox.revised_since(self.tool_revisions);
         self.tool_revisions += revised.len();
         // A tool that is gone is not worth the cache by itself: a call to it is refused.
         let is_stale = |name: &str| revised.iter().any(|each| each == name) || !toolbox.has(name);
         let had_stale = !revised.is_empty() && self.withdraw_tools(is_stale);
         let count = self.offered.len();
-        self.offer_new_tools(toolbox, mode);
+        self.offer_new_tools(toolbox, policy);
         if had_stale || self.offered.len() > count {
             self.history.prefix_changed();
         }
@@ -207,8 +235,8 @@ impl Conversation {
     }
 
     /// Names the tools that the model has no room for, unless they have been named already.
-    pub fn surplus_tools_notice(&mut self, toolbox: &Toolbox, mode: Mode) -> Option<Notice> {
-        let surplus = toolbox.offered(mode, &self.offered);
+    pub fn surplus_tools_notice(&mut self, toolbox: &Toolbox, policy: &Policy) -> Option<Notice> {
+        let surplus = toolbox.offered(policy, &self.offered);
         let told = std::mem::replace(&mut self.surplus_tools, surplus.len());
         (surplus.len() > told).then(|| Notice::LeftOut {
             name: format!(

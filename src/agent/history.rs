@@ -1,6 +1,9 @@
 //! The conversation as the model has it. It only grows, but for compaction and a rewind.
 
 use std::collections::HashSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::images::{self, Census};
 use crate::journal::Compaction;
@@ -14,12 +17,15 @@ const IMAGE: usize = 6000;
 /// A shorter result is not worth cutting.
 const SHORT: usize = 300;
 
+/// Those that are taken, by any agent of the session.
+pub type CallIds = Arc<Mutex<HashSet<CallId>>>;
+
 #[derive(Clone, Default)]
 pub struct History {
     messages: Vec<Message>,
     revision: u64,
     sizes: Sizes,
-    call_ids: HashSet<CallId>,
+    call_ids: CallIds,
 }
 
 /// In bytes.
@@ -97,8 +103,7 @@ fn trimmed_text(text: &str, most: usize) -> Option<String> {
 impl History {
     /// Takes its part of the replay.
     pub fn of(replay: &mut Replay) -> Self {
-        let call_ids = replay.call_ids.drain(..).collect();
-        let mut history = Self { call_ids, revision: fastrand::u64(..), ..Self::default() };
+        let mut history = Self::empty(Arc::new(Mutex::new(replay.call_ids.drain(..).collect())));
         for edit in replay.history.drain(..) {
             match edit {
                 HistoryEdit::Add(message) => history.push(message),
@@ -106,6 +111,14 @@ impl History {
             }
         }
         history
+    }
+
+    pub fn empty(call_ids: CallIds) -> Self {
+        Self { call_ids, revision: fastrand::u64(..), ..Self::default() }
+    }
+
+    pub fn call_ids(&self) -> &CallIds {
+        &self.call_ids
     }
 
     pub fn messages(&self) -> &[Message] {
@@ -133,7 +146,7 @@ impl History {
     pub fn name_calls(&mut self, reply: &mut Reply) {
         for part in &mut reply.parts {
             let Part::Call(call) = part else { continue };
-            while call.id.trim().is_empty() || call.id.len() > 200 || !self.call_ids.insert(call.id.clone()) {
+            while call.id.trim().is_empty() || call.id.len() > 200 || !self.call_ids.lock().insert(call.id.clone()) {
                 call.id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
             }
         }

@@ -12,6 +12,8 @@ struct State {
     /// What the user has typed, and what the harness has to say, for the model's next request.
     messages: Vec<String>,
     notes: Vec<String>,
+    /// Of several choices only the last counts.
+    chosen_attempt: Option<u32>,
     attachments: Vec<Attachment>,
     /// Whose changes the user is looking at.
     shown_scope: Scope,
@@ -48,7 +50,16 @@ impl Inbox {
     }
 
     pub fn take_notes(&self) -> Vec<String> {
-        std::mem::take(&mut self.0.lock().notes)
+        let mut state = self.0.lock();
+        let choice = state
+            .chosen_attempt
+            .take()
+            .map(|number| format!("The user chose attempt {number}, so the files may not be as the last answer says."));
+        state.notes.drain(..).chain(choice).collect()
+    }
+
+    pub fn note_chosen_attempt(&self, number: u32) {
+        self.0.lock().chosen_attempt = Some(number);
     }
 
     pub fn shown_scope(&self) -> Scope {

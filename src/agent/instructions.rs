@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use super::guides;
 use crate::config::Config;
-use crate::policy::Policy;
+use crate::config::agents::Kind;
+use crate::policy::{Policy, Role};
 use crate::protocol::{Mode, Notice};
 use crate::text;
 use crate::view::{Tree, View};
@@ -38,6 +39,16 @@ pub fn at_start(
         let _ = write!(prompt, "\nAlso open to you: {folders}");
     }
     format!("{prompt}\n{}", limits(config, policy))
+}
+
+pub fn for_delegate(config: &Config, view: &View, policy: &Policy, kind: Option<&Kind>) -> String {
+    // The user has heard of the guidance at the session's start.
+    let mut prompt = at_start(config, view, policy, None, &mut Vec::new());
+    let _ = write!(prompt, " You share it.\n\n{}", include_str!("../../assets/prompts/delegate.md"));
+    if let Some(kind) = kind {
+        let _ = write!(prompt, "\n{}\n", view.redactor().mask(&kind.instructions));
+    }
+    prompt
 }
 
 fn top_level(tree: &Tree) -> String {
@@ -75,6 +86,11 @@ pub fn mode_note(config: &Config, policy: &Policy) -> String {
             "Other deleting, installs, network, git writes and other paths",
         ),
         Mode::Auto => ("Edits run at once.", "Deleting and all commands"),
+        Mode::Draft if policy.role() == Role::Writer => (
+            "You work on your own fork of the project, which is merged back when you answer. Edit, delete, install, \
+             build and test freely, but do not commit or push. Background commands and /tmp end with you.",
+            "Connections and outside paths",
+        ),
         Mode::Draft => (
             "You work on a copy-on-write draft of the project, which the user reviews and applies when you are done. \
              Edit, delete, install, build and test freely. git add, stash and restore stay in the draft; a commit or \

@@ -2,13 +2,17 @@
 
 mod assertions;
 mod attach;
+pub mod attempts;
 mod batch;
 mod between_tasks;
 mod claims;
 mod compaction;
 mod conversation;
+mod crew;
+mod delegates;
 mod foresight;
 pub mod guides;
+mod helper;
 mod history;
 mod hooks;
 mod images;
@@ -25,6 +29,8 @@ mod turn;
 mod window;
 
 pub use compaction::approved_plan;
+pub use crew::Crew;
+pub use delegates::Dispatcher;
 pub use inbox::Inbox;
 pub use instructions::mode_note;
 pub use report::show_changes;

@@ -75,8 +75,8 @@ pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used
         warnings.push(format!("Changed while another Belay ran a command too, so perhaps by that one: {names}"));
     }
     let pending = views.pending_draft();
-    let conflicts = pending.map(|draft| draft.conflicts()).unwrap_or_default();
-    if !conflicts.is_empty() {
+    let conflicts = pending.as_ref().map(|draft| draft.conflicts()).unwrap_or_default();
+    if !conflicts.is_empty() && !views.is_fork() {
         let names = text::list_some(conflicts.iter().map(|name| name.display()), 12);
         warnings.push(format!("The draft conflicts with your own changes to {names}"));
     }
@@ -93,7 +93,13 @@ pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used
         undone: evidence.undone,
         used,
         draft,
+        attempts: Vec::new(),
     }
+}
+
+/// A reader shares its view, whose changes and checks are not its doing.
+pub fn of_reader(evidence: Evidence, used: Meter) -> Report {
+    Report { warnings: evidence.warnings, undone: evidence.undone, used, ..Report::default() }
 }
 
 fn unbacked_claims(answer: &str, checks: &Checks) -> Vec<String> {

@@ -5,20 +5,25 @@ use std::collections::BTreeMap;
 use crate::config::ToolSettings;
 use crate::policy::Target;
 use crate::protocol::Risk;
-use crate::tools::{Prepared, Rejection};
+use crate::tools::{Action, Prepared, Rejection};
 
 /// What a call touches.
 pub struct Footprint {
     target: Target,
     writes: bool,
+    is_delegate: bool,
 }
 
 impl Footprint {
     pub fn of(prepared: &Result<Prepared, Rejection>) -> Self {
         match prepared {
-            Ok(Prepared { plan, .. }) => Self { target: plan.target.clone(), writes: plan.risk > Risk::Read },
+            Ok(Prepared { plan, .. }) => Self {
+                target: plan.target.clone(),
+                writes: plan.risk > Risk::Read,
+                is_delegate: matches!(plan.action, Action::Delegate(_)),
+            },
             // An earlier call may yet make it valid, so nothing is assumed.
-            Err(_) => Self { target: Target::Unknown, writes: true },
+            Err(_) => Self { target: Target::Unknown, writes: true, is_delegate: false },
         }
     }
 
@@ -35,7 +40,8 @@ impl Footprint {
             (Target::Host(own), Target::Host(other)) => own == other,
             _ => self.is_anywhere() || other.is_anywhere(),
         };
-        overlaps && (self.writes || other.writes)
+        // A writer has a fork, and what comes back from it is merged.
+        overlaps && (self.writes || other.writes) && !(self.is_delegate && other.is_delegate)
     }
 }
 
@@ -105,7 +111,7 @@ impl Schedule {
         let blocks = |slot: &Slot| match (&slot.footprint, &own.footprint) {
             _ if own.needs(slot) => true,
             (Some(theirs), Some(own)) => theirs.conflicts_with(own),
-            (Some(theirs), None) => theirs.writes && theirs.is_anywhere(),
+            (Some(theirs), None) => theirs.writes && theirs.is_anywhere() && !theirs.is_delegate,
             (None, _) => true,
         };
         let unfinished = self.earlier(call).filter(|(_, slot)| matches!(slot.stage, Stage::Queued | Stage::Started));
@@ -160,11 +166,11 @@ mod tests {
     }
 
     fn on(path: &str, writes: bool) -> Footprint {
-        Footprint { target: Target::Paths(vec![path.into()]), writes }
+        Footprint { target: Target::Paths(vec![path.into()]), writes, is_delegate: false }
     }
 
     fn anywhere(writes: bool) -> Footprint {
-        Footprint { target: Target::Unknown, writes }
+        Footprint { target: Target::Unknown, writes, is_delegate: false }
     }
 
     /// What the second call waits for, with the first one running.
@@ -196,10 +202,19 @@ mod tests {
     }
 
     #[test]
+    fn delegates_run_beside_each_other_but_a_writer_beside_nothing_else() {
+        let delegate = |writes| Footprint { is_delegate: true, ..anywhere(writes) };
+        assert!(!second_waits(delegate(true), delegate(true)));
+        assert!(second_waits(on("a", true), delegate(false)));
+        assert!(second_waits(delegate(true), on("a", false)));
+    }
+
+    #[test]
     fn a_host_conflicts_with_no_file_of_the_same_name() {
         let host = || Footprint {
             target: Target::Host(crate::policy::Host::of(&"http://a.md".parse().unwrap())),
             writes: true,
+            is_delegate: false,
         };
         assert!(!second_waits(host(), on("a.md", true)));
         assert!(second_waits(host(), host()));

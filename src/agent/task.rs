@@ -4,23 +4,33 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::budget::Budget;
+use super::crew::Crew;
+use crate::budget::{Budget, Counted};
 use crate::config::Config;
 use crate::journal::Journal;
 use crate::mcp::Servers;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Delegator, Pipeline};
 use crate::policy::Policy;
-use crate::protocol::{Limit, TaskId};
+use crate::protocol::{Limit, Reason, TaskId};
 use crate::tools::Toolbox;
 
 /// What all of a session's agents share.
+#[derive(Clone)]
 pub struct Services {
     pub config: Arc<Config>,
     pub journal: Arc<Journal>,
     pub policy: Arc<Policy>,
     pub toolbox: Arc<Toolbox>,
     pub pipeline: Pipeline,
-    pub servers: Servers,
+    pub servers: Arc<Servers>,
+    pub crew: Arc<Crew>,
+}
+
+impl Services {
+    /// For a delegate or an attempt.
+    pub(super) fn with_policy(&self, policy: Policy) -> Self {
+        Self { policy: Arc::new(policy), ..self.clone() }
+    }
 }
 
 /// Why a task ends without an answer.
@@ -37,6 +47,8 @@ pub struct Task {
     pub id: TaskId,
     pub budget: Arc<Budget>,
     pub cancel: CancellationToken,
+    /// `None` where no delegate may start.
+    pub delegator: Option<Arc<dyn Delegator>>,
 }
 
 impl Task {
@@ -60,6 +72,32 @@ impl Task {
             call.await;
         }
         ended
+    }
+
+    /// Waits until the budget has room for a request, and holds that room.
+    pub async fn take_turn(&self) -> Result<Counted, Stop> {
+        loop {
+            match self.cancel.run_until_cancelled(self.budget.take_turn()).await {
+                Some(Ok(turn)) => return Ok(turn),
+                Some(Err(limit)) => self.pause_at(limit).await?,
+                None => return Err(Stop::Cancelled),
+            }
+        }
+    }
+
+    /// The reason for the report, and its words.
+    pub fn ending(&self, stop: Stop) -> (Reason, String) {
+        match (stop, self.budget.declined()) {
+            // Another agent may have been the one to reach the limit.
+            (Stop::Budget(limit), _) | (Stop::Cancelled, Some(limit)) => {
+                (Reason::Budget, self.budget.exhausted(limit).to_string())
+            }
+            (Stop::Cancelled, None) => (Reason::Cancelled, "Stopped.".into()),
+            (Stop::Loop, _) => {
+                (Reason::Loop, "Stopped: the model kept making the same call and getting the same result.".into())
+            }
+            (Stop::Error(why), _) => (Reason::Error, why),
+        }
     }
 
     /// Waits at a reached limit until the user extends it or stops.

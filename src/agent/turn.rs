@@ -17,9 +17,10 @@ use super::task::{Services, Stop, Task};
 use super::{attach, prose, request};
 use crate::journal::Entry;
 use crate::pipeline::{Caller, Finished};
+use crate::policy::Role;
 use crate::protocol::{
-    Activity, DraftState, End, Event, Events, Gauge, Message, Notice, Origin, Outcome, Reason, Reply, ReplyProblem,
-    Status, ToolResult, UserTurn,
+    Activity, AgentId, DraftState, End, Event, Events, Gauge, Message, Notice, Origin, Outcome, Reason, Reply,
+    ReplyProblem, Status, ToolResult, UserTurn,
 };
 use crate::provider::{Completion, Finish, Model};
 use crate::tools::{Audience, Context, Place};
@@ -65,22 +66,45 @@ impl Agent {
         self.views.current().start_task();
         task.budget.start_clock();
         let mut progress = Progress::default();
-        let (reason, text) = match self.converse(task, text, &mut progress).await {
-            Ok(answer) => (Reason::Answer, answer),
-            Err(Stop::Cancelled) => (Reason::Cancelled, "Stopped.".into()),
-            Err(Stop::Budget(limit)) => (Reason::Budget, task.budget.exhausted(limit).to_string()),
-            Err(Stop::Loop) => {
-                (Reason::Loop, "Stopped: the model kept making the same call and getting the same result.".into())
-            }
-            Err(Stop::Error(why)) => (Reason::Error, why),
+        let answer = match self.begin(task, text).await {
+            Ok(()) => self.converse(task, &mut progress).await,
+            Err(stop) => Err(stop),
         };
         // What the user typed is never lost, even when the task ended before it could be sent.
         if self.inbox.has_messages() {
             let _ = self.deliver_messages(task, &mut progress).await;
         }
         task.budget.stop_clock();
-        let answer = if reason == Reason::Answer { text.clone() } else { String::new() };
-        let mut end = End { report: self.report(task, progress.evidence, answer).await, reason, text };
+        let end = self.end(task, progress.evidence, answer).await;
+        self.conclude(task, end).await
+    }
+
+    /// For a delegate or an attempt, whose conversation has its task already.
+    pub(super) async fn run_as_helper(&mut self, task: &Task) -> End {
+        task.budget.start_clock();
+        let mut progress = Progress::default();
+        let answer = self.converse(task, &mut progress).await;
+        self.views.current().stop_background().await;
+        task.budget.stop_clock();
+        let mut end = self.end(task, progress.evidence, answer).await;
+        if self.is_delegate() {
+            end.report.draft = None;
+        }
+        end.mask(self.events.redactor());
+        end
+    }
+
+    fn is_delegate(&self) -> bool {
+        matches!(self.events.agent(), AgentId::Delegate(_))
+    }
+
+    async fn end(&mut self, task: &Task, evidence: Evidence, answer: Result<String, Stop>) -> End {
+        let report = self.report(task, evidence, answer.as_ref().cloned().unwrap_or_default()).await;
+        let (reason, text) = answer.map_or_else(|stop| task.ending(stop), |answer| (Reason::Answer, answer));
+        End { reason, text, report }
+    }
+
+    pub(super) async fn conclude(&mut self, task: &Task, mut end: End) -> End {
         if self.services.config.settings.apply_if_verified && end.is_fit_to_apply() {
             self.apply_draft(task, &mut end).await;
         }
@@ -97,7 +121,7 @@ impl Agent {
         }
     }
 
-    async fn converse(&mut self, task: &Task, text: String, progress: &mut Progress) -> Result<String, Stop> {
+    pub(super) async fn begin(&mut self, task: &Task, text: String) -> Result<(), Stop> {
         // Before it is written down, because a resumed session would send a message that a hook has blocked.
         if let Some(hooks) = self.hooks(task) {
             hooks.begin_task(&mut self.life, &text, &self.inbox).await?;
@@ -105,7 +129,10 @@ impl Agent {
         let mode = Some(self.services.policy.mode());
         self.conversation.write(&Entry::Task { task: task.id, text: text.clone(), mode })?;
         self.conversation.keep_instructions()?;
-        self.tell_model(task, text).await?;
+        self.tell_model(task, text).await
+    }
+
+    async fn converse(&mut self, task: &Task, progress: &mut Progress) -> Result<String, Stop> {
         loop {
             let Completion { reply, finish, .. } = match self.next_reply(task, progress).await {
                 // The next round pauses at the limit, and may be given more.
@@ -141,13 +168,11 @@ impl Agent {
             Ok(()) | Err(Stop::Budget(_)) => {}
             Err(stop) => return Err(stop),
         }
-        while let Some(limit) = task.budget.bars_request() {
-            task.pause_at(limit).await?;
-        }
+        let _turn = task.take_turn().await?;
         self.deliver_messages(task, progress).await?;
         let hooks = self.hooks(task);
         let compactor =
-            Compactor { services: &self.services, view: self.views.current(), task, events: &self.events, hooks };
+            Compactor { services: &self.services, view: &self.views.current(), task, events: &self.events, hooks };
         request::reply(&mut self.model, &mut self.conversation, &compactor).await
     }
 
@@ -157,10 +182,10 @@ impl Agent {
             self.events.emit(Event::Activity(Activity::AwaitingServers));
             task.wait_for(connecting).await?;
         }
-        let mode = self.services.policy.mode();
+        let policy = &self.services.policy;
         self.conversation.limit_tools(self.model.most_tools());
-        self.conversation.offer_late_tools(&self.services.toolbox, mode);
-        if let Some(notice) = self.conversation.surplus_tools_notice(&self.services.toolbox, mode) {
+        self.conversation.offer_late_tools(&self.services.toolbox, policy);
+        if let Some(notice) = self.conversation.surplus_tools_notice(&self.services.toolbox, policy) {
             self.events.notify(notice);
         }
         for guide in self.services.servers.guides() {
@@ -172,7 +197,7 @@ impl Agent {
     pub(super) async fn make_room(&mut self, task: &Task, trigger: Trigger<'_>) -> Result<bool, Stop> {
         let hooks = self.hooks(task);
         let compactor =
-            Compactor { services: &self.services, view: self.views.current(), task, events: &self.events, hooks };
+            Compactor { services: &self.services, view: &self.views.current(), task, events: &self.events, hooks };
         let has_compacted = compactor.make_room(&mut self.model, &mut self.conversation, trigger).await?;
         if has_compacted {
             self.show_context();
@@ -182,7 +207,7 @@ impl Agent {
 
     async fn run_calls(&mut self, task: &Task, reply: &Reply, progress: &mut Progress) -> Result<(), Stop> {
         self.events.emit(Event::Activity(Activity::Working));
-        let project = self.views.current().workspace().project();
+        let project = self.views.direct().workspace().project();
         if !project.is_dir() {
             let why = format!(
                 "The project folder {} is gone. Put it back, and `belay --continue` goes on.",
@@ -287,8 +312,9 @@ impl Agent {
     }
 
     async fn passes_check(&mut self, task: &Task, progress: &mut Progress) -> Result<bool, Stop> {
-        // A plan is not yet the work that the check is for.
-        let check = self.services.config.settings.check.clone().filter(|_| !self.services.policy.is_planning());
+        // A plan is not yet the work that the check is for, and a delegate has only a part of it.
+        let is_whole_work = !self.services.policy.is_planning() && !self.is_delegate();
+        let check = self.services.config.settings.check.clone().filter(|_| is_whole_work);
         let Some(line) = check else { return Ok(true) };
         let outcome = self.run_own_command(task, Origin::Check, &line).await?;
         progress.evidence.check_failed = outcome.status != Status::Ok;
@@ -373,9 +399,12 @@ impl Agent {
     }
 
     async fn report(&mut self, task: &Task, mut evidence: Evidence, answer: String) -> crate::protocol::Report {
-        let used = task.budget.meter();
+        let used = task.budget.own_meter();
         if used.calls.used == 0 && prose::holds_a_call(&answer, self.conversation.offered()) {
             evidence.warnings.push(prose::WARNING.into());
+        }
+        if self.services.policy.role() == Role::Reader {
+            return report::of_reader(evidence, used);
         }
         self.views.current().catch_up_background().await;
         let taken_back = self.views.current().taken_back_in_background();
@@ -388,15 +417,18 @@ impl Agent {
         blocking(move || report::write(&views, id, evidence, &answer, used)).await
     }
 
-    /// `None` where no hook is set up.
+    /// `None` where no hook is set up. A delegate has only those around its calls.
     pub(super) fn hooks(&self, task: &Task) -> Option<TaskHooks> {
+        if self.is_delegate() {
+            return None;
+        }
         let hooks = self.services.pipeline.hooks(|| self.caller(task))?;
         Some(TaskHooks::new(hooks, task.clone(), self.events.clone()))
     }
 
     fn caller(&self, task: &Task) -> Caller {
         let context = Context {
-            view: self.views.current().clone(),
+            view: self.views.current(),
             seen: self.conversation.seen().clone(),
             policy: self.services.policy.clone(),
             test_command: self.services.config.settings.test_command.clone(),
@@ -413,6 +445,7 @@ impl Agent {
             budget: task.budget.clone(),
             task: task.id,
             part_of: None,
+            delegator: task.delegator.clone(),
         }
     }
 

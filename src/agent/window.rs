@@ -1,5 +1,8 @@
 //! Estimates how much of the model's window a request fills, from what replies and overflows have taught.
 
+use crate::provider::Model;
+use crate::provider::endpoint::USUAL_WINDOW;
+
 const USUAL_DENSITY: f64 = 0.28;
 
 /// A request's size, and the revision of the history in it.
@@ -20,9 +23,17 @@ pub struct Window {
     counted: Option<(u64, Size)>,
 }
 
+pub fn listed_limit(model: &Model) -> u64 {
+    model.endpoint().map_or(USUAL_WINDOW, |endpoint| endpoint.window())
+}
+
 impl Window {
     pub fn new(limit: u64) -> Self {
         Self { limit, is_learned: false, density: USUAL_DENSITY, counted: None }
+    }
+
+    pub fn of(model: &Model) -> Self {
+        Self::new(listed_limit(model))
     }
 
     pub fn limit(&self) -> u64 {

@@ -36,6 +36,8 @@ impl Limits {
 pub struct Ledger {
     allowance: Limits,
     meter: Meter,
+    /// One reply had no price, so no later one makes the sum known.
+    has_unpriced_reply: bool,
 }
 
 fn is_spent(gauge: Gauge) -> bool {
@@ -45,7 +47,11 @@ fn is_spent(gauge: Gauge) -> bool {
 impl Ledger {
     /// The clock starts stopped.
     pub fn new(allowance: Limits) -> Self {
-        Self { allowance, meter: allowance.unused() }
+        Self { allowance, meter: allowance.unused(), has_unpriced_reply: false }
+    }
+
+    pub fn allowance(&self) -> Limits {
+        self.allowance
     }
 
     pub fn meter(&self) -> Meter {
@@ -62,6 +68,8 @@ impl Ledger {
 
     /// `None` for a model whose price is unknown.
     pub fn count_cost(&mut self, dollars: Option<f64>) {
+        self.has_unpriced_reply |= dollars.is_none() && self.meter.turns.used > 0;
+        let dollars = dollars.filter(|_| !self.has_unpriced_reply);
         self.meter.cost = dollars.map(|dollars| dollars + self.meter.cost.unwrap_or_default());
     }
 
@@ -95,6 +103,11 @@ impl Ledger {
             .find_map(|(gauge, limit)| is_spent(gauge).then_some(limit))
             .or(out_of_money)
             .or(self.out_of_time())
+    }
+
+    /// Whether a turn is left once those that are under way have been counted.
+    pub fn has_turn_beside(&self, under_way: usize) -> bool {
+        !is_spent(Gauge { used: self.meter.turns.used + under_way as u64, ..self.meter.turns })
     }
 
     pub fn bars_call(&self) -> Option<Limit> {

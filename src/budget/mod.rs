@@ -4,4 +4,4 @@ mod ledger;
 mod shared;
 
 pub use ledger::Limits;
-pub use shared::{Budget, Spending};
+pub use shared::{Budget, Counted, Spending};

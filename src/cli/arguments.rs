@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::changes::RevertArguments;
+use super::changes::{DiffArguments, RevertArguments};
 use super::demo::Example;
 use super::drafts::ApplyArguments;
 use super::mcp;
@@ -66,7 +66,7 @@ pub enum Command {
         example: Example,
     },
     /// Print a session's pending draft, or else its net changes, as a patch that `git apply` takes
-    Diff(Which),
+    Diff(DiffArguments),
     /// Apply a session's draft to your files: all of it, or some files
     Apply(ApplyArguments),
     /// Drop a session's draft

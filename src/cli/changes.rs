@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::drafts::OpenDraft;
+use super::drafts::{OpenDraft, attempt_folder};
 use super::{Misuse, Which, say, warn};
 use crate::change::{Change, patch};
 use crate::config::Config;
@@ -15,6 +15,15 @@ use crate::journal::{Entry, Journal, SessionFolder};
 use crate::protocol::{Extent, Notice, Revert, Scope, Tone};
 use crate::view::{self, DraftFolder, Record, Reverted, Tree, Undoable, quota};
 use crate::workspace::Workspace;
+
+#[derive(clap::Args)]
+pub struct DiffArguments {
+    /// One of the last task's attempts, in place of the best
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+    #[command(flatten)]
+    which: Which,
+}
 
 #[derive(clap::Args)]
 pub struct RevertArguments {
@@ -41,8 +50,9 @@ fn notice_loss(session: &SessionFolder, record: &Record) {
     }
 }
 
-pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
-    let session = which.find(config)?;
+pub fn diff(config: &Config, arguments: &DiffArguments) -> Result<ExitCode> {
+    let session = arguments.which.find(config)?;
+    let attempt = arguments.attempt.map(|number| attempt_folder(&session, number)).transpose()?;
     let workspace = Arc::new(Workspace::new(config));
     let tree = Tree::new(workspace.clone());
     let lock = session.lock_soon().ok().flatten();
@@ -52,13 +62,14 @@ pub fn diff(config: &Config, which: &Which) -> Result<ExitCode> {
     };
     let record = record.with_context(|| format!("cannot read session {}", session.id))?;
     notice_loss(&session, &record);
-    let mut changes = match lock {
-        Some(_) => {
+    let mut changes = match (&attempt, &lock) {
+        (Some(folder), _) => view::peek_draft(folder, &tree)?,
+        (None, Some(_)) => {
             OpenDraft::of(config, &session)?.map(|open| open.draft.review().changes.to_vec()).unwrap_or_default()
         }
-        None => view::peek_draft(&DraftFolder::in_session(&session.folder), &tree)?,
+        (None, None) => view::peek_draft(&DraftFolder::in_session(&session.folder), &tree)?,
     };
-    let shows_draft = !changes.is_empty();
+    let shows_draft = !changes.is_empty() || attempt.is_some();
     if !shows_draft {
         changes = record.changes(&Scope::Session);
     }

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::{hooks, round_trip, say, start, taken_up};
 use crate::config::{Config, Dirs};
+use crate::policy::Policy;
 use crate::protocol::{SandboxLevel, Tone};
 use crate::provider::{Endpoint, Model};
 use crate::sandbox::Sandbox;
@@ -88,7 +89,8 @@ fn model(config: &Config, is_live: bool) -> Result<Vec<(&'static str, Finding)>>
     let mut findings = vec![("model", runtime.block_on(describe(&client.endpoint, is_live)))];
     // Without tools the settings are wrong, which their own finding says.
     if is_live && let Ok(toolbox) = toolbox(config) {
-        let mut tools = toolbox.offered(config.mode(), &[]);
+        let policy = Policy::new(config, Workspace::new(config).into(), true);
+        let mut tools = toolbox.offered(&policy, &[]);
         tools.truncate(client.endpoint.most_tools());
         findings.push(("live", runtime.block_on(round_trip::check(&mut Model::Remote(client), &tools))));
     }

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::sync::mpsc;
 
-use super::{Which, say, warn};
+use super::{Misuse, Which, say, warn};
 use crate::config::Config;
 use crate::journal::{Entry, Journal, Lock, SessionFolder};
 use crate::protocol::{AgentId, DraftNotice, Events, Notice, Revert, Tone};
 use crate::sandbox::Sandbox;
 use crate::session;
-use crate::view::{self, Draft, DraftFolder, Reverted, Tree, View, Views};
+use crate::view::{self, AttemptFolders, Draft, DraftFolder, Reverted, Tree, View, Views};
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
@@ -21,6 +21,9 @@ pub struct ApplyArguments {
     /// Files or folders; the rest of the draft stays pending [default: all]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// One of the last task's attempts, in place of the best
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
     #[command(flatten)]
     which: Which,
 }
@@ -45,12 +48,12 @@ impl OpenDraft {
             workspace.further.push(target);
         }
         let sandbox = Arc::new(Sandbox::probe(config));
-        let events = Events::new(AgentId::MAIN, mpsc::unbounded_channel().0, view::redactor_for(config));
+        let events = Events::new(AgentId::Main, mpsc::unbounded_channel().0, view::redactor_for(config));
         let direct = View::direct(Arc::new(workspace), sandbox.clone(), &session.folder, config, events.clone());
         let views =
             Views::new(direct.with_context(|| format!("cannot read session {}", session.id))?, &session.folder, events);
         let draft = match views.open_draft_if_kept() {
-            Ok(draft) => draft.cloned(),
+            Ok(draft) => draft,
             Err(error) => bail!(session::draft_refusal(sandbox.level(), sandbox.shortfall(), &error)),
         };
         Ok(draft.map(|draft| Self { views, draft, is_kept: false }))
@@ -81,6 +84,21 @@ fn lock(session: &SessionFolder, command: &str) -> Result<Lock> {
         .with_context(|| format!("session {id} is open in another Belay. Use /{command} there, or quit it first."))
 }
 
+pub fn attempt_folder(session: &SessionFolder, number: u32) -> Result<DraftFolder> {
+    let attempts = AttemptFolders::in_session(&session.folder);
+    let id = &session.id;
+    let missing = || Misuse(anyhow!("session {id} has no attempt {number}; they go once one is applied or worked on"));
+    Ok(DraftFolder::at(attempts.path(attempts.task_with(number).ok_or_else(missing)?, number)))
+}
+
+/// Takes back out of the user's files a draft that a crash left half applied.
+fn recover(config: &Config, session: &SessionFolder) -> Result<()> {
+    if DraftFolder::in_session(&session.folder).applying().is_some() {
+        view::open_record(&Tree::new(Arc::new(Workspace::new(config))), &session.folder, config.store_quota())?;
+    }
+    Ok(())
+}
+
 fn none_pending(config: &Config, session: &SessionFolder) -> ExitCode {
     warn(format!("belay: session {} has no draft pending.", session.id));
     for other in view::sessions_with_drafts(&config.project_state()).into_iter().filter(|id| *id != session.id) {
@@ -96,6 +114,11 @@ fn tell_model(session: &SessionFolder, lock: Lock, note: &str) {
 pub fn apply(config: &Config, arguments: &ApplyArguments) -> Result<ExitCode> {
     let session = arguments.which.find(config)?;
     let lock = lock(&session, "apply")?;
+    if let Some(number) = arguments.attempt {
+        ensure!(attempt_folder(&session, number)?.may_hold_work(), "attempt {number} changed nothing");
+        recover(config, &session)?;
+        DraftFolder::choose_attempt(&session.folder, number)?;
+    }
     let Some(open) = OpenDraft::of(config, &session)?.filter(|open| open.draft.status().is_pending) else {
         return Ok(none_pending(config, &session));
     };
@@ -120,13 +143,17 @@ pub fn apply(config: &Config, arguments: &ApplyArguments) -> Result<ExitCode> {
             return Ok(ExitCode::FAILURE);
         }
     };
+    open.views.settle_attempts();
     drop(open);
-    let note = if paths.is_some() {
+    let mut note = String::from(if paths.is_some() {
         "The user applied part of the draft."
     } else {
         "The user applied the draft to their files."
-    };
-    tell_model(&session, lock, note);
+    });
+    if let Some(number) = arguments.attempt {
+        note += &format!(" They chose attempt {number}, so the files may not be as the last answer says.");
+    }
+    tell_model(&session, lock, &note);
     for notice in applied.notices() {
         if notice.tone() == Tone::Good { say(notice.to_string())? } else { warn(notice.to_string()) }
     }
@@ -140,14 +167,13 @@ pub fn apply(config: &Config, arguments: &ApplyArguments) -> Result<ExitCode> {
 pub fn discard(config: &Config, which: &Which) -> Result<ExitCode> {
     let session = which.find(config)?;
     let lock = lock(&session, "discard")?;
+    recover(config, &session)?;
     let folder = DraftFolder::in_session(&session.folder);
-    if folder.applying().is_some() {
-        // Half of it may be in the user's files.
-        view::open_record(&Tree::new(Arc::new(Workspace::new(config))), &session.folder, config.store_quota())?;
-    }
-    if !folder.may_hold_work() {
+    let attempts = AttemptFolders::in_session(&session.folder);
+    if !folder.may_hold_work() && !attempts.has_unchosen() {
         return Ok(none_pending(config, &session));
     }
+    attempts.remove_unchosen();
     folder.remove();
     tell_model(&session, lock, "The user discarded the draft. All that you changed in it is gone.");
     say(Notice::Draft(DraftNotice::Discarded).to_string())?;

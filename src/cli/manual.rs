@@ -20,6 +20,7 @@ const PAGES: &[(&str, &str)] = pages!(
     "commands",
     "network",
     "drafts",
+    "agents",
     "git",
     "changes",
     "evidence",

@@ -65,6 +65,12 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
     if settings.apply_if_verified && !(matches!(command, Some(Command::Run { .. })) && load()?.mode() == Mode::Draft) {
         return Err(Misuse(anyhow!("--apply-if-verified is for `belay run --mode draft`")).into());
     }
+    if settings.attempts.is_some() && load()?.mode() != Mode::Draft {
+        return Err(Misuse(anyhow!("--attempts needs --mode draft, because each attempt works on a fork")).into());
+    }
+    if settings.attempts.is_none() && !settings.attempt_models.is_empty() {
+        return Err(Misuse(anyhow!("--attempt-model needs --attempts N")).into());
+    }
     match command {
         None => screen_or_demo(load()?, &opening, ui::Start { task, picks_session, ..Default::default() }),
         Some(Command::Run { .. }) if picks_session => {
@@ -85,7 +91,7 @@ fn dispatch(arguments: Arguments) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         Some(Command::Demo { example }) => demo::run(example, config.as_deref(), settings),
-        Some(Command::Diff(which)) => changes::diff(&load()?, &which),
+        Some(Command::Diff(arguments)) => changes::diff(&load()?, &arguments),
         Some(Command::Apply(arguments)) => drafts::apply(&load()?, &arguments),
         Some(Command::Discard(which)) => drafts::discard(&load()?, &which),
         Some(Command::Revert(arguments)) => changes::revert(&load()?, &arguments),

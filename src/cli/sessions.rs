@@ -49,12 +49,15 @@ pub fn log(config: &Config, which: &Which, as_json: bool) -> Result<ExitCode> {
         if as_json {
             let sent = || serde_json::from_str(&view.sent).unwrap_or_else(|_| Value::from(view.sent.as_str()));
             let arguments = view.validated.as_ref().map_or_else(sent, |validated| validated.arguments.clone());
-            emit(
-                &json!({"id": id, "task": view.task, "tool": tool, "arguments": arguments, "decided_by": by, "status": status, "duration_ms": took.as_millis() as u64}),
-            )?;
+            let mut line = json!({"id": id, "task": view.task, "tool": tool, "arguments": arguments, "decided_by": by, "status": status, "duration_ms": took.as_millis() as u64});
+            if !view.agent.is_main() {
+                line["agent"] = view.agent.to_string().into();
+            }
+            emit(&line)?;
         } else {
             let summary = text::clip(&view.summary.replace('\n', " "), 200);
-            say(format!("{id}  {status:9} {:>7}  {tool} {summary}  [{by}]", text::duration(took)))?;
+            let agent = if view.agent.is_main() { String::new() } else { format!("{}: ", view.agent) };
+            say(format!("{id}  {status:9} {:>7}  {agent}{tool} {summary}  [{by}]", text::duration(took)))?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::agent::guides;
 use crate::config::Config;
+use crate::config::agents;
 use crate::config::claude::{SettingsFile, commands};
 use crate::config::prompts::Page;
 use crate::protocol::Tone;
@@ -14,7 +15,7 @@ use crate::workspace::Workspace;
 
 const MOST_NAMES: usize = 40;
 /// What Claude Code reads in its folder, and Belay does not.
-const UNREAD: [&str; 2] = ["agents", "output-styles"];
+const UNREAD: [&str; 1] = ["output-styles"];
 
 type Line = (&'static str, (Tone, String));
 
@@ -30,6 +31,7 @@ pub fn findings(config: &Config) -> Vec<Line> {
     }
     lines.extend(of_pages("skills", &commands::skills(config)));
     lines.extend(of_pages("commands", &commands::commands(config, &mut notices)));
+    lines.extend(of_kinds(config));
     notices.extend(Toolbox::new(config, &tree).iter().flat_map(Toolbox::notices).cloned());
     lines.extend(notices.iter().map(|notice| ("files", (Tone::Warning, notice.to_string()))));
     for file in &config.claude.settings {
@@ -52,10 +54,20 @@ fn listed(subject: &'static str, names: impl Iterator<Item = String>) -> Option<
 }
 
 fn of_pages(subject: &'static str, pages: &BTreeMap<String, Page>) -> Vec<Line> {
-    let mut lines = Vec::from_iter(listed(subject, pages.keys().cloned()));
+    of_named(subject, pages.iter().map(|(name, page)| (name, &page.unused_fields)).collect())
+}
+
+fn of_kinds(config: &Config) -> Vec<Line> {
+    // The toolbox tells of those that are left out.
+    let kinds = agents::kinds(config, &mut Vec::new());
+    of_named("agents", kinds.iter().map(|(name, kind)| (name, &kind.unused_fields)).collect())
+}
+
+fn of_named(subject: &'static str, unused_fields: BTreeMap<&String, &Vec<&'static str>>) -> Vec<Line> {
+    let mut lines = Vec::from_iter(listed(subject, unused_fields.keys().map(|&name| name.clone())));
     let mut by_field: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for (name, page) in pages {
-        for field in &page.unused_fields {
+    for (name, fields) in unused_fields {
+        for field in fields {
             by_field.entry(field).or_default().push(name);
         }
     }

@@ -13,7 +13,7 @@ use super::positive::Positive;
 use super::source::{located, read_text};
 use super::{AfterEdit, Facts, PathPattern, Protocol, Provider, Rule, Server, ToolCalls, ToolSettings, tools};
 use crate::budget::Limits;
-use crate::protocol::{Effort, Mode, SandboxLevel};
+use crate::protocol::{Effort, MOST_AGENTS, Mode, SandboxLevel};
 use crate::text;
 
 pub const PROJECT_SETTINGS: &str = ".belay/config.toml";
@@ -97,6 +97,14 @@ pub struct Settings {
     #[arg(long, global = true, help_heading = "Task")]
     #[serde(skip)]
     pub apply_if_verified: bool,
+    /// With `--mode draft`: run the task N times side by side, and make the best one the draft
+    #[arg(long, global = true, value_name = "N", help_heading = "Task", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_AGENTS)))]
+    #[serde(skip)]
+    pub attempts: Option<u32>,
+    /// A model for the attempts; several take turns
+    #[arg(long = "attempt-model", global = true, value_name = "[PROVIDER/]NAME", help_heading = "Task")]
+    #[serde(skip)]
+    pub attempt_models: Vec<String>,
     /// A value for business rules, read there as vars.NAME
     #[arg(long = "var", global = true, value_name = "NAME=VALUE", help_heading = "Task", value_parser = assignment)]
     #[serde(deserialize_with = "pairs")]
@@ -232,9 +240,9 @@ impl Settings {
         }
         combine!(
             replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme,
-                claude_files,
+                claude_files, attempts,
                 network, sandbox, command_memory_mb, preview, check, test_command, after_edit, mouse, notify, context_window, effort, tool_calls, max_cost;
-            extend: allow, ask, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models, hooks;
+            extend: allow, ask, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models, hooks, attempt_models;
             apart: providers, writable, tools, no_sandbox, unconfined, apply_if_verified
         );
     }

@@ -1,6 +1,7 @@
 //! Settings from files and flags, resolved once into typed values.
 
 mod address;
+pub mod agents;
 pub mod claude;
 mod destination;
 mod dirs;
@@ -41,7 +42,7 @@ pub use tools::{AfterEdit, Expression, ToolSettings};
 pub use variables::{expanded, unexpandable};
 
 use crate::budget::Limits;
-use crate::protocol::Mode;
+use crate::protocol::{Lineup, Mode};
 use crate::redact::Redactor;
 
 #[derive(Clone)]
@@ -150,6 +151,11 @@ impl Config {
 
     pub fn mode(&self) -> Mode {
         self.settings.mode.unwrap_or_default()
+    }
+
+    /// For the first task.
+    pub fn lineup(&self) -> Option<Lineup> {
+        Some(Lineup { count: self.settings.attempts?, models: self.settings.attempt_models.clone() })
     }
 
     pub fn limits(&self) -> Limits {

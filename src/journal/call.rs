@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{CallId, CallState, CallView, Check, Decider, Origin, Outcome, Status, TaskId, Validated};
+use crate::protocol::{
+    AgentId, CallId, CallState, CallView, Check, Decider, Origin, Outcome, Status, TaskId, Validated,
+};
 
 /// A tool, and the value for which it may succeed only once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +19,8 @@ pub struct OnceKey {
 pub struct CallRecord {
     id: CallId,
     task: TaskId,
+    #[serde(default, skip_serializing_if = "AgentId::is_main")]
+    agent: AgentId,
     tool: String,
     summary: String,
     sent: String,
@@ -59,6 +63,7 @@ impl CallRecord {
         Self {
             id: view.id,
             task: view.task,
+            agent: view.agent,
             tool: view.tool,
             summary: view.summary,
             sent: view.sent,
@@ -90,6 +95,7 @@ impl CallRecord {
         CallView {
             id: self.id,
             task: self.task,
+            agent: self.agent,
             // The record does not say which of the user's own it was, and nothing later depends on that.
             origin: if self.by_harness { Origin::UserCommand } else { Origin::Model },
             tool: self.tool,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::call::CallRecord;
-use crate::protocol::{End, Message, Mode, TaskId, UserTurn};
+use crate::protocol::{AgentInfo, End, Message, Mode, TaskId, UserTurn};
 
 pub const FORMAT: u32 = 1;
 
@@ -23,6 +23,8 @@ pub enum Entry {
     Message(Message),
     /// Written when a call that can change something starts, and when any call ends.
     Call(Box<CallRecord>),
+    /// Written when a delegate or an attempt starts, and when it ends. Its calls are kept, but not its messages.
+    Agent(Box<AgentInfo>),
     End(Box<End>),
     /// The conversation goes on from before this task.
     Rewind(TaskId),

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::call::{CallRecord, OnceKey};
 use super::entry::{Compaction, Entry};
 use crate::protocol::{
-    Activity, CallId, CallState, CallView, Event, Message, Mode, Notice, Origin, Outcome, Status, TaskId, ToolCall,
-    ToolResult, UserTurn,
+    Activity, AgentId, AgentInfo, CallId, CallState, CallView, End, Event, Message, Mode, Notice, Origin, Outcome,
+    Reason, Status, TaskId, ToolCall, ToolResult, UserTurn,
 };
 
 const INTERRUPTED: &str = "Interrupted, outcome unknown: Belay ended before this call's result was kept. \
@@ -27,8 +27,9 @@ pub struct Replay {
     pub instructions: Option<String>,
     /// What the model has yet to hear.
     pub notes: Vec<String>,
-    /// These four outlast a rewind.
+    /// These five outlast a rewind.
     pub last_task: TaskId,
+    pub last_delegate: u32,
     pub last_mode: Option<Mode>,
     pub call_ids: Vec<CallId>,
     pub spent: Vec<OnceKey>,
@@ -59,6 +60,11 @@ impl Replay {
         }
         let mut kept = Vec::new();
         for entry in entries {
+            if let Entry::Agent(info) = &entry
+                && let AgentId::Delegate(number) = info.id
+            {
+                replay.last_delegate = replay.last_delegate.max(number);
+            }
             match entry {
                 Entry::System(instructions) => replay.instructions = Some(instructions),
                 Entry::Rewind(to) => {
@@ -90,6 +96,9 @@ struct Reader {
     /// The calls of the last reply, until their results have come, and what is known of each.
     open_calls: Vec<ToolCall>,
     views: HashMap<CallId, CallView>,
+    /// The other agents since the last reply, and their calls. They are shown after the calls that started them.
+    agents: Vec<AgentInfo>,
+    calls_of_agents: Vec<CallView>,
 }
 
 impl Reader {
@@ -103,6 +112,10 @@ impl Reader {
     fn take(&mut self, entry: Entry) {
         match entry {
             Entry::Call(record) => self.take_call(record.into_view()),
+            Entry::Agent(info) => match self.agents.iter_mut().find(|known| known.id == info.id) {
+                Some(known) => *known = *info,
+                None => self.agents.push(*info),
+            },
             Entry::Message(Message::Results(results)) => self.close_calls(&results),
             // A note that is still unsent is written again each time the session closes.
             Entry::Note(note) if self.replay.notes.contains(&note) => {}
@@ -115,7 +128,14 @@ impl Reader {
     }
 
     fn take_call(&mut self, view: CallView) {
-        if view.origin == Origin::Model {
+        if !view.agent.is_main() {
+            // Only a call that has started is written again.
+            let is_its_start = |known: &&mut CallView| known.outcome().is_none() && known.id == view.id;
+            match self.calls_of_agents.iter_mut().rfind(is_its_start) {
+                Some(known) => *known = view,
+                None => self.calls_of_agents.push(view),
+            }
+        } else if view.origin == Origin::Model {
             self.views.insert(view.id.clone(), view);
         } else if view.outcome().is_some() {
             self.replay.events.push(Event::Call(Box::new(view)));
@@ -181,11 +201,7 @@ impl Reader {
                 sent: arguments,
                 ..CallView::default()
             });
-            let outcome = view.outcome().cloned().unwrap_or_else(|| {
-                let outcome = Outcome::noted(Status::Cancelled, INTERRUPTED).with_unknown_effect();
-                view.state = CallState::Done(outcome.clone(), Duration::ZERO);
-                outcome
-            });
+            let outcome = ended(&mut view);
             let rebuilt = || ToolResult {
                 id: id.clone(),
                 tool: name,
@@ -203,7 +219,29 @@ impl Reader {
         if !results.is_empty() {
             self.replay.history.push(HistoryEdit::Add(Message::Results(results)));
         }
+        self.close_agents();
     }
+
+    fn close_agents(&mut self) {
+        for mut info in self.agents.drain(..) {
+            let text = "Interrupted: Belay ended while it worked.".into();
+            info.end.get_or_insert(End { reason: Reason::Cancelled, text, report: Default::default() });
+            self.replay.events.push(Event::Agent(Box::new(info)));
+        }
+        for mut view in self.calls_of_agents.drain(..) {
+            ended(&mut view);
+            self.replay.events.push(Event::Call(Box::new(view)));
+        }
+    }
+}
+
+/// Gives it an outcome, if it has none.
+fn ended(view: &mut CallView) -> Outcome {
+    view.outcome().cloned().unwrap_or_else(|| {
+        let outcome = Outcome::noted(Status::Cancelled, INTERRUPTED).with_unknown_effect();
+        view.state = CallState::Done(outcome.clone(), Duration::ZERO);
+        outcome
+    })
 }
 
 /// Belay 0.1.0 kept the user's reason for a denial only inside the result's words.

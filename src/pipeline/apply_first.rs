@@ -7,6 +7,9 @@ use crate::protocol::{Decider, Dropped, Status};
 use crate::tools::Action;
 use crate::view::{Draft, NotApplied, Review, Staged, blocking};
 
+pub const NOT_FROM_A_FORK: &str =
+    "It works on the real files, and you work on a fork of them. Leave it out, and say in your answer that it is left.";
+
 /// Whether it is made in a draft, and cannot do its work there.
 pub fn leaves_draft(caller: &Caller, case: &Case) -> bool {
     let needs_them = match (&case.plan.action, &case.plan.target) {
@@ -21,7 +24,7 @@ pub fn leaves_draft(caller: &Caller, case: &Case) -> bool {
 /// The draft that the call waits for, if one is pending.
 pub async fn review(caller: &Caller) -> Option<Review> {
     let views = caller.views.clone();
-    blocking(move || views.pending_draft().map(Draft::review)).await
+    blocking(move || views.pending_draft().as_ref().map(Draft::review)).await
 }
 
 /// What the call expects to find staged. Ask before the draft is applied, which ends its index.
@@ -30,7 +33,7 @@ pub async fn staged(caller: &Caller, case: &Case) -> Staged {
         return Staged::default();
     }
     let views = caller.views.clone();
-    blocking(move || views.draft().map(Draft::staged).unwrap_or_default()).await
+    blocking(move || views.draft().as_ref().map(Draft::staged).unwrap_or_default()).await
 }
 
 /// No rule applies a draft: only a key does.

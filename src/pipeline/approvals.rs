@@ -18,6 +18,8 @@ pub struct Approvals {
     early: EarlyAnswers,
     last_id: AtomicU64,
     pub inquiries: Inquiries,
+    /// Held from the review of a delegate's work until it has landed.
+    pub landing_turn: tokio::sync::Mutex<()>,
 }
 
 pub enum Answer {

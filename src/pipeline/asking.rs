@@ -267,8 +267,14 @@ impl<'a> Asking<'a> {
         if dropped.is_empty() {
             return Ok(Next::Approved(Decider::User));
         }
+        let mut kept_of_landing;
         let changes = match (&mut case.preview, &mut case.plan.action) {
             (Some(preview), _) => preview.in_part(),
+            (None, Action::Land(landing)) => {
+                landing.dropped = dropped.to_vec();
+                kept_of_landing = landing.review.changes.to_vec();
+                &mut kept_of_landing
+            }
             (None, Action::Edit { edit, is_whole_file, .. }) if edit.rename.is_none() => {
                 *is_whole_file = false;
                 &mut edit.changes

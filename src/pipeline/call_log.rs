@@ -14,6 +14,7 @@ fn is_listed(view: &CallView) -> bool {
 
 pub fn show(events: &Events, view: &mut CallView, state: CallState) {
     view.state = state;
+    view.agent = events.agent();
     // A front end keeps every call, and would keep its images long after the history has let them go.
     if let CallState::Done(outcome, _) = &mut view.state {
         outcome.images.clear();

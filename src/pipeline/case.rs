@@ -6,10 +6,10 @@ use super::preview::Preview;
 use crate::change::Change;
 use crate::journal::OnceKey;
 use crate::policy::Subject;
-use crate::protocol::{CallView, Decider, Mark, Outcome, Status};
+use crate::protocol::{CallView, Decider, Mark, Outcome, Risk, Status};
 use crate::sandbox::Grants;
 use crate::text;
-use crate::tools::Plan;
+use crate::tools::{Action, Plan};
 use crate::view::{Review, Staged, blocking};
 
 /// The lines of more files than this are not worth waiting for.
@@ -37,13 +37,36 @@ pub struct Case {
 }
 
 impl Case {
+    pub fn new(view: CallView, arguments: Value, plan: Plan) -> Self {
+        Self {
+            view,
+            arguments,
+            main_argument: None,
+            plan,
+            grants: Grants::default(),
+            once: None,
+            preview: None,
+            leaves_draft: false,
+            awaited_draft: None,
+            staged: Staged::default(),
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn is_landing(&self) -> bool {
+        matches!(self.plan.action, Action::Land(_))
+    }
+
     pub fn subject(&self) -> Subject<'_> {
-        Subject { tool: &self.view.tool, risk: self.plan.risk, target: &self.plan.target }
+        // Starting a delegate changes nothing. Its calls are judged one by one, and its work when it comes back.
+        let risk = if matches!(self.plan.action, Action::Delegate(_)) { Risk::Read } else { self.plan.risk };
+        Subject { tool: &self.view.tool, risk, target: &self.plan.target }
     }
 
     /// The name of what the user may edit, and its text.
     pub fn editable(&self) -> (&'static str, String) {
         match self.main_argument {
+            _ if self.is_landing() => ("", String::new()),
             Some(name) => (name, self.arguments[name].as_str().unwrap_or_default().into()),
             None => ("arguments", self.arguments.to_string()),
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use super::caller::Caller;
+use super::caller::{Caller, Returned};
 use super::case::Case;
 use super::command::{Command, SETTLING};
 use super::connection_call::Referee;
@@ -19,8 +19,10 @@ use crate::policy::Target;
 use crate::protocol::{CallId, Ending, Origin, Outcome, Status};
 use crate::sandbox::{Grants, Reach};
 use crate::text;
-use crate::tools::{Action, Audience, Place, Program, Remote, Role, Shell};
-use crate::view::{Cause, CheckResults, CommitError, Edit, ProcessRequest, Staged, blocking, write_unrecorded};
+use crate::tools::{Action, Audience, Errand, Landing, Place, Program, Remote, Role, Shell};
+use crate::view::{
+    Cause, CheckResults, CommitError, Edit, Fork, NotApplied, ProcessRequest, Staged, blocking, write_unrecorded,
+};
 
 pub struct Executed {
     pub outcome: Outcome,
@@ -30,6 +32,8 @@ pub struct Executed {
     pub printed: Option<Printed>,
     /// The user's answer to a question.
     pub answer: Option<String>,
+    /// Holds a delegate's work, which has yet to pass the gate.
+    pub fork: Option<Fork>,
 }
 
 pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel: &CancellationToken) -> Executed {
@@ -45,6 +49,7 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
         edited: Vec::new(),
         printed: None,
         answer: None,
+        fork: None,
     };
     let approvals = referee.approvals.clone();
     let connections = || Connections::new(referee, caller, &call, &grants);
@@ -57,9 +62,11 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
         (None, Action::Hook { program, is_background }) => work.hook(program, is_background, connections()).await,
         (None, Action::Remote(remote)) => work.remote(remote, plan.target).await,
         (None, Action::Ask { question, options }) => work.ask(&approvals.inquiries, question, options).await,
+        (None, Action::Delegate(errand)) => work.delegate(errand).await,
+        (None, Action::Land(landing)) => work.land(*landing).await,
     };
-    let Work { edited, printed, answer, .. } = work;
-    Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited, printed, answer }
+    let Work { edited, printed, answer, fork, .. } = work;
+    Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited, printed, answer, fork }
 }
 
 fn not_committed(error: CommitError) -> Outcome {
@@ -82,6 +89,7 @@ struct Work<'a> {
     edited: Vec<PathBuf>,
     printed: Option<Printed>,
     answer: Option<String>,
+    fork: Option<Fork>,
 }
 
 impl Work<'_> {
@@ -254,6 +262,31 @@ impl Work<'_> {
         let outcome = Outcome::noted(Status::Ok, format!("The user answered: {answer}"));
         self.answer = Some(answer);
         Ok(outcome)
+    }
+
+    async fn delegate(&mut self, errand: Errand) -> Result<Outcome, Outcome> {
+        let refusal = || Outcome::noted(Status::Invalid, "No delegate can be started from here.");
+        let delegator = self.caller.delegator.as_ref().ok_or_else(refusal)?;
+        let Returned { outcome, fork } = delegator.run(self.caller, &self.id, errand, self.cancel).await;
+        self.fork = fork;
+        Ok(outcome)
+    }
+
+    async fn land(&self, Landing { draft, review, dropped, .. }: Landing) -> Result<Outcome, Outcome> {
+        let task = self.caller.task;
+        let call = self.id.clone();
+        match blocking(move || draft.land(task, call, &review, &dropped)).await {
+            Ok(()) => Ok(Outcome::noted(Status::Ok, "Its changes are merged into your files.")),
+            Err(NotApplied::Conflict(paths)) => Err(Landing::conflict(&paths)),
+            Err(NotApplied::Partly { why, names }) => {
+                let words = format!("Only part of its work landed: {why}. These could not be put back: {names}.");
+                Err(Outcome::noted(Status::Failed, words).with_unknown_effect())
+            }
+            Err(NotApplied::Failed(why)) => {
+                Err(Outcome::noted(Status::Failed, format!("None of its changes reached your files: {why}.")))
+            }
+            Err(error) => Err(Outcome::noted(Status::Failed, error.to_string())),
+        }
     }
 
     /// For what is no shell command.

@@ -15,7 +15,7 @@ use super::rules::{self, FactSource};
 use super::staging;
 use crate::config::Config;
 use crate::journal::OnceKey;
-use crate::policy::{Judgement, Place, Target, Verdict};
+use crate::policy::{Judgement, Place, Target, Verdict, judge_work};
 use crate::protocol::{CallView, Decider, Mark, Origin, Validated};
 use crate::sandbox::Grants;
 use crate::tools::{Action, Prepared, Rejection, Toolbox};
@@ -70,11 +70,43 @@ impl Gate<'_> {
         if let Some(hooks) = &mut hooks {
             case = self.pass_hooks(hooks, case, shown).await?;
         }
+        let (mut case, has_waited) = self.decide(case, shown, hooks).await?;
+        if has_waited {
+            // The world may have moved while the user was thinking.
+            case.once = self.enforce_rules(shown, &case.arguments).await?;
+        }
+        if let Some(key) = case.once.as_ref().filter(|key| !self.spent.take(key)) {
+            return Err(rules::refusal(&rules::already_spent(key)));
+        }
+        case.view = shown.clone();
+        Ok(Cleared(case))
+    }
+
+    /// For a delegate's work. Its call has passed the business rules and the hooks before the delegate started.
+    pub async fn clear_landing(
+        &self,
+        shown: &mut CallView,
+        case: Case,
+        hooks: Option<&mut CallHooks>,
+    ) -> Result<Cleared, Refusal> {
+        self.decide(case, shown, hooks).await.map(|(case, _)| Cleared(case))
+    }
+
+    /// The policy, and the user where it asks. Returns the case as it was allowed, and whether that took a question.
+    async fn decide(
+        &self,
+        mut case: Case,
+        shown: &mut CallView,
+        mut hooks: Option<&mut CallHooks>,
+    ) -> Result<(Case, bool), Refusal> {
         let withdrawal = hooks.as_ref().map(|hooks| hooks.withdrawal());
         let mut asking =
             Asking::new(self.config, self.approvals, self.caller, withdrawal.as_ref().unwrap_or(self.cancel));
         let decider = loop {
             case.leaves_draft = apply_first::leaves_draft(self.caller, &case);
+            if case.leaves_draft && self.caller.views.is_fork() {
+                return Err(Refusal::denied(Decider::Gate, apply_first::NOT_FROM_A_FORK));
+            }
             let mut judgement = self.judge(&case);
             case.awaited_draft = if case.leaves_draft { apply_first::review(self.caller).await } else { None };
             if let Some(review) = &case.awaited_draft {
@@ -112,11 +144,12 @@ impl Gate<'_> {
                     asking.step_back();
                     case.preview = None;
                     if let Some(hooks) = &mut hooks
-                        && let Some(rewrite) = hooks.take_granted_rewrite()
+                        && let Some(rewrite) = hooks.take_granted_rewrite().filter(|_| !case.is_landing())
                     {
                         case = self.rewritten(hooks, rewrite, shown).await?;
                     }
                 }
+                Next::Edit(_) if case.is_landing() => {}
                 Next::Edit(text) => match self.edited(&case, &text, hooks.as_deref_mut()).await {
                     Ok(edited) => {
                         case = edited;
@@ -126,16 +159,8 @@ impl Gate<'_> {
                 },
             }
         };
-        if asking.has_waited() {
-            // The world may have moved while the user was thinking.
-            case.once = self.enforce_rules(shown, &case.arguments).await?;
-        }
-        if let Some(key) = case.once.as_ref().filter(|key| !self.spent.take(key)) {
-            return Err(rules::refusal(&rules::already_spent(key)));
-        }
         shown.decided_by = Some(decider);
-        case.view = shown.clone();
-        Ok(Cleared(case))
+        Ok((case, asking.has_waited()))
     }
 
     async fn admit(&self, shown: &mut CallView, prepared: Result<Prepared, Rejection>) -> Result<Case, Refusal> {
@@ -149,20 +174,7 @@ impl Gate<'_> {
         if !plan.changes().is_empty() {
             describe_changes(shown, plan.changes()).await;
         }
-        let view = shown.clone();
-        Ok(Case {
-            view,
-            arguments,
-            main_argument,
-            plan,
-            grants: Grants::default(),
-            once,
-            preview: None,
-            leaves_draft: false,
-            awaited_draft: None,
-            staged: Default::default(),
-            notes: Vec::new(),
-        })
+        Ok(Case { main_argument, once, ..Case::new(shown.clone(), arguments, plan) })
     }
 
     async fn pass_hooks(&self, hooks: &mut CallHooks, mut case: Case, shown: &mut CallView) -> Result<Case, Refusal> {
@@ -214,6 +226,9 @@ impl Gate<'_> {
         let policy = &self.caller.context.policy;
         let origin = case.view.origin;
         let place = if self.caller.view().is_draft() && !case.leaves_draft { Place::Draft } else { Place::RealFiles };
+        if let Action::Land(landing) = &case.plan.action {
+            return judge_work(policy, place, &case.subject(), &landing.review.changes, landing.installs);
+        }
         match (standing_approval(origin), &case.plan.target) {
             (None, _) => policy.judge_at(place, &case.subject()),
             // The model's edit sets it off, and nobody sees it first, so nothing is opened for it.

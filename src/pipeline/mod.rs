@@ -22,6 +22,7 @@ mod gate;
 mod hooks;
 mod inquiries;
 mod job;
+mod landing;
 mod once;
 mod partial;
 mod preview;
@@ -31,7 +32,8 @@ mod staging;
 #[cfg(test)]
 mod tests;
 
-pub use caller::Caller;
+pub use caller::{Caller, Delegator, Returned};
 pub use early::EarlyQuestion;
 pub use hooks::{Answers, EndReason, Hooks, Occasion, StartSource};
+pub use landing::{notice_of_kept_work, offer_kept_work};
 pub use run::{Finished, Pipeline};

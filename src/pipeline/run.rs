@@ -18,13 +18,13 @@ use super::gate::{self, Cleared, Gate};
 use super::hooks::{CallHooks, HookState, Hooks, Host, Printed, listed_call};
 use super::once::Spent;
 use super::rules::FactSource;
-use super::{after_edit, call_log};
+use super::{after_edit, call_log, landing};
 use crate::change::Change;
 use crate::config::Config;
 use crate::journal::{Journal, OnceKey};
 use crate::protocol::{CallState, CallView, Decision, Notice, Origin, Outcome, QuestionId, Risk, Status, USERS_SHELL};
 use crate::tools::{self, Audience, Prepared, Rejection, Role, Toolbox, run_tests};
-use crate::view::blocking;
+use crate::view::{Fork, blocking};
 
 /// One serves all of a session's agents. Clones are the same pipeline.
 #[derive(Clone)]
@@ -113,8 +113,7 @@ impl Pipeline {
         prepared: Result<Prepared, Rejection>,
         cancel: &CancellationToken,
     ) -> Finished {
-        let Self { config, toolbox, approvals, spent, .. } = self;
-        let gate = Gate { config, toolbox, approvals, spent, facts: self, caller, cancel };
+        let gate = self.gate(caller, cancel);
         let hooks = if call.origin == Origin::Model { self.hooks(|| caller.clone()) } else { None };
         let mut hooks = hooks.map(|hooks| Box::new(CallHooks::new(hooks, cancel)));
         let cleared = gate.clear(&mut call, prepared, hooks.as_deref_mut()).await;
@@ -130,6 +129,15 @@ impl Pipeline {
             }
         };
         Finished { halt: hooks.and_then(|hooks| hooks.into_halt()), ..finished }
+    }
+
+    fn gate<'a>(&'a self, caller: &'a Caller, cancel: &'a CancellationToken) -> Gate<'a> {
+        let Self { config, toolbox, approvals, spent, .. } = self;
+        Gate { config, toolbox, approvals, spent, facts: self, caller, cancel }
+    }
+
+    fn referee(&self) -> Referee {
+        Referee { approvals: self.approvals.clone(), journal: self.journal.clone() }
     }
 
     /// Gives a call its result without running it.
@@ -201,9 +209,11 @@ impl Pipeline {
         }
         let mut outcome = match kept {
             Ok(()) => {
-                let referee = Referee { approvals: self.approvals.clone(), journal: self.journal.clone() };
-                let Executed { mut outcome, edited, printed, answer: said } =
-                    execute(cleared, caller, referee, cancel).await;
+                let Executed { mut outcome, edited, printed, answer: said, fork } =
+                    execute(cleared, caller, self.referee(), cancel).await;
+                if let Some(fork) = fork {
+                    Box::pin(self.land(caller, &mut call, fork, &mut outcome, cancel)).await;
+                }
                 answer = said;
                 self.after_edit(caller, &call, &edited, &mut outcome, cancel).await;
                 if let Some((tool_use, hooks)) = hooks {
@@ -220,6 +230,22 @@ impl Pipeline {
         self.spent.settle(&mut once, &outcome);
         let finished = self.conclude(caller, call, outcome, started.elapsed(), once.as_ref());
         Finished { reached, printed: by_hook, answer, ..finished }
+    }
+
+    /// It has hooks of its own, because a hook's yes to starting a delegate is no yes to its work.
+    async fn land(
+        &self,
+        caller: &Caller,
+        call: &mut CallView,
+        fork: Fork,
+        outcome: &mut Outcome,
+        cancel: &CancellationToken,
+    ) {
+        let mut hooks = self.hooks(|| caller.clone()).map(|hooks| CallHooks::new(hooks, cancel));
+        landing::settle(&self.gate(caller, cancel), self.referee(), hooks.as_mut(), call, fork, outcome).await;
+        if let Some(hooks) = &mut hooks {
+            hooks.close_request().await;
+        }
     }
 
     /// These hooks take the file as an argument, and all that they print is for the model.

@@ -51,6 +51,7 @@ impl Bench {
                 budget,
                 task: 1,
                 part_of: None,
+                delegator: None,
             },
             cancel: CancellationToken::new(),
             project,

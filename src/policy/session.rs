@@ -7,17 +7,22 @@ use parking_lot::RwLock;
 
 use super::command::Assessment;
 use super::judgement::{Host, Judgement, Subject, Target, Verdict};
+use super::role::Role;
 use super::rules::Rules;
 use super::saved::Saved;
 use super::{git_grants, judge_command, judge_connection, judge_tool, judge_typing, ways_out};
+use crate::config::agents::ToolChoice;
 use crate::config::{Config, Destination, Rule};
 use crate::protocol::{Decider, ListedRule, Mark, Mode, RuleOrigin};
 use crate::sandbox::NetworkGrant;
 use crate::workspace::Workspace;
 
 pub struct Policy {
-    rules: RwLock<Rules>,
-    saved: Saved,
+    /// The same for all of a session's agents.
+    rules: Arc<RwLock<Rules>>,
+    saved: Arc<Saved>,
+    role: Role,
+    tools: ToolChoice,
     /// While the model plans: the mode to go back to.
     before_planning: RwLock<Option<Mode>>,
 }
@@ -86,16 +91,40 @@ impl Policy {
             deny: settings.deny.clone(),
             workspace,
         };
-        Self { rules: RwLock::new(rules), saved, before_planning: RwLock::default() }
+        Self::of(rules, saved)
     }
 
-    pub fn seeing_connections(mut self, sees_them: bool) -> Self {
-        self.rules.get_mut().sees_connections = sees_them;
+    fn of(rules: Rules, saved: Saved) -> Self {
+        Self {
+            rules: Arc::new(RwLock::new(rules)),
+            saved: Arc::new(saved),
+            role: Role::Main,
+            tools: ToolChoice::default(),
+            before_planning: RwLock::default(),
+        }
+    }
+
+    /// For a delegate or an attempt, which follows every later change of the rules and the mode.
+    pub fn for_helper(&self, role: Role, tools: ToolChoice) -> Self {
+        Self { rules: self.rules.clone(), saved: self.saved.clone(), role, tools, before_planning: RwLock::default() }
+    }
+
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// Whether the agent's kind has this tool.
+    pub fn has_tool(&self, tool: &str) -> bool {
+        self.tools.has(tool)
+    }
+
+    pub fn seeing_connections(self, sees_them: bool) -> Self {
+        self.rules.write().sees_connections = sees_them;
         self
     }
 
     pub fn mode(&self) -> Mode {
-        self.rules.read().mode
+        self.role.mode(self.rules.read().mode)
     }
 
     pub fn is_sandboxed(&self) -> bool {
@@ -132,7 +161,7 @@ impl Policy {
     /// A draft's freedom goes with the place, because the mode can change while a reply's calls run.
     pub fn judge_at(&self, place: Place, call: &Subject) -> Judgement {
         let rules = self.rules.read();
-        let mode = match (rules.mode, place) {
+        let mode = match (self.role.mode_for(&rules, call), place) {
             (Mode::Draft, Place::RealFiles) => Mode::Ask,
             (Mode::Auto, Place::Draft) => Mode::Draft,
             (mode, _) => mode,
@@ -233,12 +262,12 @@ impl Policy {
             deny,
             workspace,
         };
-        Self { rules: RwLock::new(rules), saved: Saved::at("/nowhere".as_ref()), before_planning: RwLock::default() }
+        Self::of(rules, Saved::at("/nowhere".as_ref()))
     }
 
     #[cfg(test)]
-    pub(super) fn without_sandbox(mut self) -> Self {
-        self.rules.get_mut().is_sandboxed = false;
+    pub(super) fn without_sandbox(self) -> Self {
+        self.rules.write().is_sandboxed = false;
         self
     }
 }

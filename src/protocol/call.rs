@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::diff::Diff;
-use super::ids::{CallId, QuestionId, TaskId};
+use super::ids::{AgentId, CallId, QuestionId, TaskId};
 use super::modes::Mode;
 use super::outcome::Outcome;
 use crate::redact::Redactor;
@@ -16,6 +16,7 @@ use crate::redact::Redactor;
 pub struct CallView {
     pub id: CallId,
     pub task: TaskId,
+    pub agent: AgentId,
     pub origin: Origin,
     pub tool: String,
     /// The main argument, for lists.

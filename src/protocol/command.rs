@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::agents::AttemptsCommand;
 use super::attachment::Attachment;
 use super::call::RuleOrigin;
 use super::diff::{Diff, Hunk};
 use super::draft::ReviewId;
 use super::effort::Effort;
-use super::ids::{CallId, QuestionId, TaskId};
+use super::ids::{AgentId, CallId, QuestionId, TaskId};
 use super::modes::Mode;
 use crate::change::hunks::Edit;
 
@@ -26,7 +27,10 @@ pub enum Command {
     /// Answers the model's question with this number. If that no longer stands, the words come back as `Event::Unsaid`.
     Answer(QuestionId, String),
     Plan(PlanCommand),
+    Attempts(AttemptsCommand),
     Cancel,
+    /// Stops one delegate or attempt. The task goes on.
+    StopAgent(AgentId),
     ExtendBudget,
     SetMode(Mode),
     ShowChanges(Scope),

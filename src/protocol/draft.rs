@@ -52,6 +52,8 @@ pub enum DraftNotice {
     /// This session has one, and works on the real files.
     Kept,
     NonePending,
+    /// The next task gets so many.
+    AttemptsNext(u32),
     Applied {
         names: Vec<String>,
     },
@@ -93,6 +95,9 @@ impl fmt::Display for DraftNotice {
                 "This session has a draft pending, and now works on your real files. /mode draft goes back to the \
                  draft; /apply and /discard end it."
             ),
+            Self::AttemptsNext(count) => {
+                write!(out, "The next task in a draft gets {}.", text::count(*count as usize, "attempt"))
+            }
             Self::NonePending => write!(out, "No draft is pending."),
             Self::Applied { names } if names.is_empty() => {
                 write!(out, "Applied the draft, which held only build output.")

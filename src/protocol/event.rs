@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Instant, SystemTime};
 
+use super::agents::AgentInfo;
 use super::call::{CallView, RuleOrigin};
 use super::command::{Scope, WideRevert};
 use super::diff::Diff;
@@ -42,6 +43,9 @@ pub enum Event {
     Inquiry(Option<Inquiry>),
     /// The plan that waits for a decision; `None` once there is none.
     Plan(Option<String>),
+    Agent(Box<AgentInfo>),
+    /// The attempt that is the draft, while the others of the last report can still be chosen. `None` once they are gone.
+    ChosenAttempt(Option<u32>),
     /// The newest output of a running command.
     Output {
         id: CallId,
@@ -116,6 +120,7 @@ impl Event {
             | Self::Plan(Some(text))
             | Self::Background { ended: Some(Ending::NotStarted(text)), .. } => mask(text),
             Self::Call(view) => view.mask(redactor),
+            Self::Agent(info) => info.mask(redactor),
             Self::Inquiry(Some(inquiry)) => inquiry.mask(redactor),
             Self::Notice(notice) => notice.texts().into_iter().for_each(mask),
             Self::End(end) => end.mask(redactor),
@@ -144,6 +149,7 @@ impl Event {
             | Self::DraftReview(None)
             | Self::Inquiry(None)
             | Self::Plan(None)
+            | Self::ChosenAttempt(_)
             | Self::Meter(_)
             | Self::Context(_)
             | Self::Rewound(_)

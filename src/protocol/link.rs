@@ -58,6 +58,10 @@ impl Events {
         Self { detail, ..self }
     }
 
+    pub fn for_agent(&self, agent: AgentId) -> Self {
+        Self { agent, ..self.clone() }
+    }
+
     pub fn agent(&self) -> AgentId {
         self.agent
     }
@@ -96,7 +100,7 @@ mod tests {
     #[test]
     fn a_front_end_without_progress_still_hears_notices() {
         let (sender, mut received) = mpsc::unbounded_channel();
-        let events = Events::new(AgentId::MAIN, sender, Arc::default()).in_detail(Detail::WithoutProgress);
+        let events = Events::new(AgentId::Main, sender, Arc::default()).in_detail(Detail::WithoutProgress);
         events.emit(Event::Text("streamed".into()));
         events.notify(Notice::Failed("why".into()));
         assert!(matches!(received.try_recv().unwrap().into_event(), Event::Notice(_)));
@@ -108,14 +112,14 @@ mod tests {
         let redactor = Arc::new(Redactor::default());
         redactor.learn(Known::value("DB_PASSWORD", SECRET));
         let (sender, mut received) = mpsc::unbounded_channel();
-        let events = Events::new(AgentId(7), sender, redactor.clone());
+        let events = Events::new(AgentId::Delegate(7), sender, redactor.clone());
         let state = CallState::Done(Outcome::output(SECRET).note(SECRET), Default::default());
         events.emit(Event::Call(Box::new(CallView { summary: SECRET.into(), state, ..CallView::default() })));
         events.emit(Event::Output { id: "a".into(), text: SECRET.into() });
         events.notify(Notice::Failed(SECRET.into()));
         for _ in 0..3 {
             let envelope = received.try_recv().unwrap();
-            assert_eq!(envelope.agent(), AgentId(7));
+            assert_eq!(envelope.agent(), AgentId::Delegate(7));
             let shown = format!("{envelope:?}");
             assert!(shown.contains("DB_PASSWORD") && !shown.contains(SECRET), "{shown}");
         }

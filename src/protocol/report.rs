@@ -44,6 +44,52 @@ pub struct Report {
     pub used: Meter,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub draft: Option<DraftState>,
+    /// By number. The rest of the report is on the one that ranks first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub number: u32,
+    /// The best has 1.
+    pub rank: u32,
+    pub model: String,
+    pub reason: Reason,
+    pub verified: bool,
+    /// It changed, removed or skipped assertions, or deleted a test file.
+    pub weakened_tests: bool,
+    pub changed: Vec<Changed>,
+    pub lines_added: usize,
+    pub lines_removed: usize,
+    pub checks: Vec<CheckRun>,
+    pub used: Meter,
+}
+
+impl Attempt {
+    /// What its checks and its end say of it.
+    pub fn verdict(&self) -> (Tone, &'static str) {
+        let has_failed = self.checks.last().is_some_and(|check| check.status == CheckStatus::Failed);
+        match self.reason {
+            _ if self.weakened_tests => (Tone::Warning, "weakened a test"),
+            Reason::Answer if self.verified => (Tone::Good, "verified"),
+            Reason::Answer if has_failed => (Tone::Error, "check failed"),
+            Reason::Answer if self.checks.is_empty() => (Tone::Info, "no check ran"),
+            Reason::Answer => (Tone::Warning, "not verified"),
+            Reason::Cancelled => (Tone::Warning, "stopped"),
+            Reason::Budget => (Tone::Warning, "out of budget"),
+            Reason::Loop | Reason::Error => (Tone::Error, "failed"),
+        }
+    }
+
+    pub fn line(&self) -> (Tone, String) {
+        let Self { number, model, lines_added, lines_removed, used, .. } = self;
+        let (tone, verdict) = self.verdict();
+        let files = count(self.changed.len(), "file");
+        let cost = used.cost.map_or_else(|| count(used.tokens.used as usize, "token"), text::dollars);
+        let best = if self.rank == 1 { " (best)" } else { "" };
+        (tone, format!("Attempt {number}{best}: {verdict}, {files}, +{lines_added} −{lines_removed}, {cost}, {model}"))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -139,8 +185,9 @@ impl End {
     }
 
     pub fn mask(&mut self, redactor: &Redactor) {
-        let Report { checks, warnings, undone, .. } = &mut self.report;
-        let commands = checks.iter_mut().map(|check| &mut check.command);
+        let Report { checks, warnings, undone, attempts, .. } = &mut self.report;
+        let checks = checks.iter_mut().chain(attempts.iter_mut().flat_map(|attempt| &mut attempt.checks));
+        let commands = checks.map(|check| &mut check.command);
         for text in commands.chain(warnings).chain(undone).chain([&mut self.text]) {
             redactor.mask_in_place(text);
         }
@@ -154,6 +201,7 @@ impl End {
             Reason::Error => vec![(Tone::Error, self.text.clone())],
             _ => vec![(Tone::Warning, self.text.clone())],
         };
+        lines.extend(self.report.attempts.iter().map(Attempt::line));
         lines.extend(warnings.iter().map(|warning| (Tone::Warning, warning.clone())));
         let files = text::list_some(changed.iter().map(|each| format!("{} {}", each.status.letter(), each.path)), 12);
         let place = if *draft == Some(DraftState::Pending) { " in the draft" } else { "" };

@@ -82,6 +82,11 @@ impl Client {
         Ok(client)
     }
 
+    /// For another conversation. It shares the connections.
+    pub fn sibling(&self) -> Self {
+        Self { endpoint: self.endpoint.clone(), http: self.http.clone(), encoded: Encoded::default(), inquiry: None }
+    }
+
     /// Waits for what the server says of the model. The inquiry has a short time limit of its own,
     /// and goes on if this is dropped.
     pub async fn update_facts(&mut self) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::scripted::{self, Script};
 use super::{Client, Completion, Delta, Endpoint, Failure, Request};
-use crate::config::Protocol;
+use crate::config::{Config, Protocol};
 use crate::protocol::{Effort, EffortInUse};
 
 type Attempt = Pin<Box<dyn Future<Output = Result<Completion, Failure>> + Send>>;
@@ -21,6 +21,21 @@ impl Model {
             Self::Remote(client) => Some(&client.endpoint),
             Self::Scripted(_) => None,
         }
+    }
+
+    /// The same model, for another agent.
+    pub fn sibling(&self) -> Self {
+        match self {
+            Self::Remote(client) => Self::Remote(Box::new(client.sibling())),
+            Self::Scripted(script) => Self::Scripted(script.clone()),
+        }
+    }
+
+    /// Another model, for another agent. `name` is `[PROVIDER/]NAME`.
+    pub async fn switched(&self, config: &Config, name: &str) -> anyhow::Result<Self> {
+        let mut client = Client::connect(config, Endpoint::switched(config, self.endpoint(), name).await?).await?;
+        client.update_facts().await;
+        Ok(Self::Remote(Box::new(client)))
     }
 
     pub fn takes_images(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::protocol::{Message, Part, Reply, Status, ToolCall};
 pub const LABEL: &str = "scripted demo model";
 const WORD_PAUSE: Duration = Duration::from_millis(12);
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Script {
     /// What the user asks first.

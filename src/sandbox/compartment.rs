@@ -99,6 +99,20 @@ impl Compartment {
         })
     }
 
+    /// Like `layered`, but over this one's layers, and with a `/tmp`, a loopback and caches of its own.
+    pub fn layered_apart(&self, uppers_by_target: Vec<(PathBuf, PathBuf)>) -> io::Result<Self> {
+        let apart = Self::new(self.sandbox.clone());
+        let (Some(domain), Some(scratch)) = (self.sandbox.domain(), apart.usable_scratch()?) else {
+            return Err(io::Error::other("it needs the full sandbox"));
+        };
+        let mut requests = Vec::new();
+        for (target, upper) in uppers_by_target {
+            requests.push(LayerRequest { below: self.layer_at(&target)?.cloned(), target, kept_upper: Some(upper) });
+        }
+        let project_layers = Layer::mount_all(domain, scratch, requests)?.into_iter().collect::<io::Result<_>>()?;
+        Ok(Self { project_layers, ..apart })
+    }
+
     /// In a fork, one for each of the workspace's top folders.
     pub fn project_layers(&self) -> &[Layer] {
         &self.project_layers

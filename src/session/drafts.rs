@@ -66,7 +66,7 @@ impl Drafts {
     }
 
     fn offer_now(&self) {
-        let review = self.views.pending_draft().map(Draft::review);
+        let review = self.views.pending_draft().as_ref().map(Draft::review);
         self.views.show_status();
         let mut offered = self.offered.lock();
         offered.id.0 += 1;
@@ -132,15 +132,33 @@ impl Drafts {
     }
 
     pub async fn discard(self: &Arc<Self>) {
+        self.keep_attempt().await;
         if self.is_pending().await && self.views.discard().await {
             self.inbox.add_note("The user discarded the draft. All that you changed in it is gone.");
         }
         self.show().await;
     }
 
+    pub async fn choose_attempt(self: &Arc<Self>, number: u32) {
+        let views = self.views.clone();
+        match blocking(move || views.choose_attempt(number)).await {
+            Ok(()) => self.inbox.note_chosen_attempt(number),
+            Err(error) => self.events.notify(Notice::Failed(format!("Attempt {number} cannot be chosen: {error}."))),
+        }
+        self.show().await;
+    }
+
+    /// Removes the attempts that are not the draft.
+    pub async fn keep_attempt(&self) {
+        if self.views.has_attempts() {
+            let views = self.views.clone();
+            blocking(move || views.settle_attempts()).await;
+        }
+    }
+
     /// Takes out of the draft what was dropped. Returns the draft, unless that failed.
     async fn drop_parts(self: &Arc<Self>, reviewed: Reviewed) -> Option<Draft> {
-        let draft = self.views.current_draft().cloned();
+        let draft = self.views.current_draft();
         let Some(draft) = draft else {
             self.events.notify(Notice::Draft(DraftNotice::Kept));
             return None;

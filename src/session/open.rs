@@ -5,17 +5,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 
 use super::drafts;
-use crate::agent::Services;
+use crate::agent::{Crew, Services};
 use crate::config::{Config, Previewing, prompts};
 use crate::journal::replay::Replay;
 use crate::journal::{Journal, SessionFolder};
 use crate::mcp::Servers;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, notice_of_kept_work, offer_kept_work};
 use crate::policy::Policy;
 use crate::protocol::{DraftNotice, Events, Mode, Notice, Opening, SandboxLevel};
 use crate::sandbox::Sandbox;
 use crate::tools::Toolbox;
-use crate::view::{self, DraftFolder, Tree, View, Views, quota};
+use crate::view::{self, AttemptFolders, DraftFolder, Tree, View, Views, quota};
 use crate::workspace::Workspace;
 
 /// `belay sessions` marks them all.
@@ -110,6 +110,10 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode
         notices.push(Notice::Draft(DraftNotice::Kept));
         replay.notes.push(drafts::KEPT_NOTE.into());
     }
+    for kept in view::salvage_forks(&journal.session().folder, view.tree()) {
+        notices.push(notice_of_kept_work(&kept));
+        replay.notes.extend(offer_kept_work(&kept, &view));
+    }
     notices.extend(other_drafts(config, view.tree(), journal.session()));
     prompts::check(config, &mut notices);
     if let Some(why) = sandbox.shortfall() {
@@ -121,7 +125,8 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode
                 .seeing_connections(sandbox.sees_connections()),
         ),
         pipeline: Pipeline::new(config.clone(), toolbox.clone(), journal.clone(), std::mem::take(&mut replay.spent)),
-        servers: Servers::start(config, &sandbox, &toolbox, events),
+        servers: Arc::new(Servers::start(config, &sandbox, &toolbox, events)),
+        crew: Arc::new(Crew::new(replay.last_delegate)),
         config: config.clone(),
         journal,
         toolbox,
@@ -130,20 +135,27 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode
     Ok(Opened { services: Arc::new(services), views, sandbox, replay, notices })
 }
 
-/// Those that wait in sessions which nobody has open. One that a crash left half applied is taken back out.
+/// Those that wait in sessions which nobody has open. One that a crash left half applied is taken back out,
+/// and the forks that it left become patches.
 fn other_drafts(config: &Config, tree: &Tree, own: &SessionFolder) -> Vec<Notice> {
     let state = config.project_state();
     let mut notices = Vec::new();
-    for id in view::sessions_with_draft_folders(&state).into_iter().filter(|id| *id != own.id) {
-        let other = SessionFolder { folder: state.join(&id), id };
-        let Some(Ok(Some(_lock))) = other.last_used().map(|_| other.lock()) else { continue };
+    for entry in state.read_dir().into_iter().flatten().flatten() {
+        let other = SessionFolder { folder: entry.path(), id: entry.file_name().to_string_lossy().into() };
         let draft = DraftFolder::in_session(&other.folder);
+        if other.id == own.id || !(draft.path().exists() || view::has_left_forks(&other.folder)) {
+            continue;
+        }
+        let Some(Ok(Some(_lock))) = other.last_used().map(|_| other.lock()) else { continue };
+        notices.extend(view::salvage_forks(&other.folder, tree).iter().map(notice_of_kept_work));
         if draft.applying().is_some() {
             let _ = view::open_record(tree, &other.folder, config.store_quota());
         }
         if !draft.may_hold_work() {
             // A kill has left its build output.
-            draft.remove();
+            if !AttemptFolders::in_session(&other.folder).has_unchosen() {
+                draft.remove();
+            }
         } else if notices.len() < MOST_MENTIONED_DRAFTS {
             notices.push(Notice::Draft(DraftNotice::PendingIn { session: other.id }));
         }

@@ -56,7 +56,7 @@ impl Requests {
     /// `answer` blocks, and gives the event to send.
     fn answer(&mut self, answer: impl FnOnce(&Services, &View) -> Option<Event> + Send + 'static) {
         let services = self.services.clone();
-        let view = self.views.current().clone();
+        let view = self.views.current();
         let events = self.events.clone();
         self.enqueue(async move {
             if let Some(event) = blocking(move || answer(&services, &view)).await {
@@ -134,8 +134,9 @@ impl Requests {
     }
 
     pub fn show_output(&mut self, id: CallId) {
-        self.answer(move |_, view| {
-            let Some(output) = view.outputs().find(&id) else { return Some(Event::Notice(Notice::NoMoreOutput)) };
+        self.answer(move |services, view| {
+            let output = view.outputs().find(&id).or_else(|| services.crew.output(&id));
+            let Some(output) = output else { return Some(Event::Notice(Notice::NoMoreOutput)) };
             let text = output.settled(view.redactor());
             view.catch_up_now();
             Some(Event::WholeOutput(text))
@@ -158,7 +159,7 @@ impl Requests {
 
     /// These two change nothing and can be slow, so nothing waits for them.
     pub fn list_files(&self) {
-        let view = self.views.current().clone();
+        let view = self.views.current();
         let events = self.events.clone();
         threads::spawn_task(blocking(move || events.emit(Event::Files(tools::all_files(view.tree())))));
     }
@@ -176,6 +177,9 @@ impl Requests {
             output.set_awaited(false);
             output.stop();
             self.inbox.add_note(format!("The user stopped the background command {id}."));
+        } else if let Some(output) = self.services.crew.output(id) {
+            // Its own agent hears of its end as of any other.
+            output.stop();
         }
     }
 }

@@ -14,14 +14,15 @@ use super::open::{Opened, open, preview_notice};
 use super::planning::{self, Proposal};
 use super::requests::Requests;
 use super::reverter::Outcome;
-use crate::agent::{self, Agent, Inbox, Services, Task};
+use crate::agent::{self, Agent, Dispatcher, Inbox, Services, Task};
 use crate::budget::Budget;
 use crate::config::Config;
 use crate::journal::Entry;
-use crate::pipeline::{EndReason, StartSource};
+use crate::pipeline::{Delegator, EndReason, StartSource};
 use crate::protocol::{
-    Activity, AgentId, Command, Detail, DraftCommand, DraftNotice, DraftStatus, Effort, EffortInUse, End, Event,
-    Events, Extent, Link, Mode, Notice, Opening, PlanCommand, Reason, Scope, SessionInfo, TaskId, WideRevert,
+    Activity, AgentId, AttemptsCommand, Command, Detail, DraftCommand, DraftNotice, DraftStatus, Effort, EffortInUse,
+    End, Event, Events, Extent, Lineup, Link, Mode, Notice, Opening, PlanCommand, Reason, Scope, SessionInfo, TaskId,
+    WideRevert,
 };
 use crate::provider::{Client, Endpoint, Model};
 use crate::sandbox::Sandbox;
@@ -40,11 +41,13 @@ pub fn spawn(
 ) -> anyhow::Result<(Link, JoinHandle<()>)> {
     let (command_sender, commands) = mpsc::unbounded_channel();
     let (event_sender, event_receiver) = mpsc::unbounded_channel();
-    let events = Events::new(AgentId::MAIN, event_sender, view::redactor_for(&config)).in_detail(detail);
+    let events = Events::new(AgentId::Main, event_sender, view::redactor_for(&config)).in_detail(detail);
     let mode = config.mode();
+    let lineup = config.lineup();
     let mut opened = open(&Arc::new(config), opening, mode, None, &events)?;
     let notices = std::mem::take(&mut opened.notices);
-    let (session, agent) = Session::start(opened, model, events);
+    let (mut session, agent) = Session::start(opened, model, events);
+    session.lineup = lineup;
     for notice in notices {
         session.events.notify(notice);
     }
@@ -68,6 +71,8 @@ struct Session {
     /// What the user was last told of the effort.
     told_effort: EffortInUse,
     last_task: TaskId,
+    /// For the next task in a draft.
+    lineup: Option<Lineup>,
     /// While it is held, the hooks will hear that the user has stayed away.
     idle_announcement: Option<DropGuard>,
     /// The front end waits for `Event::Settled`.
@@ -105,12 +110,16 @@ impl Session {
             endpoint: None,
             told_effort: EffortInUse::default(),
             last_task: replay.last_task,
+            lineup: None,
             idle_announcement: None,
             is_awaited: false,
         };
         session.take_model(agent.model());
         if session.last_task > 0 {
             session.events.emit(Event::Past(replay.events));
+            if let Some(number) = session.views.chosen_attempt() {
+                session.events.emit(Event::ChosenAttempt(Some(number)));
+            }
             session.requests.show_changes(Scope::Session);
             session.requests.offer_draft(&session.drafts);
         }
@@ -126,6 +135,7 @@ impl Session {
             match command {
                 Command::Draft(command) => agent = self.handle_draft(agent, command, &mut commands).await,
                 Command::Plan(command) => agent = self.handle_plan(agent, command, &mut commands).await,
+                Command::Attempts(command) => agent = self.handle_attempts(agent, command, &mut commands).await,
                 Command::SetMode(mode) => {
                     self.set_mode(mode).await;
                     may_change_draft = mode == Mode::Draft;
@@ -213,6 +223,41 @@ impl Session {
         if task.trim().is_empty() { agent } else { self.run(agent, Job::Task(task), commands).await }
     }
 
+    async fn handle_attempts(&mut self, agent: Agent, command: AttemptsCommand, commands: &mut Commands) -> Agent {
+        self.requests.drained().await;
+        match command {
+            AttemptsCommand::Choose(number) => self.drafts.choose_attempt(number).await,
+            AttemptsCommand::Keep => self.drafts.keep_attempt().await,
+            // The lineup waits for the plan to be approved.
+            AttemptsCommand::Start(lineup, text) if text.trim().is_empty() && self.services.policy.is_planning() => {
+                self.expect_attempts(lineup)
+            }
+            AttemptsCommand::Start(lineup, text) => {
+                if self.views.was_pending() {
+                    self.events.notify(Notice::Failed(agent::attempts::DRAFT_IS_PENDING.into()));
+                } else if self.services.policy.mode() != Mode::Draft {
+                    self.set_mode(Mode::Draft).await;
+                }
+                let is_possible = !self.views.was_pending() && self.services.policy.mode() == Mode::Draft;
+                match (is_possible, text.trim().is_empty()) {
+                    (true, true) => self.expect_attempts(lineup),
+                    (true, false) => {
+                        self.lineup = Some(lineup);
+                        return self.run(agent, Job::Task(self.masked(text)), commands).await;
+                    }
+                    (false, true) => {}
+                    (false, false) => self.events.emit(Event::Unsaid(text)),
+                }
+            }
+        }
+        agent
+    }
+
+    fn expect_attempts(&mut self, lineup: Lineup) {
+        self.events.notify(Notice::Draft(DraftNotice::AttemptsNext(lineup.count)));
+        self.lineup = Some(lineup);
+    }
+
     /// While it waits, a file that the user saves makes the checks stale.
     async fn next_when_idle(&mut self, commands: &mut Commands) -> Option<Command> {
         loop {
@@ -228,17 +273,25 @@ impl Session {
     async fn run(&mut self, mut agent: Agent, job: Job, commands: &mut Commands) -> Agent {
         self.idle_announcement = None;
         let cancel = CancellationToken::new();
+        // What runs in the draft builds on the attempt that it is.
+        if !matches!(job, Job::Compact(_)) {
+            self.drafts.keep_attempt().await;
+        }
+        let mut lineup = None;
         if let Job::Task(text) = &job {
+            lineup = self.lineup.take_if(|_| self.services.policy.mode() == Mode::Draft);
             self.last_task += 1;
             self.proposal.prepare_for_comment();
             self.events.emit(Event::TaskStarted { task: self.last_task, text: text.clone() });
             self.serve_during(cancel.run_until_cancelled(agent.update_model_facts()), &cancel, None, commands).await;
             self.tell_of_rounding(agent.model().effort());
         }
-        let task = Task { id: self.last_task, budget: self.new_budget(agent.model()), cancel };
+        let delegator: Arc<dyn Delegator> = Arc::new(Dispatcher::of(&agent));
+        let budget = self.new_budget(agent.model());
+        let task = Task { id: self.last_task, budget, cancel, delegator: Some(delegator) };
         // A revert that was asked for just before has to be in the files and the notes.
         let earlier_requests = self.requests.drained();
-        let working = tokio::spawn(work(agent, job, task.clone(), earlier_requests));
+        let working = tokio::spawn(work(agent, job, lineup, task.clone(), earlier_requests));
         let done = self.serve_during(working, &task.cancel, Some(&task.budget), commands).await;
         let (agent, end) = done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         if end.is_none() && task.cancel.is_cancelled() {
@@ -331,10 +384,12 @@ impl Session {
             Command::KeepTyped(text) => self.requests.keep_typed(text),
             Command::Export(_) if self.last_task == 0 => self.events.notify(Notice::NothingToExport),
             Command::Export(name) => self.requests.export(name),
+            Command::StopAgent(id) => self.services.crew.stop(id),
             Command::Cancel | Command::ExtendBudget | Command::SetMode(_) => {}
             Command::Shell(_)
             | Command::Draft(_)
             | Command::Plan(_)
+            | Command::Attempts(_)
             | Command::Compact(_)
             | Command::PlanRevert(WideRevert::Rewind { .. })
             | Command::Rewind { .. }
@@ -397,6 +452,7 @@ impl Session {
             self.events.notify(notice);
         }
         self.services.policy.set_mode(mode);
+        self.lineup.take_if(|_| mode != Mode::Draft);
         self.proposal.withdraw();
         self.inbox.add_note(agent::mode_note(&self.services.config, &self.services.policy));
         if was_drafting && mode != Mode::Draft && self.views.was_pending() {
@@ -536,20 +592,36 @@ impl Session {
 }
 
 fn may_change_files(command: &Command) -> bool {
-    use Command::{Plan, PlanRevert, Revert, Rewind, Say, Shell, UndoRevert};
-    matches!(command, Say(_) | Shell(_) | Plan(_) | PlanRevert(_) | Revert(_) | UndoRevert | Rewind { .. })
+    use Command::{Attempts, Plan, PlanRevert, Revert, Rewind, Say, Shell, UndoRevert};
+    matches!(
+        command,
+        Say(_)
+            | Shell(_)
+            | Plan(_)
+            | Attempts(AttemptsCommand::Start(..))
+            | PlanRevert(_)
+            | Revert(_)
+            | UndoRevert
+            | Rewind { .. }
+    )
 }
 
 async fn work(
     mut agent: Agent,
     job: Job,
+    lineup: Option<Lineup>,
     task: Task,
     earlier_requests: impl Future<Output = ()>,
 ) -> (Agent, Option<End>) {
     earlier_requests.await;
     let mut end = None;
     match job {
-        Job::Task(text) => end = Some(agent.run_task(&task, text).await),
+        Job::Task(text) => {
+            end = Some(match lineup {
+                Some(lineup) => Box::pin(agent::attempts::run(&mut agent, &task, text, &lineup)).await,
+                None => agent.run_task(&task, text).await,
+            })
+        }
         Job::UsersCommand(line) => agent.run_users_command(&task, &line).await,
         Job::Compact(focus) => agent.compact(&task, &focus).await,
         Job::CheckAgain(lines) => agent.check_again(&task, &lines).await,

@@ -1,6 +1,6 @@
 //! What a call would do. Making a plan has no side effects.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,11 +11,13 @@ use tokio_util::sync::CancellationToken;
 use super::context::{Context, display};
 use super::place::Place;
 use crate::change::Change;
+use crate::config::agents::Kind;
 use crate::policy::{Assessment, Target};
 use crate::process::Launch;
-use crate::protocol::{Check, Mark, Outcome, Risk};
+use crate::protocol::{Check, Dropped, Mark, Outcome, Risk, Status};
 use crate::sandbox::{Grants, Reach};
-use crate::view::Edit;
+use crate::text;
+use crate::view::{Draft, Edit, Review};
 
 pub type Pending = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
@@ -40,6 +42,32 @@ pub enum Action {
         question: String,
         options: Vec<String>,
     },
+    Delegate(Errand),
+    /// The second half of a writing delegate's call.
+    Land(Box<Landing>),
+}
+
+pub struct Errand {
+    pub task: String,
+    pub writes: bool,
+    pub kind: Option<Arc<Kind>>,
+}
+
+/// A delegate's work, as it would change its parent's files.
+pub struct Landing {
+    pub draft: Draft,
+    pub review: Review,
+    pub installs: bool,
+    /// What the user has left out.
+    pub dropped: Vec<Dropped>,
+}
+
+impl Landing {
+    pub fn conflict(paths: &[PathBuf]) -> Outcome {
+        let names = text::list_some(paths.iter().map(|path| path.display()), 20);
+        let words = format!("None of its changes reached your files: they conflict with newer ones in {names}.");
+        Outcome::noted(Status::Failed, words)
+    }
 }
 
 impl Action {
@@ -124,7 +152,11 @@ impl Plan {
     }
 
     pub fn changes(&self) -> &[Change] {
-        if let Action::Edit { edit, .. } = &self.action { &edit.changes } else { &[] }
+        match &self.action {
+            Action::Edit { edit, .. } => &edit.changes,
+            Action::Land(landing) => &landing.review.changes,
+            _ => &[],
+        }
     }
 }
 

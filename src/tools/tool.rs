@@ -11,6 +11,7 @@ use super::context::Context;
 use super::plan::{Plan, Prepared};
 use super::rejection::Rejection;
 use super::schema;
+use crate::policy::{Policy, Role};
 use crate::protocol::ToolSpec;
 
 /// A built-in tool is its argument type: the schema derives from it, and so does the description.
@@ -32,6 +33,7 @@ pub struct Tool {
     only_reads: bool,
     is_checked_by_server: bool,
     needs_someone: bool,
+    starts_agents: bool,
     validator: OnceLock<Result<jsonschema::Validator, String>>,
     prepare: Prepare,
 }
@@ -51,6 +53,7 @@ impl Tool {
             always_writes: T::WRITES,
             only_reads: T::ONLY_READS,
             needs_someone: false,
+            starts_agents: false,
             is_checked_by_server: false,
             validator: OnceLock::new(),
             prepare: Box::new(prepare),
@@ -71,6 +74,7 @@ impl Tool {
             always_writes: writes,
             only_reads: !writes,
             needs_someone: false,
+            starts_agents: false,
             is_checked_by_server: false,
             validator: OnceLock::new(),
             prepare: Box::new(prepare),
@@ -89,6 +93,19 @@ impl Tool {
 
     pub(super) fn needs_someone(&self) -> bool {
         self.needs_someone
+    }
+
+    pub(super) fn starting_agents(self) -> Self {
+        Self { starts_agents: true, only_reads: false, ..self }
+    }
+
+    /// Agents do not nest, and attempts would all put the same question.
+    pub(super) fn is_for(&self, policy: &Policy) -> bool {
+        match policy.role() {
+            Role::Main => true,
+            Role::Attempt => !self.starts_agents && !self.needs_someone,
+            Role::Reader | Role::Writer => !self.starts_agents && policy.has_tool(self.name()),
+        }
     }
 
     pub fn spec(&self) -> &ToolSpec {

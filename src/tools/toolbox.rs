@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::context::Context;
+use super::context::{Audience, Context};
 use super::plan::Prepared;
 use super::rejection::Rejection;
 use super::tool::{BuiltIn, Tool};
 use super::{
-    ask_user, command_output, declared, delete_file, edit_file, list_files, move_file, read_file, run_command,
-    run_tests, search, skills, web_fetch, write_file,
+    ask_user, command_output, declared, delegate, delete_file, edit_file, list_files, move_file, read_file,
+    run_command, run_tests, search, skills, web_fetch, write_file,
 };
 use crate::config::{Config, Rule};
-use crate::protocol::{Mode, Notice, ToolSpec};
+use crate::policy::Policy;
+use crate::protocol::{DELEGATE, Mode, Notice, ToolSpec};
 use crate::text;
 use crate::view::Tree;
 
@@ -43,11 +44,15 @@ impl Toolbox {
             Tool::built_in::<command_output::CommandOutput>(),
             Tool::built_in::<web_fetch::WebFetch>(),
         ];
-        // Settings from before there was such a tool may declare one of their own by that name.
-        if config.settings.tools.get(ask_user::AskUser::NAME).is_none_or(|table| table.command.is_none()) {
+        // Settings from before there were these two may declare a tool of their own by the same name.
+        let is_free = |name| config.settings.tools.get(name).is_none_or(|table| table.command.is_none());
+        if is_free(ask_user::AskUser::NAME) {
             tools.push(Tool::built_in::<ask_user::AskUser>().needing_someone());
         }
         let mut notices = Vec::new();
+        if is_free(DELEGATE) {
+            tools.push(delegate::tool(config, &mut notices));
+        }
         tools.extend(skills::tool(config, tree, &mut notices));
         tools.extend(declared::tools(config, tree.workspace(), &tools)?);
         tools.retain(|tool| config.is_attended || !tool.needs_someone());
@@ -60,7 +65,7 @@ impl Toolbox {
         })
     }
 
-    /// What was cut or left out of the skills.
+    /// What was cut or left out of the skills and the kinds of delegate.
     pub fn notices(&self) -> &[Notice] {
         &self.notices
     }
@@ -91,11 +96,12 @@ impl Toolbox {
         self.tools.read().iter().any(|tool| tool.name() == name)
     }
 
-    /// Those for this mode that are neither denied outright nor among `known`.
-    pub fn offered(&self, mode: Mode, known: &[ToolSpec]) -> Vec<ToolSpec> {
+    /// Those for this agent and its mode that are neither denied outright nor among `known`.
+    pub fn offered(&self, policy: &Policy, known: &[ToolSpec]) -> Vec<ToolSpec> {
+        let mode = policy.mode();
         let is_offered = |tool: &&Arc<Tool>| {
             let is_banned = self.bans.iter().any(|rule| rule.names(tool.name()));
-            !is_banned && (mode != Mode::ReadOnly || !tool.always_writes())
+            !is_banned && tool.is_for(policy) && (mode != Mode::ReadOnly || !tool.always_writes())
         };
         let is_new = |tool: &&Arc<Tool>| known.iter().all(|spec| spec.name != tool.name());
         self.tools.read().iter().filter(is_offered).filter(is_new).map(|tool| tool.spec().clone()).collect()
@@ -104,8 +110,9 @@ impl Toolbox {
     /// The tool exists, the arguments fit and the paths are inside the project. It blocks, and has no side effects.
     pub fn prepare(&self, name: &str, sent: &str, context: &Context) -> Result<Prepared, Rejection> {
         let mode = context.policy.mode();
-        let Some(tool) = self.tools.read().iter().find(|tool| tool.name() == name).cloned() else {
-            let names = text::list_some(self.offered(mode, &[]).into_iter().map(|spec| spec.name), 60);
+        let found = self.tools.read().iter().find(|tool| tool.name() == name).cloned();
+        let Some(tool) = found.filter(|tool| context.audience == Audience::Rule || tool.is_for(&context.policy)) else {
+            let names = text::list_some(self.offered(&context.policy, &[]).into_iter().map(|spec| spec.name), 60);
             let name = text::clip(name, 80);
             return Err(Rejection::invalid(format!("There is no tool `{name}`. The tools are: {names}.")));
         };

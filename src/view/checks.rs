@@ -131,6 +131,19 @@ impl Checks {
         }
     }
 
+    /// A fork's files, which had the `old` digest, have landed here. What its checks said of them holds.
+    pub(super) fn take_over_current(&mut self, forks: &Self, old: u64, new: Option<u64>) {
+        // A failure that was mended without a change has the same digest, and so has what mended it.
+        let current = forks.runs.iter().filter(|run| run.digest == Some(old));
+        self.runs.extend(current.map(|run| Run { digest: new, ..run.clone() }));
+    }
+
+    /// Puts an attempt's checks in place of the task's.
+    pub(super) fn replace_task(&mut self, attempts: &Self) {
+        self.runs.truncate(self.task_start);
+        self.runs.extend(attempts.runs.iter().cloned());
+    }
+
     /// The files that had the one digest have come to have the other, without changing.
     pub(super) fn rename_digest(&mut self, old: u64, new: Option<u64>) {
         for run in self.runs.iter_mut().filter(|run| run.digest == Some(old)) {

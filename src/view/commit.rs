@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -52,6 +53,8 @@ pub struct Contents {
     /// The record's version when it was opened.
     opened_at: usize,
     evidence: Mutex<Evidence>,
+    /// It is another agent's draft, whose checks say nothing of the session's files.
+    is_apart: AtomicBool,
 }
 
 #[derive(Default)]
@@ -84,7 +87,12 @@ impl Contents {
             opened_at: record.version(),
             record: Mutex::new(record),
             evidence: Mutex::new(evidence),
+            is_apart: AtomicBool::new(false),
         }
+    }
+
+    pub fn set_apart(&self, is_apart: bool) {
+        self.is_apart.store(is_apart, Ordering::Relaxed);
     }
 
     /// `cancel` only stops a first scan, which a check may need. A change is never left half made.
@@ -364,6 +372,9 @@ impl Contents {
 
     fn follow(&self, observer: &mut Observer) {
         self.take_in(observer);
+        if let Some(parent) = self.parent().filter(|parent| parent.is_draft()) {
+            parent.follow_saves();
+        }
         if let Some(mut draft) = self.draft() {
             draft.follow_saves(&mut self.record.lock());
         }
@@ -475,9 +486,14 @@ impl Contents {
         if let Base::Draft { tracker, .. } = &self.base { Some(tracker.lock()) } else { None }
     }
 
-    /// A draft is the user's files as they may come to be, so one list of checks serves both.
+    /// What a draft lies over.
+    fn parent(&self) -> Option<&Self> {
+        if let Base::Draft { parent, .. } = &self.base { Some(parent) } else { None }
+    }
+
+    /// The session's draft is the user's files as they may come to be, so one list of checks serves both.
     fn keeper(&self) -> &Self {
-        if let Base::Draft { parent, .. } = &self.base { parent } else { self }
+        self.parent().filter(|_| !self.is_apart.load(Ordering::Relaxed)).unwrap_or(self)
     }
 
     fn shared_evidence(&self) -> MutexGuard<'_, Evidence> {

@@ -50,19 +50,19 @@ impl Session {
         self.views.as_ref().unwrap()
     }
 
-    fn draft(&self) -> &Draft {
+    fn draft(&self) -> Draft {
         self.views().draft().unwrap()
     }
 
     async fn command(&self, script: &str) {
-        let view = self.draft().view();
+        let view = &self.draft().view().clone();
         view.catch_up().await;
         let process = run(view, script).await;
         view.commit_process(process, CheckResults::default(), &CancellationToken::new()).await;
     }
 
     fn as_drafted(&self) -> Snapshot {
-        let view = self.draft().view();
+        let view = &self.draft().view().clone();
         view.catch_up_now();
         snapshot(&view.tree().path(Path::new("")))
     }

@@ -9,16 +9,16 @@ use super::draft::{DraftFolder, DraftTracker, Offer, Staged, reversals};
 use super::fork_diff::ForkDiff;
 use super::handle::View;
 use super::store::{Cause, Record, Undoable};
-use super::work::{CommitError, Work};
+use super::work::{CommitError, Committed, Work};
 use crate::change::{self, Change, Status};
-use crate::protocol::{Check, DraftNotice, DraftStatus, Dropped, Mark, Notice, Revert, TaskId};
+use crate::protocol::{CallId, Check, DraftNotice, DraftStatus, Dropped, Mark, Notice, Revert, TaskId};
 use crate::text;
 
 #[derive(Clone)]
 pub struct Draft {
     view: View,
     /// What it is a draft of.
-    direct: View,
+    parent: View,
     folder: DraftFolder,
 }
 
@@ -98,7 +98,28 @@ impl Applied {
 impl Draft {
     /// Opens the one in `folder`, or begins one there.
     pub(super) fn open(direct: &View, folder: DraftFolder) -> io::Result<Self> {
-        Ok(Self { view: direct.drafted(&folder)?, direct: direct.clone(), folder })
+        Ok(Self { view: direct.drafted(&folder)?, parent: direct.clone(), folder })
+    }
+
+    /// The same for another agent.
+    pub(super) fn open_apart(parent: &View, folder: DraftFolder) -> io::Result<Self> {
+        Ok(Self { view: parent.drafted_apart(&folder)?, parent: parent.clone(), folder })
+    }
+
+    /// For an attempt that becomes the session's draft.
+    pub(super) fn joining_session(&self) -> Self {
+        self.view.contents().join_session();
+        Self { view: self.view.for_agent_of(&self.parent), ..self.clone() }
+    }
+
+    pub fn has_install(&self) -> bool {
+        self.folder.has_install()
+    }
+
+    /// Whether applying it would change more than build output.
+    pub fn has_work(&self) -> bool {
+        self.view.catch_up_now();
+        self.status().files > 0 || self.has_install()
     }
 
     pub fn view(&self) -> &View {
@@ -140,7 +161,7 @@ impl Draft {
     }
 
     fn diff(&self, offer: &mut Offer) -> ForkDiff {
-        self.view.diff_of_draft(std::mem::take(&mut offer.written), &self.direct)
+        self.view.diff_of_draft(std::mem::take(&mut offer.written), &self.parent)
     }
 
     pub fn review(&self) -> Review {
@@ -212,6 +233,35 @@ impl Draft {
         review: Option<&Review>,
         paths: Option<&[PathBuf]>,
     ) -> Result<Applied, NotApplied> {
+        let id = format!("apply-{:06x}", fastrand::u32(..1 << 24));
+        self.commit_to_parent(id.clone(), review, paths, |diff| {
+            let work = Work::Fork { cause: Cause::Call { task, id }, diff, checks: Default::default() };
+            Ok(self.parent.commit_if_idle(work).ok_or(NotApplied::CommandRunning)??)
+        })
+    }
+
+    /// The same for a delegate's work, which is the change of the call that started it.
+    pub fn land(&self, task: TaskId, call: CallId, review: &Review, dropped: &[Dropped]) -> Result<(), NotApplied> {
+        self.drop_parts(review, dropped)?;
+        let installs = self.has_install();
+        self.commit_to_parent(call.clone(), Some(review), None, |diff| {
+            let work = Work::Fork { cause: Cause::Call { task, id: call }, diff, checks: Default::default() };
+            let committed = self.parent.commit_when_idle(work)?;
+            if self.parent.is_draft() {
+                self.parent.contents().with_draft(|tracker, _| tracker.note_landing(installs));
+            }
+            Ok(committed)
+        })?;
+        Ok(())
+    }
+
+    fn commit_to_parent(
+        &self,
+        id: CallId,
+        review: Option<&Review>,
+        paths: Option<&[PathBuf]>,
+        commit: impl FnOnce(Box<ForkDiff>) -> Result<Committed, NotApplied>,
+    ) -> Result<Applied, NotApplied> {
         let _alone = self.view.hold_still().ok_or(NotApplied::CommandRunning)?;
         let checked_digest = self.view.contents().digest_if_checked();
         let mut offer = self.offer_to_apply(review, paths)?;
@@ -221,12 +271,9 @@ impl Draft {
         let shown = diff.changes().to_vec();
         let all = diff.all_changes();
 
-        let id = format!("apply-{:06x}", fastrand::u32(..1 << 24));
         let is_whole = paths.is_none();
-        self.folder.note_applying(id.clone(), is_whole)?;
-        let work = Work::Fork { cause: Cause::Call { task, id }, diff: Box::new(diff), checks: Default::default() };
-        let committed = self.direct.commit_if_idle(work).ok_or(NotApplied::CommandRunning);
-        if let Err(error) = committed.and_then(|committed| Ok(committed?)) {
+        self.folder.note_applying(id, is_whole)?;
+        if let Err(error) = commit(Box::new(diff)) {
             // With the mark in place, the next start puts back what could not be put back now.
             if !matches!(error, NotApplied::Partly { .. }) {
                 self.folder.give_up_applying();
@@ -235,10 +282,10 @@ impl Draft {
         }
         self.folder.note_applied();
         if carries_output {
-            self.direct.contents().mark_as_new(&offer.changed_back);
+            self.parent.contents().mark_as_new(&offer.changed_back);
         }
         if let Some(digest) = checked_digest.filter(|_| is_as_checked) {
-            self.direct.contents().carry_checks(digest);
+            self.parent.contents().carry_checks(self.view.contents(), digest);
         }
         self.finish(is_whole, &all);
         Ok(Applied { changes: shown, not_carried: offer.not_carried })

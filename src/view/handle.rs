@@ -42,7 +42,7 @@ pub struct View {
     sandbox: Arc<Sandbox>,
     compartment: Arc<Compartment>,
     wardens: Arc<Wardens>,
-    /// The same for all of a session's views.
+    /// The same for all of an agent's views.
     outputs: Arc<Outputs>,
     /// Of the background commands that work in this view.
     own_outputs: Arc<Outputs>,
@@ -108,6 +108,28 @@ impl View {
 
     /// The draft of this view that lies in `folder`, or a new one there. It blocks.
     pub(super) fn drafted(&self, folder: &DraftFolder) -> io::Result<Self> {
+        self.over_layers(folder, self.compartment.layered(self.kept_layers(folder)?)?)
+    }
+
+    /// The same for another agent: it shares no `/tmp`, loopback, command or check with this view.
+    pub(super) fn drafted_apart(&self, folder: &DraftFolder) -> io::Result<Self> {
+        let draft = self.over_layers(folder, self.compartment.layered_apart(self.kept_layers(folder)?)?)?;
+        draft.contents.set_apart(true);
+        Ok(draft.for_other_agent())
+    }
+
+    /// The same files, without the commands that have run.
+    pub(super) fn for_other_agent(&self) -> Self {
+        Self { outputs: Arc::default(), ..self.clone() }
+    }
+
+    /// The same files, for the agent that has `other`.
+    pub(super) fn for_agent_of(&self, other: &Self) -> Self {
+        Self { outputs: other.outputs.clone(), ..self.clone() }
+    }
+
+    /// Each folder that a draft has to cover, with its upper folder.
+    fn kept_layers(&self, folder: &DraftFolder) -> io::Result<Vec<(PathBuf, PathBuf)>> {
         let workspace = self.workspace();
         if let Some(missing) = folder.further_folders(workspace).first() {
             return Err(io::Error::other(format!("it also changes {}, so give --add-dir for that", missing.display())));
@@ -118,8 +140,11 @@ impl View {
         );
         targets.sort();
         targets.dedup_by(|later, earlier| later.starts_with(earlier));
-        let layers = targets.iter().map(|target| folder.layer(target).map(|layer| (layer.target, layer.upper)));
-        let compartment = Arc::new(self.compartment.layered(layers.collect::<io::Result<_>>()?)?);
+        targets.iter().map(|target| folder.layer(target).map(|layer| (layer.target, layer.upper))).collect()
+    }
+
+    fn over_layers(&self, folder: &DraftFolder, compartment: Compartment) -> io::Result<Self> {
+        let compartment = Arc::new(compartment);
         let tree = self.tree_in(&compartment);
         let record = open_record(&tree, folder.path(), Record::NO_QUOTA)?.of_a_draft();
         let layers = compartment.project_layers().to_vec();
@@ -162,6 +187,12 @@ impl View {
     pub(super) fn commit_if_idle(&self, work: Work) -> Option<Result<Committed, CommitError>> {
         let _alone = self.hold_still()?;
         Some(self.contents.commit(work, &CancellationToken::new()))
+    }
+
+    /// It blocks, also while a command runs.
+    pub(super) fn commit_when_idle(&self, work: Work) -> Result<Committed, CommitError> {
+        let _alone = self.write_lock.blocking_lock();
+        self.contents.commit(work, &CancellationToken::new())
     }
 
     /// All that this fork has written, less what may not change.

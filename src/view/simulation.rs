@@ -134,7 +134,7 @@ impl World {
 
     fn open(&mut self) -> Option<&Contents> {
         if self.contents.is_none() {
-            let events = Events::new(AgentId::MAIN, tokio::sync::mpsc::unbounded_channel().0, Arc::default());
+            let events = Events::new(AgentId::Main, tokio::sync::mpsc::unbounded_channel().0, Arc::default());
             let record = open_record(&self.tree, &self.session, QUOTA).ok()?;
             let observer = Observer::new(self.tree.clone(), &self.session, QUOTA, Peers::default());
             let secrets = Secrets::new(events.redactor().clone(), self.tree.clone());

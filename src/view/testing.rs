@@ -42,7 +42,7 @@ impl Project {
         let session = config.dirs.state.join("session");
         Dirs::create_private(&session).unwrap();
         let (sender, received) = mpsc::unbounded_channel();
-        let events = Events::new(AgentId::MAIN, sender, Arc::default());
+        let events = Events::new(AgentId::Main, sender, Arc::default());
         let workspace = Arc::new(Workspace::new(&config));
         let sandbox = Arc::new(Sandbox::probe(&config));
         let view = View::direct(workspace, sandbox, &session, &config, events.clone()).unwrap();

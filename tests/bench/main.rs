@@ -1,6 +1,8 @@
-//! `cargo bench`: the screen's frames, its wake-ups when idle, `search` beside ripgrep, and how readers scale.
+//! `cargo bench`: the screen's frames, its wake-ups when idle, `search` beside ripgrep, what delegates cost, and
+//! how readers scale.
 //! `cargo bench -- readers [NAME…]` runs only the last.
 
+mod delegates;
 mod readers;
 #[path = "../support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "shared with the tests")]
@@ -164,12 +166,15 @@ fn main() -> ExitCode {
         return ExitCode::from(u8::from(!readers::are_linear(&words[1..])));
     }
     let (behind, idle) = after_many_messages();
+    let (time_of_eight, memory_of_each) = delegates::eight_over_one();
     let rows = [
         ("frame with 10,000 messages behind it, p99, ms", behind, 4.0),
         ("frame with a 50,000-line diff open, p99, ms", with_a_large_diff(), 4.0),
         ("frame with a 2,000-file diff open, p99, ms", with_many_files(), 4.0),
         ("wake-ups in 10 idle seconds", idle, 0.0),
         ("search in 50,000 files, over rg", search_over_ripgrep(), 1.3),
+        ("eight writing delegates, over one", time_of_eight, 1.3),
+        ("memory of each further delegate, MiB", memory_of_each, 3.0),
     ];
     rows.iter().for_each(|(name, figure, most)| println!("{name:50}{figure:7.2}   at most {most}"));
     let are_linear = readers::are_linear(&[]);

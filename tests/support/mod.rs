@@ -1,3 +1,4 @@
+mod cast;
 pub mod machine;
 pub mod model;
 pub mod terminal;
@@ -6,6 +7,7 @@ pub mod world;
 
 use std::time::{Duration, Instant};
 
+pub use cast::*;
 pub use machine::has_sandbox;
 pub use model::*;
 pub use serde_json::json;

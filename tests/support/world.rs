@@ -174,18 +174,24 @@ impl World {
         (self.run_with(&model, flags), if model.requests().is_empty() { Vec::new() } else { model.told() })
     }
 
-    /// The command lines of the live processes that descend from a `start` in this world.
-    pub fn processes(&self) -> Vec<String> {
+    /// The live processes that descend from a `start` in this world.
+    pub fn process_ids(&self) -> Vec<u32> {
         let mark = self.process_mark.to_string();
         let mut found = Vec::new();
         for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
             let read = |name| fs::read_to_string(entry.path().join(name)).unwrap_or_default();
             let is_marked = read("limits").split_whitespace().any(|word| word == mark);
             if is_marked && !read("status").contains("(zombie)") {
-                found.push(read("cmdline").replace('\0', " "));
+                found.extend(entry.file_name().to_string_lossy().parse::<u32>());
             }
         }
         found
+    }
+
+    /// Their command lines.
+    pub fn processes(&self) -> Vec<String> {
+        let line = |id| fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap_or_default().replace('\0', " ");
+        self.process_ids().into_iter().map(line).collect()
     }
 
     #[track_caller]

@@ -10,7 +10,7 @@ mod rule_files;
 pub mod settings;
 mod setup;
 
-pub use folder::{Bounds, FOLDER, Owner, is_markdown};
+pub use folder::{Bounds, FOLDER, Owner, is_markdown, markdown_in};
 pub use rule_files::RuleFile;
 pub use settings::SettingsFile;
 pub use setup::Setup;

@@ -184,6 +184,8 @@ fn translate(entry: &str, effect: Effect, anchors: &Anchors) -> Result<Vec<Rule>
         ("skill", Effect::Restricts) => {
             vec![rule("load_skill", inner.map(|name| name.trim_end_matches(":*").trim_end_matches(" *")))]
         }
+        ("agent" | "task", Effect::Grants) => return Err(Unfit::Moot("starting a delegate never asks")),
+        ("agent" | "task", Effect::Restricts) => vec![rule("delegate", inner)],
         ("*", Effect::Restricts) => vec![rule("*", None)],
         (name, _) if !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric()) => {
             return Err(Unfit::Moot("Belay has no such tool"));

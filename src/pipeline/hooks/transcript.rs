@@ -48,7 +48,7 @@ impl Transcript {
         match entry {
             Entry::Call(record) => {
                 let call = record.into_view();
-                if call.origin == Origin::Model {
+                if call.origin == Origin::Model && call.agent.is_main() {
                     self.open_calls.insert(call.id.clone(), call);
                 }
                 Vec::new()

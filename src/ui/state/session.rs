@@ -174,7 +174,7 @@ impl SessionState {
             Event::Sessions(sessions) => updates.extend(self.offer(listings::sessions(sessions))),
             Event::Servers(servers) => updates.push(Update::Page(listings::servers(servers))),
             Event::ContextUse(used) => updates.push(Update::Page(listings::context(used))),
-            Event::Settled => {}
+            Event::Settled | Event::Agent(_) | Event::ChosenAttempt(_) => {}
             Event::Rewound(task) => {
                 self.calls.rewind(task);
                 updates.push(Update::Rewound(self.transcript.rewind(task)));

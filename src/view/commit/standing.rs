@@ -26,7 +26,8 @@ impl Contents {
         let mut evidence = self.shared_evidence();
         evidence.checks.set_digest(digest);
         let standing = evidence.checks.standing();
-        if std::mem::replace(&mut evidence.standing, standing) != standing {
+        let is_sessions = !self.keeper().is_draft();
+        if std::mem::replace(&mut evidence.standing, standing) != standing && is_sessions {
             self.events.emit(Event::Standing(standing));
         }
         evidence.checks.clone()
@@ -57,10 +58,22 @@ impl Contents {
         self.shared_evidence().checks.add(checked, |result| writes.digest_for(result, digest?));
     }
 
-    /// The files are now what a draft with this digest was, so its checks hold for them.
-    pub fn carry_checks(&self, old: u64) {
+    /// The files are now what the draft was when it had the `old` digest, so its checks hold for them.
+    pub fn carry_checks(&self, draft: &Self, old: u64) {
         let new = self.current_digest(&CancellationToken::new());
-        self.evidence.lock().checks.rename_digest(old, new);
+        if std::ptr::eq(draft.keeper(), self.keeper()) {
+            self.shared_evidence().checks.rename_digest(old, new);
+        } else {
+            let forks = draft.shared_evidence().checks.clone();
+            self.shared_evidence().checks.take_over_current(&forks, old, new);
+        }
+    }
+
+    /// An attempt becomes the session's draft, and its checks those of the task.
+    pub fn join_session(&self) {
+        let own = self.evidence.lock().checks.clone();
+        self.set_apart(false);
+        self.shared_evidence().checks.replace_task(&own);
     }
 
     pub fn start_task(&self) {
@@ -69,7 +82,10 @@ impl Contents {
 
     /// Only a check has a use for this, so it waits for the first.
     pub fn watch_dependencies(&self) {
-        self.keeper().observer.lock().watch_dependencies();
+        match self.parent() {
+            Some(parent) => parent.watch_dependencies(),
+            None => self.observer.lock().watch_dependencies(),
+        }
     }
 
     /// For while no task runs. `None` where no save could change the checks' standing.
@@ -126,7 +142,7 @@ impl Contents {
 
     /// Of the user's files under a draft, which has taken them all in by then.
     fn saves_digest(&self, observer: &mut Observer, cancel: &CancellationToken) -> Option<u64> {
-        let digest = self.keeper().current_digest(cancel);
+        let digest = self.parent()?.current_digest(cancel);
         self.follow(observer);
         digest
     }

@@ -10,6 +10,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::attempts::AttemptFolders;
 use crate::change::ContentId;
 use crate::config::Dirs;
 use crate::journal::CHANGES;
@@ -66,7 +67,26 @@ fn boot() -> String {
 
 impl DraftFolder {
     pub fn in_session(session: &Path) -> Self {
-        Self(session.join("draft"))
+        let attempts = AttemptFolders::in_session(session);
+        Self(attempts.chosen().map_or_else(|| session.join("draft"), |(task, number)| attempts.path(task, number)))
+    }
+
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    /// Makes the attempt with this number the session's draft. Its session's own has to hold no work.
+    pub fn choose_attempt(session: &Path, number: u32) -> io::Result<Self> {
+        let attempts = AttemptFolders::in_session(session);
+        let task =
+            attempts.task_with(number).ok_or_else(|| io::Error::other(format!("there is no attempt {number}")))?;
+        let earlier = Self::in_session(session);
+        let was_among_them = attempts.chosen().is_some_and(|(chosen, _)| chosen == task);
+        attempts.choose(task, number)?;
+        if !was_among_them {
+            earlier.remove();
+        }
+        Ok(Self(attempts.path(task, number)))
     }
 
     pub fn path(&self) -> &Path {
@@ -226,14 +246,8 @@ impl DraftFolder {
 
 /// The ids of a project's sessions that may have a draft pending.
 pub fn sessions_with_drafts(project_state: &Path) -> Vec<String> {
-    let mut ids = sessions_with_draft_folders(project_state);
-    ids.retain(|id| DraftFolder::in_session(&project_state.join(id)).may_hold_work());
-    ids
-}
-
-pub fn sessions_with_draft_folders(project_state: &Path) -> Vec<String> {
     let sessions = project_state.read_dir().into_iter().flatten().flatten();
-    let drafting = sessions.filter(|session| DraftFolder::in_session(&session.path()).path().exists());
+    let drafting = sessions.filter(|session| DraftFolder::in_session(&session.path()).may_hold_work());
     drafting.map(|session| session.file_name().to_string_lossy().into()).collect()
 }
 

@@ -1,6 +1,7 @@
 //! A draft is a fork that lasts: its upper folders and its record lie in the session's folder.
 //! Start at `tracker`.
 
+mod attempts;
 mod conflicts;
 mod folder;
 mod follow;
@@ -13,7 +14,8 @@ mod stamp;
 mod touched;
 mod tracker;
 
-pub use folder::{DraftFolder, sessions_with_draft_folders, sessions_with_drafts};
+pub use attempts::AttemptFolders;
+pub use folder::{DraftFolder, sessions_with_drafts};
 pub use offer::{Offer, reversals};
 pub use staged::Staged;
 pub use tracker::{DraftTracker, peek};

@@ -251,6 +251,15 @@ impl DraftTracker {
         self.release(record, large.iter().map(|change| change.path.clone()).collect());
     }
 
+    /// A delegate's work has landed, and its build output is in no step.
+    pub fn note_landing(&mut self, installs: bool) {
+        self.touched.lacks_folders = true;
+        if installs {
+            self.unseen_edits += 1;
+            let _ = self.folder.note_install();
+        }
+    }
+
     /// For when the upper folders have been emptied.
     pub fn start_anew(&mut self) {
         self.touched = Touched::default();

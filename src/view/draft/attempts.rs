@@ -1,0 +1,77 @@
+//! Where a session's attempts lie. Each is a draft's folder, and one small file says which is the session's draft.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::protocol::TaskId;
+use crate::sandbox::scratch::remove_tree;
+
+const CHOSEN: &str = "chosen";
+
+#[derive(Clone)]
+pub struct AttemptFolders(PathBuf);
+
+fn name_of(task: TaskId, number: u32) -> String {
+    format!("{task}-{number}")
+}
+
+fn parse(name: &str) -> Option<(TaskId, u32)> {
+    let (task, number) = name.split_once('-')?;
+    Some((task.parse().ok()?, number.parse().ok()?))
+}
+
+impl AttemptFolders {
+    pub fn in_session(session: &Path) -> Self {
+        Self(session.join("attempts"))
+    }
+
+    pub fn path(&self, task: TaskId, number: u32) -> PathBuf {
+        self.0.join(name_of(task, number))
+    }
+
+    fn all(&self) -> Vec<(TaskId, u32)> {
+        let entries = self.0.read_dir().into_iter().flatten().flatten();
+        entries.filter_map(|entry| parse(entry.file_name().to_str()?)).collect()
+    }
+
+    /// The task of the newest attempts, if the one with this number is still there.
+    pub fn task_with(&self, number: u32) -> Option<TaskId> {
+        let all = self.all();
+        let (task, _) = *all.iter().max()?;
+        all.contains(&(task, number)).then_some(task)
+    }
+
+    /// From its choice on, the session's draft lies in that attempt's folder, whatever becomes of it.
+    pub fn chosen(&self) -> Option<(TaskId, u32)> {
+        parse(&fs::read_to_string(self.0.join(CHOSEN)).ok()?)
+    }
+
+    /// By one rename, so that a crash leaves the one draft or the other.
+    pub fn choose(&self, task: TaskId, number: u32) -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        file.write_all(name_of(task, number).as_bytes())?;
+        file.as_file().sync_data()?;
+        file.persist(self.0.join(CHOSEN))?;
+        File::open(&self.0)?.sync_all()
+    }
+
+    fn unchosen(&self) -> Vec<(TaskId, u32)> {
+        let mut all = self.all();
+        if !all.is_empty() {
+            let chosen = self.chosen();
+            all.retain(|each| Some(*each) != chosen);
+        }
+        all
+    }
+
+    pub fn has_unchosen(&self) -> bool {
+        !self.unchosen().is_empty()
+    }
+
+    pub fn remove_unchosen(&self) {
+        for (task, number) in self.unchosen() {
+            remove_tree(&self.path(task, number));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! How a writer's work comes back.
+
+use crate::support::*;
+
+fn lead(replies: Vec<Reply>, part: Vec<Reply>) -> Model {
+    Model::casting([(LEAD, replies), ("PART", part)])
+}
+
+/// Neither answers before both have made their change.
+fn two_writers(one: &str, other: &str, afterwards: Vec<Reply>) -> Model {
+    let both_done = meeting(2);
+    Model::casting([
+        (LEAD, [vec![writer("ONE").and(writer("TWO"))], afterwards].concat()),
+        ("ONE", vec![command(one), say("One.").after(both_done.clone())]),
+        ("TWO", vec![command(other), say("Two.").after(both_done)]),
+    ])
+}
+
+#[test]
+fn two_writers_are_merged_and_each_can_be_taken_back() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for mode in ["auto", "draft"] {
+        let world = World::new();
+        world.put("a", numbered(30));
+        world.commit_all();
+        let edit = |line| format!("echo {line} > /tmp/own; sed -i 's/^line {line}$/changed {line}/' a; cat /tmp/own");
+        let model = two_writers(&edit(2), &edit(28), vec![command("grep -c changed a; ls /tmp")]);
+        let run = world.run_with(&model, &["--mode", mode]);
+        assert_eq!(run.statuses(), "ok ok ok ok ok", "{mode}");
+        assert!(model.told()[2].starts_with("2\n") && !model.told()[2].contains("own"));
+        assert_eq!(run.report()["changed"], json!([{"path": "a", "status": "modified"}]));
+        assert_eq!(world.get("a") == numbered(30), mode == "draft");
+        assert_eq!(world.belay(&["revert", "--call", "call_1"]).code, 0);
+        if mode == "draft" {
+            assert_eq!(world.belay(&["apply"]).code, 0);
+        }
+        assert_eq!(world.get("a"), numbered(30).replace("line 28\n", "changed 28\n"));
+        assert!(World::tree_of(&world.session().join("forks")).is_empty());
+    }
+}
+
+#[test]
+fn a_conflict_is_named_and_the_work_is_kept() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    world.put("a", "old\n");
+    let model = two_writers("echo one | tee a b1", "echo two | tee a b2", vec![command("cat /tmp/*.patch")]);
+    let run = world.run_with(&model, &[]);
+    let told = model.told();
+    let (won, lost) = if world.get("a") == "one\n" { (0, 1) } else { (1, 0) };
+    assert_has(&told[won], &["merged into your files"]);
+    assert_has(&told[lost], &["conflict with newer ones in a", "/tmp/delegate-"]);
+    assert_has(&told[2], &[["+one", "+two"][lost], ["b/b1", "b/b2"][lost]]);
+    assert_eq!([world.has("b1"), world.has("b2")], [won == 0, won == 1]);
+    assert_has(&run.stderr, &["kept as a patch"]);
+}
+
+#[test]
+fn the_users_save_meanwhile_is_merged_and_stays_theirs() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    let file = world.put("a", numbered(30));
+    let saved = numbered(30).replace("line 29\n", "mine\n");
+    let save = saved.clone();
+    let answer = say("Done.").after(move || std::fs::write(&file, &save).unwrap());
+    world.run_with(&lead(vec![writer("PART")], vec![edit("a", "line 2\n", "two\n"), answer]), &[]);
+    assert_eq!(world.get("a"), saved.replace("line 2\n", "two\n"));
+    world.belay(&["revert"]);
+    assert_eq!(world.get("a"), saved);
+}
+
+#[test]
+fn the_work_asks_as_the_same_change_of_the_parents_would() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for (line, flags, lands) in [
+        ("echo x > src/a", &["--mode", "ask"][..], false),
+        ("echo x > src/a", &["--mode", "ask", "--allow", "edit_file(src/**)"], true),
+        ("echo x | tee src/a b", &["--mode", "ask", "--allow", "edit_file(src/**)"], false),
+        ("rm src/a", &[], false),
+        ("mv src/a src/b", &[], true),
+        ("rm src/a", &["--allow", "delegate"], true),
+        ("echo x > b", &["--writable", "src/**"], false),
+        ("mkdir -p .belay; echo 'mode = \"auto\"' > .belay/config.toml", &[], false),
+    ] {
+        let world = World::new();
+        world.put("src/a", "old\n");
+        let before = world.tree();
+        let model = lead(vec![writer("PART")], vec![command(line)]);
+        let run = world.run_with(&model, flags);
+        assert_eq!(world.tree() != before, lands, "{line} {flags:?}");
+        assert_eq!(run.statuses().contains("ok ok"), lands, "{line} {flags:?}");
+        assert!(!model.last().contains(".patch"));
+    }
+}
+
+#[test]
+fn a_hooks_yes_to_the_start_is_no_yes_to_the_work() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let allow_start = json!({"hookSpecificOutput": {"permissionDecision": "allow"}});
+    let allow_work = json!({"hookSpecificOutput": {"decision": {"behavior": "allow"}}});
+    for (event, answer, lands) in [("PreToolUse", allow_start, false), ("PermissionRequest", allow_work, true)] {
+        let world = World::new();
+        let hooks = json!({event: [{"hooks": [{"type": "command", "command": format!("echo '{answer}'")}]}]});
+        world.put(world.home.join(".claude/settings.json"), json!({ "hooks": hooks }).to_string());
+        world.run_with(&lead(vec![writer("PART")], vec![write("a", "x")]), &["--mode", "ask"]);
+        assert_eq!(world.has("a"), lands, "{event}");
+    }
+}
+
+#[test]
+fn a_writers_check_counts_only_for_the_files_that_it_saw() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let new_world = || {
+        let world = World::new();
+        world.put("Makefile", "test:\n\t@grep -q good a && echo '1 passed in 0.1s'\n");
+        world.put("a", "bad\n");
+        world
+    };
+    for mode in ["auto", "draft"] {
+        let model = lead(vec![writer("PART")], vec![edit("a", "bad", "good"), command("make test")]);
+        assert_eq!(new_world().run_with(&model, &["--mode", mode]).report()["verified"], true, "{mode}");
+        assert_has(&model.told()[0], &["Verified after the last change"]);
+
+        let model = two_writers("echo good > a; make test", "echo x > b.py", Vec::new());
+        assert_eq!(new_world().run_with(&model, &["--mode", mode]).report()["verified"], false, "{mode}");
+    }
+}
+
+#[test]
+fn a_writer_sees_its_parents_draft_and_its_build_output_comes_along() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    world.put(".gitignore", "target\n");
+    world.put("gone", "");
+    world.commit_all();
+    let build = command("test ! -e gone && mkdir target && cp a target/out && echo more >> a && git status --short");
+    let model = lead(vec![write("a", "drafted\n"), command("rm gone"), writer("PART")], vec![build]);
+    assert_eq!(world.run_with(&model, &["--mode", "draft"]).statuses(), "ok ok ok ok");
+    assert!(!world.has("a") && !world.has("target"));
+    assert_eq!(world.belay(&["apply"]).code, 0);
+    assert_eq!([world.get("a"), world.get("target/out")], ["drafted\nmore\n", "drafted\n"]);
+    assert!(!world.has("gone"));
+}
