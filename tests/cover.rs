@@ -80,3 +80,20 @@ fn a_tree_that_outgrows_the_limit_keeps_its_cover_and_says_what_it_misses() {
     assert_eq!(world.belay(&["revert"]).code, 0);
     assert_eq!((world.get("app.py"), world.has("new.py"), world.has("many/last.py")), ("mine\n".into(), false, true));
 }
+
+#[test]
+fn the_first_scan_runs_while_the_model_thinks_and_a_save_after_it_stays_the_users() {
+    let world = World::new();
+    world.put("a", "old\n");
+    world.commit_all();
+    let (state, saved) = (world.home.join(".local/state"), world.project.join("b"));
+    let thinking = move || {
+        let has_baseline = || World::tree_of(&state).keys().any(|name| name.ends_with("baseline.log"));
+        wait_until(has_baseline, || "the scan".into());
+        std::fs::write(&saved, "mine\n").unwrap();
+    };
+    let (run, _) = world.run([command("echo new > a").after(thinking)], &SHELL);
+    assert_eq!(run.report()["changed"], json!([{"path": "a", "status": "modified"}]));
+    world.belay(&["revert"]);
+    assert_eq!([world.get("a"), world.get("b")], ["old\n", "mine\n"]);
+}

@@ -23,6 +23,7 @@ mod prose;
 mod repeats;
 mod report;
 mod request;
+mod scan_ahead;
 mod schedule;
 mod task;
 mod turn;

@@ -13,13 +13,14 @@ use super::hooks::{Life, Release, TaskHooks};
 use super::inbox::Inbox;
 use super::repeats::{Looping, Repeats};
 use super::report::{self, Evidence};
+use super::scan_ahead::ScanAhead;
 use super::task::{Services, Stop, Task};
 use super::{attach, prose, request};
 use crate::journal::Entry;
 use crate::pipeline::{Caller, Finished};
 use crate::policy::Role;
 use crate::protocol::{
-    Activity, AgentId, DraftState, End, Event, Events, Gauge, Message, Notice, Origin, Outcome, Reason, Reply,
+    Activity, AgentId, DraftState, End, Event, Events, Gauge, Message, Mode, Notice, Origin, Outcome, Reason, Reply,
     ReplyProblem, Status, ToolResult, UserTurn,
 };
 use crate::provider::{Completion, Finish, Model};
@@ -56,6 +57,7 @@ struct Progress {
     hand_backs: usize,
     send_backs: usize,
     nudges: usize,
+    scan: ScanAhead,
     /// The start of an answer that the output limit cut short.
     answer: String,
 }
@@ -70,6 +72,7 @@ impl Agent {
             Ok(()) => self.converse(task, &mut progress).await,
             Err(stop) => Err(stop),
         };
+        progress.scan.call_off();
         // What the user typed is never lost, even when the task ended before it could be sent.
         if self.inbox.has_messages() {
             let _ = self.deliver_messages(task, &mut progress).await;
@@ -143,6 +146,7 @@ impl Agent {
                 return Err(Stop::Error(format!("The provider refused to answer: {why}")));
             }
             let reply = self.conversation.add_reply(reply)?;
+            progress.scan.make_way_for(&reply);
             self.show_context();
             if finish == Finish::CutOff {
                 self.refuse_calls(task, &reply, "Not run: the reply was cut off by the output limit.", progress)?;
@@ -173,7 +177,9 @@ impl Agent {
         let hooks = self.hooks(task);
         let compactor =
             Compactor { services: &self.services, view: &self.views.current(), task, events: &self.events, hooks };
-        request::reply(&mut self.model, &mut self.conversation, &compactor).await
+        let reply = request::reply(&mut self.model, &mut self.conversation, &compactor);
+        let needs_scan = matches!(self.services.policy.mode(), Mode::Ask | Mode::Auto);
+        progress.scan.during(reply, needs_scan.then(|| self.views.current()), &task.cancel).await
     }
 
     /// Waits for what the next request depends on.

@@ -1,5 +1,6 @@
 //! A session: one task that reads commands from a channel, writes events to another, and runs its agent.
 
+mod between_tasks;
 mod drafts;
 mod export;
 mod inert;

@@ -354,11 +354,24 @@ impl Contents {
         if observer.is_scanned() {
             return observer.catch_up(cancel);
         }
-        // The scan replaces an earlier baseline, which may be all that holds a recovered step.
-        self.record.lock().flush()?;
         self.events.emit(Event::Activity(Activity::Recording));
-        let scanned = observer.catch_up(cancel);
+        let scanned = self.scan(observer, cancel);
         self.events.emit(Event::Activity(Activity::Working));
+        scanned
+    }
+
+    /// Should it fail, so does the scan of the first command, which says why.
+    pub fn scan_ahead(&self, cancel: &CancellationToken) {
+        let observer = &mut *self.observer.lock();
+        if !observer.is_scanned() && !cancel.is_cancelled() {
+            let _ = self.scan(observer, cancel);
+        }
+    }
+
+    fn scan(&self, observer: &mut Observer, cancel: &CancellationToken) -> io::Result<()> {
+        // It replaces an earlier baseline, which may be all that holds a recovered step.
+        self.record.lock().flush()?;
+        let scanned = observer.catch_up(cancel);
         if observer.is_too_big() {
             self.events.notify(Notice::TooBigToCover);
         }

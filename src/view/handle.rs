@@ -352,6 +352,14 @@ impl View {
         self.contents.version()
     }
 
+    /// Makes the first scan before a command needs it. It blocks. Outside a repository the scan copies the files, which
+    /// a mere question should not cost.
+    pub fn scan_ahead(&self, cancel: &CancellationToken) {
+        if !self.is_draft() && self.workspace().repository().is_some() {
+            self.contents.scan_ahead(cancel);
+        }
+    }
+
     /// Whether what commands change goes unrecorded. It blocks.
     pub fn is_too_big(&self) -> bool {
         self.contents.is_too_big()
