@@ -120,6 +120,7 @@ fn measure(number: u32, model: String, end: &End, views: &Views) -> Attempt {
         lines_added: counts.iter().map(|(added, _)| added).sum(),
         lines_removed: counts.iter().map(|(_, removed)| removed).sum(),
         checks: report.checks.clone(),
+        warnings: report.warnings.clone(),
         used: report.used,
     }
 }
@@ -179,6 +180,7 @@ mod tests {
             lines_added,
             lines_removed: 0,
             checks: Vec::new(),
+            warnings: Vec::new(),
             used: Default::default(),
         }
     }

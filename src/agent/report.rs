@@ -18,6 +18,8 @@ pub struct Evidence {
     undone: Vec<String>,
     pub check_failed: bool,
     pub warnings: Vec<String>,
+    /// A delegate's, after its last call. What others change while it writes its answer is not held against that.
+    pub checks: Option<Checks>,
 }
 
 impl Evidence {
@@ -57,7 +59,7 @@ pub async fn show_changes(views: &Arc<Views>, scope: Scope, events: &Events) {
 pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used: Meter) -> Report {
     let view = views.current();
     view.catch_up_now();
-    let checks = view.checks();
+    let checks = evidence.checks.unwrap_or_else(|| view.checks());
     let scope = Scope::Task(task);
     let contested = view.contested(&scope);
     let (contested, changes): (Vec<_>, Vec<_>) =

@@ -234,6 +234,10 @@ impl Agent {
         if finished.iter().any(|each| each.outcome.is_ongoing) {
             progress.repeats = Repeats::default();
         }
+        if self.services.policy.role() == Role::Writer {
+            let view = self.views.current();
+            progress.evidence.checks = Some(blocking(move || view.checks()).await);
+        }
         let results = self.results(finished, progress);
         let looping = progress.repeats.observe(reply.calls().zip(&results), self.views.current().version());
         self.conversation.add(Message::Results(results))?;

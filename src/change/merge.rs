@@ -88,7 +88,23 @@ fn merge_lines(clash: Clash, base: &[u8], wanted: &[u8], current: &[u8]) -> Opti
     (hunks::split(&merged).len() == lines.len()).then_some(merged)
 }
 
+const USER_MARKER: &str = ">>>>>>> the user\n";
 const DRAFT_MARKER: &str = "<<<<<<< the draft\n";
+
+/// The parts of a file that stand between markers, with them.
+pub fn marked_parts(node: &Node) -> String {
+    let bytes = node.content().and_then(|content| content.bytes().ok()).unwrap_or_default();
+    let mut parts = String::new();
+    let mut is_inside = false;
+    for line in String::from_utf8_lossy(&bytes).split_inclusive('\n') {
+        is_inside |= line == DRAFT_MARKER;
+        if is_inside {
+            parts.push_str(line);
+        }
+        is_inside &= line != USER_MARKER;
+    }
+    parts
+}
 
 /// Like `merge_unseen`, but where the two sides clash, both stand between markers. Without a base, they
 /// clash wherever they differ. `None` where they are not both plain text.
@@ -115,8 +131,7 @@ pub fn marked(base: Option<&Node>, wanted: &Node, current: &Node) -> Option<Node
     for Edit { old, new } in hunks::edits(&wanted, &current) {
         marked.extend(wanted[done..old.start].concat());
         done = old.end;
-        for (marker, lines) in [(DRAFT_MARKER, &wanted[old]), ("=======\n", &current[new]), (">>>>>>> the user\n", &[])]
-        {
+        for (marker, lines) in [(DRAFT_MARKER, &wanted[old]), ("=======\n", &current[new]), (USER_MARKER, &[])] {
             if marked.last().is_some_and(|last| *last != b'\n') {
                 marked.push(b'\n');
             }

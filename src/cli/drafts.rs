@@ -12,9 +12,9 @@ use crate::config::Config;
 use crate::journal::{Entry, Journal, Lock, SessionFolder};
 use crate::protocol::{AgentId, DraftNotice, Events, Notice, Revert, Tone};
 use crate::sandbox::Sandbox;
-use crate::session;
 use crate::view::{self, AttemptFolders, Draft, DraftFolder, Reverted, Tree, View, Views};
 use crate::workspace::Workspace;
+use crate::{session, text};
 
 #[derive(clap::Args)]
 pub struct ApplyArguments {
@@ -87,7 +87,10 @@ fn lock(session: &SessionFolder, command: &str) -> Result<Lock> {
 pub fn attempt_folder(session: &SessionFolder, number: u32) -> Result<DraftFolder> {
     let attempts = AttemptFolders::in_session(&session.folder);
     let id = &session.id;
-    let missing = || Misuse(anyhow!("session {id} has no attempt {number}; they go once one is applied or worked on"));
+    let missing = || match attempts.numbers()[..] {
+        [] => Misuse(anyhow!("session {id} has no attempts; they go once one is applied or worked on")),
+        ref numbers => Misuse(anyhow!("session {id} has no attempt {number}, only {}", text::list_some(numbers, 8))),
+    };
     Ok(DraftFolder::at(attempts.path(attempts.task_with(number).ok_or_else(missing)?, number)))
 }
 
@@ -143,6 +146,7 @@ pub fn apply(config: &Config, arguments: &ApplyArguments) -> Result<ExitCode> {
             return Ok(ExitCode::FAILURE);
         }
     };
+    let had_attempts = open.views.has_attempts();
     open.views.settle_attempts();
     drop(open);
     let mut note = String::from(if paths.is_some() {
@@ -156,6 +160,9 @@ pub fn apply(config: &Config, arguments: &ApplyArguments) -> Result<ExitCode> {
     tell_model(&session, lock, &note);
     for notice in applied.notices() {
         if notice.tone() == Tone::Good { say(notice.to_string())? } else { warn(notice.to_string()) }
+    }
+    if had_attempts {
+        warn("The other attempts are removed.");
     }
     for caution in cautions.iter().filter(|_| paths.is_none()) {
         warn(format!("{} {}", caution.mark.symbol(), caution.text));

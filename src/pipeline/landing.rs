@@ -13,6 +13,7 @@ use crate::text;
 use crate::tools::{Action, Landing, Plan};
 use crate::view::{Draft, Fork, KeptWork, View, blocking};
 
+const MOST_CLASH_CHARS: usize = 6000;
 const NOT_LANDED: &str = "None of its changes reached your files.";
 
 /// `outcome` is the delegate's own, and becomes that of the whole call.
@@ -39,7 +40,13 @@ pub async fn settle(
     // A patch of what was denied would invite the model to try another way.
     let is_for_model = outcome.status != Status::Denied;
     let caller = gate.caller.clone();
-    outcome.notes.extend(blocking(move || keep(fork, &caller, is_for_model)).await);
+    let Some((kept, offer)) = blocking(move || keep(fork, &caller, is_for_model)).await else { return };
+    outcome.notes.push(offer);
+    if !kept.clashes.is_empty() {
+        let clashes = text::clip(&gate.caller.events.redactor().mask(&kept.clashes), MOST_CLASH_CHARS);
+        outcome.output += &format!("\n\n{clashes}");
+        outcome.notes.push("That leaves the conflicts shown above, the delegate's side first, for you to edit.".into());
+    }
 }
 
 async fn land(
@@ -68,7 +75,7 @@ async fn land(
     }
     let mut case = case_of(call, landing).await;
     if standing == Standing::Stale {
-        case.notes.push("Its checks have not seen the files as they are now.".into());
+        case.notes.push("Its checks have not seen the merged files, so run them again.".into());
     }
     let cleared = match gate.clear_landing(call, case, hooks).await {
         Ok(cleared) => cleared,
@@ -103,8 +110,8 @@ async fn case_of(call: &CallView, landing: Landing) -> Case {
     Case::new(view, arguments, plan)
 }
 
-/// It blocks. Returns words for the model.
-fn keep(fork: Fork, caller: &Caller, is_for_model: bool) -> Option<String> {
+/// It blocks. Returns it with words for the model, if that is to have it.
+fn keep(fork: Fork, caller: &Caller, is_for_model: bool) -> Option<(KeptWork, String)> {
     let kept = match fork.keep_as_patch() {
         Ok(kept) => kept?,
         Err(error) => {
@@ -114,7 +121,8 @@ fn keep(fork: Fork, caller: &Caller, is_for_model: bool) -> Option<String> {
         }
     };
     caller.events.notify(notice_of_kept_work(&kept));
-    is_for_model.then(|| offer_kept_work(&kept, caller.view()))?
+    let offer = is_for_model.then(|| offer_kept_work(&kept, caller.view()))??;
+    Some((kept, offer))
 }
 
 pub fn notice_of_kept_work(kept: &KeptWork) -> Notice {
@@ -129,7 +137,5 @@ pub fn notice_of_kept_work(kept: &KeptWork) -> Notice {
 pub fn offer_kept_work(kept: &KeptWork, view: &View) -> Option<String> {
     let path = kept.share_with(view)?;
     let path = path.display();
-    Some(format!(
-        "The delegate's work is kept in {path}. `patch -p1 --merge < {path}` takes it in, and marks conflicts."
-    ))
+    Some(format!("The delegate's work is kept in {path}. `patch -p1 --no-backup-if-mismatch < {path}` takes it in."))
 }

@@ -63,6 +63,7 @@ pub struct Attempt {
     pub lines_added: usize,
     pub lines_removed: usize,
     pub checks: Vec<CheckRun>,
+    pub warnings: Vec<String>,
     pub used: Meter,
 }
 
@@ -185,9 +186,9 @@ impl End {
     }
 
     pub fn mask(&mut self, redactor: &Redactor) {
-        let Report { checks, warnings, undone, attempts, .. } = &mut self.report;
-        let checks = checks.iter_mut().chain(attempts.iter_mut().flat_map(|attempt| &mut attempt.checks));
-        let commands = checks.map(|check| &mut check.command);
+        let Report { checks, warnings, undone, .. } = &mut self.report;
+        // Those of an attempt come from its own end, which is masked already.
+        let commands = checks.iter_mut().map(|check| &mut check.command);
         for text in commands.chain(warnings).chain(undone).chain([&mut self.text]) {
             redactor.mask_in_place(text);
         }
@@ -201,7 +202,12 @@ impl End {
             Reason::Error => vec![(Tone::Error, self.text.clone())],
             _ => vec![(Tone::Warning, self.text.clone())],
         };
-        lines.extend(self.report.attempts.iter().map(Attempt::line));
+        for attempt in &self.report.attempts {
+            lines.push(attempt.line());
+            // Those of the best follow as the report's own.
+            let own = attempt.warnings.iter().filter(|_| attempt.rank > 1);
+            lines.extend(own.map(|warning| (Tone::Warning, format!("In attempt {}: {warning}", attempt.number))));
+        }
         lines.extend(warnings.iter().map(|warning| (Tone::Warning, warning.clone())));
         let files = text::list_some(changed.iter().map(|each| format!("{} {}", each.status.letter(), each.path)), 12);
         let place = if *draft == Some(DraftState::Pending) { " in the draft" } else { "" };

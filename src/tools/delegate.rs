@@ -28,11 +28,11 @@ pub fn tool(config: &Config, notices: &mut Vec<Notice>) -> Tool {
 fn spec(kinds: &BTreeMap<String, Arc<Kind>>) -> ToolSpec {
     let mut description = format!(
         "Give a large, separate part of the work to another agent, and get only its answer. It sees nothing of this \
-         conversation. Up to {MOST_AGENTS} in one reply run side by side."
+         conversation. Up to {MOST_AGENTS} in one reply run side by side; give writers separate files."
     );
     let mut properties = json!({
         "task": {"type": "string"},
-        "write": {"type": "boolean", "description": "Let it change and run things, on a fork that is merged back"},
+        "write": {"type": "boolean", "description": "Needed to edit or to run code. It works on a fork that is merged back"},
     });
     if !kinds.is_empty() {
         properties["agent"] = json!({"type": "string", "enum": kinds.keys().collect::<Vec<_>>()});

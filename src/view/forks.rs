@@ -28,6 +28,9 @@ pub struct KeptWork {
     pub file: PathBuf,
     /// What a patch cannot hold, such as a file over the size limit.
     pub left_out: Vec<String>,
+    /// Each file that conflicts, with its parts that do.
+    pub clashes: String,
+    /// For the model. It fits the parent's files as they are now, and marks the conflicts in them.
     patch: Vec<u8>,
 }
 
@@ -54,26 +57,47 @@ impl Fork {
 
     /// `None` where it has changed no file. After an error the fork stays on disk, and the next start tries again.
     pub fn keep_as_patch(self) -> io::Result<Option<KeptWork>> {
-        keep(&self.folder, &self.draft.review().changes)
+        let review = self.draft.review();
+        let Some(mut kept) = keep(&self.folder, &review.changes)? else {
+            self.folder.remove();
+            return Ok(None);
+        };
+        // Only now, because what cannot be merged by lines gives way to the parent's version.
+        if !review.conflicts.is_empty() && self.draft.take_in_conflicts().is_ok() {
+            let marked = self.draft.review().changes;
+            kept.patch = patch_of(&marked)?;
+            for change in marked.iter().filter(|change| review.conflicts.contains(&change.path)) {
+                kept.clashes += &format!("{}:\n{}", change.name(), change::merge::marked_parts(&change.after));
+            }
+        }
+        self.folder.remove();
+        Ok(Some(kept))
     }
+}
+
+fn fits_in_patch(change: &Change) -> bool {
+    change.is_captured() && change.path.is_relative()
+}
+
+fn patch_of(changes: &[Change]) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    for change in change::listed(changes).iter().filter(|change| fits_in_patch(change)) {
+        patch::write(&mut text, change)?;
+    }
+    Ok(text)
 }
 
 fn keep(folder: &DraftFolder, changes: &[Change]) -> io::Result<Option<KeptWork>> {
     let changes = change::listed(changes);
-    let mut kept = KeptWork { file: folder.path().with_extension("patch"), left_out: Vec::new(), patch: Vec::new() };
-    for change in &changes {
-        if change.is_captured() && change.path.is_relative() {
-            patch::write(&mut kept.patch, change)?;
-        } else {
-            kept.left_out.push(change.name());
-        }
+    if changes.is_empty() {
+        return Ok(None);
     }
-    if !changes.is_empty() {
-        fs::write(&kept.file, &kept.patch)?;
-        fs::File::open(&kept.file)?.sync_all()?;
-    }
-    folder.remove();
-    Ok((!changes.is_empty()).then_some(kept))
+    let file = folder.path().with_extension("patch");
+    let patch = patch_of(&changes)?;
+    fs::write(&file, &patch)?;
+    fs::File::open(&file)?.sync_all()?;
+    let left_out = changes.iter().filter(|change| !fits_in_patch(change)).map(Change::name).collect();
+    Ok(Some(KeptWork { file, left_out, clashes: String::new(), patch }))
 }
 
 /// Turns the forks that a kill has left into patches. The caller holds the session's lock.
@@ -81,7 +105,9 @@ pub fn salvage_forks(session: &Path, real: &Tree) -> Vec<KeptWork> {
     let salvage = |folder: &DraftFolder| {
         let has_landed = folder.applying().is_some_and(|applying| applying.is_done);
         let changes = if has_landed { Vec::new() } else { peek(folder, real).ok()? };
-        keep(folder, &changes).ok()?
+        let kept = keep(folder, &changes).ok()?;
+        folder.remove();
+        kept
     };
     left_forks(session).iter().filter_map(salvage).collect()
 }

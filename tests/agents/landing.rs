@@ -48,13 +48,17 @@ fn a_conflict_is_named_and_the_work_is_kept() {
     }
     let world = World::new();
     world.put("a", "old\n");
-    let model = two_writers("echo one | tee a b1", "echo two | tee a b2", vec![command("cat /tmp/*.patch")]);
+    let model = two_writers(
+        "echo one | tee a b1",
+        "echo two | tee a b2",
+        vec![command("cp -r . /tmp/copy; cd /tmp/copy; git apply ../*.patch; cat a; ls")],
+    );
     let run = world.run_with(&model, &[]);
     let told = model.told();
     let (won, lost) = if world.get("a") == "one\n" { (0, 1) } else { (1, 0) };
     assert_has(&told[won], &["merged into your files"]);
-    assert_has(&told[lost], &["conflict with newer ones in a", "/tmp/delegate-"]);
-    assert_has(&told[2], &[["+one", "+two"][lost], ["b/b1", "b/b2"][lost]]);
+    assert_has(&told[lost], &["conflict with newer ones in a", "/tmp/delegate-", "<<<<<<<", "one\n", "two\n"]);
+    assert_has(&told[2], &["<<<<<<<", "one\n", "two\n", "b1", "b2"]);
     assert_eq!([world.has("b1"), world.has("b2")], [won == 0, won == 1]);
     assert_has(&run.stderr, &["kept as a patch"]);
 }
@@ -136,6 +140,20 @@ fn a_writers_check_counts_only_for_the_files_that_it_saw() {
         let model = two_writers("echo good > a; make test", "echo x > b.py", Vec::new());
         assert_eq!(new_world().run_with(&model, &["--mode", mode]).report()["verified"], false, "{mode}");
     }
+}
+
+#[test]
+fn what_changes_while_a_writer_answers_is_not_held_against_it() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    world.put("Makefile", "test:\n\t@echo '1 passed in 0.1s'\n");
+    let other = world.put("other.py", "");
+    let answer = say("All tests pass.").after(move || std::fs::write(&other, "saved = 1\n").unwrap());
+    let model = lead(vec![writer("PART")], vec![write("a.py", ""), command("make test"), answer]);
+    assert_eq!(world.run_with(&model, &[]).report()["verified"], false);
+    assert_has(&model.told()[0], &["Verified after the last change", "have not seen the merged files"]);
 }
 
 #[test]

@@ -42,6 +42,14 @@ impl AttemptFolders {
         all.contains(&(task, number)).then_some(task)
     }
 
+    /// Those of the newest attempts that are still there, in order.
+    pub fn numbers(&self) -> Vec<u32> {
+        let mut all = self.all();
+        all.sort_unstable();
+        let newest = all.last().map(|(task, _)| *task);
+        all.into_iter().filter(|(task, _)| Some(*task) == newest).map(|(_, number)| number).collect()
+    }
+
     /// From its choice on, the session's draft lies in that attempt's folder, whatever becomes of it.
     pub fn chosen(&self) -> Option<(TaskId, u32)> {
         parse(&fs::read_to_string(self.0.join(CHOSEN)).ok()?)
