@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 
 use crate::protocol::{
-    Activity, AgentId, AgentInfo, CallState, CallView, Command, Decision, DraftState, Effects, End, Event, Link, Origin,
-    PlanCommand, Question, Reason, Status, Tone,
+    Activity, AgentId, AgentInfo, CallState, CallView, Command, Decision, DraftState, Effects, End, Event, Link,
+    Origin, PlanCommand, Question, Reason, Status, Tone,
 };
 use crate::signals::Signals;
 use crate::text::visible::visible;
