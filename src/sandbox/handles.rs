@@ -110,5 +110,11 @@ pub fn receive_with(socket: impl AsFd, bytes: &mut [u8]) -> io::Result<Vec<Owned
             descriptors.extend(rights);
         }
     }
+    // Where the system cannot mark them as they arrive, a command would otherwise inherit them.
+    if RECEIVING.is_empty() {
+        for descriptor in &descriptors {
+            rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::CLOEXEC)?;
+        }
+    }
     Ok(descriptors)
 }

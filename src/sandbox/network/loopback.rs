@@ -182,7 +182,8 @@ impl Loopback {
         while door.accept().is_ok() {}
 
         let mut address = door.local_addr()?;
-        if sockopt::socket_domain(socket)? == AddressFamily::INET6 {
+        // macOS has no SO_DOMAIN. Even an unbound socket has a name of its own family.
+        if rustix::net::getsockname(socket)?.address_family() == AddressFamily::INET6 {
             let _ = sockopt::set_ipv6_v6only(socket, false);
             address.set_ip(Ipv4Addr::LOCALHOST.to_ipv6_mapped().into());
         }
