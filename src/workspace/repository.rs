@@ -4,6 +4,7 @@ use std::fs::read_to_string;
 use std::path::{Path, PathBuf};
 
 use super::reftable::{self, Ref};
+use crate::git::config::GitConfig;
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -35,7 +36,10 @@ impl Repository {
 
     /// The index and objects of a SHA-256 repository cannot be read, so its files are treated as untracked.
     pub fn is_readable(&self) -> bool {
-        !read_to_string(self.common_dir.join("config")).unwrap_or_default().contains("sha256")
+        let text = std::fs::read(self.common_dir.join("config")).unwrap_or_default();
+        let config = GitConfig::parse(&text);
+        let format = config.settings().iter().rfind(|setting| setting.name() == ("extensions", None, "objectformat"));
+        format.is_none_or(|format| format.value == b"sha1")
     }
 
     pub fn branch(&self) -> Option<String> {
@@ -65,4 +69,25 @@ fn read_ref(git_dir: &Path, name: &str) -> Option<Ref> {
     let packed = read_to_string(git_dir.join("packed-refs")).ok()?;
     let mut refs = packed.lines().filter_map(|line| line.split_once(' '));
     refs.find(|(_, each)| *each == name).map(|(id, _)| Ref::Id(id.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_object_format_makes_a_repository_unreadable() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path();
+        let repository = Repository { top: path.into(), git_dir: path.into(), common_dir: path.into() };
+        for (config, is_readable) in [
+            ("[branch \"use-sha256\"]\n\tremote = origin\n", true),
+            ("[remote \"origin\"]\n\turl = https://example.com/sha256.git\n", true),
+            ("[extensions]\n\tobjectformat = sha1\n", true),
+            ("[extensions]\n\tobjectFormat = sha256\n", false),
+        ] {
+            std::fs::write(path.join("config"), config).unwrap();
+            assert_eq!(repository.is_readable(), is_readable, "{config}");
+        }
+    }
 }
