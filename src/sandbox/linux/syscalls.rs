@@ -27,9 +27,15 @@ const FORBIDDEN: &[i64] = &[
     libc::SYS_move_mount,
     libc::SYS_fsopen,
 ];
-/// Landlock does not cover modes, owners, times and attributes. 452 is fchmodat2.
+/// libc does not name these on every architecture, but their numbers are the same on all.
+const SYS_FCHMODAT2: i64 = 452;
+const SYS_SETXATTRAT: i64 = 463;
+const SYS_REMOVEXATTRAT: i64 = 466;
+/// Landlock does not cover modes, owners, times and attributes.
 const METADATA: &[i64] = &[
-    452,
+    SYS_FCHMODAT2,
+    SYS_SETXATTRAT,
+    SYS_REMOVEXATTRAT,
     libc::SYS_fchmod,
     libc::SYS_fchmodat,
     libc::SYS_fchown,
@@ -39,6 +45,8 @@ const METADATA: &[i64] = &[
     libc::SYS_lsetxattr,
     libc::SYS_fsetxattr,
     libc::SYS_removexattr,
+    libc::SYS_lremovexattr,
+    libc::SYS_fremovexattr,
     libc::SYS_truncate,
     #[cfg(target_arch = "x86_64")]
     libc::SYS_chmod,
@@ -46,6 +54,12 @@ const METADATA: &[i64] = &[
     libc::SYS_chown,
     #[cfg(target_arch = "x86_64")]
     libc::SYS_lchown,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_utime,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_utimes,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_futimesat,
 ];
 /// Calls in the x32 numbering have this bit, and pass the filter's check of the architecture.
 const X32: u32 = 0x4000_0000;
@@ -130,4 +144,31 @@ fn refuse_outright(calls: &[i64], refusal: SeccompAction) -> BpfProgram {
     program.push(instruction(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32, 0, 1));
     program.push(instruction(libc::BPF_RET | libc::BPF_K, refusal.into(), 0, 0));
     program
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::io::Errno;
+
+    use super::*;
+    use crate::protocol::SandboxLevel;
+    use crate::sandbox::testing;
+
+    #[test]
+    fn a_read_at_the_partial_level_removes_no_attribute() {
+        if !testing::machine_has(SandboxLevel::Partial) {
+            return;
+        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        // The filter binds only the thread that applies it.
+        let remove = || {
+            restrict(&Spec::default(), false, false).unwrap();
+            [
+                rustix::fs::removexattr(file.path(), "user.a"),
+                rustix::fs::lremovexattr(file.path(), "user.a"),
+                rustix::fs::fremovexattr(&file, "user.a"),
+            ]
+        };
+        assert_eq!(std::thread::scope(|scope| scope.spawn(remove).join().unwrap()), [Err(Errno::PERM); 3]);
+    }
 }
