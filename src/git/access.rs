@@ -15,12 +15,12 @@ pub struct Access {
     pub verifiers: Verifiers,
 }
 
-/// One that runs outside the sandbox.
+/// A program of the user's, which the broker runs outside the sandbox.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Program {
     pub command: String,
     /// The repository's own settings name it, rather than the user's.
-    pub is_repositorys: bool,
+    pub is_named_by_repository: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -108,11 +108,14 @@ impl Access {
         self.ssh.as_ref().map_or(&[], |ssh| &ssh.logins)
     }
 
-    pub fn runs_repositorys_program(&self) -> bool {
+    pub fn runs_program_named_by_repository(&self) -> bool {
         let signers =
             self.signing.iter().flat_map(|signing| [&signing.program].into_iter().chain(&signing.key_command));
         let helpers = self.credentials.iter().flat_map(|credentials| &credentials.helpers);
-        signers.chain(helpers).chain(self.ssh.iter().map(|ssh| &ssh.program)).any(|program| program.is_repositorys)
+        signers
+            .chain(helpers)
+            .chain(self.ssh.iter().map(|ssh| &ssh.program))
+            .any(|program| program.is_named_by_repository)
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -136,7 +139,7 @@ impl Access {
     }
 }
 
-/// Leave to write a repository's `config`. Only everyday settings stay, and those that the approved line names.
+/// Permission to write a repository's `config`. Only everyday settings stay, and those that the approved line names.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SettingsGrant {
     pub is_open: bool,

@@ -61,8 +61,7 @@ fn search_path(workspace: &Workspace) -> OsString {
 
 impl Broker {
     fn serve(&self, mut stand_in: &UnixStream, streams: [OwnedFd; 2]) -> io::Result<()> {
-        let failed = |error| Reply { code: 255, errors: format!("belay: {error}.\n"), ..Reply::default() };
-        let reply = self.answer(stand_in, streams).unwrap_or_else(failed);
+        let reply = self.answer(stand_in, streams).unwrap_or_else(Reply::failure);
         stand_in.write_all(&as_line(&reply)?)
     }
 

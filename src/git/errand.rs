@@ -44,6 +44,13 @@ pub struct Reply {
     pub errors: String,
 }
 
+impl Reply {
+    /// With the status that `ssh` gives for an error of its own.
+    pub fn failure(error: io::Error) -> Self {
+        Self { code: 255, output: Vec::new(), errors: format!("belay: {error}.\n") }
+    }
+}
+
 pub fn refusal(words: impl Into<String>) -> io::Error {
     io::Error::other(words.into())
 }

@@ -224,12 +224,12 @@ impl<'a> Setup<'a> {
         let first = self.expanded(command.split_whitespace().next()?.trim_matches(['!', '"', '\'']));
         let is_relative = first.is_relative() && first.components().count() > 1;
         let is_unsafe = is_relative || command.split_whitespace().any(is_projects);
-        (!is_unsafe).then(|| Program { command: command.into(), is_repositorys: false })
+        (!is_unsafe).then(|| Program { command: command.into(), is_named_by_repository: false })
     }
 
     fn program_of(&self, entry: &Entry) -> Option<Program> {
         let program = self.users_program(&entry.value).filter(|_| entry.author < Author::Anyone)?;
-        Some(Program { is_repositorys: entry.author == Author::Repository, ..program })
+        Some(Program { is_named_by_repository: entry.author == Author::Repository, ..program })
     }
 
     /// The helpers that git may ask about one of these sites. `None` if any of them must not run outside the sandbox.
@@ -241,7 +241,10 @@ impl<'a> Setup<'a> {
                 continue;
             };
             if entry.value.is_empty() {
-                helpers.retain(|_| !scope.is_empty());
+                // An empty value resets the list. One for a single site may not be meant for these sites.
+                if scope.is_empty() {
+                    helpers.clear();
+                }
                 continue;
             }
             let helper = self.program_of(entry)?;

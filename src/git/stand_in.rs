@@ -28,8 +28,7 @@ pub fn run_if_asked() -> Option<ExitCode> {
         }
         _ => return None,
     };
-    let reply =
-        done.unwrap_or_else(|error| Reply { code: 255, errors: format!("belay: {error}.\n"), output: Vec::new() });
+    let reply = done.unwrap_or_else(Reply::failure);
     let _ = io::stderr().write_all(reply.errors.as_bytes());
     let _ = io::stdout().write_all(&reply.output).and_then(|()| io::stdout().flush());
     Some(ExitCode::from(reply.code as u8))

@@ -20,7 +20,7 @@ pub fn users_own(setup: &Setup) -> Verifiers {
 }
 
 fn users_program(setup: &Setup, names: &[&str], usual: &str) -> Option<PathBuf> {
-    let program = setup.program(names, usual).filter(|program| !program.is_repositorys)?;
+    let program = setup.program(names, usual).filter(|program| !program.is_named_by_repository)?;
     Some(setup.expanded(&program.command))
 }
 

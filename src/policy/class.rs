@@ -17,6 +17,10 @@ pub enum Class {
 }
 
 impl Class {
+    pub fn writes_git(self) -> bool {
+        matches!(self, Self::WritesGit | Self::SyncsGit)
+    }
+
     pub fn words(self) -> &'static str {
         match self {
             Self::Reads => "only reads",

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::class::Class;
 use super::command::Step;
+use super::words::matches_wildcards;
 use crate::config::Rule;
 use crate::workspace::Workspace;
 
@@ -15,7 +16,7 @@ pub fn is_for_line(rule: &Rule, line: &str) -> bool {
 
 pub fn is_for_step(rule: &Rule, step: &Step, workspace: &Workspace) -> bool {
     let names_any = |inside: &[PathBuf], is_written: bool| {
-        let outside = step.outside.iter().filter(|(_, writes)| *writes == is_written).map(|(path, _)| path);
+        let outside = step.outside.iter().filter(|each| each.is_written == is_written).map(|each| &each.path);
         let names: Vec<_> = inside.iter().chain(outside).collect();
         let pattern = if names.is_empty() { None } else { rule.paths() };
         pattern.is_some_and(|pattern| names.iter().any(|name| workspace.matches(&pattern, name)))
@@ -30,13 +31,5 @@ pub fn is_for_step(rule: &Rule, step: &Step, workspace: &Workspace) -> bool {
 
 /// A `*` stands for any text, spaces included. With the space before it, one at the end may stand for nothing.
 fn matches_text(pattern: &str, text: &str) -> bool {
-    let whole = |pattern: &str| {
-        let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-        let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let inner = text.strip_prefix(start).and_then(|inner| inner.strip_suffix(end));
-        inner
-            .and_then(|inner| middle.split('*').try_fold(inner, |inner, piece| Some(inner.split_once(piece)?.1)))
-            .is_some()
-    };
-    whole(pattern) || pattern.strip_suffix(" *").is_some_and(whole)
+    matches_wildcards(pattern, text) || pattern.strip_suffix(" *").is_some_and(|start| matches_wildcards(start, text))
 }

@@ -16,14 +16,20 @@ use crate::workspace::repository::Repository;
 const HARMLESS_DEVICES: &[&str] =
     &["/dev/null", "/dev/zero", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/random", "/dev/urandom", "/dev/fd"];
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct OutsidePath {
+    pub path: PathBuf,
+    pub is_written: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Step {
     pub part: Part,
     pub class: Class,
     /// Where it runs.
     pub folder: PathBuf,
-    /// The paths outside the project that it names, each with whether it writes there.
-    pub outside: Vec<(PathBuf, bool)>,
+    /// The paths outside the project that it names.
+    pub outside: Vec<OutsidePath>,
     /// The names of those inside.
     pub inside: Vec<PathBuf>,
     /// Those of them that it writes.
@@ -79,7 +85,7 @@ impl Step {
     pub fn effect(&self) -> String {
         match (&self.part, self.outside.first()) {
             (Part::Opaque(why), _) => format!("cannot be understood: {why}"),
-            (_, Some((path, _))) if self.class <= Class::Runs => {
+            (_, Some(OutsidePath { path, .. })) if self.class <= Class::Runs => {
                 format!("reaches outside the project, to {}", path.display())
             }
             _ if self.only_cleans => "deletes nothing of yours".into(),
@@ -178,7 +184,7 @@ impl Assessment {
     }
 
     pub fn uses_git(&self) -> bool {
-        self.steps.iter().any(|step| matches!(&step.part, Part::Command(simple) if simple.base_name() == "git"))
+        self.programs().any(|program| program == "git")
     }
 
     /// The names inside the project that it mentions.
@@ -186,13 +192,13 @@ impl Assessment {
         self.steps.iter().flat_map(|step| &step.inside)
     }
 
-    /// Those of them that it plainly writes or deletes, rather than hands to a program.
+    /// The names that it plainly writes or deletes, rather than hands to a program.
     pub fn written_names(&self) -> impl Iterator<Item = &PathBuf> {
         let writing = self.steps.iter().filter(|step| matches!(step.class, Class::Writes | Class::Deletes));
         writing.flat_map(|step| &step.inside).filter(|name| !name.as_os_str().is_empty())
     }
 
-    /// Those of them that take its last program's output, and so are written for as long as that runs.
+    /// The names that take its last program's output, and so are written for as long as that runs.
     pub fn log_names(&self) -> impl Iterator<Item = &PathBuf> {
         let last_program = self.steps.iter().rposition(|step| step.class >= Class::Runs).unwrap_or(0);
         let takes_output = |step: &&Step| step.simple().is_none_or(|simple| simple.base_name() == "tee");
@@ -205,32 +211,35 @@ impl Assessment {
         self.steps.iter().any(|step| !matches!(step.class, Class::Reads | Class::Writes | Class::Deletes))
     }
 
-    /// Those of them that an `mv` takes away.
+    /// The names that an `mv` takes away.
     pub fn moved_names(&self) -> impl Iterator<Item = &PathBuf> {
-        let is_move = |step: &&Step| matches!(&step.part, Part::Command(simple) if simple.base_name() == "mv");
+        let is_move = |step: &&Step| step.simple().is_some_and(|simple| simple.base_name() == "mv");
         self.steps.iter().filter(is_move).flat_map(|step| step.inside.iter().rev().skip(1))
     }
 
-    /// What a key press opens for it.
+    /// What an approval opens for it.
     pub fn wanted(&self) -> Grants {
         let has = |classes: &[Class]| self.steps.iter().any(|step| classes.contains(&step.class));
         let wants_network = self.network || has(&[Class::UsesNetwork, Class::SyncsGit, Class::Installs]);
         let mut grants = Grants {
-            network: if wants_network { NetworkGrant::Open } else { NetworkGrant::Closed },
-            git: has(&[Class::WritesGit, Class::SyncsGit]),
+            network: NetworkGrant::open_if(wants_network),
+            git: self.steps.iter().any(|step| step.class.writes_git()),
             ..Grants::default()
         };
-        for (path, writes) in self.steps.iter().flat_map(|step| &step.outside) {
-            // What is to be made or removed needs the folder that holds it.
-            let holder =
-                path.ancestors().skip(usize::from(*writes && has(&[Class::Deletes]))).find(|each| each.exists());
-            let (list, granted) =
-                if *writes { (&mut grants.write, holder) } else { (&mut grants.read, Some(path.as_path())) };
-            list.extend(
-                granted
-                    .filter(|path| !list.iter().any(|each| each == path) && (!writes || path.parent().is_some()))
-                    .map(Into::into),
-            );
+        for OutsidePath { path, is_written } in self.steps.iter().flat_map(|step| &step.outside) {
+            if !is_written {
+                if !grants.read.contains(path) {
+                    grants.read.push(path.clone());
+                }
+                continue;
+            }
+            // What is to be made or removed needs the folder that holds it. The root is never opened.
+            let holder = path.ancestors().skip(usize::from(self.deletes())).find(|each| each.exists());
+            if let Some(holder) = holder.filter(|holder| holder.parent().is_some())
+                && !grants.write.iter().any(|each| each == holder)
+            {
+                grants.write.push(holder.into());
+            }
         }
         grants
     }
@@ -322,7 +331,7 @@ impl Reader<'_> {
             .map(|found| found.top)
             .filter(|top| !self.workspace.contains(top))
         {
-            step.outside.push((top, true));
+            step.outside.push(OutsidePath { path: top, is_written: true });
         }
     }
 
@@ -377,8 +386,11 @@ impl Reader<'_> {
         } else if self.workspace.contains(&path) {
             step.inside.push(name.into());
             step.written.extend(writes.then(|| name.into()));
-        } else if !is_open() && !step.outside.contains(&(path.clone(), writes)) {
-            step.outside.push((path, writes));
+        } else if !is_open() {
+            let outside = OutsidePath { path, is_written: writes };
+            if !step.outside.contains(&outside) {
+                step.outside.push(outside);
+            }
         }
     }
 }

@@ -4,7 +4,6 @@ use super::class::Class;
 use super::command::{Assessment, Step};
 use super::words::{is_in, operands};
 use super::{git, installs};
-use crate::shell::Part;
 
 /// These change only the index, the stash and the files, all of which are the draft's own.
 const ON_FILES: &str = "add stage restore rm mv apply update-index checkout-index";
@@ -13,7 +12,7 @@ const APART: &str = "clone ls-remote";
 
 /// Whether it leaves the sandbox, moves a branch, reaches a remote or changes git's settings.
 pub fn needs_real_files(command: &Assessment) -> bool {
-    command.unsandboxed || command.steps.iter().any(|step| is_git(step) && !stays_in_draft(step, command))
+    command.unsandboxed || command.steps.iter().any(|step| step.class.writes_git() && !stays_in_draft(step, command))
 }
 
 /// Whether it commits, switches or the like, and so goes on from what is staged.
@@ -25,16 +24,12 @@ pub fn writes_repository(command: &Assessment) -> bool {
 pub(super) fn runs_unasked(step: &Step) -> bool {
     // The only outside path that an install writes is its destination, which then stays closed.
     let only_implies_paths =
-        step.simple().is_some_and(installs::keeps_to_environment) && step.outside.iter().all(|(_, writes)| *writes);
+        step.simple().is_some_and(installs::keeps_to_environment) && step.outside.iter().all(|each| each.is_written);
     (step.outside.is_empty() || only_implies_paths) && step.class != Class::ActsOutside
 }
 
-fn is_git(step: &Step) -> bool {
-    matches!(step.class, Class::WritesGit | Class::SyncsGit)
-}
-
 fn stays_in_draft(step: &Step, command: &Assessment) -> bool {
-    let Part::Command(simple) = &step.part else { return false };
+    let Some(simple) = step.simple() else { return false };
     let all = simple.arguments();
     let Some((&verb, arguments)) = git::subcommand(&all).split_first() else { return true };
     // The private `/tmp` holds only repositories that commands have made.
@@ -55,5 +50,5 @@ fn stays_in_draft(step: &Step, command: &Assessment) -> bool {
         return false;
     }
     // From a subfolder, a stash would rewrite files of the work tree that are no part of the draft.
-    is_in(APART, verb) || (is_on_files && step.outside.iter().all(|(_, writes)| !writes))
+    is_in(APART, verb) || (is_on_files && step.outside.iter().all(|each| !each.is_written))
 }

@@ -3,6 +3,7 @@
 use super::class::Class;
 use super::command::{Assessment, Step};
 use super::git_line::{GitLine, Reached};
+use super::judge_command::SHELL_TOOL;
 use super::judgement::{Judgement, Verdict};
 use super::rules::{Rules, allow_flags};
 use super::{hosts, inquiries, judge_connection, patterns, programs};
@@ -117,7 +118,7 @@ fn offer(missing: Vec<Rule>, judgement: &mut Judgement) {
 
 /// Whether a rule with no wildcard allows it.
 fn is_spelt_out(rules: &Rules, command: &Assessment, step: &Step) -> bool {
-    let patterns = rules.allowing().filter(|rule| rule.names("run_command")).filter_map(|rule| rule.pattern.as_deref());
+    let patterns = rules.allowing().filter(|rule| rule.names(SHELL_TOOL)).filter_map(|rule| rule.pattern.as_deref());
     patterns.filter(|pattern| !pattern.contains('*')).any(|pattern| {
         pattern == command.line.trim() || step.simple().is_some_and(|simple| patterns::allows(pattern, simple))
     })
@@ -138,21 +139,21 @@ fn avoids_proxy(address: &str, setup: &Setup) -> bool {
 fn runs_a_program(step: &Step) -> bool {
     let Some(simple) = step.simple() else { return step.class == Class::Unclear };
     let has_telling_variable = !simple.assignments.iter().all(|each| programs::is_harmless_variable(&each.text));
-    let is_plain = matches!(step.class, Class::Reads | Class::Writes | Class::Deletes) && !inquiries::is_one(simple);
+    let is_plain =
+        matches!(step.class, Class::Reads | Class::Writes | Class::Deletes) && !inquiries::is_inquiry(simple);
     has_telling_variable || !(is_plain || simple.program() == "git")
 }
 
 impl<'a> Wants<'a> {
     /// `with_optional` adds the remote from which a checkout may have to fetch.
     fn of(rules: &Rules, command: &'a Assessment, with_optional: bool) -> Option<Self> {
-        let writes_git = |step: &&Step| matches!(step.class, Class::WritesGit | Class::SyncsGit);
-        if !rules.is_sandboxed || !command.steps.iter().any(|step| writes_git(&step)) {
+        if !rules.is_sandboxed || !command.steps.iter().any(|step| step.class.writes_git()) {
             return None;
         }
         let workspace = &*rules.workspace;
         let mut wants =
             Self { bystanders: command.steps.iter().filter(|step| runs_a_program(step)).collect(), ..Self::default() };
-        for step in command.steps.iter().filter(writes_git) {
+        for step in command.steps.iter().filter(|step| step.class.writes_git()) {
             let Some(mut line) = GitLine::of(step) else { continue };
             let mut setup =
                 Setup::read(workspace, &workspace.follow(&line.folder, true).unwrap_or(line.folder.clone()));
@@ -167,7 +168,7 @@ impl<'a> Wants<'a> {
                 wants.reach(reached, &setup);
             }
         }
-        // Its changes could be told from the user's only by guessing.
+        // A background command's changes to the settings could not be told from those that the user makes meanwhile.
         wants.writes_settings &= !command.is_background;
         Some(wants)
     }
@@ -229,13 +230,13 @@ impl<'a> Wants<'a> {
         }
     }
 
-    /// Why a line that the rules or the mode allow needs a key all the same.
+    /// Why a line that the rules or the mode allow has to ask all the same.
     fn reason_to_ask(&self, command: &Assessment, by: &Decider, lacks_login_rule: bool) -> Option<Verdict> {
         let ask = |why: &str, flags: &str| Some(Verdict::Ask { why: why.into(), flags: flags.into() });
         if !self.access.is_empty() && !matches!(by, Decider::Rule(_)) {
             return ask("it uses your keys or credentials", "--allow 'run_command(git *)'");
         }
-        if self.access.runs_repositorys_program() && command.has_background_neighbours {
+        if self.access.runs_program_named_by_repository() && command.has_background_neighbours {
             let why = "a background command could have chosen the program that .git/config names";
             return ask(why, "name the program in your own git settings");
         }
@@ -244,7 +245,7 @@ impl<'a> Wants<'a> {
 
     /// Leaves out what only someone who has seen the line can give.
     fn keep_to_rules(&mut self, rules: &Rules, command: &Assessment, by: &Decider) {
-        // A password cannot be held to its purpose, as a key that stays outside can.
+        // Unlike a key, a password enters the sandbox, where any other program in the line could read it.
         if let Some(credentials) = self.access.credentials.as_mut().filter(|_| !self.bystanders.is_empty()) {
             credentials.sites.clear();
         }

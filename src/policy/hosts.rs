@@ -1,4 +1,4 @@
-//! Narrows what a key press opens for a command, from the whole network to the hosts that the command is for.
+//! Narrows what an approval opens for a command, from the whole network to the hosts that the command is for.
 
 use super::class::Class;
 use super::command::{Assessment, Step};
@@ -57,7 +57,7 @@ pub fn is_ruled_client(step: &Step, rules: &Rules) -> bool {
     !verdicts.is_empty() && verdicts.iter().all(|verdict| matches!(verdict, Verdict::Allow { .. }))
 }
 
-/// The rules that would open the granted hosts without a key.
+/// The rules that would open the granted hosts unasked.
 pub fn missing_rules(grants: &Grants, rules: &Rules) -> Vec<Rule> {
     grants.hosts.iter().flat_map(|host| judge_connection::judge(rules, host).suggestions).collect()
 }

@@ -1,6 +1,6 @@
 //! Commands that only ask a program about itself: its version, or which packages it has installed.
 
-use super::words::{has_option, is_in, operands};
+use super::words::{has_option, is_in, operands, without_version};
 use crate::shell::Simple;
 
 /// Programs, and the arguments with which they print their version. `--version` holds for every program.
@@ -49,14 +49,14 @@ const PLAIN_OPTIONS: &str = "-g --global -q -qq --quiet --no-color --no-cache-di
 /// With one of these, a listing asks a registry or writes a file.
 const REACHES_FURTHER: &[&str] = &["outdated", "uptodate", "remote", "log", "log-file", "option"];
 
-pub fn is_one(simple: &Simple) -> bool {
+pub fn is_inquiry(simple: &Simple) -> bool {
     let name = simple.base_name();
     let folder = simple.program().strip_suffix(name).unwrap_or_default();
     let is_installed = matches!(folder, "" | "/bin/" | "/usr/bin/" | "/usr/local/bin/");
     if !is_installed || simple.words.iter().any(|word| word.is_dynamic) {
         return false;
     }
-    let unnumbered = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    let unnumbered = without_version(name);
     let name = if is_in("python pip", unnumbered) { unnumbered } else { name };
     match (name, &simple.arguments()[..]) {
         ("python", ["-m", "pip", rest @ ..]) => asks_version("pip", rest) || lists("pip", rest),

@@ -152,7 +152,7 @@ impl<'a> Judge<'a> {
         if needs_rule && let Some(rule) = self.allowing_rule(step) {
             self.has_rule = true;
             self.judgement.verdict = Verdict::allowed_by(rule);
-            self.judgement.grants.git |= matches!(step.class, Class::WritesGit | Class::SyncsGit);
+            self.judgement.grants.git |= step.class.writes_git();
             return (Mark::Passed, format!("allowed by {rule}"));
         }
         if !self.runs_by_mode(step) {
@@ -161,7 +161,7 @@ impl<'a> Judge<'a> {
         if self.rules.mode == Mode::Draft {
             // It is the draft's own `.git`, so it does not matter what else runs while that is open.
             self.judgement.grants.git |= step.class == Class::WritesGit;
-        } else if step.class == Class::Runs || step.simple().is_some_and(inquiries::is_one) {
+        } else if step.class == Class::Runs || step.simple().is_some_and(inquiries::is_inquiry) {
             self.unruled_program.get_or_insert(step);
         }
         (Mark::Passed, step.effect())

@@ -55,7 +55,7 @@ pub fn judge(rules: &Rules, tool: &str, typing: &Typing) -> Judgement {
     judgement
 }
 
-/// Even what only reads does, because no read-only sandbox holds it to that.
+/// A typed line that only reads needs a rule too, because the shell that runs it is in no read-only sandbox.
 fn needs_rule(rules: &Rules, verdict: &Verdict) -> bool {
     matches!(verdict, Verdict::Allow { by: Decider::Mode(_) }) && (rules.mode == Mode::Ask || !rules.is_sandboxed)
 }

@@ -41,7 +41,7 @@ pub enum Target {
     /// The tool does not say.
     Unknown,
     Paths(Vec<PathBuf>),
-    /// A path that is no part of the project, which only a key opens.
+    /// A path that is no part of the project, which only an approval opens.
     Outside(PathBuf),
     Host(Host),
     Command(Arc<Assessment>),
@@ -102,7 +102,7 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// Each part of a command, with its own verdict.
     pub parts: Vec<Check>,
-    /// What is opened for a command: by rules and flags when it is allowed, by the key when it asks.
+    /// What is opened for a command: by rules and flags when it is allowed, by the approval when it asks.
     pub grants: Grants,
     /// Rules that would let such calls run from now on.
     pub suggestions: Vec<Rule>,

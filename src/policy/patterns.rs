@@ -2,7 +2,7 @@
 
 use super::class::Class;
 use super::command::Step;
-use super::words::is_in;
+use super::words::{is_in, matches_wildcards, without_version};
 use super::{git, programs};
 use crate::shell::{self, Part, Simple, Word};
 
@@ -11,20 +11,14 @@ const INTERPRETERS: &str =
 
 /// A pattern is read as bash too, so that its quotes mean the same.
 fn pattern_words(pattern: &str) -> Option<Vec<Word>> {
-    let first = shell::parse(&format!(": {pattern}")).into_iter().collect::<Vec<_>>();
-    match &first[..] {
+    match &shell::parse(&format!(": {pattern}"))[..] {
         [Part::Command(simple)] => Some(simple.words[1..].to_vec()),
         _ => None,
     }
 }
 
 fn word_matches(pattern: &Word, text: &str) -> bool {
-    let Some((start, rest)) = pattern.text.split_once('*').filter(|_| pattern.is_glob) else {
-        return pattern.text == text;
-    };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = text.strip_prefix(start).and_then(|inner| inner.strip_suffix(end));
-    inner.and_then(|inner| middle.split('*').try_fold(inner, |inner, piece| Some(inner.split_once(piece)?.1))).is_some()
+    if pattern.is_glob { matches_wildcards(&pattern.text, text) } else { pattern.text == text }
 }
 
 /// A lone `*` stands for any number of words, or none.
@@ -109,10 +103,10 @@ pub fn denies(pattern: &str, simple: &Simple) -> Denies {
 
 /// A pattern that covers this step and its close kin. Never a bare interpreter or the whole of git.
 pub fn suggest(step: &Step) -> Option<String> {
-    let Part::Command(simple) = &step.part else { return None };
+    let simple = step.simple()?;
     let texts: Vec<_> = simple.words.iter().map(|word| word.text.as_str()).collect();
     let first_operand = texts.iter().skip(1).position(|word| !word.starts_with('-')).map(|at| at + 1);
-    let name = simple.base_name().trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    let name = without_version(simple.base_name());
     let runs_further = |at: usize| is_in("run run-script exec x -m pip", texts[at]) || is_in(INTERPRETERS, texts[at]);
     let kept = match first_operand {
         _ if is_in(INTERPRETERS, name) && texts.iter().any(|word| is_in("-c -e -p -E - --eval", word)) => None,

@@ -2,7 +2,7 @@
 //! more: the sandbox is the boundary.
 
 use super::class::Class;
-use super::words::{has_option, is_in, operands};
+use super::words::{has_option, is_in, operands, without_version};
 use super::{git, inquiries};
 use crate::shell::Simple;
 
@@ -35,9 +35,10 @@ const INSTALLS: &[(&str, &str)] = &[
 
 /// `python3.12` is `python`, and `python -m pip` is `pip`.
 pub fn effective(simple: &Simple) -> (&str, Vec<&str>) {
-    let (mut name, mut arguments) = (simple.base_name(), simple.arguments());
+    let mut name = simple.base_name();
+    let mut arguments = simple.arguments();
     if name.starts_with("python") || name.starts_with("pip") {
-        name = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+        name = without_version(name);
     }
     if let Some(module) = arguments
         .first()
@@ -70,7 +71,7 @@ pub fn launched(simple: &Simple) -> Option<Simple> {
 
 /// `has_local_tool` says whether the project has its own copy of a Node tool.
 pub fn classify(simple: &Simple, has_local_tool: &dyn Fn(&str) -> bool) -> Class {
-    if inquiries::is_one(simple) {
+    if inquiries::is_inquiry(simple) {
         return Class::Reads;
     }
     let (name, arguments) = effective(simple);
@@ -181,7 +182,8 @@ pub fn is_harmless_variable(assignment: &str) -> bool {
 
 /// The arguments that may be paths, each with whether the program writes there.
 pub fn path_arguments(simple: &Simple, class: Class) -> Vec<(usize, bool)> {
-    let (name, arguments) = (simple.base_name(), simple.arguments());
+    let name = simple.base_name();
+    let arguments = simple.arguments();
     if is_in("echo printf tr seq sleep expr basename dirname date", name) {
         return Vec::new();
     }

@@ -11,7 +11,7 @@ use crate::config::HostPort;
 use crate::workspace::Workspace;
 
 const MOST_SETTINGS_BYTES: u64 = 1 << 20;
-/// More than this could not be read before one key approves them.
+/// One approval opens them all, and nobody would read a longer list.
 const MOST_HOSTS: usize = 8;
 
 #[derive(Deserialize)]

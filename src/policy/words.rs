@@ -20,3 +20,16 @@ pub fn has_option(arguments: &[&str], letters: &str, long: &[&str]) -> bool {
 pub fn operands<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
     arguments.iter().copied().filter(|word| !word.starts_with(['-', '+'])).collect()
 }
+
+/// `python3.12` is `python`.
+pub fn without_version(program: &str) -> &str {
+    program.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.')
+}
+
+/// Whether the whole of `text` fits a pattern in which `*` stands for any text, and nothing else is special.
+pub fn matches_wildcards(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let Some(inner) = text.strip_prefix(start).and_then(|inner| inner.strip_suffix(end)) else { return false };
+    middle.split('*').try_fold(inner, |left, piece| Some(left.split_once(piece)?.1)).is_some()
+}

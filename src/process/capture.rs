@@ -97,7 +97,8 @@ impl Capture {
     /// A cut may fall inside a secret, which could then not be recognised, so the cut words go too.
     fn joined(&self, start: &[u8], redactor: &Redactor) -> String {
         let gap = text::byte_size(self.total - (start.len() + TAIL) as u64);
-        let (start, end) = (self.plain(start), self.plain(&self.tail[self.tail.len().saturating_sub(TAIL)..]));
+        let start = self.plain(start);
+        let end = self.plain(&self.tail[self.tail.len().saturating_sub(TAIL)..]);
         let first_whole =
             ['\n', ' '].iter().find_map(|gap| end.find(*gap).filter(|&at| at < 4096)).map_or(0, |at| at + 1);
         format!(
@@ -114,7 +115,8 @@ mod tests {
 
     #[test]
     fn the_middle_leaves_memory_but_stays_readable() {
-        let (mut capture, redactor) = (Capture::default(), Redactor::default());
+        let mut capture = Capture::default();
+        let redactor = Redactor::default();
         let all: String = (0..20_000).map(|number| format!("line {number}\n")).collect();
         all.as_bytes().chunks(777).for_each(|chunk| capture.push(chunk));
         let text = capture.text(&redactor);

@@ -8,6 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::time::Duration;
 
+use rustix::process::WaitStatus;
 use serde::{Deserialize, Serialize};
 
 use super::witness::Written;
@@ -16,6 +17,9 @@ use crate::sandbox::{Contained, Spec};
 
 /// How long a warden gets to end its tree.
 pub const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Between SIGTERM and SIGKILL, so that a stopped command can remove its lock files.
+pub const GRACE: Duration = Duration::from_millis(300);
 
 /// Nothing may wait for a person, and nothing needs colours.
 const UNATTENDED: &[(&str, &str)] = &[
@@ -95,6 +99,11 @@ pub struct Ended {
     pub written: Option<Written>,
     /// The command lines of the processes that it left running, and that were ended.
     pub left_behind: Vec<String>,
+}
+
+/// As a shell would give it: 128 and the number, for a signal.
+pub fn exit_code(status: WaitStatus) -> i32 {
+    status.exit_status().unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or_default())
 }
 
 /// How the command ended, or why nothing ran.

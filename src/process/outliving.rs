@@ -6,16 +6,14 @@ use std::fs::File;
 use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, kill_process_group, waitpid};
 
-use super::order::Ended;
+use super::order::{Ended, GRACE, exit_code};
 use crate::threads;
 
 const LOOK_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
-const GRACE: Duration = Duration::from_millis(300);
 
 /// `spawn` starts the command with this process's standard output, and gives its leader and its side channel.
 pub fn supervise(spawn: impl FnOnce() -> io::Result<(Pid, Option<PipeReader>)>) -> io::Result<Ended> {
@@ -31,12 +29,7 @@ pub fn supervise(spawn: impl FnOnce() -> io::Result<(Pid, Option<PipeReader>)>) 
     let _ = to_belay.write_all(&read_waiting(&mut output)?);
     let side = side.as_mut().map(read_waiting).transpose()?.unwrap_or_default();
     discard_the_rest(output);
-    let by_signal = || 128 + status.terminating_signal().unwrap_or_default();
-    Ok(Ended {
-        code: status.exit_status().unwrap_or_else(by_signal),
-        side: String::from_utf8_lossy(&side).into(),
-        ..Ended::default()
-    })
+    Ok(Ended { code: exit_code(status), side: String::from_utf8_lossy(&side).into(), ..Ended::default() })
 }
 
 /// Belay asks for a stop with a byte. A lifeline that merely closes means that Belay has gone.

@@ -105,7 +105,7 @@ impl Output {
 
     /// Whether the excerpt leaves something out.
     pub fn is_long(&self) -> bool {
-        self.capture.lock().omitted() > 0
+        self.left_out() > 0
     }
 
     /// All that is kept, with nothing masked.

@@ -10,13 +10,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc;
 use std::thread;
-use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::launch::{Input, Launch, Side};
-use super::order::{Account, Approach, Briefing, Ended, PATIENCE};
+use super::order::{Account, Approach, Briefing, Ended, GRACE, PATIENCE, exit_code};
 use super::program::{self, Wiring};
 use super::witness::{self, Witness};
 use super::{descendants, outliving, pty};
@@ -25,8 +24,6 @@ use crate::sandbox::spawner::{as_line, read_message};
 use crate::sandbox::{Restriction, Spec, Taker, Watcher, require_platform};
 use crate::threads;
 
-/// Time for a stopped command to remove its lock files.
-const GRACE: Duration = Duration::from_millis(300);
 const MOST_SIDE_BYTES: usize = 8000;
 
 pub fn run(socket: UnixStream) {
@@ -110,17 +107,14 @@ fn supervise(launch: Launch, restriction: Option<Restriction>, belay: Option<Uni
     let (from_command, to_warden) = is_witnessed.then(UnixStream::pair).transpose()?.unzip();
     let child = spawn(&launch, restriction, to_warden, belay.as_ref())?;
     let leader = child.leader;
-    let witness = from_command.map_or(Ok(None), |socket| Witness::start(&socket, launch.witnessed, belay));
-    let (witness, Attended { side, relay }) =
-        match witness.and_then(|witness| Ok((witness, attend(child, launch.input)?))) {
-            Ok(both) => both,
-            Err(error) => {
-                // Nothing would stop it when Belay asks.
-                let _ = process::kill_process_group(leader, Signal::KILL);
-                descendants::end_all(leader);
-                return Err(io::Error::other(format!("it was stopped as it began: {error}")));
-            }
-        };
+    // Without its threads, nothing would stop the command when Belay asks.
+    let abandon = |error: io::Error| {
+        descendants::end_all(leader);
+        io::Error::other(format!("it was stopped as it began: {error}"))
+    };
+    let start_witness = |socket: UnixStream| Witness::start(&socket, launch.witnessed, belay);
+    let witness = from_command.map_or(Ok(None), start_witness).map_err(abandon)?;
+    let Attended { side, relay } = attend(child, launch.input).map_err(abandon)?;
 
     let code = wait_for(leader)?;
     let left_behind = descendants::left_behind();
@@ -264,10 +258,7 @@ fn watch_lifeline(leader: Pid, stream: Option<mpsc::Sender<Vec<u8>>>) {
 fn wait_for(leader: Pid) -> io::Result<i32> {
     loop {
         match process::wait(WaitOptions::empty()) {
-            Ok(Some((pid, status))) if pid == leader => {
-                let by_signal = || 128 + status.terminating_signal().unwrap_or_default();
-                return Ok(status.exit_status().unwrap_or_else(by_signal));
-            }
+            Ok(Some((pid, status))) if pid == leader => return Ok(exit_code(status)),
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }

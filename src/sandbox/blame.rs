@@ -40,22 +40,26 @@ impl Hint {
         Self::new(stopped, format!("Only {UNSANDBOXED} can do that"))
     }
 
-    fn of_outside_path(doing: &str, path: &Path, workspace: &Workspace) -> Self {
-        let folder = folder_to_add(path);
-        let quoted = shell::quote(&folder.to_string_lossy());
-        let flag = add_dir_flag(folder);
-        let stopped = format!("{doing} {}, outside the project", path.display());
-        // So wide a folder would be scanned as part of the project.
-        let is_too_wide = workspace.home.starts_with(folder);
-        let way = match doing {
-            "reading" => "Name that path in the command to ask for it".to_owned(),
-            _ if is_too_wide => format!("Use {UNSANDBOXED}"),
-            _ => format!("Start the line with `mkdir -p {quoted} &&` to ask for that folder, or use {UNSANDBOXED}"),
+    fn of_outside_read(path: &Path, workspace: &Workspace) -> Self {
+        let stopped = format!("reading {}, outside the project", path.display());
+        Self::new(stopped, "Name that path in the command to ask for it").or_adding(addable_folder(path, workspace))
+    }
+
+    fn of_outside_write(path: &Path, workspace: &Workspace) -> Self {
+        let folder = addable_folder(path, workspace);
+        let advice = match folder.map(|folder| shell::quote(&folder.to_string_lossy())) {
+            Some(quoted) => {
+                format!("Start the line with `mkdir -p {quoted} &&` to ask for that folder, or use {UNSANDBOXED}")
+            }
+            None => format!("Use {UNSANDBOXED}"),
         };
-        if is_too_wide {
-            return Self::new(stopped, way);
-        }
-        Self { remedy: Some(flag.clone()), ..Self::new(stopped, format!("{way}, or ask the user for {flag}")) }
+        Self::new(format!("writing {}, outside the project", path.display()), advice).or_adding(folder)
+    }
+
+    /// Offers `--add-dir` as well.
+    fn or_adding(self, folder: Option<&Path>) -> Self {
+        let Some(flag) = folder.map(add_dir_flag) else { return self };
+        Self { advice: format!("{}, or ask the user for {flag}", self.advice), remedy: Some(flag), ..self }
     }
 
     pub fn for_model(&self) -> String {
@@ -65,6 +69,11 @@ impl Hint {
     pub fn for_user(&self) -> Option<String> {
         Some(format!("{}. To allow it: {}", self.stopped, self.remedy.as_ref()?))
     }
+}
+
+/// `None` for the home folder and those above it, which would be scanned as part of the project.
+fn addable_folder<'a>(path: &'a Path, workspace: &Workspace) -> Option<&'a Path> {
+    Some(folder_to_add(path)).filter(|folder| !workspace.home.starts_with(folder))
 }
 
 /// What a command printed, and what is known of it.
@@ -166,7 +175,7 @@ fn explain(spec: &Spec, evidence: &Evidence, complaint: &Complaint) -> Option<Hi
         let is_covered =
             spec.is_isolated && path.starts_with("/tmp") && !is_in(&spec.visible) && !is_in(&spec.writable);
         let is_users = is_covered && path.exists() && path != Path::new("/tmp");
-        return is_users.then(|| Hint::of_outside_path("reading", &path, workspace));
+        return is_users.then(|| Hint::of_outside_read(&path, workspace));
     }
     if is_in(&spec.hidden) {
         let shown = workspace.name(&path).display();
@@ -181,7 +190,7 @@ fn explain(spec: &Spec, evidence: &Evidence, complaint: &Complaint) -> Option<Hi
         return None;
     }
     if complaint.kind == Kind::Denied && !is_readable(spec, &path) {
-        return access(&path, Access::READ_OK).is_ok().then(|| Hint::of_outside_path("reading", &path, workspace));
+        return access(&path, Access::READ_OK).is_ok().then(|| Hint::of_outside_read(&path, workspace));
     }
     // At the full level a write meets a read-only mount, so any other refusal is the file's own.
     if (complaint.kind == Kind::Denied && spec.is_isolated) || !could_user_write(&path) {
@@ -223,7 +232,7 @@ fn refused_write(spec: &Spec, evidence: &Evidence, path: &Path) -> Option<Hint> 
     if path.starts_with("/proc") || path.starts_with("/sys") || path.starts_with("/dev") {
         return Some(Hint::only_outside(stopped));
     }
-    Some(Hint::of_outside_path("writing", path, workspace))
+    Some(Hint::of_outside_write(path, workspace))
 }
 
 fn protected(path: &Path, stopped: String) -> Hint {

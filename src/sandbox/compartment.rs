@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::cache_folders;
 use super::caches::CacheLayers;
 use super::contained::{Confinement, Contained};
 use super::environment::AGENT_ADDRESS;
@@ -170,7 +171,7 @@ impl Compartment {
             && uses_private_caches
         {
             let mut caches = self.caches.lock();
-            warnings = caches.update(&paths::build_caches(workspace), domain, scratch);
+            warnings = caches.update(&cache_folders::build_caches(workspace), domain, scratch);
             cache_layers = caches.layers();
         }
 
@@ -252,7 +253,7 @@ fn is_in_layer(path: &Path, layers: &[Layer]) -> bool {
 /// The variables that send a cache into `tmp`, where it has no layer and so cannot be written.
 fn moved_caches(workspace: &Workspace, cache_layers: &[Layer], tmp: &Path) -> Vec<(OsString, OsString)> {
     let mut variables = Vec::new();
-    for (variable, cache) in paths::movable_caches(&workspace.home) {
+    for (variable, cache) in cache_folders::movable_caches(&workspace.home) {
         if !is_in_layer(&cache, cache_layers) && !workspace.contains(&cache) {
             variables.push((variable.into(), tmp.join(".cache").join(variable.to_lowercase()).into()));
         }
@@ -285,7 +286,7 @@ fn file_rules(workspace: &Workspace, reach: Reach, grants: &Grants, cache_layers
             spec.writable.extend(paths::git_folders(repository));
         }
         if grants.has_real_caches() {
-            spec.writable.extend(paths::package_caches(&workspace.home));
+            spec.writable.extend(cache_folders::package_caches(&workspace.home));
         }
         spec.protected = paths::protected(workspace, repository, grants.git);
     }

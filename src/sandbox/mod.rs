@@ -1,6 +1,7 @@
 //! Containment for commands. A `Compartment` says what a command may reach, as a `Spec`; a `Platform` makes it so.
 
 mod blame;
+mod cache_folders;
 mod caches;
 mod compartment;
 mod complaints;
@@ -27,6 +28,7 @@ pub mod toolchains;
 mod watching;
 
 pub use blame::{Evidence, Hint};
+pub use cache_folders::make_cache_for;
 pub use compartment::Compartment;
 pub use complaints::refusals_in;
 pub use contained::Contained;
@@ -34,8 +36,8 @@ pub use grants::{Grants, NetworkGrant, Reach};
 pub use host::require_platform;
 pub use layer::Layer;
 #[cfg(target_os = "linux")]
-pub use linux::attempts;
-pub use paths::{git_controls, git_folders, is_installed, make_cache_for};
+pub use linux::{attempts, listener};
+pub use paths::{git_controls, git_folders, is_installed};
 pub use platform::Restriction;
 pub use probe::Sandbox;
 pub use spec::Spec;

@@ -5,22 +5,18 @@ use std::path::{Path, PathBuf};
 use super::grants::Grants;
 use super::toolchains;
 use crate::workspace::repository::Repository;
-use crate::workspace::{Withheld, Workspace};
+use crate::workspace::{SearchRoot, Withheld, Workspace};
 
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/proc", "/sys"];
-/// What git runs or obeys, in a git folder.
 const PROGRAMS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib64"];
+/// What git runs or obeys, in a git folder.
 const GIT_CONTROLS: &[&str] = &["hooks", "config", "config.worktree", "commondir"];
 
 pub fn git_controls(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
     GIT_CONTROLS.iter().map(move |name| folder.join(name))
 }
 
-fn variable_or(name: &str, usual: PathBuf) -> PathBuf {
-    std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute()).unwrap_or(usual)
-}
-
-fn program_folders() -> Vec<PathBuf> {
+pub fn program_folders() -> Vec<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute()).collect()
 }
 
@@ -113,30 +109,30 @@ pub fn hidden(workspace: &Workspace) -> Vec<PathBuf> {
         }
     }
     found.extend(withheld(workspace));
-    // Most do not exist, and one system call says so.
+    // Most credential stores do not exist, so they are dropped before the costlier following of links.
     let existing = found.iter().filter(|path| workspace.has_entry(path));
     existing.filter_map(|path| workspace.follow(path, true)).filter(|real| workspace.has_entry(real)).collect()
 }
 
 fn withheld(workspace: &Workspace) -> Vec<PathBuf> {
     let mut found = Vec::new();
-    let mut pending = workspace.withheld.starts().to_vec();
+    let mut pending = workspace.withheld.search_roots().to_vec();
     let is_hidden = |path: &Path| workspace.withheld.hides(workspace.name(path), path);
-    while let Some((folder, depth)) = pending.pop() {
+    while let Some(SearchRoot { folder, depth }) = pending.pop() {
         if is_hidden(&folder) {
             found.push(folder);
         } else if depth > 0 && !Withheld::spares(workspace.name(&folder)) {
             for entry in workspace.locate(&folder).path().read_dir().into_iter().flatten().flatten() {
                 let path = folder.join(entry.file_name());
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    pending.push((path, depth - 1));
+                    pending.push(SearchRoot { folder: path, depth: depth - 1 });
                 } else if is_hidden(&path) {
                     found.push(path);
                 }
             }
         }
     }
-    // One start can lie under another.
+    // One root can lie under another.
     found.sort();
     found.dedup_by(|later, earlier| later.starts_with(earlier));
     found
@@ -153,88 +149,4 @@ pub fn except(mut hidden: Vec<PathBuf>, revealed: &[PathBuf]) -> Vec<PathBuf> {
         hidden.splice(at..=at, others);
     }
     hidden
-}
-
-/// Most do not exist, and one system call says so.
-fn real(path: PathBuf) -> PathBuf {
-    if path.exists() { path.canonicalize().unwrap_or(path) } else { path }
-}
-
-fn cache_home(home: &Path) -> PathBuf {
-    variable_or("XDG_CACHE_HOME", home.join(".cache"))
-}
-
-/// Each with the programs that fill it.
-fn own_caches(home: &Path) -> [(&'static str, PathBuf); 10] {
-    let data = variable_or("XDG_DATA_HOME", home.join(".local/share"));
-    [
-        ("cargo", variable_or("CARGO_HOME", home.join(".cargo"))),
-        ("mvn mvnw", home.join(".m2")),
-        ("gradle gradlew", home.join(".gradle")),
-        ("go", home.join("go/pkg")),
-        ("dotnet", home.join(".nuget")),
-        ("", home.join(".ccache")),
-        ("pnpm pnpx", pnpm_store(home)),
-        ("yarn", home.join(".yarn/berry")),
-        ("bun bunx", home.join(".bun/install/cache")),
-        // It takes a lock there even to run a tool once.
-        ("uvx", data.join("uv/tools")),
-    ]
-}
-
-fn pnpm_store(home: &Path) -> PathBuf {
-    variable_or("PNPM_HOME", variable_or("XDG_DATA_HOME", home.join(".local/share")).join("pnpm")).join("store")
-}
-
-/// Builds write here. Programs outside the sandbox later run what they find, so the writes stay private.
-/// One that lies in the project is left out, because it is written like the rest of it.
-pub fn build_caches(workspace: &Workspace) -> Vec<PathBuf> {
-    let home = &workspace.home;
-    let mut caches = vec![cache_home(home), home.join(".npm")];
-    caches.extend(own_caches(home).map(|(_, cache)| cache));
-    caches.into_iter().map(real).filter(|cache| !workspace.contains(cache)).collect()
-}
-
-/// A private copy needs a folder to lie on, and a program's first run in the sandbox could not make that.
-pub fn make_cache_for(program: &str, home: &Path) {
-    for (programs, cache) in own_caches(home) {
-        if programs.split_whitespace().any(|each| each == program) {
-            let _ = std::fs::create_dir_all(cache);
-        }
-    }
-}
-
-/// Caches that a variable can move into `/tmp`, for when they cannot be layered.
-pub fn movable_caches(home: &Path) -> [(&'static str, PathBuf); 2] {
-    [("XDG_CACHE_HOME", cache_home(home)), ("npm_config_cache", home.join(".npm"))]
-        .map(|(name, cache)| (name, real(cache)))
-}
-
-/// Where installs keep their downloads. No folder of programs or settings is among them.
-/// A first install could not make its own, so those of the installed programs are made here.
-pub fn package_caches(home: &Path) -> Vec<PathBuf> {
-    let cargo = variable_or("CARGO_HOME", home.join(".cargo"));
-    let folders = program_folders();
-    let mut caches = vec![cache_home(home)];
-    let _ = std::fs::create_dir(cache_home(home));
-    for (program, cache) in [
-        ("cargo", cargo.join("registry")),
-        ("cargo", cargo.join("git")),
-        ("npm", home.join(".npm")),
-        ("pnpm", pnpm_store(home)),
-        ("yarn", home.join(".yarn/berry/cache")),
-        ("bun", home.join(".bun/install/cache")),
-        ("go", home.join("go/pkg")),
-        ("mvn", home.join(".m2/repository")),
-        ("gradle", home.join(".gradle/caches")),
-        ("gradle", home.join(".gradle/wrapper")),
-        ("dotnet", home.join(".nuget/packages")),
-    ] {
-        if folders.iter().any(|folder| folder.join(program).exists()) {
-            let _ = std::fs::create_dir_all(&cache);
-        }
-        caches.push(cache);
-    }
-    caches.extend([".package-cache", ".package-cache-mutate", ".global-cache"].map(|name| cargo.join(name)));
-    caches
 }

@@ -54,11 +54,11 @@ impl AsRawFd for Watcher {
 /// A system call that waits for its `Answer`.
 pub struct Attempt {
     pub id: u64,
-    pub wish: Wish,
+    pub operation: Operation,
 }
 
 /// Each `socket` is the command's own, so that what Belay does with it, the command finds done.
-pub enum Wish {
+pub enum Operation {
     Connect {
         socket: OwnedFd,
         to: SocketAddr,

@@ -95,7 +95,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn new(config: &Config) -> Self {
-        let (settings, dirs) = (&config.settings, &config.dirs);
+        let Config { settings, dirs, .. } = config;
         let stores = CREDENTIAL_STORES.iter().map(|store| dirs.home.join(store));
         let mut private: Vec<_> = stores.chain([dirs.config.clone(), dirs.state.clone()]).collect();
         // Someone who starts Belay inside such a folder means to work there.

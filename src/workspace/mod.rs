@@ -10,4 +10,4 @@ mod withheld;
 pub use boundary::{Access, Refusal, Unwritable, Workspace};
 pub use flags::{add_dir_flag, folder_to_add};
 pub use location::{Location, Mount, TmpFolder};
-pub use withheld::Withheld;
+pub use withheld::{SearchRoot, Withheld};

@@ -49,14 +49,21 @@ const OUTPUT_ENDINGS: &[&str] =
 const SYSTEM: &[&str] = &["/etc", "/usr", "/lib", "/opt", "/var", "/proc", "/sys", "/dev"];
 const TEMPLATES: &[&str] = &[".env.example", ".env.sample", ".env.template", ".env.dist"];
 
+/// A path at or under which a rule can match.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SearchRoot {
+    pub folder: PathBuf,
+    /// How many levels below it a match can lie.
+    pub depth: usize,
+}
+
 /// One set, because settings have dozens of such rules and every file of a walk is held against them.
 #[derive(Clone, Default)]
 pub struct Withheld {
     named: GlobSet,
     /// Less those for output.
     hiding: GlobSet,
-    /// Where matches can lie, each with how many levels below.
-    starts: Vec<(PathBuf, usize)>,
+    search_roots: Vec<SearchRoot>,
     /// Such as `.env.test`. Tests load them, and git can neither compare nor stage a tree in which one is hidden.
     tracked_env_files: Vec<PathBuf>,
 }
@@ -65,7 +72,7 @@ impl Withheld {
     pub fn new(root: &Path, deny: &[Rule]) -> Self {
         let mut named = GlobSetBuilder::new();
         let mut hiding = GlobSetBuilder::new();
-        let mut starts = Vec::new();
+        let mut search_roots = Vec::new();
         for pattern in deny.iter().filter(|rule| rule.tool == Rule::READ).filter_map(Rule::paths) {
             let glob = pattern.glob();
             let hides = !is_for_output(glob);
@@ -87,32 +94,35 @@ impl Withheld {
             }
             let start = root.join(pattern.fixed_part());
             if !glob.contains("**") {
-                starts.push((start, Path::new(glob).iter().count() - pattern.fixed_part().iter().count()));
+                let depth = Path::new(glob).iter().count() - pattern.fixed_part().iter().count();
+                search_roots.push(SearchRoot { folder: start, depth });
             } else if root.starts_with(&start) {
                 // A whole home folder cannot be searched before each command.
-                starts.extend([(start, 1), (root.into(), usize::MAX)]);
+                search_roots.push(SearchRoot { folder: start, depth: 1 });
+                search_roots.push(SearchRoot { folder: root.into(), depth: usize::MAX });
             } else {
-                starts.push((start, usize::MAX));
+                search_roots.push(SearchRoot { folder: start, depth: usize::MAX });
             }
         }
-        // Of those with one start, the deepest stays.
-        starts.sort_by(|one, other| other.cmp(one));
-        starts.dedup_by(|later, earlier| later.0 == earlier.0);
-        let tracked_env_files = if starts.is_empty() { None } else { tracked_env_files(root) }.unwrap_or_default();
+        // Of those with one folder, the deepest stays.
+        search_roots.sort_by(|one, other| other.cmp(one));
+        search_roots.dedup_by(|later, earlier| later.folder == earlier.folder);
+        let tracked_env_files =
+            if search_roots.is_empty() { None } else { tracked_env_files(root) }.unwrap_or_default();
         Self {
             tracked_env_files,
             named: named.build().unwrap_or_default(),
             hiding: hiding.build().unwrap_or_default(),
-            starts,
+            search_roots,
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.starts.is_empty()
+        self.search_roots.is_empty()
     }
 
-    pub fn starts(&self) -> &[(PathBuf, usize)] {
-        &self.starts
+    pub fn search_roots(&self) -> &[SearchRoot] {
+        &self.search_roots
     }
 
     /// Whether a rule names it, so that searches and listings pass it over.

@@ -187,12 +187,8 @@ fn variables_of(simple: &Simple) -> Vec<String> {
     simple.assignments.iter().map(|word| word.text.clone()).filter(matters).collect()
 }
 
-fn simple_of(step: &Step) -> Option<&Simple> {
-    if let Part::Command(simple) = &step.part { Some(simple) } else { None }
-}
-
 fn recognise(step: &Step) -> Option<Invocation> {
-    let simple = simple_of(step).filter(|_| matches!(step.class, Class::Runs | Class::Installs))?;
+    let simple = step.simple().filter(|_| matches!(step.class, Class::Runs | Class::Installs))?;
     let mut words = words_of(simple);
     for assignment in &simple.assignments {
         match assignment.text.split_once('=') {
@@ -220,7 +216,7 @@ fn is_idle_runner(words: &[&str]) -> bool {
 
 /// Whether the line is such a runner and nothing else.
 pub fn only_lists(command: &Assessment) -> bool {
-    matches!(&command.steps[..], [step] if simple_of(step).is_some_and(|simple| is_idle_runner(&words_of(simple))))
+    matches!(&command.steps[..], [step] if step.simple().is_some_and(|simple| is_idle_runner(&words_of(simple))))
 }
 
 /// A lint that rewrites what it finds.
@@ -243,7 +239,7 @@ fn writers(steps: &[Step], invocations: &[Option<Invocation>]) -> Vec<bool> {
             (Part::Command(simple), _) if simple.words.is_empty() => false,
             _ => step.class != Class::Reads,
         });
-        if simple_of(step).is_some() {
+        if step.simple().is_some() {
             follows_check = invocation.is_some();
         }
     }
@@ -281,7 +277,7 @@ pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
     let mut exported = Vec::new();
     let mut found = Vec::new();
     for (at, (step, invocation)) in steps.iter().zip(invocations).enumerate() {
-        let Some(simple) = simple_of(step) else { continue };
+        let Some(simple) = step.simple() else { continue };
         if simple.words.is_empty() && exported.len() < MOST_EXPORTED && exports.contains(simple.source.as_str()) {
             exported.extend(&simple.assignments);
         }

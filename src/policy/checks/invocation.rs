@@ -1,7 +1,7 @@
 //! Reads one command's words: whether it is a check, of which suite, and with which options.
 
 use super::runners::{self, Kind, Operands, Runner};
-use crate::policy::words::{has_option, is_in};
+use crate::policy::words::{has_option, is_in, without_version};
 
 const TESTERS: &str = "pytest unittest nose2 tox nox jest vitest mocha ava rspec phpunit ctest bats prove doctest";
 const BUILDERS: &str = "tsc tsgo ninja compileall";
@@ -293,7 +293,7 @@ fn program_name<'a>(word: &'a str, arguments: &[&str]) -> &'a str {
         "gmake" => "make",
         "pnpm" | "yarn" => "npm",
         "bun" if arguments.first() == Some(&"run") => "npm",
-        name if name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.') == "python" => "python",
+        name if without_version(name) == "python" => "python",
         name => name,
     }
 }

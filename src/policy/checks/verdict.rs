@@ -11,7 +11,6 @@ use super::side::Reported;
 use crate::policy::command::Assessment;
 use crate::policy::words::is_in;
 use crate::protocol::TestCounts;
-use crate::shell::Part;
 
 /// The shell's status for a program that is not there.
 const NOT_FOUND: i32 = 127;
@@ -200,7 +199,7 @@ fn share_out(checks: &[Reported], summaries: Vec<Summary>) -> Vec<Vec<Summary>> 
 fn is_all_shown(command: &Assessment, output: &str) -> bool {
     let lines = output.lines().count();
     command.steps.iter().all(|step| {
-        let Part::Command(simple) = &step.part else { return true };
+        let Some(simple) = step.simple() else { return true };
         if !is_in("head tail", simple.program()) {
             return !is_in("grep egrep rg sed awk", simple.program());
         }

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
@@ -16,7 +16,7 @@ use rustix::event::{PollFd, PollFlags};
 use super::calls::{self, Call, PathArgument};
 use super::written::Written;
 use crate::sandbox::handles::{receive_descriptors, send_descriptors};
-use crate::sandbox::{Taker, Watcher, attempts};
+use crate::sandbox::{Taker, Watcher, attempts, listener};
 use crate::threads;
 
 const MOST_PATHS: usize = 200_000;
@@ -26,17 +26,8 @@ const SYNC_WAKE_UP: libc::c_ulong = 1;
 /// In the command's own process, just before it starts. Where the system refuses, as it does inside
 /// another listener's command, this one runs unwitnessed.
 pub fn submit(warden: &UnixStream, is_watched: bool) -> io::Result<()> {
-    let Ok(mut filter) = calls::filter(if is_watched { &attempts::CALLS } else { &[] }) else { return Ok(()) };
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr().cast() };
-    // With the second flag, a signal no longer interrupts a call once the warden has taken it up.
-    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    // SAFETY: the program points to as many instructions as it says, and the kernel copies them.
-    let listener = unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) };
-    if listener < 0 {
-        return Ok(());
-    }
-    // SAFETY: the call has just made this descriptor, and nothing else owns it.
-    let listener = unsafe { OwnedFd::from_raw_fd(listener as i32) };
+    let Ok(filter) = calls::filter(if is_watched { &attempts::CALLS } else { &[] }) else { return Ok(()) };
+    let Ok(listener) = listener::install(&filter) else { return Ok(()) };
     send_descriptors(warden, 0, &[listener.as_fd()])
 }
 
@@ -87,18 +78,17 @@ fn listen(listener: &OwnedFd, folders: &[OsString], notes: &Mutex<Notes>, belay:
         if !polled[0].revents().contains(PollFlags::IN) {
             return;
         }
-        // The caller may have been killed or interrupted since.
-        let Some(request) = receive(listener) else { continue };
+        let Ok(Some(request)) = listener::receive(listener.as_fd()) else { continue };
         if let Some(belay) = belay.filter(|_| attempts::CALLS.contains(&request.data.nr.into())) {
             if attempts::pass_on(&request, belay).is_err() {
-                let_through(listener, &request);
+                listener::let_through(listener.as_fd(), request.id);
             }
             continue;
         }
         // Held from before the call goes on, so that the command cannot end with a write not yet noted.
         let mut notes = notes.lock();
         let targets = targets_of(&request);
-        let_through(listener, &request);
+        listener::let_through(listener.as_fd(), request.id);
         let Ok(Targets { paths, is_moved_folder }) = targets else {
             notes.has_missed_a_path = true;
             continue;
@@ -110,21 +100,6 @@ fn listen(listener: &OwnedFd, folders: &[OsString], notes: &Mutex<Notes>, belay:
             }
         }
     }
-}
-
-fn receive(listener: &OwnedFd) -> Option<libc::seccomp_notif> {
-    // SAFETY: it is made of numbers alone, and the kernel wants them zero.
-    let mut request: libc::seccomp_notif = unsafe { std::mem::zeroed() };
-    // SAFETY: this request writes one `seccomp_notif`.
-    let result = unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut request) };
-    (result == 0).then_some(request)
-}
-
-fn let_through(listener: &OwnedFd, request: &libc::seccomp_notif) {
-    let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-    let mut answer = libc::seccomp_notif_resp { id: request.id, val: 0, error: 0, flags };
-    // SAFETY: this request reads one `seccomp_notif_resp`. It fails only if the caller is gone.
-    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &mut answer) };
 }
 
 /// What one call is about to change.

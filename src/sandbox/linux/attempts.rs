@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -13,8 +13,9 @@ use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::net::{SocketAddrUnix, SocketType, sockopt};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
 
+use super::listener;
 use crate::sandbox::handles::{receive_with, send_with};
-use crate::sandbox::watching::{Answer, Attempt, SocketFile, Watcher, Wish};
+use crate::sandbox::watching::{Attempt, Operation, SocketFile, Watcher};
 
 /// Opens the file to which a Unix socket is bound.
 const SIOCUNIXFILE: libc::Ioctl = 0x89e0;
@@ -70,27 +71,20 @@ pub fn next(watcher: &Watcher) -> io::Result<Option<Attempt>> {
         if !state.contains(PollFlags::IN) {
             return Ok(None);
         }
-        let call = match &watcher.feed {
-            Some(feed) => take_from_warden(feed)?,
-            None => take(watcher.listener.as_fd())?,
-        };
-        let Some(call) = call else { continue };
+        let Some(call) = take(watcher)? else { continue };
         // Only while the call still waits is its process id sure to have been the caller's.
-        let wish = wish_of(&call).filter(|_| is_waiting(watcher.listener.as_fd(), call.id));
-        return Ok(Some(Attempt { id: call.id, wish: wish.unwrap_or(Wish::Other) }));
+        let operation = operation_of(&call).filter(|_| listener::is_waiting(watcher.listener.as_fd(), call.id));
+        return Ok(Some(Attempt { id: call.id, operation: operation.unwrap_or(Operation::Other) }));
     }
 }
 
-/// Like the next, it gives `None` if the caller was killed or interrupted meanwhile.
-fn take(listener: BorrowedFd) -> io::Result<Option<Call>> {
-    // SAFETY: the structure holds only numbers, and the kernel wants it zeroed.
-    let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
-    // SAFETY: this request fills exactly that structure.
-    if unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) } == 0 {
-        return Ok(Call::of(numbers_of(&call), Pid::from_raw(call.pid as i32)));
+/// `None` if the caller is gone.
+fn take(watcher: &Watcher) -> io::Result<Option<Call>> {
+    if let Some(feed) = &watcher.feed {
+        return take_from_warden(feed);
     }
-    let error = io::Error::last_os_error();
-    if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::Interrupted) { Ok(None) } else { Err(error) }
+    let call = listener::receive(watcher.listener.as_fd())?;
+    Ok(call.and_then(|call| Call::of(numbers_of(&call), Pid::from_raw(call.pid as i32))))
 }
 
 fn take_from_warden(feed: &UnixStream) -> io::Result<Option<Call>> {
@@ -105,27 +99,11 @@ fn process_id_in(file: &str, label: &str) -> Option<Pid> {
     Pid::from_raw(number.max(0))
 }
 
-pub fn answer(watcher: &Watcher, id: u64, answer: Answer) {
-    let mut response = libc::seccomp_notif_resp { id, val: 0, error: 0, flags: 0 };
-    match answer {
-        Answer::Proceed => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
-        Answer::Return(Err(error)) => response.error = -error.raw_os_error(),
-        Answer::Return(Ok(())) => {}
-    }
-    // SAFETY: this request reads exactly that structure. It fails only if the caller is gone.
-    unsafe { libc::ioctl(watcher.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response) };
-}
-
-fn is_waiting(listener: BorrowedFd, id: u64) -> bool {
-    // SAFETY: this request reads one number.
-    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0 }
-}
-
-fn wish_of(call: &Call) -> Option<Wish> {
+fn operation_of(call: &Call) -> Option<Operation> {
     let thread = call.thread;
     let socket = rustix::process::pidfd_getfd(open_process(thread)?, call.descriptor, PidfdGetfdFlags::empty()).ok()?;
     if call.is_listen {
-        return wish_to_listen(thread, &socket);
+        return listening_of(thread, &socket);
     }
     let is_stream = sockopt::socket_type(&socket).ok()? != SocketType::DGRAM;
     // Some programs connect again to learn how the first try went.
@@ -133,33 +111,34 @@ fn wish_of(call: &Call) -> Option<Wish> {
         return None;
     }
     match parse_address(&read_memory(thread, call.address, call.length)?)? {
-        Address::Internet(to) if is_stream => Some(Wish::Connect { socket, to }),
-        Address::Internet(to) => Some(Wish::SendDatagrams { to }),
+        Address::Internet(to) if is_stream => Some(Operation::Connect { socket, to }),
+        Address::Internet(to) => Some(Operation::SendDatagrams { to }),
         Address::Path(path) if is_stream => {
             let path = absolute(thread, &path)?;
             let file = open_as_seen(thread, &path);
-            Some(Wish::ConnectToPath { socket, path, file })
+            Some(Operation::ConnectToPath { socket, path, file })
         }
         Address::Path(_) => None,
     }
 }
 
-fn wish_to_listen(thread: Pid, socket: &OwnedFd) -> Option<Wish> {
+/// A socket with no port yet is passed over: the kernel picks one only as the call goes ahead.
+fn listening_of(thread: Pid, socket: &OwnedFd) -> Option<Operation> {
     let name = rustix::net::getsockname(socket).ok()?;
     if let Ok(address) = SocketAddr::try_from(name.clone()) {
-        return (address.port() != 0).then_some(Wish::Listen(address));
+        return (address.port() != 0).then_some(Operation::Listen(address));
     }
     // SAFETY: this request takes no argument.
     let opened = unsafe { libc::ioctl(socket.as_raw_fd(), SIOCUNIXFILE) };
     if opened >= 0 {
         // SAFETY: the descriptor is new, and nothing else owns it.
         let file = SocketFile::new(unsafe { OwnedFd::from_raw_fd(opened) })?;
-        return Some(Wish::ListenAtPath { file, is_certain: true });
+        return Some(Operation::ListenAtPath { file, is_certain: true });
     }
     // On the host's own network, only root may ask that.
     let name = SocketAddrUnix::try_from(name).ok()?;
     let path = absolute(thread, Path::new(OsStr::from_bytes(name.path_bytes()?)))?;
-    Some(Wish::ListenAtPath { file: open_as_seen(thread, &path)?, is_certain: false })
+    Some(Operation::ListenAtPath { file: open_as_seen(thread, &path)?, is_certain: false })
 }
 
 /// Before Linux 6.9, only a process's first thread can be opened.

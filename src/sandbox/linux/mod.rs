@@ -6,6 +6,7 @@ mod files;
 mod fixtures;
 mod helper;
 mod limits;
+pub mod listener;
 mod mounts;
 mod namespaces;
 mod overlays;

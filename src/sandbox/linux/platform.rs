@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use super::doing::Doing;
 use super::mounts::Mounts;
-use super::{attempts, files, helper, limits, namespaces, overlays, services, syscalls};
+use super::{attempts, files, helper, limits, listener, namespaces, overlays, services, syscalls};
 use crate::sandbox::handles::{Handles, KernelObject};
 use crate::sandbox::platform::{Abilities, Entrance, Isolation, LayerFolders, Mount, Platform, Restriction};
 use crate::sandbox::spec::{Network, Spec};
@@ -95,7 +95,7 @@ impl Watching for Linux {
     }
 
     fn answer(&self, watcher: &Watcher, id: u64, answer: Answer) {
-        attempts::answer(watcher, id, answer);
+        listener::answer(watcher.listener.as_fd(), id, answer);
     }
 
     fn go_inside(&self, domain: &KernelObject, loopback: &KernelObject) -> io::Result<Box<dyn Inside>> {

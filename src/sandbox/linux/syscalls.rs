@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::mem::offset_of;
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
@@ -11,6 +11,7 @@ use seccompiler::{
 };
 
 use super::doing::Doing;
+use super::listener;
 use crate::sandbox::spec::{Network, Spec};
 
 /// io_uring would do file and socket work out of the filter's sight.
@@ -83,17 +84,7 @@ fn apply_watched(rest: &[sock_filter]) -> io::Result<OwnedFd> {
         instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0, 0),
     ];
     program.extend_from_slice(rest);
-    let program = libc::sock_fprog { len: program.len() as u16, filter: program.as_mut_ptr().cast() };
-    // Without the second flag, any signal would break off a call that waits for the user.
-    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    rustix::thread::set_no_new_privs(true)?;
-    // SAFETY: seccompiler's instruction has the kernel's layout, and the program outlives the call.
-    let listener = unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) };
-    if listener < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new, and nothing else owns it.
-    Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) })
+    listener::install(&program)
 }
 
 fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> sock_filter {

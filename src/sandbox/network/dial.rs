@@ -11,7 +11,7 @@ use super::permits::{Permit, Permits, Sighting};
 use super::upstream::{Traffic, Upstream};
 use crate::config::{Destination, HostPort, Nearness};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one address has to itself, before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
 
@@ -51,19 +51,19 @@ async fn dial_permitted(
     // Behind a proxy, names often do not resolve at all. The proxy resolves them, and has its own rules.
     if let Some(upstream) = Upstream::towards(host, traffic) {
         if traffic == Traffic::Request && upstream.speaks_http() {
-            return Ok(Dialled { stream: patiently(upstream.connect()).await?, proxy: Some(upstream) });
+            return Ok(Dialled { stream: with_timeout(upstream.connect()).await?, proxy: Some(upstream) });
         }
-        return Ok(Dialled { stream: patiently(upstream.tunnel(host)).await?, proxy: None });
+        return Ok(Dialled { stream: with_timeout(upstream.tunnel(host)).await?, proxy: None });
     }
     let mut addresses = host.addresses();
     if addresses.is_empty() {
-        let found = patiently(tokio::net::lookup_host((host.host(), host.port()))).await?.collect();
+        let found = with_timeout(tokio::net::lookup_host((host.host(), host.port()))).await?.collect();
         addresses = permitted(found, host, permit, permits).await?;
     }
-    Ok(Dialled { stream: patiently(first_to_answer(addresses)).await?, proxy: None })
+    Ok(Dialled { stream: with_timeout(first_to_answer(addresses)).await?, proxy: None })
 }
 
-/// Whoever owns a name can point it anywhere, so leave for the name is not always leave for the address.
+/// Whoever owns a name can point it anywhere, so a permit for the name is not always one for the address.
 fn reaches(permit: Permit, nearness: Nearness) -> bool {
     match nearness {
         Nearness::Public => true,
@@ -115,8 +115,8 @@ async fn first_to_answer(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
     select_ok(tries).await.map(|(stream, _)| stream)
 }
 
-async fn patiently<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+async fn with_timeout<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
 }
 
 #[cfg(test)]

@@ -58,10 +58,10 @@ pub struct Loopback {
     domain: KernelObject,
     namespace: KernelObject,
     inside: Mutex<Option<Box<dyn Inside>>>,
-    /// Work on `inside` and `door` happens in turn anyway, so a burst of connections needs only one thread.
+    /// Work on `inside` and `acceptor` happens in turn anyway, so a burst of connections needs only one thread.
     turn: tokio::sync::Mutex<()>,
     /// Takes only the connections that Belay itself makes to it.
-    door: Mutex<Option<TcpListener>>,
+    acceptor: Mutex<Option<TcpListener>>,
     servers: Mutex<HashMap<Member, Servers>>,
     last_member: AtomicU64,
     names: Arc<Names>,
@@ -76,7 +76,7 @@ impl Loopback {
             namespace,
             inside: Mutex::default(),
             turn: Default::default(),
-            door: Mutex::default(),
+            acceptor: Mutex::default(),
             servers: Mutex::default(),
             last_member: AtomicU64::default(),
             names: Arc::default(),
@@ -109,7 +109,7 @@ impl Loopback {
     }
 
     /// Where commands that still run have listened on this port.
-    pub(super) fn servers_on(&self, port: u16) -> Vec<SocketAddr> {
+    fn servers_on(&self, port: u16) -> Vec<SocketAddr> {
         self.servers.lock().values().filter_map(|servers| servers.ports.get(&port)).flatten().copied().collect()
     }
 
@@ -140,7 +140,7 @@ impl Loopback {
         if served.len() >= MOST_NAME_SERVERS || !served.insert(address) {
             return Ok(());
         }
-        let bound = self.off_the_worker(move |loopback| {
+        let bound = self.run_blocking(move |loopback| {
             if !address.ip().is_loopback() && !address.ip().is_unspecified() {
                 loopback.with_inside(|inside| inside.add_address(address.ip()))?;
             }
@@ -157,7 +157,7 @@ impl Loopback {
     pub(super) async fn dial(self: &Arc<Self>, port: u16) -> io::Result<TcpStream> {
         let mut last_error = io::ErrorKind::ConnectionRefused.into();
         for server in self.servers_on(port) {
-            let socket = self.off_the_worker(move |loopback| loopback.socket(server.ip(), Transport::Tcp)).await?;
+            let socket = self.run_blocking(move |loopback| loopback.socket(server.ip(), Transport::Tcp)).await?;
             // To Linux, the unspecified address means the loopback.
             match TcpSocket::from_std_stream(socket.into()).connect(server).await {
                 Ok(stream) => return Ok(stream),
@@ -169,19 +169,19 @@ impl Loopback {
 
     /// Connects a command's socket to Belay, in place of where the command had aimed it.
     pub(super) async fn intercept(self: &Arc<Self>, socket: OwnedFd) -> io::Result<Intercepted> {
-        self.off_the_worker(move |loopback| loopback.intercept_now(&socket)).await
+        self.run_blocking(move |loopback| loopback.intercept_now(&socket)).await
     }
 
     fn intercept_now(&self, socket: &OwnedFd) -> io::Result<Intercepted> {
-        let mut door = self.door.lock();
-        let door = match &mut *door {
-            Some(door) => door,
-            closed => closed.insert(self.open_door()?),
+        let mut acceptor = self.acceptor.lock();
+        let acceptor = match &mut *acceptor {
+            Some(acceptor) => acceptor,
+            closed => closed.insert(self.open_acceptor()?),
         };
-        // Whatever waits here has come uninvited.
-        while door.accept().is_ok() {}
+        // A command could have connected to this port by itself. Drop those, so that they cannot fill the queue.
+        while acceptor.accept().is_ok() {}
 
-        let mut address = door.local_addr()?;
+        let mut address = acceptor.local_addr()?;
         // macOS has no SO_DOMAIN. Even an unbound socket has a name of its own family.
         if rustix::net::getsockname(socket)?.address_family() == AddressFamily::INET6 {
             let _ = sockopt::set_ipv6_v6only(socket, false);
@@ -193,10 +193,10 @@ impl Loopback {
         }
         let near_end = SocketAddr::try_from(rustix::net::getsockname(socket)?)?;
         while rustix::io::retry_on_intr(|| {
-            rustix::event::poll(&mut [PollFd::new(door, PollFlags::IN)], Some(&HANDSHAKE))
+            rustix::event::poll(&mut [PollFd::new(acceptor, PollFlags::IN)], Some(&HANDSHAKE))
         })? > 0
         {
-            let (stream, peer) = door.accept()?;
+            let (stream, peer) = acceptor.accept()?;
             if peer.port() == near_end.port() && peer.ip() == near_end.ip().to_canonical() {
                 stream.set_nonblocking(true)?;
                 return Ok(Intercepted { stream: TcpStream::from_std(stream)?, result });
@@ -205,7 +205,7 @@ impl Loopback {
         Err(io::ErrorKind::TimedOut.into())
     }
 
-    fn open_door(&self) -> io::Result<TcpListener> {
+    fn open_acceptor(&self) -> io::Result<TcpListener> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let socket = self.socket(address.ip(), Transport::Tcp)?;
         rustix::net::bind(&socket, &address)?;
@@ -232,7 +232,7 @@ impl Loopback {
         Ok(done)
     }
 
-    async fn off_the_worker<T: Send + 'static>(
+    async fn run_blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {

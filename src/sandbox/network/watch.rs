@@ -26,7 +26,7 @@ use super::relay::Relay;
 use super::upstream::Traffic;
 use crate::config::{Destination, HostPort};
 use crate::sandbox::host::require_platform;
-use crate::sandbox::watching::{Answer, Attempt, SocketFile, Watcher, Watching, Wish};
+use crate::sandbox::watching::{Answer, Attempt, Operation, SocketFile, Watcher, Watching};
 use crate::threads;
 
 const DNS_PORT: u16 = 53;
@@ -136,21 +136,21 @@ impl Watched<'_> {
         self.platform.answer(self.watcher.get_ref(), id, answer);
     }
 
-    async fn attend(&self, Attempt { id, wish }: Attempt) {
-        match wish {
-            Wish::ConnectToPath { socket, path, file } => {
+    async fn attend(&self, Attempt { id, operation }: Attempt) {
+        match operation {
+            Operation::ConnectToPath { socket, path, file } => {
                 self.answer(id, self.connect_to_path(socket, &path, file).await);
             }
-            Wish::ListenAtPath { file, is_certain } => {
+            Operation::ListenAtPath { file, is_certain } => {
                 self.watch.loopback.add_socket(self.member, file, is_certain);
                 self.answer(id, Answer::Proceed);
             }
-            Wish::Listen(address) => self.listen(id, address).await,
-            Wish::Other => self.answer(id, Answer::Proceed),
+            Operation::Listen(address) => self.listen(id, address).await,
+            Operation::Other => self.answer(id, Answer::Proceed),
             _ if self.watch.has_network => self.answer(id, Answer::Proceed),
-            Wish::Connect { socket, to } if to == proxy::ADDRESS => self.serve_as_proxy(id, socket).await,
-            Wish::Connect { socket, to } => self.answer(id, self.connect(socket, to).await),
-            Wish::SendDatagrams { to } => {
+            Operation::Connect { socket, to } if to == proxy::ADDRESS => self.serve_as_proxy(id, socket).await,
+            Operation::Connect { socket, to } => self.answer(id, self.connect(socket, to).await),
+            Operation::SendDatagrams { to } => {
                 if to.port() == DNS_PORT {
                     // If that fails, so does the lookup, as it would with no name server.
                     let _ = self.watch.loopback.serve_names(to).await;
