@@ -6,7 +6,8 @@ use std::ops::Range;
 use similar::DiffTag;
 
 use super::{Change, Content, Node};
-use crate::text::{encoding, lines};
+use crate::text::encoding::{self, ByteOrder};
+use crate::text::lines;
 
 /// Unchanged lines shown around a hunk. Edits whose context would touch belong to one hunk.
 pub const CONTEXT: usize = 3;
@@ -21,20 +22,23 @@ pub struct Edit {
 
 /// Each line with its ending, in the file's own encoding.
 pub fn split(bytes: &[u8]) -> Vec<&[u8]> {
-    let order = encoding::utf16_order(bytes);
-    let ranges = lines::ranges(bytes, if order.is_some() { 2 } else { 1 }, order == Some(true));
-    ranges.into_iter().map(|range| &bytes[range]).collect()
+    lines::ranges(bytes, encoding::utf16_order(bytes)).into_iter().map(|range| &bytes[range]).collect()
 }
 
 pub fn edits(old: &[&[u8]], new: &[&[u8]]) -> Vec<Edit> {
     let mut found: Vec<Edit> = Vec::new();
-    let (mut old_at, mut new_at) = (0, 0);
+    let mut old_at = 0;
+    let mut new_at = 0;
     for op in lines::compare(old, new) {
         let edit = Edit { old: old_at..old_at + op.old_range().len(), new: new_at..new_at + op.new_range().len() };
-        (old_at, new_at) = (edit.old.end, edit.new.end);
+        old_at = edit.old.end;
+        new_at = edit.new.end;
         match found.last_mut() {
             _ if op.tag() == DiffTag::Equal => {}
-            Some(last) if last.old.end == edit.old.start => (last.old.end, last.new.end) = (old_at, new_at),
+            Some(last) if last.old.end == edit.old.start => {
+                last.old.end = old_at;
+                last.new.end = new_at;
+            }
             _ => found.push(edit),
         }
     }
@@ -47,16 +51,16 @@ pub fn group(edits: &[Edit]) -> impl Iterator<Item = &[Edit]> {
 
 /// One edit that spans a whole hunk, with the unchanged lines inside it.
 pub fn span(hunk: &[Edit]) -> Option<Edit> {
-    let (first, last) = (hunk.first()?, hunk.last()?);
+    let first = hunk.first()?;
+    let last = hunk.last()?;
     Some(Edit { old: first.old.start..last.old.end, new: first.new.start..last.new.end })
 }
 
-/// A last line without an ending gets the file's own, where it is no longer the last. `order` is that of UTF-16.
-fn join(lines: &[&[u8]], order: Option<bool>) -> Vec<u8> {
-    let endings = ["\r\n", "\n", "\r"].map(|ending| match order {
+/// A last line without an ending gets the file's own, where it is no longer the last.
+fn join(lines: &[&[u8]], utf16: Option<ByteOrder>) -> Vec<u8> {
+    let endings = ["\r\n", "\n", "\r"].map(|ending| match utf16 {
         None => ending.as_bytes().to_vec(),
-        Some(true) => ending.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        Some(false) => ending.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        Some(order) => order.encode(ending),
     });
     let ending_of = |line: &[u8]| endings.iter().find(|ending| line.ends_with(ending));
     let usual = lines.iter().find_map(|line| ending_of(line)).unwrap_or(&endings[1]);
@@ -109,7 +113,8 @@ impl Change {
             Some(content) => content.bytes().ok().filter(|bytes| !encoding::is_binary(bytes)),
             None => node.is_captured().then(Default::default),
         };
-        let (old, new) = (text(&self.before)?, text(&self.after)?);
+        let old = text(&self.before)?;
+        let new = text(&self.after)?;
         let edits = edits(&split(&old), &split(&new));
         Some((edits.iter().map(|edit| edit.new.len()).sum(), edits.iter().map(|edit| edit.old.len()).sum()))
     }

@@ -24,7 +24,7 @@ fn overlap(one: &Edit, other: &Edit) -> bool {
     one.old == other.old || (one.old.start < other.old.end && other.old.start < one.old.end)
 }
 
-/// An edit that adds lines may add them at either end, where the other author's insertion may say the same.
+/// Also an insertion beside an edit that adds lines: both authors may have added the same thing there.
 fn compete(one: &Edit, other: &Edit) -> bool {
     let inserts_beside = |insertion: &Edit, edit: &Edit| {
         let is_at_an_end = [edit.old.start, edit.old.end].contains(&insertion.old.start);
@@ -55,6 +55,7 @@ fn merge_unless(clash: Clash, base: &Node, wanted: &Node, current: &Node) -> Opt
     Some(Node::File { mode: *unopposed(base_mode, wanted_mode, current_mode)?, content })
 }
 
+/// The result where only one side differs from the base, or both agree.
 fn unopposed<'a, T: PartialEq>(base: &T, wanted: &'a T, current: &'a T) -> Option<&'a T> {
     if current == base { Some(wanted) } else { (wanted == base || wanted == current).then_some(current) }
 }
@@ -74,10 +75,11 @@ fn merge_lines(clash: Clash, base: &[u8], wanted: &[u8], current: &[u8]) -> Opti
     }
     steps.sort_by_key(|(edit, _)| (edit.old.start, edit.old.end));
     steps.dedup_by_key(|(edit, new_lines)| (edit.old.clone(), *new_lines));
-    if steps.windows(2).any(|pair| clash(&pair[0].0, &pair[1].0)) {
+    if steps.iter().zip(steps.iter().skip(1)).any(|((earlier, _), (later, _))| clash(earlier, later)) {
         return None;
     }
-    let (mut lines, mut done) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut done = 0;
     for (Edit { old, .. }, new) in steps {
         lines.extend(base[done..old.start].iter().chain(new).copied());
         done = old.end;

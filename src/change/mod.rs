@@ -140,7 +140,7 @@ impl Change {
         self.before.is_captured() && self.after.is_captured()
     }
 
-    /// An old file comes back over a new one of which no copy is held, but such a new one is not just deleted.
+    /// A file of which no copy is held may be replaced by its old content. It is never deleted outright.
     pub fn is_revertible(&self) -> bool {
         self.is_captured() || self.before.content().is_some()
     }
@@ -159,7 +159,7 @@ impl Change {
     }
 }
 
-/// The changes worth listing: a folder that comes or goes with its files goes without saying.
+/// The changes worth listing: a folder that is added or deleted with its files is left out.
 pub fn listed(changes: &[Change]) -> Vec<Change> {
     let parents: std::collections::HashSet<_> = changes.iter().filter_map(|change| change.path.parent()).collect();
     let implied = |change: &Change| {

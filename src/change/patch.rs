@@ -7,6 +7,8 @@ use std::path::Path;
 use super::hunks::{self, CONTEXT};
 use super::{Change, Content, Node};
 
+const LINK_MODE: &str = "120000";
+
 /// A file or a link as git sees it.
 #[derive(Clone, Copy)]
 struct Blob<'a> {
@@ -19,7 +21,7 @@ fn blob(node: &Node) -> Option<Blob<'_>> {
         Node::File { mode, content } => {
             Some(Blob { mode: if mode & 0o100 == 0 { "100644" } else { "100755" }, content })
         }
-        Node::Link { target } => Some(Blob { mode: "120000", content: target }),
+        Node::Link { target } => Some(Blob { mode: LINK_MODE, content: target }),
         _ => None,
     }
 }
@@ -27,7 +29,7 @@ fn blob(node: &Node) -> Option<Blob<'_>> {
 /// Writes nothing for what a patch cannot say: folders, and mode bits other than "executable".
 pub fn write(out: &mut impl Write, change: &Change) -> io::Result<()> {
     match (blob(&change.before), blob(&change.after)) {
-        (Some(old), Some(new)) if (old.mode == "120000") != (new.mode == "120000") => {
+        (Some(old), Some(new)) if (old.mode == LINK_MODE) != (new.mode == LINK_MODE) => {
             write_file(out, &change.path, Some(old), None)?;
             write_file(out, &change.path, None, Some(new))
         }
@@ -38,7 +40,8 @@ pub fn write(out: &mut impl Write, change: &Change) -> io::Result<()> {
 }
 
 fn write_file(out: &mut impl Write, path: &Path, old: Option<Blob>, new: Option<Blob>) -> io::Result<()> {
-    let (old_name, new_name) = (quoted("a/", path), quoted("b/", path));
+    let old_name = quoted("a/", path);
+    let new_name = quoted("b/", path);
     writeln!(out, "diff --git {old_name} {new_name}")?;
     let mut kept_mode = String::new();
     match (old, new) {
@@ -55,7 +58,8 @@ fn write_file(out: &mut impl Write, path: &Path, old: Option<Blob>, new: Option<
     }
     writeln!(out, "index {old_id}..{new_id}{kept_mode}")?;
     let bytes = |side: Option<Blob>| side.map_or(Ok(Default::default()), |blob| blob.content.bytes());
-    let (old_bytes, new_bytes) = (bytes(old)?, bytes(new)?);
+    let old_bytes = bytes(old)?;
+    let new_bytes = bytes(new)?;
     if old_bytes.contains(&0) || new_bytes.contains(&0) {
         writeln!(out, "GIT binary patch")?;
         return write_literal(out, &new_bytes).and_then(|()| write_literal(out, &old_bytes));
@@ -72,7 +76,8 @@ fn write_hunks(out: &mut impl Write, old: &[u8], new: &[u8]) -> io::Result<()> {
     let [old, new] = [old, new].map(|side| side.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
     for hunk in hunks::group(&hunks::edits(&old, &new)) {
         let Some(span) = hunks::span(hunk) else { continue };
-        let (above, below) = (CONTEXT.min(span.old.start), CONTEXT.min(old.len() - span.old.end));
+        let above = CONTEXT.min(span.old.start);
+        let below = CONTEXT.min(old.len() - span.old.end);
         let [from, to] = [&span.old, &span.new].map(|side| {
             let length = above + side.len() + below;
             format!("{},{length}", side.start - above + usize::from(length > 0))
@@ -106,6 +111,7 @@ fn write_literal(out: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
     const DIGITS: &[u8; 85] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
     writeln!(out, "literal {}", bytes.len())?;
     for line in miniz_oxide::deflate::compress_to_vec_zlib(bytes, 6).chunks(52) {
+        // A length of 1 is `A`, and one of 52 is `z`.
         out.write_all(&[DIGITS[9 + line.len()]])?;
         for group in line.chunks(4) {
             let value = u32::from_be_bytes(std::array::from_fn(|at| group.get(at).copied().unwrap_or(0)));

@@ -61,7 +61,7 @@ impl Calls {
         }
     }
 
-    /// All that wait now.
+    /// Fails every call that waits now.
     pub fn refuse(&mut self, why: &str) {
         while let Some(request) = self.first.take().or_else(|| self.requests.try_recv().ok()) {
             let _ = request.send(Err(why.into()));

@@ -24,7 +24,7 @@ use crate::text;
 
 const MOST_MESSAGE_BYTES: usize = 16 << 20;
 /// How long a server whose output has ended is given to exit.
-pub const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(2);
+pub const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Connection {
     pub client: Arc<Client>,
@@ -36,7 +36,7 @@ pub struct Connection {
 #[error("{advice}")]
 pub struct NeedsLogin {
     advice: String,
-    /// Where a login will put them.
+    /// Where a login will put the tokens.
     pub tokens: TokenFile,
 }
 
@@ -98,7 +98,7 @@ impl Connector<'_> {
         match Handler::default().serve_with_lifecycle(transport, lifecycle).await {
             Ok(client) => Ok(Connection { client: Arc::new(client), exit: Some(started.exit) }),
             Err(error) => {
-                let words = tokio::time::timeout(LAST_WORDS_TIMEOUT, last_words(started.exit)).await;
+                let words = tokio::time::timeout(EXIT_TIMEOUT, describe_exit(started.exit)).await;
                 Err(anyhow!(words.unwrap_or_else(|_| error.to_string())))
             }
         }
@@ -140,7 +140,7 @@ impl Connector<'_> {
 }
 
 /// Waits for a server's end, and says how it came.
-pub async fn last_words(exit: ExitChannel) -> String {
+pub async fn describe_exit(exit: ExitChannel) -> String {
     match exit.wait().await {
         Ok(Ended { code, side: log, .. }) => {
             let last_line = text::clip(log.trim_end().lines().last().unwrap_or_default(), 300);

@@ -10,7 +10,7 @@ use crate::{provider, shell, text};
 
 const MOST_REDIRECTS: usize = 5;
 
-/// Remembers the first one that was not followed, which rmcp's error does not name.
+/// Remembers the first redirect that was not followed, which rmcp's error does not name.
 #[derive(Clone, Default)]
 pub struct Redirects(Arc<OnceLock<String>>);
 

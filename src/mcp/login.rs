@@ -18,9 +18,9 @@ use crate::provider::{self, endpoint};
 use crate::text;
 
 const MOST_REQUEST_BYTES: u64 = 256 << 10;
-const PATIENCE: Duration = Duration::from_secs(600);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// One that waits for the user.
+/// A login that has begun, and waits for the user.
 pub struct Login {
     manager: AuthorizationManager,
     listener: TcpListener,
@@ -30,13 +30,13 @@ pub struct Login {
 impl Login {
     /// Finds out who issues the server's tokens, and registers there unless the settings name a client.
     pub async fn start(config: &Config, server: &HttpServer) -> Result<Self> {
-        let url = private_address(&config.expanded(&server.url)?)?;
+        let url = secure_address(&config.expanded(&server.url)?)?;
         // rmcp makes its own clients for this.
         provider::choose_cryptography();
         let mut manager = AuthorizationManager::new_allowing_private_addresses(url.clone()).await?;
         let found = manager.resolve_metadata().await?;
-        private_address(&found.metadata.authorization_endpoint)?;
-        private_address(&found.metadata.token_endpoint)?;
+        secure_address(&found.metadata.authorization_endpoint)?;
+        secure_address(&found.metadata.token_endpoint)?;
         manager.set_metadata(found.metadata);
 
         let settings = &server.oauth;
@@ -86,7 +86,7 @@ impl Login {
         let (answer, browser) = tokio::select! {
             visit = self.next_answer() => visit.map(|(answer, browser)| (answer, Some(browser)))?,
             Some(answer) = pasted.recv() => (answer, None),
-            () = tokio::time::sleep(PATIENCE) => bail!("no answer came within ten minutes"),
+            () = tokio::time::sleep(LOGIN_TIMEOUT) => bail!("no answer came within ten minutes"),
         };
         let redeemed = self.redeem(&answer).await;
         if let Some(browser) = browser {
@@ -129,11 +129,11 @@ pub fn log_out(config: &Config, server: &HttpServer) -> Result<bool> {
     Ok(TokenFile::new(&config.dirs, &url, Arc::default()).remove()?)
 }
 
-/// One to which a password or a token can go unread by others.
-fn private_address(address: &str) -> Result<Url> {
+/// An address to which a password or a token can go unread by others.
+fn secure_address(address: &str) -> Result<Url> {
     let url: Url = address.parse().with_context(|| format!("{} is not an address", text::clip(address, 200)))?;
-    let is_private = url.scheme() == "https" || (url.scheme() == "http" && endpoint::is_loopback(&url));
-    ensure!(is_private, "a login needs https, and {} is not", text::clip(address, 200));
+    let is_secure = url.scheme() == "https" || (url.scheme() == "http" && endpoint::is_loopback(&url));
+    ensure!(is_secure, "a login needs https, and {} is not", text::clip(address, 200));
     Ok(url)
 }
 
@@ -162,10 +162,10 @@ mod tests {
     #[test]
     fn a_login_is_only_over_https_or_on_loopback() {
         for address in ["https://example.com/login", "http://localhost:8/mcp", "http://127.0.0.1/"] {
-            assert!(private_address(address).is_ok(), "{address}");
+            assert!(secure_address(address).is_ok(), "{address}");
         }
         for address in ["http://example.com/login", "file:///page.html", "app://localhost/", "--flag"] {
-            assert!(private_address(address).is_err(), "{address}");
+            assert!(secure_address(address).is_err(), "{address}");
         }
     }
 }

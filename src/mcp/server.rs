@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::calls::{self, Calls, Link};
 use super::client::{self, Client, ListedTool};
-use super::connection::{self, Connection, Connector, LAST_WORDS_TIMEOUT, NeedsLogin};
+use super::connection::{self, Connection, Connector, EXIT_TIMEOUT, NeedsLogin};
 use super::tool::{public_name, tool};
 use crate::config::{Config, server_prefix};
 use crate::protocol::{Events, Notice, ServerState};
@@ -21,7 +21,7 @@ use crate::text;
 use crate::tools::{Tool, Toolbox};
 
 /// A request to the model waits this long for a list of tools. A slower one joins a later request.
-const PATIENCE: Duration = Duration::from_secs(8);
+const WAIT_FOR_TOOLS: Duration = Duration::from_secs(8);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
 /// Some servers announce a change whenever they are asked for their tools.
 const PAUSE_BETWEEN_LISTINGS: Duration = Duration::from_millis(200);
@@ -36,20 +36,20 @@ pub struct Guide {
     pub text: String,
 }
 
-pub struct Standing {
+pub struct Status {
     pub state: ServerState,
     pub guide: Option<Arc<Guide>>,
     /// Set while its tools are being listed.
     pub awaited_until: Option<Instant>,
 }
 
-impl Standing {
+impl Status {
     pub fn at_start() -> Self {
-        Self { state: ServerState::Connecting, guide: None, awaited_until: Some(Instant::now() + PATIENCE) }
+        Self { state: ServerState::Connecting, guide: None, awaited_until: Some(Instant::now() + WAIT_FOR_TOOLS) }
     }
 }
 
-pub type Standings = BTreeMap<String, Standing>;
+pub type Statuses = BTreeMap<String, Status>;
 
 /// What all of a session's servers have.
 #[derive(Clone)]
@@ -58,7 +58,7 @@ pub struct Shared {
     pub sandbox: Arc<Sandbox>,
     pub toolbox: Arc<Toolbox>,
     pub events: Events,
-    pub standings: watch::Sender<Standings>,
+    pub statuses: watch::Sender<Statuses>,
 }
 
 /// Never ends by itself.
@@ -70,7 +70,7 @@ pub async fn keep_running(name: String, shared: Shared) {
         let mut needed_login = None;
         match server.connect().await {
             Ok(connection) => {
-                if let Some(why) = server.attend(connection, &mut calls).await {
+                if let Some(why) = server.serve(connection, &mut calls).await {
                     server.go_down(why);
                 }
             }
@@ -88,7 +88,7 @@ pub async fn keep_running(name: String, shared: Shared) {
             () = restarts.wait_for_call(&mut calls) => {}
             () = logged_in => {}
         }
-        server.update(|standing| *standing = Standing { guide: standing.guide.take(), ..Standing::at_start() });
+        server.update(|status| *status = Status { guide: status.guide.take(), ..Status::at_start() });
     }
 }
 
@@ -135,18 +135,18 @@ impl Server {
         let (connection, listed) = timeout(CONNECT_TIMEOUT, connected).await.unwrap_or_else(too_slow)?;
         // Before the tools, so that both reach the model in one request.
         let guide = self.guide(&connection.client).map(Arc::new);
-        self.update(|standing| standing.guide = guide);
+        self.update(|status| status.guide = guide);
         self.offer(listed)?;
         self.settle(ServerState::Ready(self.tools.clone()));
         Ok(connection)
     }
 
     /// Serves calls for as long as the connection lasts. Returns why it ended, if the user should hear that.
-    async fn attend(&mut self, Connection { client, exit }: Connection, calls: &mut Calls) -> Option<String> {
+    async fn serve(&mut self, Connection { client, exit }: Connection, calls: &mut Calls) -> Option<String> {
         let is_process = exit.is_some();
         let mut exited = pin!(async {
             let Some(exit) = exit else { return pending().await };
-            format!("{} (its next call starts it again)", connection::last_words(exit).await)
+            format!("{} (its next call starts it again)", connection::describe_exit(exit).await)
         });
         tokio::select! {
             biased;
@@ -156,7 +156,7 @@ impl Server {
             () = calls.serve(&client) => {}
         }
         drop(client);
-        if is_process { timeout(LAST_WORDS_TIMEOUT, exited).await.ok() } else { None }
+        if is_process { timeout(EXIT_TIMEOUT, exited).await.ok() } else { None }
     }
 
     /// Returns only if a new list makes the server unfit to use. While it gives none, the old one stays.
@@ -164,7 +164,7 @@ impl Server {
         let mut pause = sleep(Duration::ZERO);
         loop {
             client.service().tools_changed().await;
-            self.update(|standing| standing.awaited_until = Some(Instant::now() + PATIENCE));
+            self.update(|status| status.awaited_until = Some(Instant::now() + WAIT_FOR_TOOLS));
             pause.await;
             if let Ok(Ok(listed)) = timeout(CONNECT_TIMEOUT, client::list_tools(client)).await
                 && let Err(error) = self.offer(listed)
@@ -243,13 +243,13 @@ impl Server {
     }
 
     fn settle(&self, state: ServerState) {
-        self.update(|standing| {
-            standing.state = state;
-            standing.awaited_until = None;
+        self.update(|status| {
+            status.state = state;
+            status.awaited_until = None;
         });
     }
 
-    fn update(&self, change: impl FnOnce(&mut Standing)) {
-        self.shared.standings.send_modify(|all| _ = all.get_mut(&self.name).map(change));
+    fn update(&self, change: impl FnOnce(&mut Status)) {
+        self.shared.statuses.send_modify(|all| _ = all.get_mut(&self.name).map(change));
     }
 }

@@ -53,7 +53,7 @@ async fn call(link: Link, request: CallToolRequestParams, context: Context) -> O
         };
         let error = match client.call_tool(request.clone()).await {
             Ok(result) => {
-                // If the call has changed the server's tools, the word of that has to be heard before the next request.
+                // If the call has changed the server's tools, its notification must be handled before the next request.
                 tokio::task::yield_now().await;
                 return blocking(move || outcome(&serde_json::to_value(result).unwrap_or_default(), &context)).await;
             }

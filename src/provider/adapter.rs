@@ -1,12 +1,13 @@
 //! What each wire format has to supply.
 
+use reqwest::Url;
 use serde_json::Value;
 
-use super::{Draft, Endpoint, Failure, Request};
+use super::{Endpoint, Failure, PartialReply, Request};
 use crate::protocol::Message;
 
 pub trait Adapter: Sync {
-    fn url(&self, endpoint: &Endpoint) -> String;
+    fn url(&self, endpoint: &Endpoint) -> Url;
     fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)>;
     /// The body without its history.
     fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value;
@@ -24,12 +25,7 @@ pub trait Adapter: Sync {
 }
 
 pub trait Decoder: Send {
-    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure>;
+    fn event(&mut self, event: &Value, partial: &mut PartialReply) -> Result<(), Failure>;
     /// Called once, when the stream has ended.
-    fn close(&mut self, _draft: &mut Draft) {}
-}
-
-/// The headers of a format that takes its key as a bearer token.
-pub fn bearer(endpoint: &Endpoint) -> Vec<(&'static str, String)> {
-    endpoint.key.as_bearer()
+    fn close(&mut self, _partial: &mut PartialReply) {}
 }

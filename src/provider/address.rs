@@ -26,11 +26,11 @@ pub fn address_of(name: &str, provider: &Provider, environment: Environment) -> 
         Some(text) => Some(parse_url(text)?),
         None => in_variable(provider, environment)?,
     };
-    let place = Place { name, provider, environment };
+    let parts = Parts { name, provider, environment };
     if provider.cloud == Some(Cloud::Vertex) {
-        return place.vertex_address(chosen);
+        return parts.vertex_address(chosen);
     }
-    let mut url = chosen.map_or_else(|| place.preset_address(), Ok)?;
+    let mut url = chosen.map_or_else(|| parts.preset_address(), Ok)?;
     // Azure's portal shows a resource's address without the API's path.
     if provider.cloud == Some(Cloud::Azure) && matches!(url.path().trim_end_matches('/'), "" | "/openai") {
         url.set_path(if provider.protocol == Some(Protocol::Anthropic) { "anthropic" } else { "openai/v1" });
@@ -82,13 +82,13 @@ fn ollama_address(value: &str) -> String {
 }
 
 /// The parts of a cloud's address.
-struct Place<'a> {
+struct Parts<'a> {
     name: &'a str,
     provider: &'a Provider,
     environment: Environment<'a>,
 }
 
-impl Place<'_> {
+impl Parts<'_> {
     fn part(&self, field: &str, set: Option<&String>, variables: &[String]) -> Result<String> {
         let name = self.name;
         let value = set.cloned().or_else(|| variables.iter().find_map(|variable| (self.environment)(variable)));

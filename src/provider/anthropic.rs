@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, number, text};
+use super::{Adapter, Decoder, Endpoint, Failure, Finish, PartialReply, Request, number, text};
 use crate::change::ContentId;
 use crate::config::EffortStyle;
 use crate::protocol::{Effort, Image, Message, Part, Status, ToolCall, ToolResult};
@@ -16,7 +17,7 @@ const LEAST_THINKING_TOKENS: u64 = 1024;
 pub struct Anthropic;
 
 impl Adapter for Anthropic {
-    fn url(&self, endpoint: &Endpoint) -> String {
+    fn url(&self, endpoint: &Endpoint) -> Url {
         if endpoint.is_on_vertex() {
             return endpoint.join(&format!("models/{}:streamRawPredict", endpoint.model));
         }
@@ -44,9 +45,13 @@ impl Adapter for Anthropic {
         }
         if !request.tools.is_empty() {
             // Without eager streaming, the arguments of a large write are held back until they are whole.
-            body["tools"] = (request.tools.iter())
-                .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema, "eager_input_streaming": true}))
-                .collect();
+            let tools = request.tools.iter().map(|tool| {
+                json!({
+                    "name": tool.name, "description": tool.description, "input_schema": tool.schema,
+                    "eager_input_streaming": true,
+                })
+            });
+            body["tools"] = tools.collect();
         }
         if endpoint.is_on_vertex()
             && let Some(fields) = body.as_object_mut()
@@ -136,38 +141,38 @@ struct Blocks {
 }
 
 impl Decoder for Blocks {
-    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+    fn event(&mut self, event: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
         Failure::within(event)?;
         match text(&event["type"]) {
-            "message_start" => self.usage(&event["message"]["usage"], draft),
-            "content_block_start" => self.start(number(&event["index"]), &event["content_block"], draft),
-            "content_block_delta" => self.delta(number(&event["index"]), &event["delta"], draft),
+            "message_start" => self.usage(&event["message"]["usage"], partial),
+            "content_block_start" => self.start(number(&event["index"]), &event["content_block"], partial),
+            "content_block_delta" => self.delta(number(&event["index"]), &event["delta"], partial),
             "message_delta" => {
-                self.usage(&event["usage"], draft);
-                draft.fills_window |= event["delta"]["stop_reason"] == "model_context_window_exceeded";
-                draft.finish = finish(&event["delta"])?.or(draft.finish.take());
+                self.usage(&event["usage"], partial);
+                partial.fills_window |= event["delta"]["stop_reason"] == "model_context_window_exceeded";
+                partial.finish = finish(&event["delta"])?.or(partial.finish.take());
             }
-            "message_stop" => draft.closed = true,
+            "message_stop" => partial.closed = true,
             _ => {}
         }
         Ok(())
     }
 
-    fn close(&mut self, draft: &mut Draft) {
+    fn close(&mut self, partial: &mut PartialReply) {
         for (place, input) in self.inputs.drain(..) {
-            if draft.call(place).is_some_and(|call| call.arguments.is_empty()) {
-                draft.add_arguments(place, &input);
+            if partial.call(place).is_some_and(|call| call.arguments.is_empty()) {
+                partial.add_arguments(place, &input);
             }
         }
         let is_unsigned = |block: &Value| block["type"] == "thinking" && text(&block["signature"]).is_empty();
-        draft.parts.retain(|part| !matches!(part, Part::Opaque(block) if is_unsigned(block)));
+        partial.parts.retain(|part| !matches!(part, Part::Opaque(block) if is_unsigned(block)));
     }
 }
 
 impl Blocks {
     /// The counts are cumulative, so each overwrites the last.
-    fn usage(&mut self, usage: &Value, draft: &mut Draft) {
-        let total = &mut draft.usage;
+    fn usage(&mut self, usage: &Value, partial: &mut PartialReply) {
+        let total = &mut partial.usage;
         for (field, count) in [
             ("input_tokens", &mut self.uncached),
             ("cache_read_input_tokens", &mut total.cache_read),
@@ -179,27 +184,28 @@ impl Blocks {
         total.input = self.uncached.saturating_add(total.cache_read).saturating_add(total.cache_write);
     }
 
-    fn start(&mut self, index: u64, block: &Value, draft: &mut Draft) {
+    fn start(&mut self, index: u64, block: &Value, partial: &mut PartialReply) {
         let place = match text(&block["type"]) {
-            "" | "text" => return draft.add_text(text(&block["text"])),
+            "" | "text" => return partial.add_text(text(&block["text"])),
             "tool_use" => {
-                let (id, name) = (text(&block["id"]).into(), text(&block["name"]).into());
-                let place = draft.open(Part::Call(ToolCall { id, name, ..ToolCall::default() }));
+                let id = text(&block["id"]).into();
+                let name = text(&block["name"]).into();
+                let place = partial.open(Part::Call(ToolCall { id, name, ..ToolCall::default() }));
                 self.inputs.push((place, block["input"].clone()));
                 place
             }
-            _ => draft.open(Part::Opaque(block.clone())),
+            _ => partial.open(Part::Opaque(block.clone())),
         };
         self.places.insert(index, place);
     }
 
-    fn delta(&mut self, index: u64, delta: &Value, draft: &mut Draft) {
-        draft.add_text(text(&delta["text"]));
-        draft.show_reasoning(text(&delta["thinking"]));
+    fn delta(&mut self, index: u64, delta: &Value, partial: &mut PartialReply) {
+        partial.add_text(text(&delta["text"]));
+        partial.show_reasoning(text(&delta["thinking"]));
         let Some(&place) = self.places.get(&index) else { return };
-        draft.add_arguments(place, &delta["partial_json"]);
+        partial.add_arguments(place, &delta["partial_json"]);
         for field in ["thinking", "signature"] {
-            if let (Some(Part::Opaque(block)), Some(more)) = (draft.parts.get_mut(place), delta[field].as_str()) {
+            if let (Some(Part::Opaque(block)), Some(more)) = (partial.parts.get_mut(place), delta[field].as_str()) {
                 match &mut block[field] {
                     Value::String(so_far) => so_far.push_str(more),
                     absent => *absent = more.into(),
@@ -219,7 +225,7 @@ fn finish(delta: &Value) -> Result<Option<Finish>, Failure> {
             Finish::Refused(details.into_iter().flatten().next().unwrap_or("it gave no reason").into())
         }
         reason @ ("schema_enforcement_failed" | "server_timeout") => {
-            return Err(Failure::transient(format!("The provider gave up on the reply: {reason}.")));
+            return Err(Failure::gave_up(reason));
         }
         _ => Finish::Complete,
     }))

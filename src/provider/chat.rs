@@ -1,8 +1,9 @@
 //! OpenAI Chat Completions, and the many servers that nearly speak it.
 
+use reqwest::Url;
 use serde_json::{Map, Value, json};
 
-use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, list, number, text};
+use super::{Adapter, Decoder, Endpoint, Failure, Finish, PartialReply, Request, Usage, list, number, text};
 use crate::change::ContentId;
 use crate::config::EffortStyle;
 use crate::protocol::{Effort, Message, PLAIN_REASONING, Part, Reply, ToolCall, ToolSpec};
@@ -13,12 +14,12 @@ const THINKING: &str = "thinking";
 pub struct Chat;
 
 impl Adapter for Chat {
-    fn url(&self, endpoint: &Endpoint) -> String {
+    fn url(&self, endpoint: &Endpoint) -> Url {
         endpoint.join("chat/completions")
     }
 
     fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
-        bearer(endpoint)
+        endpoint.key.as_bearer()
     }
 
     fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {
@@ -98,7 +99,8 @@ fn needs_cache_marks(endpoint: &Endpoint) -> bool {
 }
 
 pub fn function(tool: &ToolSpec) -> Value {
-    json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema}})
+    let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.schema});
+    json!({"type": "function", "function": function})
 }
 
 /// Mistral takes nine letters or digits and OpenAI at most 40 characters, except in ids of their own.
@@ -123,7 +125,8 @@ fn assistant(endpoint: &Endpoint, reply: &Reply) -> Option<Value> {
         }
         item
     };
-    let (content, calls) = (reply.text(), reply.calls().map(encode).collect::<Vec<_>>());
+    let content = reply.text();
+    let calls: Vec<_> = reply.calls().map(encode).collect();
     if content.trim().is_empty() && calls.is_empty() {
         return None;
     }
@@ -148,7 +151,7 @@ fn assistant(endpoint: &Endpoint, reply: &Reply) -> Option<Value> {
 
 #[derive(Default)]
 struct Chunks {
-    /// Each call's `index` on the wire, and its place in the draft.
+    /// Each call's `index` on the wire, and its place in the reply.
     calls: Vec<(Option<u64>, usize)>,
     /// `reasoning_content` must go back to the server that sent it; `reasoning` must not.
     reasoning_content: String,
@@ -174,12 +177,12 @@ impl Thought {
 }
 
 impl Decoder for Chunks {
-    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+    fn event(&mut self, event: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
         Failure::within(event)?;
         if let Some(usage) = [&event["usage"], &event["x_groq"]["usage"]].into_iter().find(|usage| usage.is_object()) {
             let input = number(&usage["prompt_tokens"]);
             let cached = &usage["prompt_tokens_details"];
-            draft.usage = Usage {
+            partial.usage = Usage {
                 input,
                 cache_read: number(&cached["cached_tokens"]).max(number(&usage["prompt_cache_hit_tokens"])),
                 cache_write: number(&cached["cache_write_tokens"]),
@@ -190,32 +193,32 @@ impl Decoder for Chunks {
         let choice = &event["choices"][0];
         Failure::within(choice)?;
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
-        self.reasoning(delta, draft);
-        draft.add_text(text(&delta["content"]));
-        draft.add_text(text(&delta["refusal"]));
+        self.reasoning(delta, partial);
+        partial.add_text(text(&delta["content"]));
+        partial.add_text(text(&delta["refusal"]));
         for part in list(&delta["content"]) {
-            self.thinking(part, draft);
-            draft.add_text(text(&part["text"]));
+            self.thinking(part, partial);
+            partial.add_text(text(&part["text"]));
         }
-        list(&delta["tool_calls"]).iter().for_each(|call| self.call(call, draft));
-        draft.fills_window |=
+        list(&delta["tool_calls"]).iter().for_each(|call| self.call(call, partial));
+        partial.fills_window |=
             matches!(text(&choice["finish_reason"]), "model_length" | "model_context_window_exceeded");
-        draft.finish = match text(&choice["finish_reason"]) {
+        partial.finish = match text(&choice["finish_reason"]) {
             "" => return Ok(()),
             "length" | "model_length" | "model_context_window_exceeded" => Some(Finish::CutOff),
             "content_filter" | "sensitive" => Some(Finish::Refused("its content filter stopped the reply".into())),
             reason @ ("error" | "network_error" | "insufficient_system_resource") => {
-                return Err(Failure::transient(format!("The provider gave up on the reply: {reason}.")));
+                return Err(Failure::gave_up(reason));
             }
-            _ => draft.finish.take().or(Some(Finish::Complete)),
+            _ => partial.finish.take().or(Some(Finish::Complete)),
         };
         Ok(())
     }
 
-    fn close(&mut self, draft: &mut Draft) {
+    fn close(&mut self, partial: &mut PartialReply) {
         // MiMo cuts a prompt down to its window, and then has no room for a single token.
-        let wrote_nothing = draft.usage.input > 0 && draft.usage.output == 0 && draft.parts.is_empty();
-        draft.fills_window |= wrote_nothing && draft.finish == Some(Finish::CutOff);
+        let wrote_nothing = partial.usage.input > 0 && partial.usage.output == 0 && partial.parts.is_empty();
+        partial.fills_window |= wrote_nothing && partial.finish == Some(Finish::CutOff);
         let mut fields = Map::new();
         if !self.thoughts.is_empty() {
             fields.insert(THINKING.into(), self.thoughts.drain(..).map(Thought::into_part).collect());
@@ -227,16 +230,16 @@ impl Decoder for Chunks {
             fields.insert("reasoning_details".into(), std::mem::take(&mut self.reasoning_details).into());
         }
         if !fields.is_empty() {
-            draft.open(Part::Opaque(fields.into()));
+            partial.open(Part::Opaque(fields.into()));
         }
     }
 }
 
 impl Chunks {
-    fn reasoning(&mut self, delta: &Value, draft: &mut Draft) {
+    fn reasoning(&mut self, delta: &Value, partial: &mut PartialReply) {
         let kept = text(&delta["reasoning_content"]);
         self.reasoning_content.push_str(kept);
-        draft.show_reasoning(if kept.is_empty() { text(&delta["reasoning"]) } else { kept });
+        partial.show_reasoning(if kept.is_empty() { text(&delta["reasoning"]) } else { kept });
         for detail in list(&delta["reasoning_details"]).iter().filter(|detail| detail.is_object()) {
             // Text comes in fragments and its signature last; it verifies only when they are one again.
             let continues = |last: &&mut Value| {
@@ -255,9 +258,9 @@ impl Chunks {
     }
 
     /// A signature ends a thought.
-    fn thinking(&mut self, part: &Value, draft: &mut Draft) {
+    fn thinking(&mut self, part: &Value, partial: &mut PartialReply) {
         let more: String = list(&part["thinking"]).iter().map(|piece| text(&piece["text"])).collect();
-        draft.show_reasoning(&more);
+        partial.show_reasoning(&more);
         if !more.is_empty() && self.thoughts.last().is_none_or(|last| last.signature.is_some()) {
             self.thoughts.push(Thought::default());
         }
@@ -269,22 +272,24 @@ impl Chunks {
     }
 
     /// A new id opens a call. Otherwise a fragment belongs to the latest call at its index.
-    fn call(&mut self, delta: &Value, draft: &mut Draft) {
-        let (index, id, name) = (delta["index"].as_u64(), text(&delta["id"]), text(&delta["function"]["name"]));
+    fn call(&mut self, delta: &Value, partial: &mut PartialReply) {
+        let index = delta["index"].as_u64();
+        let id = text(&delta["id"]);
+        let name = text(&delta["function"]["name"]);
         let latest = self.calls.iter().rev().find(|(at, _)| index.is_none() || *at == index).map(|&(_, place)| place);
         let continued = latest.filter(|&place| {
-            draft.call(place).is_some_and(|call| {
+            partial.call(place).is_some_and(|call| {
                 let is_whole = || serde_json::from_str::<Map<_, _>>(&call.arguments).is_ok();
                 let starts_anew = !name.is_empty() && !text(&delta["function"]["arguments"]).is_empty() && is_whole();
                 (id.is_empty() || call.id.is_empty() || call.id == id) && !starts_anew
             })
         });
         let place = continued.unwrap_or_else(|| {
-            let place = draft.open(Part::Call(ToolCall::default()));
+            let place = partial.open(Part::Call(ToolCall::default()));
             self.calls.push((index, place));
             place
         });
-        let Some(call) = draft.call(place) else { return };
+        let Some(call) = partial.call(place) else { return };
         for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
             if field.is_empty() {
                 value.clone_into(field);
@@ -293,7 +298,7 @@ impl Chunks {
         if !delta["extra_content"].is_null() {
             call.extra = delta["extra_content"].clone();
         }
-        draft.add_arguments(place, &delta["function"]["arguments"]);
+        partial.add_arguments(place, &delta["function"]["arguments"]);
     }
 }
 

@@ -25,11 +25,9 @@ impl Endpoint {
             };
             own.zip(address.as_ref()).is_some_and(|(own, address)| own.origin() == address.origin())
         };
-        let speaks = |provider: &Provider| {
-            settings
-                .protocol
-                .is_some_and(|protocol| protocol != Default::default() && provider.protocol == Some(protocol))
-        };
+        // Nearly every server speaks `openai-chat`, so that one points to no provider.
+        let protocol = settings.protocol.filter(|&protocol| protocol != Protocol::OpenaiChat);
+        let speaks = |provider: &Provider| protocol.is_some() && provider.protocol == protocol;
         // At another address, `openai/gpt-oss-120b` is a model's name, and no reason to send OpenAI's key there.
         let is_meant = |provider: &Provider| {
             if address.is_some() && provider.cloud.is_some() {
@@ -132,7 +130,8 @@ impl Endpoint {
     }
 
     fn with_model(mut self, config: &Config, model: &str) -> Self {
-        (self.model, self.learned_window) = (model.into(), None);
+        self.model = model.into();
+        self.learned_window = None;
         if self.protocol_follows_model {
             let is_openais_own = model.starts_with("gpt-") && !model.starts_with("gpt-oss");
             self.protocol = if is_openais_own { Protocol::OpenaiResponses } else { Protocol::OpenaiChat };
@@ -141,7 +140,8 @@ impl Endpoint {
         self.set = Facts { context_window: config.settings.context_window, ..Facts::default() }
             .or(own(&self.label()))
             .or(own(model));
-        (self.served, self.bundled) = (Facts::default(), Facts::bundled_for(makers_name(self.cloud, model)));
+        self.served = Facts::default();
+        self.bundled = Facts::bundled_for(makers_name(self.cloud, model));
         self
     }
 
@@ -150,12 +150,13 @@ impl Endpoint {
         let is_gateway = is_gateway(provider, &self.url);
         let needs_key = provider.key_variables().next().is_some() && !is_gateway && !is_loopback(&self.url);
         if needs_key && self.key.is_missing() {
-            let (name, source) = (&self.provider, self.key.source());
+            let name = &self.provider;
+            let source = self.key.source();
             ensure!(self.cloud.is_some(), "{name} needs a key: set {source}.");
             bail!("{name} needs a key: set {source}, or `key_command` under [providers.{name}] in the settings.");
         }
         let default = provider.default_model.as_ref();
-        if let Some(model) = Some(model).filter(|model| !model.is_empty()) {
+        if !model.is_empty() {
             return Ok(self.with_model(config, model));
         }
         // A gateway need not have the vendor's model.

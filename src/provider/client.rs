@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
-use super::draft::check_call_count;
 use super::formats::{adapter_for, headers_for};
-use super::{Completion, Delta, Endpoint, Failure, Request, http, http_client, json, listing, schemas, structured};
+use super::reply::check_call_count;
+use super::{Completion, Delta, Endpoint, Failure, Request, http, json, listing, schemas, structured};
 use crate::config::{Config, Facts, Protocol};
 use crate::protocol::ToolSpec;
 
@@ -31,7 +31,7 @@ struct Encoded {
 
 /// All of the body that comes before the history, with what it was made from.
 struct Head {
-    /// While this is held, an endpoint that is changed gets another address.
+    /// Holding it makes `Arc::make_mut` copy, so `Arc::ptr_eq` tells whether the endpoint has changed.
     endpoint: Arc<Endpoint>,
     system: String,
     tools: Vec<ToolSpec>,
@@ -59,7 +59,7 @@ fn merge(body: &mut Value, more: &Value) {
 
 impl Client {
     pub async fn connect(config: &Config, endpoint: Endpoint) -> Result<Self> {
-        let http = http_client(&endpoint.url)?;
+        let http = http::http_client(&endpoint.url)?;
         let needs_price = config.settings.max_cost.is_some() && endpoint.facts().price.is_none();
         let is_settled = endpoint.is_local()
             && endpoint.set.context_window.is_some()
@@ -73,7 +73,8 @@ impl Client {
         }
         if needs_price {
             client.update_facts().await;
-            let (label, model) = (client.endpoint.label(), &client.endpoint.model);
+            let label = client.endpoint.label();
+            let model = &client.endpoint.model;
             ensure!(
                 client.endpoint.facts().price.is_some(),
                 "--max-cost cannot be kept: the price of {label} is unknown. Use --max-tokens, or set it in dollars a million tokens:\n  models.\"{model}\".price = {{ input = 1, output = 5 }}"

@@ -47,6 +47,12 @@ pub fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
+/// Keeps the parameters that the user's address has.
+pub fn with_parameter(mut url: Url, name: &str, value: &str) -> Url {
+    url.query_pairs_mut().append_pair(name, value);
+    url
+}
+
 impl Endpoint {
     pub fn facts(&self) -> Facts {
         self.set.clone().or(self.served.clone()).or(self.bundled.clone())
@@ -123,6 +129,7 @@ impl Endpoint {
         format!("{}{}", self.url.origin().ascii_serialization(), self.url.path().trim_end_matches('/'))
     }
 
+    /// Stored with each reply, because signed reasoning may go back only to the model that made it.
     pub fn origin(&self) -> String {
         format!("{:?} {} {}", self.protocol, self.url.host_str().unwrap_or_default(), self.label())
     }
@@ -144,15 +151,28 @@ impl Endpoint {
         !matches!(self.cloud, Some(Cloud::Vertex | Cloud::Azure))
     }
 
-    pub fn join(&self, path: &str) -> String {
+    /// The address with more path. Its query stays.
+    pub fn join(&self, path: &str) -> Url {
         let mut url = self.url.clone();
         url.set_path(&format!("{}/{path}", self.url.path().trim_end_matches('/')));
-        url.into()
+        url
     }
 
     /// For SDKs whose base address has no version; one that the user added is not doubled.
-    pub fn join_versioned(&self, version: &str, path: &str) -> String {
+    pub fn join_versioned(&self, version: &str, path: &str) -> Url {
         let has_version = self.is_on_vertex() || self.address().ends_with(version);
         if has_version { self.join(path) } else { self.join(&format!("{version}/{path}")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parameter_joins_those_that_the_address_has() {
+        let with_limit = |url: &str| with_parameter(url.parse().unwrap(), "limit", "9").to_string();
+        assert_eq!(with_limit("https://a.test/models"), "https://a.test/models?limit=9");
+        assert_eq!(with_limit("https://a.test/models?team=x"), "https://a.test/models?team=x&limit=9");
     }
 }

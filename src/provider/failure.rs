@@ -100,6 +100,10 @@ impl Failure {
         Self { kind: FailureKind::Transient { wait: None }, message: message.into() }
     }
 
+    pub fn gave_up(reason: &str) -> Self {
+        Self::transient(format!("The provider gave up on the reply: {reason}."))
+    }
+
     pub fn from_transport(error: &reqwest::Error, endpoint: &Endpoint) -> Self {
         let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
@@ -115,7 +119,8 @@ impl Failure {
     }
 
     pub fn not_a_stream(body: &str, endpoint: &Endpoint) -> Self {
-        let (address, start) = (endpoint.address(), gist(body));
+        let address = endpoint.address();
+        let start = gist(body);
         Self::fatal(format!(
             "{address} did not answer as a model does. Check --base-url and --protocol. It said: {start}"
         ))

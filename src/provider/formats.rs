@@ -31,10 +31,10 @@ pub fn headers_for(endpoint: &Endpoint) -> HeaderMap {
 #[cfg(test)]
 pub fn decode(protocol: Protocol, events: &[serde_json::Value]) -> Result<super::Completion, super::Failure> {
     let mut decoder = adapter_for(protocol).decoder();
-    let mut draft = super::Draft::default();
+    let mut partial = super::PartialReply::default();
     for event in events {
-        decoder.event(event, &mut draft)?;
+        decoder.event(event, &mut partial)?;
     }
-    decoder.close(&mut draft);
-    draft.complete(String::new())
+    decoder.close(&mut partial);
+    partial.complete(String::new())
 }

@@ -65,7 +65,8 @@ impl Frames {
     }
 
     fn dispatch(&mut self) -> Result<Option<Value>, Failure> {
-        let (data, is_error) = (std::mem::take(&mut self.data), std::mem::take(&mut self.is_error));
+        let data = std::mem::take(&mut self.data);
+        let is_error = std::mem::take(&mut self.is_error);
         self.done |= data.trim() == "[DONE]";
         if data.trim().is_empty() || self.done {
             return Ok(None);

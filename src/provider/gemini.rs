@@ -1,8 +1,12 @@
 //! Gemini's own API.
 
+use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, list, number, text};
+use super::endpoint::with_parameter;
+use super::{
+    Adapter, Decoder, Endpoint, Failure, FailureKind, Finish, PartialReply, Request, Usage, list, number, text,
+};
 use crate::config::EffortStyle;
 use crate::protocol::{Effort, Image, Message, Part, Reply, Status, ToolCall};
 
@@ -12,10 +16,10 @@ pub const UNSIGNED: &str = "skip_thought_signature_validator";
 pub struct Gemini;
 
 impl Adapter for Gemini {
-    fn url(&self, endpoint: &Endpoint) -> String {
+    fn url(&self, endpoint: &Endpoint) -> Url {
         let model = endpoint.model.trim_start_matches("models/");
-        endpoint.join_versioned("v1beta", &format!("models/{model}:streamGenerateContent"))
-            + if endpoint.url.query().is_some() { "&alt=sse" } else { "?alt=sse" }
+        let url = endpoint.join_versioned("v1beta", &format!("models/{model}:streamGenerateContent"));
+        with_parameter(url, "alt", "sse")
     }
 
     fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
@@ -61,10 +65,9 @@ impl Adapter for Gemini {
             }
             Message::Assistant(reply) => ("model", model_parts(reply, endpoint.made(reply))),
             Message::Results(results) => {
-                let own = if let Some(Message::Assistant(reply)) = previous {
-                    Some(reply).filter(|reply| endpoint.made(reply))
-                } else {
-                    None
+                let own = match previous {
+                    Some(Message::Assistant(reply)) if endpoint.made(reply) => Some(reply),
+                    _ => None,
                 };
                 let responses = results.iter().map(|result| {
                     let field = if result.status == Status::Ok { "output" } else { "error" };
@@ -107,12 +110,14 @@ fn with_id(mut object: Value, call: Option<&ToolCall>) -> Value {
 }
 
 fn model_parts(reply: &Reply, is_own: bool) -> Vec<Value> {
-    let (mut parts, mut is_first_call) = (Vec::<Value>::new(), true);
+    let mut parts = Vec::<Value>::new();
+    let mut is_first_call = true;
     for part in &reply.parts {
         match part {
             Part::Text(text) => parts.push(json!({ "text": text })),
             Part::Call(call) => {
-                let mut part = json!({"functionCall": with_id(json!({"name": call.name, "args": call.object()}), is_own.then_some(call))});
+                let function = with_id(json!({"name": call.name, "args": call.object()}), is_own.then_some(call));
+                let mut part = json!({ "functionCall": function });
                 let stand_in = (std::mem::take(&mut is_first_call) && !is_own).then_some(UNSIGNED);
                 if let Some(signature) = call.extra["thoughtSignature"].as_str().filter(|_| is_own).or(stand_in) {
                     part["thoughtSignature"] = signature.into();
@@ -136,11 +141,11 @@ fn model_parts(reply: &Reply, is_own: bool) -> Vec<Value> {
 }
 
 impl Decoder for Gemini {
-    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+    fn event(&mut self, event: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
         Failure::within(event)?;
         if let usage @ Value::Object(_) = &event["usageMetadata"] {
             let output = number(&usage["candidatesTokenCount"]).saturating_add(number(&usage["thoughtsTokenCount"]));
-            draft.usage = Usage {
+            partial.usage = Usage {
                 input: number(&usage["promptTokenCount"]),
                 cache_read: number(&usage["cachedContentTokenCount"]),
                 cache_write: 0,
@@ -151,7 +156,7 @@ impl Decoder for Gemini {
         for part in list(&candidate["content"]["parts"]) {
             if let Some(call) = part.get("functionCall").filter(|call| call.is_object()) {
                 let extra = json!({"id": call["id"], "thoughtSignature": part["thoughtSignature"]});
-                draft.add_call(
+                partial.add_call(
                     ToolCall {
                         id: text(&call["id"]).into(),
                         name: text(&call["name"]).into(),
@@ -163,40 +168,35 @@ impl Decoder for Gemini {
                 continue;
             }
             if part["thought"] == true {
-                draft.show_reasoning(text(&part["text"]))
+                partial.show_reasoning(text(&part["text"]))
             } else {
-                draft.add_text(text(&part["text"]))
+                partial.add_text(text(&part["text"]))
             }
             if part["thoughtSignature"].is_string() {
-                draft.open(Part::Opaque(part.clone()));
+                partial.open(Part::Opaque(part.clone()));
             }
         }
-        let reason = event["promptFeedback"]["blockReason"]
-            .as_str()
-            .map(|why| (why, true))
-            .unwrap_or((text(&candidate["finishReason"]), false));
-        let said = || format!("{} {}", reason.0, text(&candidate["finishMessage"])).trim_end().to_owned();
-        draft.finish = Some(match reason {
-            ("" | "FINISH_REASON_UNSPECIFIED", _) => return Ok(()),
-            ("STOP", false) => Finish::Complete,
-            ("MAX_TOKENS" | "CONTINUATION", false) => Finish::CutOff,
-            (
-                "MALFORMED_FUNCTION_CALL"
-                | "MALFORMED_RESPONSE"
-                | "UNEXPECTED_TOOL_CALL"
-                | "TOO_MANY_TOOL_CALLS"
-                | "OTHER",
-                false,
-            ) => {
-                return Err(Failure::transient(format!("The provider gave up on the reply: {}.", said())));
-            }
-            ("MISSING_THOUGHT_SIGNATURE", _) => {
-                return Err(Failure { kind: super::FailureKind::StaleSignature, message: said() });
-            }
-            _ => Finish::Refused(said()),
-        });
+        partial.finish = finish(event)?.or(partial.finish.take());
         Ok(())
     }
+}
+
+fn finish(event: &Value) -> Result<Option<Finish>, Failure> {
+    let candidate = &event["candidates"][0];
+    let block_reason = event["promptFeedback"]["blockReason"].as_str();
+    let reason = block_reason.unwrap_or(text(&candidate["finishReason"]));
+    let said = || format!("{reason} {}", text(&candidate["finishMessage"])).trim_end().to_owned();
+    Ok(Some(match reason {
+        "" | "FINISH_REASON_UNSPECIFIED" => return Ok(None),
+        "MISSING_THOUGHT_SIGNATURE" => return Err(Failure { kind: FailureKind::StaleSignature, message: said() }),
+        _ if block_reason.is_some() => Finish::Refused(said()),
+        "STOP" => Finish::Complete,
+        "MAX_TOKENS" | "CONTINUATION" => Finish::CutOff,
+        "MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "UNEXPECTED_TOOL_CALL" | "TOO_MANY_TOOL_CALLS" | "OTHER" => {
+            return Err(Failure::gave_up(&said()));
+        }
+        _ => Finish::Refused(said()),
+    }))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::formats::headers_for;
-use super::{Completion, Decoder, Delta, Draft, Endpoint, Failure, Finish, endpoint, frames};
+use super::{Completion, Decoder, Delta, Endpoint, Failure, Finish, PartialReply, endpoint, frames};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Between reads, not in all. A local model may take minutes over a long prompt.
@@ -42,6 +42,17 @@ pub fn http_client(url: &reqwest::Url) -> anyhow::Result<reqwest::Client> {
     http_builder(url).build().context("cannot set up HTTPS")
 }
 
+/// Stops once it has more than `most` bytes, so the length tells whether it was cut.
+pub async fn read_body(response: &mut reqwest::Response, most: usize) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() <= most
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend(chunk);
+    }
+    Ok(body)
+}
+
 pub(super) async fn stream(
     post: reqwest::RequestBuilder,
     endpoint: &Endpoint,
@@ -59,29 +70,31 @@ pub(super) async fn stream(
     if !response.status().is_success() {
         let mut body = Vec::new();
         while body.len() < MOST_ERROR_BYTES
-            && let Ok(Some(chunk)) = patiently(endpoint, response.chunk()).await
+            && let Ok(Some(chunk)) = unless_idle(endpoint, response.chunk()).await
         {
             body.extend(chunk);
         }
         return Err(Failure::from_response(response.status(), response.headers(), &body, endpoint));
     }
-    let (mut frames, mut draft, mut received) = (frames::Frames::default(), Draft::default(), 0);
+    let mut frames = frames::Frames::default();
+    let mut partial = PartialReply::default();
+    let mut received = 0;
     loop {
-        let chunk = match patiently(endpoint, response.chunk()).await {
+        let chunk = match unless_idle(endpoint, response.chunk()).await {
             // Only the usage can follow a finish, and the reply is whole without it.
-            Err(_) if draft.finish.is_some() => None,
+            Err(_) if partial.finish.is_some() => None,
             chunk => chunk?,
         };
         received += chunk.as_ref().map_or(0, |chunk| chunk.len());
         for event in frames.feed(chunk.as_deref())? {
-            decoder.event(&event, &mut draft)?;
+            decoder.event(&event, &mut partial)?;
         }
-        draft.deltas.drain(..).for_each(&mut on_delta);
-        draft.check_size()?;
+        partial.deltas.drain(..).for_each(&mut on_delta);
+        partial.check_size()?;
         if received > MOST_STREAM_BYTES {
             return Err(Failure::fatal("The reply's stream passed 256 MB without ending."));
         }
-        if chunk.is_none() || frames.is_done() || draft.closed {
+        if chunk.is_none() || frames.is_done() || partial.closed {
             break;
         }
     }
@@ -91,25 +104,25 @@ pub(super) async fn stream(
         return Err(Failure::not_a_stream(&stray, endpoint));
     }
     if frames.is_done() {
-        draft.finish.get_or_insert(Finish::Complete);
+        partial.finish.get_or_insert(Finish::Complete);
     }
-    decoder.close(&mut draft);
-    draft.complete(endpoint.origin())
+    decoder.close(&mut partial);
+    partial.complete(endpoint.origin())
 }
 
 async fn send(post: reqwest::RequestBuilder, endpoint: &Endpoint) -> Result<reqwest::Response, Failure> {
     let again = post.try_clone();
     let sent = async {
         match (post.send().await, again) {
-            // A server may close a kept connection just as it is used again. That is not worth a word.
+            // A server may close a kept connection just as it is used again. One more try needs no notice.
             (Err(error), Some(again)) if !error.is_connect() => again.send().await,
             (sent, _) => sent,
         }
     };
-    patiently(endpoint, sent).await
+    unless_idle(endpoint, sent).await
 }
 
-async fn patiently<T>(endpoint: &Endpoint, read: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
+async fn unless_idle<T>(endpoint: &Endpoint, read: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
     let idle = if endpoint.is_local() { LOCAL_IDLE_TIMEOUT } else { IDLE_TIMEOUT };
     match tokio::time::timeout(idle, read).await {
         Ok(result) => result.map_err(|error| Failure::from_transport(&error, endpoint)),

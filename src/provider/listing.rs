@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::endpoint::OLLAMA_WINDOW;
+use super::endpoint::{OLLAMA_WINDOW, with_parameter};
 use super::formats::headers_for;
-use super::{Endpoint, http_client, list, number, text};
+use super::http::{http_client, read_body};
+use super::{Endpoint, list, number, text};
 use crate::config::{EffortStyle, Facts, Price, Protocol, Quirks};
 use crate::protocol::Effort;
 
@@ -22,13 +23,7 @@ fn name_of(model: &Value) -> &str {
 async fn ask(endpoint: &Endpoint, request: reqwest::RequestBuilder) -> Option<Value> {
     let timeout = if endpoint.is_local() { LOCAL_TIMEOUT } else { REMOTE_TIMEOUT };
     let mut response = request.headers(headers_for(endpoint)).timeout(timeout).send().await.ok()?;
-    let mut body = Vec::new();
-    while body.len() < MOST_BYTES
-        && let Some(chunk) = response.chunk().await.ok()?
-    {
-        body.extend(chunk);
-    }
-    serde_json::from_slice(&body).ok()
+    serde_json::from_slice(&read_body(&mut response, MOST_BYTES).await.ok()?).ok()
 }
 
 async fn listed_models(endpoint: &Endpoint, http: &reqwest::Client) -> Vec<Value> {
@@ -36,8 +31,8 @@ async fn listed_models(endpoint: &Endpoint, http: &reqwest::Client) -> Vec<Value
         return Vec::new();
     }
     let url = match endpoint.protocol {
-        Protocol::Anthropic => endpoint.join_versioned("v1", "models") + "?limit=1000",
-        Protocol::Gemini => endpoint.join_versioned("v1beta", "models") + "?pageSize=1000",
+        Protocol::Anthropic => with_parameter(endpoint.join_versioned("v1", "models"), "limit", "1000"),
+        Protocol::Gemini => with_parameter(endpoint.join_versioned("v1beta", "models"), "pageSize", "1000"),
         Protocol::Ollama => endpoint.join_versioned("api", "tags"),
         _ => endpoint.join_versioned("v1", "models"),
     };

@@ -1,25 +1,29 @@
 //! Ollama's own API, the only one of its APIs that can set the window and refuse to overflow it.
 
+use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::references::inlined;
-use super::{Adapter, Decoder, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, chat, list, number, text};
+use super::{Adapter, Decoder, Endpoint, Failure, Finish, PartialReply, Request, Usage, chat, list, number, text};
 use crate::protocol::{Effort, Message, Part, ToolCall, ToolResult, ToolSpec};
 
 pub struct Ollama;
 
 impl Adapter for Ollama {
-    fn url(&self, endpoint: &Endpoint) -> String {
+    fn url(&self, endpoint: &Endpoint) -> Url {
         endpoint.join_versioned("api", "chat")
     }
 
     fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
-        bearer(endpoint)
+        endpoint.key.as_bearer()
     }
 
     fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {
         // By default Ollama drops the oldest messages without a word, the task among them.
-        let mut body = json!({"model": endpoint.model, "stream": true, "truncate": false, "shift": false, "options": {"num_ctx": endpoint.window()}});
+        let mut body = json!({
+            "model": endpoint.model, "stream": true, "truncate": false, "shift": false,
+            "options": {"num_ctx": endpoint.window()},
+        });
         if let Some(effort) = endpoint.sent_effort() {
             body["think"] = if effort == Effort::None { json!(false) } else { json!(effort) };
         }
@@ -60,17 +64,15 @@ impl Adapter for Ollama {
                 if let Some(Part::Opaque(thinking)) = reply.parts.last().filter(|_| endpoint.made(reply)) {
                     message["thinking"] = thinking.clone();
                 }
-                with(
-                    message,
-                    "tool_calls",
-                    reply
-                        .calls()
-                        .map(|call| json!({"id": call.id, "function": {"name": call.name, "arguments": call.object()}}))
-                        .collect(),
-                )
+                let call = |call: &ToolCall| json!({"id": call.id, "function": {"name": call.name, "arguments": call.object()}});
+                with(message, "tool_calls", reply.calls().map(call).collect())
             }
             Message::Results(results) => {
-                let result = |each: &ToolResult| json!({"role": "tool", "content": each.text, "tool_name": each.tool, "tool_call_id": each.id});
+                let result = |each: &ToolResult| {
+                    json!({
+                        "role": "tool", "content": each.text, "tool_name": each.tool, "tool_call_id": each.id,
+                    })
+                };
                 results.iter().flat_map(|each| with(result(each), "images", images(&each.images))).collect()
             }
         }
@@ -108,31 +110,32 @@ struct Lines {
 }
 
 impl Decoder for Lines {
-    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+    fn event(&mut self, event: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
         Failure::within(event)?;
         let message = &event["message"];
         self.thinking.push_str(text(&message["thinking"]));
-        draft.show_reasoning(text(&message["thinking"]));
-        draft.add_text(text(&message["content"]));
+        partial.show_reasoning(text(&message["thinking"]));
+        partial.add_text(text(&message["content"]));
         for call in list(&message["tool_calls"]) {
-            let (id, name) = (text(&call["id"]).into(), text(&call["function"]["name"]).into());
-            draft.add_call(ToolCall { id, name, ..ToolCall::default() }, &call["function"]["arguments"]);
+            let id = text(&call["id"]).into();
+            let name = text(&call["function"]["name"]).into();
+            partial.add_call(ToolCall { id, name, ..ToolCall::default() }, &call["function"]["arguments"]);
         }
         if event["done"] == true {
-            draft.usage = Usage {
+            partial.usage = Usage {
                 input: number(&event["prompt_eval_count"]),
                 output: number(&event["eval_count"]),
                 ..Usage::default()
             };
-            (draft.finish, draft.closed) =
-                (Some(if event["done_reason"] == "length" { Finish::CutOff } else { Finish::Complete }), true);
+            partial.finish = Some(if event["done_reason"] == "length" { Finish::CutOff } else { Finish::Complete });
+            partial.closed = true;
         }
         Ok(())
     }
 
-    fn close(&mut self, draft: &mut Draft) {
+    fn close(&mut self, partial: &mut PartialReply) {
         if !self.thinking.is_empty() {
-            draft.open(Part::Opaque(std::mem::take(&mut self.thinking).into()));
+            partial.open(Part::Opaque(std::mem::take(&mut self.thinking).into()));
         }
     }
 }

@@ -1,8 +1,9 @@
 //! OpenAI Responses, used without server-side state: the whole history goes with each request.
 
+use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::{Adapter, Decoder, Delta, Draft, Endpoint, Failure, Finish, Request, Usage, bearer, list, number, text};
+use super::{Adapter, Decoder, Delta, Endpoint, Failure, Finish, PartialReply, Request, Usage, list, number, text};
 use crate::change::ContentId;
 use crate::protocol::{Image, Message, Part, Reply, ToolCall, ToolResult};
 
@@ -14,12 +15,12 @@ const LEAST_OUTPUT: u64 = 16;
 pub struct Responses;
 
 impl Adapter for Responses {
-    fn url(&self, endpoint: &Endpoint) -> String {
+    fn url(&self, endpoint: &Endpoint) -> Url {
         endpoint.join("responses")
     }
 
     fn headers(&self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
-        bearer(endpoint)
+        endpoint.key.as_bearer()
     }
 
     fn envelope(&self, endpoint: &Endpoint, request: &Request) -> Value {
@@ -35,7 +36,12 @@ impl Adapter for Responses {
         }
         if !request.tools.is_empty() {
             // Without `strict: false`, the server makes every optional field a required one.
-            let flat = request.tools.iter().map(|tool| json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false}));
+            let flat = request.tools.iter().map(|tool| {
+                json!({
+                    "type": "function", "name": tool.name, "description": tool.description,
+                    "parameters": tool.schema, "strict": false,
+                })
+            });
             body["tools"] = flat.collect();
         }
         body
@@ -87,12 +93,20 @@ fn assistant(reply: &Reply, is_own: bool) -> Vec<Value> {
     for part in &reply.parts {
         match part {
             Part::Text(text) if text.trim().is_empty() => {}
-            Part::Text(text) => items.push(json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text, "annotations": []}]})),
+            Part::Text(text) => {
+                let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+                items.push(json!({"type": "message", "role": "assistant", "content": content}));
+            }
             // Without its `id`, a call is not tied to the reasoning before it.
-            Part::Call(call) => items.push(json!({"type": "function_call", "call_id": wire_id(&call.id), "name": call.name, "arguments": call.object().to_string(), "status": "completed"})),
+            Part::Call(call) => items.push(json!({
+                "type": "function_call", "call_id": wire_id(&call.id), "name": call.name,
+                "arguments": call.object().to_string(), "status": "completed",
+            })),
             Part::Opaque(_) if !is_own => {}
             Part::Opaque(end) if end["type"] == MESSAGE_END => {
-                if let Some(message) = items.last_mut().filter(|last| last["type"] == "message" && end["phase"].is_string()) {
+                if let Some(message) =
+                    items.last_mut().filter(|last| last["type"] == "message" && end["phase"].is_string())
+                {
                     message["phase"] = end["phase"].clone();
                 }
             }
@@ -106,33 +120,38 @@ fn assistant(reply: &Reply, is_own: bool) -> Vec<Value> {
 
 #[derive(Default)]
 struct Items {
-    /// Of the open item: whether its text has streamed, and its tool's name and how much has come.
+    /// These three are about the item that is still open.
     has_streamed: bool,
-    arguments: (String, usize),
-    done: usize,
+    tool: String,
+    argument_bytes: usize,
+    finished_items: usize,
     is_cut: bool,
 }
 
 impl Decoder for Items {
-    fn event(&mut self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+    fn event(&mut self, event: &Value, partial: &mut PartialReply) -> Result<(), Failure> {
         Failure::within(event)?;
-        let (response, delta) = (&event["response"], text(&event["delta"]));
+        let response = &event["response"];
+        let delta = text(&event["delta"]);
         match text(&event["type"]).trim_start_matches("response.") {
             "output_text.delta" | "refusal.delta" => {
                 self.has_streamed = true;
-                draft.add_text(delta);
+                partial.add_text(delta);
             }
-            "reasoning_summary_text.delta" | "reasoning_text.delta" => draft.show_reasoning(delta),
-            "output_item.added" => self.arguments = (text(&event["item"]["name"]).into(), 0),
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => partial.show_reasoning(delta),
+            "output_item.added" => {
+                self.tool = text(&event["item"]["name"]).into();
+                self.argument_bytes = 0;
+            }
             "function_call_arguments.delta" => {
-                self.arguments.1 += delta.len();
-                draft.deltas.push(Delta::Arguments { tool: self.arguments.0.clone(), bytes: self.arguments.1 });
+                self.argument_bytes += delta.len();
+                partial.deltas.push(Delta::Arguments { tool: self.tool.clone(), bytes: self.argument_bytes });
             }
-            "output_item.done" => self.item(&event["item"], draft),
+            "output_item.done" => self.item(&event["item"], partial),
             "failed" => {
                 return Failure::within(response).and(Err(Failure::transient("The provider gave up on the reply.")));
             }
-            "completed" | "incomplete" => self.end(response, event["type"] == "response.incomplete", draft),
+            "completed" | "incomplete" => self.end(response, event["type"] == "response.incomplete", partial),
             _ => {}
         }
         Ok(())
@@ -140,16 +159,16 @@ impl Decoder for Items {
 }
 
 impl Items {
-    fn item(&mut self, item: &Value, draft: &mut Draft) {
-        self.done += 1;
+    fn item(&mut self, item: &Value, partial: &mut PartialReply) {
+        self.finished_items += 1;
         match text(&item["type"]) {
             "message" => {
                 if !std::mem::take(&mut self.has_streamed) {
                     list(&item["content"])
                         .iter()
-                        .for_each(|part| draft.add_text(part["text"].as_str().unwrap_or(text(&part["refusal"]))));
+                        .for_each(|part| partial.add_text(part["text"].as_str().unwrap_or(text(&part["refusal"]))));
                 }
-                draft.open(Part::Opaque(json!({"type": MESSAGE_END, "phase": item["phase"]})));
+                partial.open(Part::Opaque(json!({"type": MESSAGE_END, "phase": item["phase"]})));
             }
             "function_call" => {
                 // llama.cpp says `completed` even when the token limit fell inside the arguments.
@@ -157,7 +176,7 @@ impl Items {
                     !sent.trim().is_empty() && serde_json::from_str::<Value>(sent).is_err_and(|error| error.is_eof())
                 });
                 self.is_cut = ends_early || item["status"] == "incomplete";
-                draft.add_call(
+                partial.add_call(
                     ToolCall {
                         id: text(&item["call_id"]).into(),
                         name: text(&item["name"]).into(),
@@ -169,28 +188,28 @@ impl Items {
             // With nothing stored on the server, reasoning can go back only in its encrypted form.
             "reasoning" if text(&item["encrypted_content"]).is_empty() => {}
             "" => {}
-            _ => _ = draft.open(Part::Opaque(item.clone())),
+            _ => _ = partial.open(Part::Opaque(item.clone())),
         }
     }
 
-    fn end(&mut self, response: &Value, is_incomplete: bool, draft: &mut Draft) {
-        if self.done == 0 {
-            list(&response["output"]).iter().for_each(|item| self.item(item, draft));
+    fn end(&mut self, response: &Value, is_incomplete: bool, partial: &mut PartialReply) {
+        if self.finished_items == 0 {
+            list(&response["output"]).iter().for_each(|item| self.item(item, partial));
         }
-        let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
-        let (cache_read, cache_write) = (number(&details["cached_tokens"]), number(&details["cache_write_tokens"]));
-        draft.usage = Usage {
+        let usage = &response["usage"];
+        let details = &usage["input_tokens_details"];
+        partial.usage = Usage {
             input: number(&usage["input_tokens"]),
-            cache_read,
-            cache_write,
+            cache_read: number(&details["cached_tokens"]),
+            cache_write: number(&details["cache_write_tokens"]),
             output: number(&usage["output_tokens"]),
         };
-        draft.finish = Some(match text(&response["incomplete_details"]["reason"]) {
+        partial.finish = Some(match text(&response["incomplete_details"]["reason"]) {
             "content_filter" => Finish::Refused("its content filter stopped the reply".into()),
             _ if is_incomplete || self.is_cut || response["status"] == "incomplete" => Finish::CutOff,
             _ => Finish::Complete,
         });
-        draft.closed = true;
+        partial.closed = true;
     }
 }
 

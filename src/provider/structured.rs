@@ -33,7 +33,8 @@ pub fn schema(tools: &[ToolSpec], protocol: Protocol) -> Value {
     let calls = if quotes_arguments(protocol) {
         let names: Vec<_> = tools.iter().map(|tool| &tool.name).collect();
         let arguments = json!({"type": "string", "description": "A JSON object, written as a string"});
-        json!({"type": "array", "items": object(json!({"name": {"type": "string", "enum": names}, "arguments": arguments}))})
+        let items = object(json!({"name": {"type": "string", "enum": names}, "arguments": arguments}));
+        json!({"type": "array", "items": items})
     } else {
         json!({"type": "array", "maxItems": 4, "items": {"anyOf": tools.iter().map(call).collect::<Value>()}})
     };

@@ -40,7 +40,7 @@ impl Bracket<'_> {
     }
 }
 
-pub fn bracket_at(text: &str, start: usize) -> Option<Bracket<'_>> {
+fn bracket_at(text: &str, start: usize) -> Option<Bracket<'_>> {
     let rest = text[start..].strip_prefix(OPENER)?;
     let length = rest.bytes().take(MOST_LABEL_BYTES + 1 + LONG_HASH).take_while(|&byte| is_token_byte(byte)).count();
     let place = start..start + OPENER.len() + length + 1;

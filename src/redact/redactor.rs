@@ -137,7 +137,7 @@ impl Redactor {
         let matcher = self.matcher();
         let found = matcher.find(original);
         let mut restorer = Restorer::new(original, &found, &known);
-        if restorer.is_puzzled_by(text) {
+        if restorer.lacks_a_mask_of(text) {
             restorer.add_earlier_masks(text, &found, &known);
         }
         let mut restored = String::new();

@@ -39,7 +39,7 @@ impl<'a> Restorer<'a> {
     }
 
     /// Whether `text` has a mask that the file would not be shown with now.
-    pub fn is_puzzled_by(&self, text: &str) -> bool {
+    pub fn lacks_a_mask_of(&self, text: &str) -> bool {
         masks::brackets(text).any(|bracket| !self.values.contains_key(&text[bracket.place]))
     }
 
@@ -72,7 +72,7 @@ impl<'a> Restorer<'a> {
         for secret in known {
             let value = secret.secret_text();
             let forms = wanted_forms(&secret.name, value);
-            // The first release named two secrets that overlap after the first alone. Putting that back would lose bytes.
+            // The first release gave two overlapping secrets the mask of the first. Restoring it would lose the second.
             let is_cut_short =
                 |each: &Found| each.place.len() > value.len() && original[each.place.clone()].starts_with(value);
             if !forms.is_empty() && original.contains(value) && !found.iter().any(is_cut_short) {

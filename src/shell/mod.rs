@@ -85,10 +85,8 @@ impl Walk<'_> {
         let simple = Simple { source: self.text(node).into(), ..Simple::default() };
         match node.kind() {
             "command" => {
-                let (assignments, name) = (
-                    children(node).into_iter().filter(|child| child.kind() == "variable_assignment"),
-                    field(node, "name"),
-                );
+                let assignments = children(node).into_iter().filter(|child| child.kind() == "variable_assignment");
+                let name = field(node, "name");
                 let strays = trailing_redirects(node).into_iter().flat_map(stray_arguments);
                 let words: Vec<_> =
                     name.iter().copied().chain(field(node, "argument")).chain(strays).map(word).collect();
@@ -121,25 +119,7 @@ impl Walk<'_> {
             }
             "function_definition" => self.opaque("it defines a function"),
             "file_redirect" => self.redirect(node),
-            "heredoc_redirect" => {
-                let nodes = children(node);
-                let find = |kind: &str| nodes.iter().find(|child| child.kind() == kind).copied();
-                let is_quoted = find("heredoc_start").is_some_and(|start| self.text(start).contains(['\'', '"', '\\']));
-                let body = find("heredoc_body").filter(|_| !is_quoted);
-                let parsed = |body: Node| {
-                    children(body)
-                        .iter()
-                        .map(|child| {
-                            if child.kind() == "heredoc_content" { 0 } else { self.text(*child).matches("$(").count() }
-                        })
-                        .sum::<usize>()
-                };
-                if body.is_some_and(|body| {
-                    has_unescaped(self.text(body), "`") || self.text(body).matches("$(").count() > parsed(body)
-                }) {
-                    self.opaque("its here-document may run a command");
-                }
-            }
+            "heredoc_redirect" if self.hides_substitution(node) => self.opaque("its here-document may run a command"),
             "word" | "string_content" | "regex" | "extglob_pattern"
                 if ["`", "$("].iter().any(|opener| has_unescaped(self.text(node), opener)) =>
             {
@@ -152,6 +132,18 @@ impl Walk<'_> {
             _ => {}
         }
         children(node).into_iter().for_each(|child| self.visit(child, depth + 1));
+    }
+
+    /// Whether a here-document holds a substitution that bash would run and the grammar has not parsed.
+    fn hides_substitution(&self, heredoc: Node) -> bool {
+        let nodes = children(heredoc);
+        let find = |kind: &str| nodes.iter().find(|child| child.kind() == kind).copied();
+        let is_quoted = find("heredoc_start").is_some_and(|start| self.text(start).contains(['\'', '"', '\\']));
+        let Some(body) = find("heredoc_body").filter(|_| !is_quoted) else { return false };
+        let openers = |node: Node| self.text(node).matches("$(").count();
+        let parsed: usize =
+            children(body).into_iter().filter(|child| child.kind() != "heredoc_content").map(openers).sum();
+        has_unescaped(self.text(body), "`") || openers(body) > parsed
     }
 
     fn command(&mut self, simple: Simple, depth: usize) {
@@ -208,6 +200,8 @@ mod tests {
             ("bash -lc 'a; eval b c'", "a, b c"),
             ("a && git >/dev/null push", "a, git push, >/dev/null"),
             ("ls | xargs -n 1 -0 rm -f", "ls, rm -f …"),
+            ("ls | xargs -I % sh -c 'cat \"$1\"' sh %", "ls, cat $1"),
+            ("/usr/bin/env a; /bin/env b; /usrenv c; /usr/usr/bin/env d", "a, b, /usrenv c, /usr/usr/bin/env d"),
             ("find . -exec rm {} + -name x", "rm {}, find . -name x"),
             ("a 2>&1 <<< $(b) | c 'd<<<'", "a, b, c d<<<"),
             ("cat <<EOF | a\n$(b)\nEOF", "cat, a, b"),
@@ -231,6 +225,11 @@ mod tests {
             "echo ${A:-`b`}",
             "{a,b}",
             "env -S 'a b'",
+            "a | xargs -I{} sh -c 'cat {}'",
+            "a | xargs -I % sh -c 'cat %'",
+            "a | xargs -0I% sh -c 'cat %'",
+            "a | xargs -i% sh -c 'cat %'",
+            "a | xargs --replace=F sh -c 'cat F'",
             &nested,
         ] {
             assert!(outline(line).contains('?') || outline(line).ends_with(", b"), "{line}: {}", outline(line));

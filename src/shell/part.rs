@@ -4,6 +4,8 @@ use super::word::Word;
 
 /// How deeply parts may nest before the rest counts as opaque.
 pub const MOST_DEPTH: usize = 100;
+/// A script in quotes counts as this many levels, because each is parsed anew.
+pub const SCRIPT_DEPTH: usize = 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Parser};
 
-use super::part::MOST_DEPTH;
+use super::part::{MOST_DEPTH, SCRIPT_DEPTH};
 use super::word::{Word, quote};
 use super::wrappers::SHELLS;
 
@@ -93,7 +93,7 @@ impl<'a> Rewriter<'a> {
         }
         for child in node.named_children(&mut node.walk()) {
             if Some(child) == script {
-                let inner = rewrite(&Word::read(child, self.source).text, depth + 10)?;
+                let inner = rewrite(&Word::read(child, self.source).text, depth + SCRIPT_DEPTH)?;
                 self.replacements.push(Replacement { place: child.byte_range(), text: quote(&inner) });
             } else {
                 self.visit(child, depth + 1)?;

@@ -38,7 +38,8 @@ impl Word {
         match node.kind() {
             "raw_string" => self.text.push_str(text.get(1..text.len().saturating_sub(1)).unwrap_or_default()),
             "string" | "concatenation" | "command_name" | "variable_assignment" => {
-                let (is_quoted, mut done) = (node.kind() == "string", node.start_byte());
+                let is_quoted = node.kind() == "string";
+                let mut done = node.start_byte();
                 for child in node.children(&mut node.walk()) {
                     // The grammar leaves some blanks and newlines of a string to no node, or to the closing quote.
                     self.add_literal(&source[done..child.start_byte()], true);

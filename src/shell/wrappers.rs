@@ -1,6 +1,6 @@
 //! Commands that run other commands.
 
-use super::part::{MOST_DEPTH, Simple};
+use super::part::{MOST_DEPTH, SCRIPT_DEPTH, Simple};
 use super::word::Word;
 
 /// A wrapper, its options that take a value, and how many operands stand before the command.
@@ -44,81 +44,91 @@ pub enum Unwrapped {
     Opaque(String),
 }
 
+fn opaque(why: impl Into<String>) -> Unwrapped {
+    Unwrapped::Opaque(why.into())
+}
+
+fn joined(words: &[Word]) -> String {
+    words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ")
+}
+
 /// Adds `simple` to the parts: itself, or what it runs.
-pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
-    let program = simple.program().trim_start_matches("/usr").trim_start_matches("/bin/").to_owned();
-    let opaque = |why: &str| Unwrapped::Opaque(why.into());
+pub fn unwrap(simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
     if depth > MOST_DEPTH {
         return parts.push(opaque("it is nested too deeply"));
     }
+    let path = simple.program();
     if simple.words.first().is_some_and(|name| name.is_dynamic || (name.is_glob && name.text != "[")) {
-        return parts.push(opaque(&format!("which program `{}` is, is known only when it runs", simple.program())));
+        return parts.push(opaque(format!("which program `{path}` is, is known only when it runs")));
     }
+    // In any other folder, a program of the same name could do anything.
+    let program = path.strip_prefix("/usr/bin/").or(path.strip_prefix("/bin/")).unwrap_or(path).to_owned();
+    match program.as_str() {
+        "eval" | "trap" => unwrap_script(&program, simple, depth, parts),
+        shell if SHELLS.contains(&shell) => unwrap_script(shell, simple, depth, parts),
+        "find" => unwrap_find(simple, depth, parts),
+        "parallel" => {
+            parts.push(opaque("parallel puts its commands together when it runs"));
+            parts.push(Unwrapped::Command(simple));
+        }
+        _ => unwrap_wrapper(&program, simple, depth, parts),
+    }
+}
+
+/// For a shell, `eval` or `trap`.
+fn unwrap_script(program: &str, simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
     let arguments = simple.arguments();
-    if SHELLS.contains(&&*program) || program == "eval" || program == "trap" {
-        let is_script_flag = |word: &&str| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
-        let script = match arguments
-            .iter()
-            .take_while(|word| word.starts_with(['-', '+']) || **word == "pipefail")
-            .position(is_script_flag)
-        {
-            _ if program == "eval" => &simple.words[1..],
-            _ if program == "trap" => {
-                simple.words.get(1..2).filter(|_| arguments.first() != Some(&"-")).unwrap_or_default()
-            }
-            Some(at) => simple.words.get(at + 2..at + 3).unwrap_or_default(),
-            None if arguments.iter().any(|word| !word.starts_with('-') || *word == "--version")
-                && !arguments.contains(&"-s") =>
-            {
-                return parts.push(Unwrapped::Command(simple));
-            }
-            None => return parts.push(opaque(&format!("{program} runs whatever its input says"))),
-        };
-        if script.iter().any(|word| word.is_dynamic || word.text.starts_with('-')) {
-            parts.push(opaque(&format!("what {program} runs is known only when it runs")));
-        }
-        let script = script.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ");
-        if !simple.assignments.is_empty() {
-            parts.push(Unwrapped::Command(Simple { words: Vec::new(), ..simple }));
-        }
-        return parts.push(Unwrapped::Script { source: script, depth: depth + 10 });
+    let mut options = arguments.iter().take_while(|word| word.starts_with(['-', '+']) || **word == "pipefail");
+    let script_flag = options.position(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('c'));
+    let has_operand = arguments.iter().any(|word| !word.starts_with('-') || *word == "--version");
+    let script = match (program, script_flag) {
+        ("eval", _) => &simple.words[1..],
+        ("trap", _) => simple.words.get(1..2).filter(|_| arguments.first() != Some(&"-")).unwrap_or_default(),
+        (_, Some(at)) => simple.words.get(at + 2..at + 3).unwrap_or_default(),
+        _ if has_operand && !arguments.contains(&"-s") => return parts.push(Unwrapped::Command(simple)),
+        _ => return parts.push(opaque(format!("{program} runs whatever its input says"))),
+    };
+    if script.iter().any(|word| word.is_dynamic || word.text.starts_with('-')) {
+        parts.push(opaque(format!("what {program} runs is known only when it runs")));
     }
-    if program == "parallel" {
-        parts.push(opaque("parallel puts its commands together when it runs"));
+    let source = joined(script);
+    if !simple.assignments.is_empty() {
+        parts.push(Unwrapped::Command(Simple { words: Vec::new(), ..simple }));
     }
-    if program == "find" {
-        while let Some(start) =
-            simple.words.iter().position(|word| matches!(&*word.text, "-exec" | "-execdir" | "-ok" | "-okdir"))
-        {
-            let length = simple.words[start..].iter().position(|word| matches!(&*word.text, ";" | "+"));
-            let end = length.map_or(simple.words.len(), |length| start + length + 1);
-            let found = |word: Word| Word { is_dynamic: word.is_dynamic || word.text.contains("{}"), ..word };
-            let mut words: Vec<_> = simple.words.drain(start..end).skip(1).map(found).collect();
-            words.truncate(words.len() - usize::from(length.is_some()));
-            let source = words.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ");
-            unwrap(Simple { source, outer_words: words.clone(), words, ..Simple::default() }, depth + 1, parts);
-        }
-        return parts.push(Unwrapped::Command(simple));
+    parts.push(Unwrapped::Script { source, depth: depth + SCRIPT_DEPTH });
+}
+
+/// Adds the command of each `-exec`, and then the `find` without them.
+fn unwrap_find(mut simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
+    let starts_command = |word: &Word| matches!(&*word.text, "-exec" | "-execdir" | "-ok" | "-okdir");
+    while let Some(start) = simple.words.iter().position(starts_command) {
+        let length = simple.words[start..].iter().position(|word| matches!(&*word.text, ";" | "+"));
+        let end = length.map_or(simple.words.len(), |length| start + length + 1);
+        let found = |word: Word| Word { is_dynamic: word.is_dynamic || word.text.contains("{}"), ..word };
+        let mut words: Vec<_> = simple.words.drain(start..end).skip(1).map(found).collect();
+        words.truncate(words.len() - usize::from(length.is_some()));
+        let source = joined(&words);
+        unwrap(Simple { source, outer_words: words.clone(), words, ..Simple::default() }, depth + 1, parts);
     }
+    parts.push(Unwrapped::Command(simple));
+}
+
+/// A program that is none of `WRAPPERS` is added as it is.
+fn unwrap_wrapper(program: &str, mut simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
     let Some(&(_, with_value, operands)) = WRAPPERS.iter().find(|(name, ..)| *name == program) else {
         return parts.push(Unwrapped::Command(simple));
     };
+    let arguments = simple.arguments();
     let mut at = 0;
     while let Some(option) = arguments.get(at).filter(|word| word.starts_with('-')) {
-        if UNCLEAR_OPTIONS
-            .iter()
-            .any(|(name, options)| *name == program && options.iter().any(|each| option.starts_with(each)))
-        {
-            parts.push(opaque(&format!("{program} {option} changes what runs")));
+        let mut unclear = UNCLEAR_OPTIONS.iter().filter(|(name, _)| *name == program).flat_map(|(_, options)| *options);
+        if unclear.any(|each| option.starts_with(each)) {
+            parts.push(opaque(format!("{program} {option} changes what runs")));
         }
         // Whether the next word is its value or the program cannot be told.
-        if option.len() > 2
-            && option.starts_with("--")
-            && !option.contains('=')
-            && !with_value.contains(option)
-            && !PLAIN_OPTIONS.contains(option)
-        {
-            parts.push(opaque(&format!("the option {option} of {program} is not known")));
+        let is_long = option.len() > 2 && option.starts_with("--");
+        if is_long && !option.contains('=') && !with_value.contains(option) && !PLAIN_OPTIONS.contains(option) {
+            parts.push(opaque(format!("the option {option} of {program} is not known")));
         }
         at += if with_value.contains(option) { 2 } else { 1 };
     }
@@ -130,20 +140,23 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
     if arguments.len() <= at + assigned || (program == "command" && at > 0 && arguments[0] != "-p") {
         return parts.push(Unwrapped::Command(simple));
     }
-    if matches!(&*program, "sudo" | "doas" | "flock") {
+    if matches!(program, "sudo" | "doas" | "flock") {
         parts.push(Unwrapped::Command(simple.clone()));
     }
     if simple.words[1..=at].iter().any(|word| word.is_dynamic) {
-        parts.push(opaque(&format!("the options of {program} are known only when it runs")));
+        parts.push(opaque(format!("the options of {program} are known only when it runs")));
     }
-    let leading: Vec<_> = simple.words.drain(..1 + at + assigned).skip(1 + at).collect();
-    simple.assignments.extend(leading);
+    let leading: Vec<_> = simple.words.drain(..1 + at + assigned).collect();
+    simple.assignments.extend_from_slice(&leading[1 + at..]);
     if program == "xargs" {
-        simple.words.iter_mut().for_each(|word| word.is_dynamic |= word.text.contains("{}"));
+        let markers = xargs_markers(&leading[1..=at]);
+        for word in &mut simple.words {
+            word.is_dynamic |= markers.iter().any(|marker| word.text.contains(marker));
+        }
         simple.words.push(Word::unknown("…"));
     }
     // `time` is a keyword only where it comes first, and `exec` never returns.
-    simple.offset = match &*program {
+    simple.offset = match program {
         "time" if at == 0 && assigned == 0 && simple.source.starts_with("time ") => {
             simple.offset.map(|offset| offset + "time ".len())
         }
@@ -151,4 +164,19 @@ pub fn unwrap(mut simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
         _ => simple.offset,
     };
     unwrap(simple, depth + 1, parts);
+}
+
+/// The texts that xargs may replace with a line of its input: `{}`, and that of `-I %`, `-I%` or `--replace=%`.
+fn xargs_markers(options: &[Word]) -> Vec<&str> {
+    let mut markers = vec!["{}"];
+    let mut words = options.iter().map(|word| word.text.as_str());
+    while let Some(word) = words.next() {
+        let marker = match word.strip_prefix("--") {
+            _ if word == "-I" => words.next(),
+            Some(long) => long.split_once('=').filter(|(name, _)| "replace".starts_with(name)).map(|(_, value)| value),
+            None => word.strip_prefix('-').and_then(|flags| flags.split_once(['I', 'i'])).map(|(_, value)| value),
+        };
+        markers.extend(marker.filter(|marker| !marker.is_empty()));
+    }
+    markers
 }

@@ -8,18 +8,36 @@ const STRAY_BASE: u32 = 0x10_FF00;
 const SAMPLE: usize = 8192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Charset {
+pub enum ByteOrder {
+    Little,
+    Big,
+}
+
+impl ByteOrder {
+    /// `text` as UTF-16.
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        let bytes_of = if self == Self::Big { u16::to_be_bytes } else { u16::to_le_bytes };
+        text.encode_utf16().flat_map(bytes_of).collect()
+    }
+
+    pub fn unit(self, bytes: [u8; 2]) -> u16 {
+        if self == Self::Big { u16::from_be_bytes(bytes) } else { u16::from_le_bytes(bytes) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Charset {
     Utf8,
     Utf8WithStrays,
-    Utf16 { big_endian: bool },
+    Utf16(ByteOrder),
     Legacy(&'static encoding_rs::Encoding),
 }
 
 /// How a file was saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Encoding {
-    pub charset: Charset,
-    pub bom: bool,
+    charset: Charset,
+    bom: bool,
 }
 
 pub struct Document {
@@ -31,7 +49,7 @@ impl Document {
     /// `None` for binary content.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (charset, mut text) = match utf16_order(bytes) {
-            Some(big_endian) => (Charset::Utf16 { big_endian }, decode_utf16(bytes, big_endian)?),
+            Some(order) => (Charset::Utf16(order), decode_utf16(bytes, order)?),
             None if is_binary(bytes) => return None,
             None => match std::str::from_utf8(bytes) {
                 Ok(text) => (Charset::Utf8, text.to_owned()),
@@ -53,14 +71,11 @@ impl Encoding {
         match self.charset {
             Charset::Utf8 => Ok(marked.as_bytes().to_vec()),
             Charset::Utf8WithStrays => Ok(encode_strays(marked)),
-            Charset::Utf16 { big_endian } => {
-                let order = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-                Ok(marked.encode_utf16().flat_map(order).collect())
-            }
+            Charset::Utf16(order) => Ok(order.encode(marked)),
             Charset::Legacy(legacy) => match legacy.encode(marked) {
                 (bytes, _, false) => Ok(bytes.into_owned()),
                 _ => {
-                    let unfit = |letter: &char| legacy.encode(letter.encode_utf8(&mut [0; 4])).2;
+                    let unfit = |letter: &char| matches!(legacy.encode(letter.encode_utf8(&mut [0; 4])), (_, _, true));
                     Err(marked.chars().find(unfit).unwrap_or(char::REPLACEMENT_CHARACTER))
                 }
             },
@@ -71,26 +86,26 @@ impl Encoding {
         let charset = match self.charset {
             Charset::Utf8 => "UTF-8",
             Charset::Utf8WithStrays => "UTF-8 with stray bytes",
-            Charset::Utf16 { big_endian: true } => "UTF-16BE",
-            Charset::Utf16 { big_endian: false } => "UTF-16LE",
+            Charset::Utf16(ByteOrder::Big) => "UTF-16BE",
+            Charset::Utf16(ByteOrder::Little) => "UTF-16LE",
             Charset::Legacy(legacy) => legacy.name(),
         };
         format!("{charset}{}", if self.bom { " with BOM" } else { "" })
     }
 }
 
-/// `Some(big_endian)` for UTF-16, known by its BOM or by a zero in every other byte.
-pub fn utf16_order(bytes: &[u8]) -> Option<bool> {
+/// `None` unless it is UTF-16, which is known by its BOM or by a zero in every other byte.
+pub fn utf16_order(bytes: &[u8]) -> Option<ByteOrder> {
     match bytes {
-        [0xFF, 0xFE, ..] => return Some(false),
-        [0xFE, 0xFF, ..] => return Some(true),
+        [0xFF, 0xFE, ..] => return Some(ByteOrder::Little),
+        [0xFE, 0xFF, ..] => return Some(ByteOrder::Big),
         _ => {}
     }
     let (units, _) = bytes[..bytes.len().min(SAMPLE)].as_chunks::<2>();
-    let is_plain = |byte: u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-    [false, true].into_iter().find(|&big_endian| {
-        let (high, low) = if big_endian { (0, 1) } else { (1, 0) };
-        let ascii = units.iter().filter(|unit| unit[high] == 0 && is_plain(unit[low])).count();
+    let is_plain =
+        |unit: u16| u8::try_from(unit).is_ok_and(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+    [ByteOrder::Little, ByteOrder::Big].into_iter().find(|order| {
+        let ascii = units.iter().filter(|&&pair| is_plain(order.unit(pair))).count();
         units.len() >= 4 && ascii * 10 >= units.len() * 8 && !units.contains(&[0, 0])
     })
 }
@@ -99,15 +114,16 @@ pub fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(SAMPLE)].contains(&0) && utf16_order(bytes).is_none()
 }
 
-fn decode_utf16(bytes: &[u8], big_endian: bool) -> Option<String> {
+fn decode_utf16(bytes: &[u8], order: ByteOrder) -> Option<String> {
     let (units, []) = bytes.as_chunks::<2>() else { return None };
-    let order = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-    let text: String = char::decode_utf16(units.iter().copied().map(order)).collect::<Result<_, _>>().ok()?;
+    let text: String = char::decode_utf16(units.iter().map(|&pair| order.unit(pair))).collect::<Result<_, _>>().ok()?;
     (!text.contains('\0')).then_some(text)
 }
 
 fn decode_irregular(bytes: &[u8]) -> (Charset, String) {
-    let (mut wide, mut strays, mut text) = (0, 0, String::with_capacity(bytes.len()));
+    let mut text = String::with_capacity(bytes.len());
+    let mut wide = 0;
+    let mut strays = 0;
     for chunk in bytes.utf8_chunks() {
         wide += chunk.valid().chars().filter(|letter| !letter.is_ascii()).count();
         strays += chunk.invalid().len();
@@ -121,7 +137,9 @@ fn decode_irregular(bytes: &[u8]) -> (Charset, String) {
     detector.feed(&bytes[..bytes.len().min(1 << 20)], true);
     let guess = detector.guess(None, Utf8Detection::Deny);
     // Windows-1252 gives every byte a character of its own, so it is the lossless last resort.
-    let lossless = guess.encode(&guess.decode_without_bom_handling(bytes).0).0 == bytes;
+    let (guessed, _) = guess.decode_without_bom_handling(bytes);
+    let (encoded_again, ..) = guess.encode(&guessed);
+    let lossless = encoded_again == bytes;
     let legacy = if lossless { guess } else { encoding_rs::WINDOWS_1252 };
     (Charset::Legacy(legacy), legacy.decode_without_bom_handling(bytes).0.into_owned())
 }

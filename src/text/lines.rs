@@ -7,19 +7,23 @@ use std::time::{Duration, Instant};
 use similar::DiffOp;
 use similar::algorithms::{Capture, Compact, Replace, myers};
 
+use super::encoding::ByteOrder;
+
 /// Past this, a diff is still correct but may be longer than it need be.
 const DIFF_DEADLINE: Duration = Duration::from_millis(250);
 
-/// The byte range of each line, ending included, in text whose code units are `width` bytes.
-pub fn ranges(bytes: &[u8], width: usize, big_endian: bool) -> Vec<Range<usize>> {
-    let unit = |at: usize| match (bytes.get(at..at + width), big_endian) {
-        (Some(&[byte]), _) | (Some(&[0, byte]), true) | (Some(&[byte, 0]), false) => byte,
-        _ => 0,
+/// The byte range of each line, ending included. `utf16` is `None` for an encoding that extends ASCII.
+pub fn ranges(bytes: &[u8], utf16: Option<ByteOrder>) -> Vec<Range<usize>> {
+    let width = if utf16.is_some() { 2 } else { 1 };
+    let unit = |at: usize| match utf16 {
+        None => bytes.get(at).copied(),
+        Some(order) => u8::try_from(order.unit(*bytes.get(at..)?.first_chunk()?)).ok(),
     };
-    let (mut lines, mut start) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut start = 0;
     for at in (0..bytes.len()).step_by(width) {
-        let byte = if width == 1 { bytes[at] } else { unit(at) };
-        if byte == b'\n' || (byte == b'\r' && unit(at + width) != b'\n') {
+        let byte = unit(at);
+        if byte == Some(b'\n') || (byte == Some(b'\r') && unit(at + width) != Some(b'\n')) {
             lines.push(start..at + width);
             start = at + width;
         }
@@ -32,7 +36,7 @@ pub fn ranges(bytes: &[u8], width: usize, big_endian: bool) -> Vec<Range<usize>>
 
 /// Each line with its ending.
 pub fn split(text: &str) -> Vec<&str> {
-    ranges(text.as_bytes(), 1, false).into_iter().map(|range| &text[range]).collect()
+    ranges(text.as_bytes(), None).into_iter().map(|range| &text[range]).collect()
 }
 
 /// A line's text and its ending, which is empty on a last line that has none.

@@ -24,7 +24,7 @@ pub fn is_named(name: impl AsRef<Path>) -> bool {
 }
 
 /// `None` for what is no notebook of format 4, or has no cells.
-/// `mask` sees each output before it is cut, because half a secret is no longer known for one.
+/// `mask` sees each output before it is cut, because half of a secret would not be recognised.
 pub fn as_cells(file: &str, mask: Mask) -> Option<String> {
     let mut text = String::new();
     for (at, cell) in cells(file, mask)?.iter().enumerate() {
@@ -41,7 +41,7 @@ pub fn replace(file: &str, old: &str, new: &str, all: bool) -> Result<Replaced, 
     match replace::replace(&sources, old, new, all) {
         Ok(replaced) => match with_sources(file, &cells, &replaced.text) {
             Some(text) => Ok(Replaced { text, ..replaced }),
-            None => Err(Mismatch::Missing { nearest: Vec::new() }),
+            None => Err(Mismatch::Missing { nearest: 0..0 }),
         },
         Err(missing @ Mismatch::Missing { .. }) => {
             let is_json = |replaced: &Replaced| serde_json::from_str::<&RawValue>(&replaced.text).is_ok();

@@ -4,7 +4,7 @@ mod loose;
 
 use std::ops::Range;
 
-use super::{clip, likeness, lines};
+use super::{likeness, lines};
 
 #[derive(Debug, PartialEq)]
 pub struct Replaced {
@@ -16,16 +16,22 @@ pub struct Replaced {
 
 #[derive(Debug, PartialEq)]
 pub enum Mismatch {
-    Ambiguous { lines: Vec<usize>, exact: bool },
-    Missing { nearest: Vec<(usize, String)> },
+    Ambiguous {
+        lines: Vec<usize>,
+        exact: bool,
+    },
+    /// With the numbers of the lines that are most like the text, from 1.
+    Missing {
+        nearest: Range<usize>,
+    },
 }
 
 pub fn replace(file: &str, old: &str, new: &str, all: bool) -> Result<Replaced, Mismatch> {
-    let (text, old, new) = (lines::to_lf(file), lines::to_lf(old), lines::to_lf(new));
+    let [text, old, new] = [file, old, new].map(lines::to_lf);
     let index = LineIndex::new(file, &text);
     let starts: Vec<_> =
         if all { text.match_indices(&old).map(|(at, _)| at).collect() } else { overlapping(&text, &old) };
-    // Found within deeper indentation, the lines that it adds would stand too far left.
+    // `    x` also matches inside `        x`, but the lines that `new` adds would then be indented too little.
     let is_too_shallow = |&at: &usize| {
         let lead = &text[text[..at].rfind('\n').map_or(0, |end| end + 1)..at];
         !lead.is_empty()
@@ -34,8 +40,11 @@ pub fn replace(file: &str, old: &str, new: &str, all: bool) -> Result<Replaced, 
             && !old.trim_end().contains('\n')
             && new.trim_end().contains('\n')
     };
-    let exact =
-        !matches!(&starts[..], []) && !matches!(&starts[..], [only] if is_too_shallow(only) && !old.trim().is_empty());
+    let exact = match &starts[..] {
+        [] => false,
+        [only] => old.trim().is_empty() || !is_too_shallow(only),
+        _ => true,
+    };
     let places = if exact { starts.iter().map(|&at| at..at + old.len()).collect() } else { loose::find(&text, &old) };
     let numbers: Vec<_> = places.iter().map(|place| index.line_of(place.start) + 1).collect();
     if places.len() > 1 && !(all && exact) {
@@ -47,7 +56,8 @@ pub fn replace(file: &str, old: &str, new: &str, all: bool) -> Result<Replaced, 
         Some(_) if exact => new,
         Some(place) => loose::adapt(&text, place.clone(), &old, &new).ok_or_else(missing)?,
     };
-    let (mut out, mut done) = (String::with_capacity(file.len()), 0);
+    let mut out = String::with_capacity(file.len());
+    let mut done = 0;
     for place in places {
         let span = index.in_file(&place);
         out.push_str(&file[done..span.start]);
@@ -75,7 +85,7 @@ struct LineIndex<'a> {
 impl<'a> LineIndex<'a> {
     fn new(file: &'a str, lf: &str) -> Self {
         let lf_starts = std::iter::once(0).chain(lf.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { file, file_lines: lines::ranges(file.as_bytes(), 1, false), lf_starts }
+        Self { file, file_lines: lines::ranges(file.as_bytes(), None), lf_starts }
     }
 
     fn line_of(&self, offset: usize) -> usize {
@@ -97,11 +107,11 @@ impl<'a> LineIndex<'a> {
     }
 }
 
-/// The real lines that are most like `old`, numbered from 1.
-fn nearest(text: &str, old: &str) -> Vec<(usize, String)> {
-    let (have, wanted): (Vec<_>, Vec<_>) = (text.lines().collect(), old.lines().collect());
+/// The lines that are most like `old`, with one more on each side. They count from 1.
+fn nearest(text: &str, old: &str) -> Range<usize> {
+    let [have, wanted] = [text, old].map(|each| each.lines().collect::<Vec<_>>());
     let Some((anchor_at, anchor)) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len()) else {
-        return Vec::new();
+        return 0..0;
     };
     // Shared trigrams pick a few candidates cheaply; only those get the costly comparison.
     let grams: std::collections::HashSet<_> = anchor.trim().as_bytes().windows(3).collect();
@@ -113,11 +123,10 @@ fn nearest(text: &str, old: &str) -> Vec<(usize, String)> {
         pairs.map(|(have, wanted)| likeness(have.trim(), wanted.trim())).sum()
     };
     let starts = candidates.iter().take(20).map(|&(_, at)| at.saturating_sub(anchor_at));
-    let Some((_, start)) = starts.map(|start| (fit(start), start)).rev().max_by(|a, b| a.0.total_cmp(&b.0)) else {
-        return Vec::new();
-    };
-    let shown = have.iter().enumerate().skip(start.saturating_sub(1)).take(wanted.len().min(20) + 2);
-    shown.map(|(at, line)| (at + 1, clip(line, 300))).collect()
+    let best = starts.map(|start| (fit(start), start)).rev().max_by(|(left, _), (right, _)| left.total_cmp(right));
+    let Some((_, start)) = best else { return 0..0 };
+    let first = start.max(1);
+    first..(first + wanted.len().min(20) + 2).min(have.len() + 1)
 }
 
 #[cfg(test)]
@@ -185,7 +194,7 @@ mod tests {
     #[test]
     fn a_different_nesting_is_a_miss() {
         let found = replace("if a:\n    b()\nc()\n", "if a:\n    b()\n    c()", "if a:\n    d()", false);
-        assert!(matches!(found, Err(Mismatch::Missing { nearest }) if nearest[2] == (3, "c()".into())));
+        assert_eq!(found, Err(Mismatch::Missing { nearest: 1..4 }));
     }
 
     #[test]

@@ -46,7 +46,7 @@ struct Reading {
     keys: Option<Keys>,
     wait: Duration,
     stops: bool,
-    part: Part,
+    portion: Portion,
     notes: Vec<String>,
 }
 
@@ -56,7 +56,7 @@ struct Keys {
 }
 
 #[derive(Clone, Copy)]
-enum Part {
+enum Portion {
     From(usize),
     End,
     /// What the model has not been given yet.
@@ -83,13 +83,13 @@ impl BuiltIn for CommandOutput {
             return Err(Rejection::invalid("`wait_s` must be from 0 to 86400."));
         }
         let stops = self.stop == Some(true);
-        let part = match self.offset {
-            Some(offset) => Part::From(offset),
-            None if stops || self.wait_s.is_some() => Part::New,
-            None => Part::End,
+        let portion = match self.offset {
+            Some(offset) => Portion::From(offset),
+            None if stops || self.wait_s.is_some() => Portion::New,
+            None => Portion::End,
         };
         let wait = Duration::from_secs_f64(seconds);
-        let reading = Reading { view, output, keys: None, wait, stops, part, notes: Vec::new() };
+        let reading = Reading { view, output, keys: None, wait, stops, portion, notes: Vec::new() };
         if let Some(input) = &self.input {
             return plan_typing(&self.id, input, reading, context);
         }
@@ -141,7 +141,7 @@ impl Reading {
     }
 
     async fn run(self) -> Outcome {
-        let Self { view, output, keys, wait, stops, part, notes } = self;
+        let Self { view, output, keys, wait, stops, portion, notes } = self;
         let typed =
             keys.zip(output.terminal()).map(|(keys, terminal)| terminal.type_in(&keys.text, keys.shell_afterwards));
         let _ = tokio::time::timeout(wait, output.wait(typed, view.redactor())).await;
@@ -156,7 +156,7 @@ impl Reading {
         let cancel = CancellationToken::new();
         let _cancel_on_drop = cancel.clone().drop_guard();
         let kept = output.clone();
-        let Some(mut outcome) = blocking(move || read(&view, &kept, part, &cancel)).await else {
+        let Some(mut outcome) = blocking(move || read(&view, &kept, portion, &cancel)).await else {
             return Outcome::not_run();
         };
         outcome.notes.extend(notes);
@@ -166,13 +166,13 @@ impl Reading {
             return outcome;
         }
         outcome.notes.extend(output.take_notes());
-        let advice = if matches!(part, Part::End) { " `wait_s` waits for it." } else { "" };
+        let advice = if matches!(portion, Portion::End) { " `wait_s` waits for it." } else { "" };
         Outcome { is_ongoing: true, ..outcome.note(format!("The command is still running.{advice}")) }
     }
 }
 
 /// It blocks. `None` if it was cancelled.
-fn read(view: &View, output: &Output, part: Part, cancel: &CancellationToken) -> Option<Outcome> {
+fn read(view: &View, output: &Output, portion: Portion, cancel: &CancellationToken) -> Option<Outcome> {
     if let Some(terminal) = output.terminal() {
         terminal.mark_read();
     }
@@ -181,13 +181,13 @@ fn read(view: &View, output: &Output, part: Part, cancel: &CancellationToken) ->
     view.catch_up_now();
     let masked = view.redactor().mask_unless(&raw, &|| cancel.is_cancelled())?;
     let all = lines::split(&masked);
-    Some(match part {
-        Part::From(first) => Window::new(first, USUAL_LINES).over(&all),
-        Part::End => {
+    Some(match portion {
+        Portion::From(first) => Window::new(first, USUAL_LINES).over(&all),
+        Portion::End => {
             output.advance_bookmark(&all);
             Window::new((all.len() + 1).saturating_sub(LAST_LINES), USUAL_LINES).over(&all)
         }
-        Part::New => new_lines(&all, output.advance_bookmark(&all)),
+        Portion::New => new_lines(&all, output.advance_bookmark(&all)),
     })
 }
 
@@ -228,9 +228,9 @@ mod tests {
         let output = Output::default();
         output.push(b"a line\n");
         let cancel = CancellationToken::new();
-        assert!(read(&project.view, &output, Part::End, &cancel).unwrap().output.contains("a line"));
+        assert!(read(&project.view, &output, Portion::End, &cancel).unwrap().output.contains("a line"));
         cancel.cancel();
-        assert!(read(&project.view, &output, Part::End, &cancel).is_none());
+        assert!(read(&project.view, &output, Portion::End, &cancel).is_none());
     }
 
     #[test]

@@ -45,7 +45,7 @@ impl BuiltIn for DeleteFile {
         }
         let action = Action::edit(vec![Change::new(&name, node, Node::Absent)], format!("Deleted {}.", self.path));
         let is_disposable = match context.place {
-            // The mode table has this tool ask in `auto`, so only build output is exempt.
+            // Deleting asks even in `auto`, and even for a file that the agent created. Only build output is exempt.
             Place::Project => {
                 Disposable { creations: None, ..context.view.disposable() }.includes(std::slice::from_ref(&name))
             }

@@ -157,7 +157,7 @@ fn explain(mismatch: Mismatch, path: &str, masked: &str) -> String {
         Mismatch::Missing { nearest } => {
             let all = lines::split(masked);
             let line = |number: usize| all.get(number - 1).map_or(String::new(), |line| clip(lines::part(line).0, 300));
-            let lines: String = nearest.iter().map(|&(number, _)| format!("\n{number}\t{}", line(number))).collect();
+            let lines: String = nearest.map(|number| format!("\n{number}\t{}", line(number))).collect();
             format!("`old_text` is not in {path}. Copy it exactly from the file. The nearest lines are:{lines}")
         }
     }

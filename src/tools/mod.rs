@@ -22,6 +22,7 @@ mod schema;
 mod search;
 mod seen;
 mod skills;
+mod test_command;
 mod text_file;
 mod tool;
 mod toolbox;

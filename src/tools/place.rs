@@ -1,4 +1,4 @@
-//! Where a path that a file tool was given lies. They reach what a command that only reads reaches.
+//! Where a file tool's path lies. File tools reach the same places as a command that only reads.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ pub enum Place {
     Tmp(Tree),
     /// Installed programs and their sources, for a read.
     Installed,
-    /// It takes a key.
+    /// Anywhere else. The user is asked.
     Outside,
 }
 

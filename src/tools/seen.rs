@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use crate::change::{Change, ContentId};
 
 #[derive(Default)]
-pub struct Seen(Mutex<HashMap<PathBuf, Sight>>);
+pub struct Seen(Mutex<HashMap<PathBuf, Record>>);
 
-struct Sight {
+struct Record {
     content: ContentId,
     /// The ranges of lines that were read; `None` once they add up to the whole.
     windows: Option<Vec<Range<usize>>>,
@@ -28,15 +28,15 @@ pub enum Knowledge {
 impl Seen {
     pub fn read(&self, path: &Path, content: ContentId, lines: Range<usize>, total: usize) {
         let mut files = self.0.lock();
-        let earlier = files.remove(path).filter(|sight| sight.content == content);
-        let windows = earlier.map_or(Some(Vec::new()), |sight| sight.windows).and_then(|mut windows| {
+        let earlier = files.remove(path).filter(|record| record.content == content);
+        let windows = earlier.map_or(Some(Vec::new()), |record| record.windows).and_then(|mut windows| {
             windows.push(lines);
             windows.sort_by_key(|window| window.start);
             let reach =
                 windows.iter().fold(0, |reach, each| if each.start <= reach { each.end.max(reach) } else { reach });
             (reach < total).then_some(windows)
         });
-        files.insert(path.into(), Sight { content, windows });
+        files.insert(path.into(), Record { content, windows });
     }
 
     /// After its own edit, the model knows as much of the new content as it knew of the old.
@@ -44,14 +44,14 @@ impl Seen {
         let knew_all =
             change.before.content().is_some_and(|old| self.knows(&change.path, old.id()) == Knowledge::Current);
         if let Some(new) = change.after.content().filter(|_| whole || knew_all) {
-            self.0.lock().insert(change.path.clone(), Sight { content: new.id(), windows: None });
+            self.0.lock().insert(change.path.clone(), Record { content: new.id(), windows: None });
         }
     }
 
     pub fn moved(&self, from: &Path, to: &Path) {
         let mut files = self.0.lock();
-        if let Some(sight) = files.remove(from) {
-            files.insert(to.into(), sight);
+        if let Some(record) = files.remove(from) {
+            files.insert(to.into(), record);
         }
     }
 
@@ -63,8 +63,8 @@ impl Seen {
     pub fn knows(&self, path: &Path, content: ContentId) -> Knowledge {
         match self.0.lock().get(path) {
             None => Knowledge::Unread,
-            Some(sight) if sight.content != content => Knowledge::Stale,
-            Some(Sight { windows: Some(_), .. }) => Knowledge::Partial,
+            Some(record) if record.content != content => Knowledge::Stale,
+            Some(Record { windows: Some(_), .. }) => Knowledge::Partial,
             Some(_) => Knowledge::Current,
         }
     }

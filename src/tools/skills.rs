@@ -26,7 +26,7 @@ const MOST_SKILLS: usize = 100;
 
 struct Skill {
     folder: PathBuf,
-    /// A command is one file among others, and has no more.
+    /// Set for a command: the other files in its folder are other commands.
     only_file: Option<String>,
     /// It is the user's, in the folder that is hidden for the keys in it.
     is_in_private_folder: bool,
@@ -125,7 +125,7 @@ fn find_in(
     skills
 }
 
-/// `None` where there is no skill, so that it costs nothing there. `notices` gets word of what is cut or left out.
+/// `None` where there is no skill, so that it costs nothing there. `notices` gets a notice of what is cut or left out.
 pub fn tool(config: &Config, tree: &Tree, notices: &mut Vec<Notice>) -> Option<Tool> {
     // The session tells of the commands that cannot be read.
     let pages = commands::commands(config, &mut Vec::new()).into_iter();

@@ -35,7 +35,7 @@ fn is_private(address: IpAddr) -> bool {
     Nearness::of(address) != Nearness::Public
 }
 
-/// A key press or a wildcard is not enough for such a host: a page could have talked the model into it.
+/// A private host needs a rule that names it, because a page could have talked the model into asking for it.
 fn guard_private(url: &Url, is_private: bool, context: &Context) -> Result<(), String> {
     let host = Host::of(url);
     if is_private && !context.policy.names_host(WebFetch::NAME, &host) {
@@ -131,12 +131,7 @@ async fn read(mut response: reqwest::Response, window: Window) -> Result<Outcome
         .headers()
         .get("content-type")
         .is_some_and(|kind| kind.to_str().is_ok_and(|kind| kind.contains("html")));
-    let mut body = Vec::new();
-    while body.len() <= MOST_BYTES
-        && let Some(chunk) = response.chunk().await.map_err(failed)?
-    {
-        body.extend(chunk);
-    }
+    let body = provider::read_body(&mut response, MOST_BYTES).await.map_err(failed)?;
     let is_cut = body.len() > MOST_BYTES;
     let page = if is_cut {
         Some(String::from_utf8_lossy(&body).into_owned()).filter(|text| !text.contains('\0'))

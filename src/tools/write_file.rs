@@ -77,12 +77,10 @@ impl WriteFile {
         } else {
             content.to_owned()
         };
-        if let Some(last) =
-            lines::split(&text).last().map(|line| lines::part(line).1.len()).filter(|&ending| ending > 0)
-            && !old.is_empty()
-            && !old.ends_with(['\r', '\n'])
-        {
-            text.truncate(text.len() - last);
+        let (_, last_ending) = lines::part(lines::split(&text).last().copied().unwrap_or_default());
+        let had_no_final_newline = !old.is_empty() && !old.ends_with(['\r', '\n']);
+        if had_no_final_newline && !last_ending.is_empty() {
+            text.truncate(text.len() - last_ending.len());
             says.push_str(" As before, it has no final newline; edit_file can add one.");
         }
         Ok((file.change_to(name, &text, "content")?, says))

@@ -144,7 +144,7 @@ pub fn adapt(text: &str, place: Range<usize>, old: &str, new: &str) -> Option<St
             each.to_owned()
         }
     };
-    let (old, new) = (&straighten(old), &straighten(new));
+    let [old, new] = &[old, new].map(straighten);
     let [real, old, new] = [&text[place], old, new].map(|each| each.split('\n').collect::<Vec<_>>());
     let indents = Indents::learn(text, &real, &old, &new, opens_line)?;
     let mut out = Vec::new();
@@ -230,7 +230,8 @@ impl<'a> Indents<'a> {
     fn translate(&self, margin: &str) -> String {
         let wanted = width(margin);
         if let Some((from, base)) = self.known.range(..=wanted).next_back() {
-            let (steps, rest) = ((wanted - from) / self.model_step, (wanted - from) % self.model_step);
+            let steps = (wanted - from) / self.model_step;
+            let rest = (wanted - from) % self.model_step;
             return format!("{base}{}{}", self.file_step.repeat(steps), " ".repeat(rest));
         }
         self.known.first_key_value().map_or(margin.to_owned(), |(from, base)| {

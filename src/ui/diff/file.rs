@@ -164,7 +164,7 @@ impl FileDiff {
     fn of_text(change: &Diff, text: Option<DiffText>) -> Self {
         let side = |DiffSide { text, encoding }| {
             let highlighter = Highlighter::for_file(change.path(), text.lines().next().unwrap_or_default());
-            Side { lines: lines::ranges(text.as_bytes(), 1, false), text, encoding, highlighter }
+            Side { lines: lines::ranges(text.as_bytes(), None), text, encoding, highlighter }
         };
         let is_text = text.is_some();
         let DiffText { old, new, edits } = text.unwrap_or_default();

@@ -58,7 +58,7 @@ pub struct Completion {
 }
 
 #[derive(Default)]
-pub struct Draft {
+pub struct PartialReply {
     pub parts: Vec<Part>,
     pub usage: Usage,
     pub finish: Option<Finish>,
@@ -69,7 +69,7 @@ pub struct Draft {
     size: usize,
 }
 
-impl Draft {
+impl PartialReply {
     /// Adds a part and returns its place.
     pub fn open(&mut self, part: Part) -> usize {
         self.size += 64 + if let Part::Opaque(value) = &part { value.to_string().len() } else { 0 };
