@@ -41,7 +41,11 @@ fn spell_host(host: &str) -> Option<String> {
     }
     // This reads `0x7f.1` as a resolver would, and spells other scripts in ASCII.
     let url = Url::parse(&format!("http://{host}/")).ok()?;
-    let name = url.host_str()?.trim_end_matches('.');
+    let name = url.host_str()?;
+    // `0x7f.1..` has passed for a name, and without its dots it is an address.
+    if name.ends_with('.') {
+        return spell_host(name.trim_end_matches('.'));
+    }
     match name.parse() {
         Ok(address) => Some(spell_address(address)),
         Err(_) if name.ends_with(".localhost") => Some(LOCALHOST.into()),
@@ -217,6 +221,7 @@ mod tests {
             ("Example.COM:1 example.com.:1", "example.com:1"),
             ("127.0.0.1:1 [::1]:1 0.0.0.0:1 0x7f.1:1 2130706433:1 app.localhost:1 [::ffff:127.0.0.1]:1", "localhost:1"),
             ("[::ffff:10.0.0.1]:1 012.0.0.1:1", "10.0.0.1:1"),
+            ("0x7f.1..:1 2130706433..:1", "localhost:1"),
             ("[2001:DB8:0::1]:1", "[2001:db8::1]:1"),
             ("bücher.example:1", "xn--bcher-kva.example:1"),
         ] {
