@@ -9,6 +9,9 @@ use serde::Deserialize;
 
 use super::destination::{ConnectPattern, Destination};
 
+const MOST_GLOB_BYTES: usize = 16 << 10;
+const MOST_BRACES: usize = 50;
+
 /// `tool` or `tool(pattern)`.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
@@ -132,6 +135,11 @@ impl FromStr for PathPattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        // globset panics on a glob that is too large to compile.
+        if text.len() > MOST_GLOB_BYTES || text.matches('{').count() > MOST_BRACES {
+            let start = crate::text::clip(text, 40);
+            return Err(format!("`{start}` is too long for one glob: divide it into several"));
+        }
         let bare = text.trim_start_matches("./");
         let anywhere = !text.contains('/') && text.contains(['*', '?']);
         let glob = match bare.strip_suffix("/**").unwrap_or(bare).trim_end_matches('/') {
@@ -184,6 +192,16 @@ mod tests {
             let pattern: PathPattern = pattern.parse().unwrap();
             assert!(pattern.matches(Path::new(yes)) && !pattern.matches(Path::new(no)), "{pattern}");
         }
+    }
+
+    #[test]
+    fn a_glob_that_is_too_large_is_an_error() {
+        let long = |bytes: usize| "?*".repeat(bytes / 2);
+        let nested = |depth| "{a,".repeat(depth) + &"}b".repeat(depth);
+        assert!(long(MOST_GLOB_BYTES).parse::<PathPattern>().is_ok());
+        assert!(nested(MOST_BRACES).parse::<PathPattern>().is_ok());
+        assert!(long(400_000).parse::<PathPattern>().is_err());
+        assert!(nested(90).parse::<PathPattern>().is_err());
     }
 
     #[test]
