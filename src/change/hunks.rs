@@ -103,8 +103,18 @@ impl Change {
             done = edit.new.end;
         }
         kept.extend_from_slice(new.get(done..).ok_or_else(foreign)?);
-        let order = encoding::utf16_order(&new_bytes).or(encoding::utf16_order(&old_bytes));
-        Ok(Self { after: Node::file(*mode, [mark, &join(&kept, order)].concat()), ..self.clone() })
+        let order = encoding::utf16_order(&new_bytes);
+        let old_order = encoding::utf16_order(&old_bytes);
+        let bytes = if kept == new {
+            new_bytes.to_vec()
+        } else if kept == old {
+            old_bytes.to_vec()
+        } else if order == old_order || old.is_empty() || new.is_empty() {
+            [mark, &join(&kept, order.or(old_order))].concat()
+        } else {
+            return Err(io::Error::other("the file's encoding changes, so take all of its change or none"));
+        };
+        Ok(Self { after: Node::file(*mode, bytes), ..self.clone() })
     }
 
     /// Lines added and removed; `None` where either side is not text.

@@ -142,6 +142,16 @@ mod tests {
     }
 
     #[test]
+    fn a_change_of_encoding_goes_whole_or_not_at_all() {
+        let wide: Vec<_> = "\u{feff}a\nb\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(less(b"a\nb\n", &wide, &[0, 1], &[]), b"a\nb\n");
+        assert_eq!(less(&wide, b"a\nb\n", &[0, 1], &[]), wide);
+        assert_eq!(less(&wide, b"a\nb\n", &[], &[]), b"a\nb\n");
+        let change = Change::new("a", Node::file(0o644, "a\nb\n"), Node::file(0o644, wide));
+        assert!(change.without(&[Edit { old: 0..1, new: 0..1 }]).is_err());
+    }
+
+    #[test]
     fn the_byte_order_mark_stays_first_and_single() {
         let [old, new] = ["\u{feff}a\n", "\u{feff}X\nY\n"].map(str::as_bytes);
         assert_eq!(less(old, new, &[0], &[]), "\u{feff}a\nX\nY\n".as_bytes());
