@@ -101,8 +101,9 @@ impl Markdown {
                 }
             }
             block.end_line();
-            // Until the next block's first line is whole, that line may yet turn out to belong to this one.
-            if open[end..].contains('\n') {
+            // Until the next block's first two lines are whole, it may yet turn out to belong to this one:
+            // only the second makes a table.
+            if open[end..].matches('\n').nth(1).is_some() {
                 self.settled_bytes = offset + end;
                 self.settled_rows = self.rows.len();
             }
@@ -337,6 +338,17 @@ mod tests {
         let mut markdown = Markdown::default();
         markdown.update("See __init__.py, **now**.", 40);
         assert_eq!(markdown.rows[0].to_string(), "See __init__.py, now.");
+    }
+
+    #[test]
+    fn what_began_as_a_table_may_turn_out_to_be_text() {
+        let text = "a\n| b |\n|-| c\n";
+        let mut whole = Markdown::default();
+        let mut streamed = Markdown::default();
+        whole.update(text, 30);
+        streamed.update(&text[..11], 30);
+        streamed.update(text, 30);
+        assert_eq!(streamed.rows, whole.rows);
     }
 
     #[test]
