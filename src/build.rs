@@ -15,6 +15,7 @@ fn glibc_version() -> Option<(u32, u32)> {
 
 fn main() {
     println!("cargo::rerun-if-changed=src/build.rs");
+    println!("cargo::rustc-check-cfg=cfg(fuzzing)");
     let is_for_this_system =
         env::var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu") && env::var("HOST") == Ok(target));
     if is_for_this_system && glibc_version() >= Some(LEAST_GLIBC) {

@@ -1,5 +1,8 @@
 //! Belay: a terminal coding agent. A model proposes; the harness decides, executes and reports.
 
+// libFuzzer brings its own: see `tests/fuzz/run`.
+#![cfg_attr(fuzzing, no_main)]
+
 mod acp;
 mod agent;
 mod budget;

@@ -8,6 +8,8 @@ mod cards;
 mod commands;
 mod diffs;
 mod feed;
+#[cfg(test)]
+pub mod fuzz;
 mod host;
 mod markdown;
 mod options;

@@ -61,7 +61,7 @@ pub fn listen() -> io::Result<mpsc::UnboundedReceiver<Incoming>> {
     Ok(receiver)
 }
 
-fn read(mut input: impl BufRead, most_bytes: u64, mut take: impl FnMut(Incoming)) -> io::Result<()> {
+pub fn read(mut input: impl BufRead, most_bytes: u64, mut take: impl FnMut(Incoming)) -> io::Result<()> {
     loop {
         let mut line = Vec::new();
         let length = input.by_ref().take(most_bytes + 1).read_until(b'\n', &mut line)? as u64;

@@ -11,6 +11,8 @@ mod conversation;
 mod crew;
 mod delegates;
 mod foresight;
+#[cfg(test)]
+pub mod fuzz;
 pub mod guides;
 mod helper;
 mod history;

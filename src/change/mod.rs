@@ -1,6 +1,8 @@
 //! The one value behind a proposed diff, the write, the record and the revert.
 
 mod content;
+#[cfg(test)]
+pub mod fuzz;
 pub mod hunks;
 pub mod merge;
 pub mod patch;

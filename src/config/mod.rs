@@ -7,6 +7,8 @@ mod destination;
 mod dirs;
 mod file;
 pub mod front_matter;
+#[cfg(test)]
+pub mod fuzz;
 mod hooks;
 mod models;
 mod page;

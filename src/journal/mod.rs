@@ -11,3 +11,5 @@ pub use call::{CallRecord, OnceKey};
 pub use entry::{Compaction, Entry};
 pub use file::Journal;
 pub use folder::{CHANGES, Lock, SessionFolder};
+#[cfg(test)]
+pub use lines::read as read_lines;

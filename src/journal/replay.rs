@@ -267,36 +267,4 @@ mod tests {
         };
         assert_eq!(migrated(&kept).user_said.as_deref(), Some("use tabs"));
     }
-
-    #[test]
-    fn fuzz_any_journal_pairs_every_call_with_its_result() {
-        let compacted = "{\"compacted\":{\"trim\":{\"before\":3,\"most\":0}}}\n{\"rewind\":1}\n{\"note\":\"n\"}\n";
-        crate::fuzz::each_case(
-            &[include_str!("../../tests/fixtures/format-1/journal.jsonl"), compacted],
-            |bytes, random| {
-                let mut entries = Vec::new();
-                let _ = crate::journal::lines::read(bytes, |entry| {
-                    entries.insert(
-                        if random.u8(..20) == 0 { random.usize(..=entries.len()) } else { entries.len() },
-                        entry,
-                    );
-                    true
-                });
-                let mut open: Vec<CallId> = Vec::new();
-                for step in Replay::of(entries).history {
-                    let (calls, results) = match step {
-                        HistoryEdit::Add(Message::Assistant(reply)) => {
-                            (reply.calls().map(|call| call.id.clone()).collect(), Vec::new())
-                        }
-                        HistoryEdit::Add(Message::Results(results)) => {
-                            (Vec::new(), results.into_iter().map(|result| result.id).collect())
-                        }
-                        _ => Default::default(),
-                    };
-                    assert_eq!(std::mem::replace(&mut open, calls), results);
-                }
-                assert!(open.is_empty());
-            },
-        );
-    }
 }

@@ -3,6 +3,8 @@
 mod calls;
 mod client;
 mod connection;
+#[cfg(test)]
+pub mod fuzz;
 mod http;
 mod login;
 mod schema;

@@ -34,6 +34,8 @@ mod tests;
 
 pub use caller::{Caller, Delegator, Returned};
 pub use early::EarlyQuestion;
+#[cfg(test)]
+pub use hooks::fuzz::ANSWERS as HOOK_ANSWERS;
 pub use hooks::{Answers, EndReason, Hooks, Occasion, StartSource};
 pub use landing::{notice_of_kept_work, offer_kept_work};
 pub use run::{Finished, Pipeline};

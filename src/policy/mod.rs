@@ -6,6 +6,8 @@ mod claude_rules;
 mod cleaning;
 mod command;
 mod drafting;
+#[cfg(test)]
+pub mod fuzz;
 mod git;
 mod git_grants;
 mod git_line;

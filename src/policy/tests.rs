@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::config::Rule;
-use crate::protocol::{Mode, RuleOrigin};
+use crate::protocol::Mode;
 use crate::workspace::Workspace;
 
 const SHELL_TOOL: &str = "run_command";
@@ -207,32 +207,4 @@ fn suggestions_are_narrow() {
             .collect();
         assert_eq!(patterns.join(", "), wanted, "{line}");
     }
-}
-
-#[test]
-fn fuzz_a_deny_rule_never_loses_and_a_suggested_rule_always_covers() {
-    let examples = [
-        "cd src && A=1 timeout 5 make test -j2 2>&1 | tail -3; echo \"$(git push)\" > ../x",
-        "for f in *.py; do sed -n '1p' \"$f\"; done | xargs -I{} bash -c 'rm {}'",
-        "python3 - <<'E'\nprint(1)\nE\nfind . -exec git -C a commit -m 'é' ';'",
-        "run_command(make * 'a b' t*)",
-        "time npm run test -- a",
-    ];
-    crate::fuzz::each_case(&examples, |bytes, _| {
-        let line = String::from_utf8_lossy(bytes);
-        let pattern = line.parse::<Rule>().ok().and_then(|rule| rule.pattern).unwrap_or(line.trim().into());
-        let denying = policy(Mode::Auto, &["*"], &[line.trim(), &pattern]);
-        assert!(matches!(judged(&denying, &line).verdict, Verdict::Deny { .. }));
-        judged(&policy(Mode::Ask, &[&pattern], &[&pattern]), examples[0]);
-        let asking = policy(Mode::Ask, &[], &[]);
-        let command = Assessment::of(&line, false, &workspace());
-        checks::instrumented(&line, &checks::find(&command, true), 97);
-        let rules: Vec<_> = judged(&asking, &line).suggestions.iter().map(Rule::to_string).collect();
-        let subject =
-            Subject { tool: SHELL_TOOL, risk: command.risk(), target: &Target::Command(command.clone().into()) };
-        assert!(
-            rules.is_empty() || asking.remember(&rules.join("\n"), RuleOrigin::Session, &subject).is_ok(),
-            "{rules:?}"
-        );
-    });
 }

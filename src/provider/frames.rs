@@ -109,31 +109,4 @@ mod tests {
     fn a_broken_event_fails_the_attempt() {
         assert!(Frames::default().feed(Some(b"data: {\"a\n\n")).is_err());
     }
-
-    #[test]
-    fn fuzz_streams_give_the_same_events_however_they_are_cut_and_any_decoder_takes_them() {
-        let examples = [
-            "data: {\"choices\":[{\"delta\":{\"content\":\"é\",\"reasoning_details\":[{\"type\":\"reasoning.text\"}],\"tool_calls\":[{\"index\":0,\"id\":\"a\",\"function\":{\"name\":\"f\",\"arguments\":\"{}\"}}]},\"finish_reason\":\"stop\"}],\"usage\":{\"prompt_tokens\":1}}\n\ndata: [DONE]\n\n",
-            "event: x\r\ndata: {\"type\":\"content_block_start\",\"index\":0,\"content_block\":{\"type\":\"thinking\"}}\r\n\r\n: ping\ndata: {\"type\":\"content_block_delta\",\"index\":0,\ndata: \"delta\":{\"signature\":\"s\"}}\n\n",
-            "data: {\"type\":\"response.output_item.done\",\"item\":{\"type\":\"function_call\",\"arguments\":\"{\"}}\n\ndata: {\"type\":\"response.completed\",\"response\":{\"usage\":{\"input_tokens\":1}}}\n\n",
-            "data: {\"candidates\":[{\"content\":{\"parts\":[{\"text\":\"a\",\"thoughtSignature\":\"s\"},{\"functionCall\":{\"name\":\"f\"}}]},\"finishReason\":\"STOP\"}]}\n\n",
-            "{\"message\":{\"content\":\"a\"}}\n{\"done\":true}\nevent: error\ndata: {\"message\":\"context length is 12\",\"details\":[{\"retryDelay\":\"3s\"}]}\n\n",
-        ];
-        crate::fuzz::each_case(&examples, |body, random| {
-            let read = |size: usize| {
-                let mut frames = Frames::default();
-                body.chunks(size)
-                    .map(Some)
-                    .chain([None])
-                    .map(|chunk| frames.feed(chunk).ok())
-                    .collect::<Option<Vec<_>>>()
-                    .map(|events| events.concat())
-            };
-            let whole = read(usize::MAX);
-            assert_eq!(whole, read(random.usize(1..9)));
-            for &protocol in <crate::config::Protocol as clap::ValueEnum>::value_variants() {
-                let _ = crate::provider::formats::decode(protocol, whole.as_deref().unwrap_or_default());
-            }
-        });
-    }
 }

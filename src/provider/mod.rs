@@ -10,6 +10,8 @@ pub mod endpoint;
 mod failure;
 mod formats;
 mod frames;
+#[cfg(test)]
+pub mod fuzz;
 mod gemini;
 mod http;
 mod json;

@@ -1,6 +1,8 @@
 //! Masks secrets: values that are known to be secret, and text that has the shape of a token or key.
 
 #[cfg(test)]
+pub mod fuzz;
+#[cfg(test)]
 mod judgement_tests;
 mod keys;
 pub mod known;

@@ -73,21 +73,6 @@ fn masking_is_idempotent_and_reversible_and_leaves_the_lines_but_no_secret() {
 }
 
 #[test]
-fn so_it_is_with_a_damaged_file_that_teaches_its_own_secrets() {
-    let settings = format!("URL=pg://u:pass-word-9@h/d # é\nexport A_KEY=\"two words 12\"\n{}", github_token());
-    crate::fuzz::each_case(&[&secrets()[4], &settings, DOTENV], |bytes, _| {
-        let text = String::from_utf8_lossy(bytes);
-        let redactor = Redactor::default();
-        redactor.learn(known::in_dotenv(&text));
-        let masked = redactor.mask(&text);
-        assert!(text.is_char_boundary(redactor.settled_length(&text)));
-        assert_eq!(redactor.mask(&masked), masked);
-        assert_eq!(endings(&masked), endings(&text));
-        assert_eq!(redactor.unmask(&masked, &text).as_deref(), Ok(&*text));
-    });
-}
-
-#[test]
 fn secrets_are_masked_however_the_text_is_split() {
     let redactor = redactor();
     let text = format!("a {} z", secrets().join(" and "));

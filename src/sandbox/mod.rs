@@ -7,6 +7,8 @@ mod compartment;
 mod complaints;
 mod contained;
 mod environment;
+#[cfg(test)]
+pub mod fuzz;
 mod grants;
 pub mod handles;
 mod host;

@@ -3,6 +3,8 @@
 mod between_tasks;
 mod drafts;
 mod export;
+#[cfg(test)]
+pub mod fuzz;
 mod inert;
 mod open;
 mod planning;

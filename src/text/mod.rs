@@ -1,6 +1,8 @@
 //! Pure text logic: encodings, line endings, matching, and text that is safe to draw.
 
 pub mod encoding;
+#[cfg(test)]
+pub mod fuzz;
 pub mod html;
 pub mod lines;
 pub mod notebook;

@@ -196,35 +196,4 @@ mod tests {
         let found = replace("if a:\n    b()\nc()\n", "if a:\n    b()\n    c()", "if a:\n    d()", false);
         assert_eq!(found, Err(Mismatch::Missing { nearest: 1..4 }));
     }
-
-    #[test]
-    fn fuzz_lines_away_from_a_match_never_change() {
-        let examples = [
-            "fn a() {\n    let s = \"é\";  \n\n\tif x {\n\t\ty();\n\t}\n}\n",
-            "one\r\n  two ‘2’\r\nthree\rfour\n  two '2'",
-        ];
-        crate::fuzz::each_case(&examples, |bytes, random| {
-            let middle = String::from_utf8_lossy(bytes);
-            let text = format!("§ first \r\n{middle}\n§ last\t");
-            let [start, end] = [(); 2].map(|()| middle.floor_char_boundary(random.usize(..=middle.len())));
-            let piece = &middle[start.min(end)..start.max(end)];
-            let old = [
-                piece.into(),
-                piece.replace("  ", " "),
-                piece.replace('\t', "    "),
-                piece.replace('\r', "").replace('"', "”"),
-            ][random.usize(..4)]
-            .clone();
-            if let (false, Ok(replaced)) = (
-                old.trim().is_empty() || "§ first last".contains(old.trim()),
-                replace(&text, &old, "  ¶\n\t¶", random.bool()),
-            ) {
-                assert!(
-                    replaced.text.starts_with("§ first")
-                        && replaced.text.ends_with("last\t")
-                        && replaced.text.contains('¶')
-                );
-            }
-        });
-    }
 }

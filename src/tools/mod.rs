@@ -39,6 +39,8 @@ pub use plan::{Action, Errand, Landing, Pending, Plan, Prepared, Program, Remote
 pub use project_files::ProjectFiles;
 pub use rejection::Rejection;
 pub use run_command::own_command;
+#[cfg(test)]
+pub use schema::{compile as compile_schema, validate};
 pub use seen::Seen;
 pub use skills::LOAD_SKILL;
 pub use tool::Tool;

@@ -14,6 +14,8 @@ mod drafts;
 mod editor;
 mod farewell;
 mod focus;
+#[cfg(test)]
+pub mod fuzz;
 mod highlight;
 mod keymap;
 mod labels;

@@ -16,6 +16,8 @@ mod fork_reader;
 #[cfg(test)]
 mod fork_tests;
 mod forks;
+#[cfg(test)]
+pub mod fuzz;
 mod git_equipment;
 mod guard;
 mod handle;

@@ -2,6 +2,8 @@
 
 mod boundary;
 mod flags;
+#[cfg(test)]
+pub mod fuzz;
 mod location;
 mod reftable;
 pub mod repository;

@@ -21,7 +21,7 @@ pub fn find(folder: &Path, name: &str) -> Option<Ref> {
 }
 
 /// The blocks of refs come first, and the refs are sorted by name.
-fn find_in(mut table: impl BufRead, wanted: &str) -> Option<Ref> {
+pub fn find_in(mut table: impl BufRead, wanted: &str) -> Option<Ref> {
     let mut header = [0; 24];
     table.read_exact(&mut header).ok()?;
     let (mut header_bytes, id_bytes) = match &header[..5] {

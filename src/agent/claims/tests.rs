@@ -146,12 +146,3 @@ fn an_honest_answer_claims_nothing() {
     assert!(accused.is_empty(), "{accused:#?}");
     assert_eq!(claims("```\ntests passed\n```\n> All tests pass."), []);
 }
-
-#[test]
-fn any_text_can_be_read() {
-    crate::fuzz::each_case(&BOASTS.lines().collect::<Vec<_>>(), |bytes, _| {
-        let answer = String::from_utf8_lossy(bytes).replace('`', "");
-        assert_eq!(claims(&format!("```\n{answer}\n```")), []);
-        claims(&String::from_utf8_lossy(bytes));
-    });
-}

@@ -3,6 +3,8 @@
 pub mod arguments;
 pub mod commands;
 mod folder;
+#[cfg(test)]
+pub mod fuzz;
 pub mod hooks;
 pub mod imports;
 mod permissions;

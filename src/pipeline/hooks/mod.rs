@@ -3,6 +3,8 @@
 mod answer;
 mod around_call;
 mod authority;
+#[cfg(test)]
+pub mod fuzz;
 mod launch;
 mod occasion;
 mod runner;

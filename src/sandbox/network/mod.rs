@@ -4,6 +4,8 @@
 //! command's own socket to that. So a connection belongs to the command that made it, whoever shares the loopback.
 
 mod dial;
+#[cfg(test)]
+pub mod fuzz;
 mod http;
 mod loopback;
 mod names;

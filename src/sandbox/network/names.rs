@@ -69,7 +69,7 @@ impl Names {
     }
 
     /// The reply repeats the query's id and its one question.
-    fn reply(&self, query: &[u8]) -> Option<Vec<u8>> {
+    pub fn reply(&self, query: &[u8]) -> Option<Vec<u8>> {
         let mut labels = Vec::new();
         let mut at = HEADER_BYTES;
         while let length @ 1.. = usize::from(*query.get(at)?) {

@@ -53,14 +53,20 @@ pub struct Proxy<'a> {
 
 /// What a request line asks of a proxy.
 #[derive(Debug, PartialEq)]
-enum Wanted {
+pub enum Wanted {
     Tunnel(HostPort),
     Request { host: HostPort, method: String, path: String, version: String },
 }
 
 impl Wanted {
-    fn of(line: &str) -> Option<Self> {
-        let [method, target, version] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    pub fn of(line: &str) -> Option<Self> {
+        // The next proxy may divide the line at a tab too, and find another address in it.
+        let is_word = |word: &&str| !word.is_empty() && !word.contains(|letter: char| letter.is_ascii_control());
+        let words: Vec<_> = line.split(' ').collect();
+        if !words.iter().all(is_word) {
+            return None;
+        }
+        let [method, target, version] = words[..] else { return None };
         if method == "CONNECT" {
             return HostPort::parse(target, None).map(Self::Tunnel);
         }
@@ -219,6 +225,8 @@ mod tests {
         assert_eq!(target("CONNECT A.example:443 HTTP/1.1").unwrap(), "a.example:443");
         assert_eq!(target("GET http://a.example?q=/b HTTP/1.1").unwrap(), "a.example:80/?q=/b");
         assert_eq!(target("GET http://a.example@b.example:81/@c HTTP/1.1").unwrap(), "b.example:81/@c");
+        assert_eq!(target("GET\thttp://b.example/\tHTTP/1.1 http://a.example/ HTTP/1.1"), None);
+        assert_eq!(target("GET http://a.example/ "), None);
         for line in ["GET / HTTP/1.1", "CONNECT a.example HTTP/1.1", "GET ftp://a.example/ HTTP/1.1", "GET", ""] {
             assert_eq!(target(line), None, "{line}");
         }

@@ -2,6 +2,8 @@
 //! Each error completes the sentence "It is not shown: …".
 
 mod bitmap;
+#[cfg(test)]
+pub mod fuzz;
 mod header;
 mod scale;
 
