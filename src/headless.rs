@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 
 use crate::protocol::{
-    Activity, AgentId, AgentInfo, CallState, CallView, Command, Decision, DraftState, Effects, End, Event, Link,
-    Origin, PlanCommand, Question, Reason, Status, Tone,
+    Activity, AgentId, AgentInfo, CallState, CallView, Command, Decision, DraftState, End, Event, Link, Origin,
+    PlanCommand, Reason, Status, Tone,
 };
 use crate::signals::Signals;
 use crate::text::visible::visible;
@@ -36,7 +36,7 @@ pub async fn run(mut link: Link, task: String, json: bool, is_unconfined: bool) 
         match &event {
             Event::Activity(Activity::BudgetReached(_)) => send(Command::Cancel),
             Event::Call(view) => {
-                if let Some(question) = waiting_question(view) {
+                if let Some(question) = view.waiting_question() {
                     send(Command::Decide(question.id, Decision::Unattended));
                 }
             }
@@ -66,11 +66,6 @@ fn first_command(task: String) -> Command {
     }
 }
 
-/// A preview that is still running may yet make the question needless.
-fn waiting_question(view: &CallView) -> Option<&Question> {
-    view.question().filter(|question| !matches!(question.effects, Effects::Previewing))
-}
-
 fn exit_code(end: &End) -> u8 {
     match end.reason {
         Reason::Answer if end.report.check_failed => 4,
@@ -91,7 +86,7 @@ fn tell_note(tone: Tone, text: &str) {
 }
 
 fn tell_question(view: &CallView) {
-    if let Some(question) = waiting_question(view) {
+    if let Some(question) = view.waiting_question() {
         let name = format!("{}{} {}", label(view.agent), view.tool, clip(&view.summary, 200));
         tell_note(Tone::Warning, &format!("{name} needs approval: {}. To allow it: {}", question.why, question.flags));
     }
@@ -171,7 +166,7 @@ impl Printer {
                 true => (Tone::Info, "is left running"),
                 false => (Tone::Warning, "is still running, and is ended with this run"),
             };
-            let line = clip(&view.summary.replace('\n', " "), 80);
+            let line = text::one_line(&view.summary, 80);
             self.note(tone, &format!("The background command `{line}` {fate}."))?;
         }
         Ok(())
@@ -180,7 +175,7 @@ impl Printer {
     fn connection(&self, view: &CallView) -> io::Result<()> {
         tell_question(view);
         let (Some(outcome), Some(validated)) = (view.outcome(), &view.validated) else { return Ok(()) };
-        let by = view.decided_by.as_ref().map_or("nobody".into(), ToString::to_string);
+        let by = view.decider_name();
         if !self.json {
             tell(&format!("{} {}{} {} · {by}", outcome.status.symbol(), label(view.agent), view.tool, view.summary));
         }
@@ -215,7 +210,7 @@ impl Printer {
             };
             self.event_of(view.agent, json!({"type": "result", "id": id, "tool": tool, "status": outcome.status, "duration_ms": took.as_millis() as u64}))?;
             if !self.json {
-                let summary = clip(&view.summary.replace('\n', " "), 100);
+                let summary = text::one_line(&view.summary, 100);
                 let problem = outcome.notes.first().filter(|_| outcome.status != Status::Ok);
                 let ending =
                     problem.map_or(text::duration(*took), |note| clip(note.lines().next().unwrap_or_default(), 200));

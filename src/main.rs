@@ -7,7 +7,6 @@ mod acp;
 mod agent;
 mod budget;
 mod change;
-
 mod cli;
 mod config;
 #[cfg(test)]

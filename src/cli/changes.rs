@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::drafts::{OpenDraft, attempt_folder};
+use super::drafts::{OpenDraft, attempt_folder, tell_model};
 use super::{Misuse, Which, say, warn};
 use crate::change::{Change, patch};
 use crate::config::Config;
-use crate::journal::{Entry, Journal, SessionFolder};
+use crate::journal::SessionFolder;
 use crate::protocol::{Extent, Notice, Revert, Scope, Tone};
 use crate::view::{self, DraftFolder, Record, Reverted, Tree, Undoable, quota};
 use crate::workspace::Workspace;
@@ -151,7 +151,7 @@ pub fn revert(config: &Config, arguments: &RevertArguments) -> Result<ExitCode> 
         None => revert_real_files(config, &session, &tree, wanted)?,
     };
     if let Some(note) = reverted.for_model() {
-        let _ = Journal::reopen(session.clone(), lock).and_then(|journal| journal.append(&Entry::Note(note)));
+        tell_model(&session, lock, &note);
     }
     for notice in reverted.notices() {
         let line = notice.to_string();

@@ -45,7 +45,8 @@ pub fn run(example: Example, extra_file: Option<&Path>, flags: Settings) -> Resu
     start::require_terminal()?;
     let scratch =
         tempfile::Builder::new().prefix("belay-demo-").tempdir().context("cannot make a folder for the demo")?;
-    let (project, (script, files)) = (scratch.path().join("project"), example.contents());
+    let project = scratch.path().join("project");
+    let (script, files) = example.contents();
     std::fs::create_dir(&project)?;
     for (name, content) in files {
         std::fs::write(project.join(name), content)?;
@@ -60,7 +61,8 @@ pub fn run(example: Example, extra_file: Option<&Path>, flags: Settings) -> Resu
     if prefers_draft && Sandbox::probe(&config).level() == SandboxLevel::Full {
         config.settings.mode = Some(Mode::Draft);
     }
-    let (runtime, script) = (start::runtime()?, toml::from_str::<Script>(script)?);
+    let runtime = start::runtime()?;
+    let script: Script = toml::from_str(script)?;
     let start = Start { draft: Some(script.task.clone()), is_throwaway: true, ..Start::default() };
     let real = if is_real { start::find_model(&runtime, &config)? } else { None };
     let model =

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::finding::Finding;
 use super::{hooks, round_trip, say, start, taken_up};
 use crate::config::{Config, Dirs};
 use crate::policy::Policy;
@@ -17,37 +18,32 @@ use crate::view::Tree;
 use crate::workspace::Workspace;
 use crate::{process, text, ui, view};
 
-type Finding = (Tone, String);
-
 fn toolbox(config: &Config) -> Result<Toolbox> {
     Toolbox::new(config, &Tree::new(Workspace::new(config).into()))
 }
 
 fn settings(config: &Config) -> Finding {
-    match toolbox(config).and_then(|tools| ui::Keymap::new(&config.settings.keys).map(|_| tools)) {
+    let (tone, words) = match toolbox(config).and_then(|tools| ui::Keymap::new(&config.settings.keys).map(|_| tools)) {
         Err(error) => (Tone::Error, format!("{error:#}")),
         Ok(_) if !config.notices.is_empty() => (Tone::Warning, config.notices.join(" ")),
-        Ok(tools) => {
-            let (tools, servers) =
-                (text::count(tools.count(), "tool"), text::count(config.settings.mcp.len(), "MCP server"));
-            (
-                Tone::Good,
-                format!(
-                    "{} mode, {tools}, {servers}; yours go in {}",
-                    config.mode().name(),
-                    config.dirs.config.join("config.toml").display()
-                ),
-            )
+        Ok(toolbox) => {
+            let mode = config.mode().name();
+            let tools = text::count(toolbox.count(), "tool");
+            let servers = text::count(config.settings.mcp.len(), "MCP server");
+            let file = config.dirs.settings_file();
+            (Tone::Good, format!("{mode} mode, {tools}, {servers}; yours go in {}", file.display()))
         }
-    }
+    };
+    Finding::new("settings", tone, words)
 }
 
 fn state(config: &Config) -> Finding {
     let folder = &config.dirs.state;
-    match Dirs::create_private(folder).and_then(|()| tempfile::tempfile_in(folder)) {
+    let (tone, words) = match Dirs::create_private(folder).and_then(|()| tempfile::tempfile_in(folder)) {
         Ok(_) => (Tone::Good, folder.display().to_string()),
         Err(error) => (Tone::Error, format!("cannot write in {}: {error}. Set XDG_STATE_HOME.", folder.display())),
-    }
+    };
+    Finding::new("state", tone, words)
 }
 
 async fn describe(endpoint: &Endpoint, is_live: bool) -> Finding {
@@ -56,78 +52,84 @@ async fn describe(endpoint: &Endpoint, is_live: bool) -> Finding {
     let window =
         format!("window {}{}", endpoint.window(), if facts.context_window.is_some() { "" } else { " (assumed)" });
     let key = if endpoint.key.is_missing() { "no key".into() } else { format!("key from {}", endpoint.key.source()) };
-    let words = format!(
-        "{} at {}, {key}, {window}, price {}",
-        endpoint.label(),
-        endpoint.address(),
-        if facts.price.is_some() { "known" } else { "unknown" }
-    );
-    match offered.iter().any(|name| *name == endpoint.model || name.strip_suffix(":latest") == Some(&endpoint.model)) {
-        true => (Tone::Good, words),
-        false if offered.is_empty() && is_live => (Tone::Info, words),
-        false if offered.is_empty() && endpoint.cloud.is_some() => {
-            (Tone::Info, format!("{words}. `belay doctor --live` tries it."))
-        }
-        false if offered.is_empty() => (
-            Tone::Error,
-            format!(
-                "{words}. The server lists no model: check that it runs, and the key. `belay doctor --live` tells which."
-            ),
-        ),
-        false => (Tone::Warning, format!("{words}. The server does not list it, but: {}", text::list_some(offered, 8))),
-    }
+    let price = if facts.price.is_some() { "known" } else { "unknown" };
+    let words = format!("{} at {}, {key}, {window}, price {price}", endpoint.label(), endpoint.address());
+    let is_offered =
+        offered.iter().any(|name| *name == endpoint.model || name.strip_suffix(":latest") == Some(&endpoint.model));
+    let (tone, words) = if is_offered {
+        (Tone::Good, words)
+    } else if !offered.is_empty() {
+        (Tone::Warning, format!("{words}. The server does not list it, but: {}", text::list_some(offered, 8)))
+    } else if is_live {
+        (Tone::Info, words)
+    } else if endpoint.cloud.is_some() {
+        (Tone::Info, format!("{words}. `belay doctor --live` tries it."))
+    } else {
+        let advice = "check that it runs, and the key. `belay doctor --live` tells which.";
+        (Tone::Error, format!("{words}. The server lists no model: {advice}"))
+    };
+    Finding::new("model", tone, words)
 }
 
-fn model(config: &Config, is_live: bool) -> Result<Vec<(&'static str, Finding)>> {
+fn model(config: &Config, is_live: bool) -> Result<Vec<Finding>> {
     let runtime = start::runtime()?;
     let mut client = match start::find_model(&runtime, config) {
         Ok(Some(Model::Remote(client))) => client,
-        Ok(_) => return Ok(vec![("model", (Tone::Error, start::NO_MODEL.into()))]),
-        Err(error) => return Ok(vec![("model", (Tone::Error, format!("{error:#}")))]),
+        Ok(_) => return Ok(vec![Finding::new("model", Tone::Error, start::NO_MODEL)]),
+        Err(error) => return Ok(vec![Finding::new("model", Tone::Error, format!("{error:#}"))]),
     };
     runtime.block_on(client.update_facts());
-    let mut findings = vec![("model", runtime.block_on(describe(&client.endpoint, is_live)))];
+    let mut findings = vec![runtime.block_on(describe(&client.endpoint, is_live))];
     // Without tools the settings are wrong, which their own finding says.
     if is_live && let Ok(toolbox) = toolbox(config) {
         let policy = Policy::new(config, Workspace::new(config).into(), true);
         let mut tools = toolbox.offered(&policy, &[]);
         tools.truncate(client.endpoint.most_tools());
-        findings.push(("live", runtime.block_on(round_trip::check(&mut Model::Remote(client), &tools))));
+        let (tone, words) = runtime.block_on(round_trip::check(&mut Model::Remote(client), &tools));
+        findings.push(Finding::new("live", tone, words));
     }
     Ok(findings)
 }
 
-fn variables(sandbox: &Sandbox) -> Finding {
+fn secrets(sandbox: &Sandbox) -> Finding {
     let withheld = sandbox.withheld_variables();
     if withheld.is_empty() {
-        return (Tone::Good, "commands get all variables".into());
+        return Finding::new("secrets", Tone::Good, "commands get all variables");
     }
-    (Tone::Info, format!("commands do not get {}; pass_env in the settings lets one through", withheld.join(", ")))
+    let words = format!("commands do not get {}; pass_env in the settings lets one through", withheld.join(", "));
+    Finding::new("secrets", Tone::Info, words)
 }
 
 fn containment(config: &Config, sandbox: &Sandbox) -> Finding {
-    if config.settings.unconfined {
-        return (Tone::Warning, "none, because of --unconfined. A command can do all that you can, unasked.".into());
-    }
     let why = sandbox.shortfall().unwrap_or("the settings say so");
-    match sandbox.level() {
-        SandboxLevel::Full if !sandbox.sees_connections() => (
-            Tone::Warning,
-            "full, but Belay cannot see commands' connections here, so each gets the whole network or none. \
-             `belay help network` says why."
-                .into(),
-        ),
-        SandboxLevel::Full => (Tone::Good, "full: namespaces, Landlock and seccomp".into()),
-        SandboxLevel::Partial => (
-            Tone::Warning,
-            format!(
-                "partial, because {why}. Landlock and seccomp confine writes and the network, but there is no draft, no preview, no loopback, and .git is writable. \
-             The full level needs user namespaces, which Ubuntu 24.04 and most containers forbid; `belay help sandbox` says how to allow them."
-            ),
-        ),
-        SandboxLevel::None => {
-            (Tone::Warning, format!("none, because {why}. A command can do all that you can, so each one asks."))
+    let warning = match sandbox.level() {
+        _ if config.settings.unconfined => {
+            "none, because of --unconfined. A command can do all that you can, unasked.".into()
         }
+        SandboxLevel::Full if sandbox.sees_connections() => {
+            return Finding::new("sandbox", Tone::Good, "full: namespaces, Landlock and seccomp");
+        }
+        SandboxLevel::Full => "full, but Belay cannot see commands' connections here, so each gets the whole network \
+             or none. `belay help network` says why."
+            .into(),
+        SandboxLevel::Partial => format!(
+            "partial, because {why}. Landlock and seccomp confine writes and the network, but there is no draft, no \
+             preview, no loopback, and .git is writable. The full level needs user namespaces, which Ubuntu 24.04 and \
+             most containers forbid; `belay help sandbox` says how to allow them."
+        ),
+        SandboxLevel::None => format!("none, because {why}. A command can do all that you can, so each one asks."),
+    };
+    Finding::new("sandbox", Tone::Warning, warning)
+}
+
+fn shell() -> Finding {
+    match process::bash() {
+        Some(path) => Finding::new("shell", Tone::Good, path),
+        None => Finding::new(
+            "shell",
+            Tone::Warning,
+            "no bash, so commands run in sh, and a piped check's status is unknown",
+        ),
     }
 }
 
@@ -154,7 +156,7 @@ fn apparmor_cure(program: &Path) -> String {
 
 fn terminal() -> Finding {
     let name = std::env::var("TERM").unwrap_or_default();
-    match crossterm::terminal::size().ok().filter(|_| std::io::stdout().is_terminal()) {
+    let (tone, words) = match crossterm::terminal::size().ok().filter(|_| std::io::stdout().is_terminal()) {
         None => (Tone::Warning, "none here; `belay run` needs none".into()),
         Some(_) if matches!(&*name, "" | "dumb") => {
             (Tone::Error, "TERM names no terminal that can show the screen".into())
@@ -163,35 +165,27 @@ fn terminal() -> Finding {
             (Tone::Warning, format!("{name}, {width}x{height}; the panes have more room from 100x30"))
         }
         Some((width, height)) => (Tone::Good, format!("{name}, {width}x{height}")),
-    }
+    };
+    Finding::new("terminal", tone, words)
 }
 
 pub fn run(config: &Config, is_live: bool) -> Result<ExitCode> {
-    let shell = process::bash().map_or(
-        (Tone::Warning, "no bash, so commands run in sh, and a piped check's status is unknown".into()),
-        |path| (Tone::Good, path.into()),
-    );
     let sandbox = Sandbox::probe(config);
-    let mut findings = vec![("settings", settings(config))];
+    let mut findings = vec![settings(config)];
     findings.extend(taken_up::findings(config));
-    findings.extend(hooks::findings(config).into_iter().map(|finding| ("hook", finding)));
-    findings.push(("state", state(config)));
+    findings.extend(hooks::findings(config));
+    findings.push(state(config));
     findings.extend(model(config, is_live)?);
-    findings.extend([
-        ("sandbox", containment(config, &sandbox)),
-        ("secrets", variables(&sandbox)),
-        ("shell", shell),
-        ("terminal", terminal()),
-    ]);
+    findings.extend([containment(config, &sandbox), secrets(&sandbox), shell(), terminal()]);
     // A service may quote the key that it refuses.
     let redactor = view::redactor_for(config);
-    for (subject, (tone, words)) in &findings {
+    for Finding { subject, tone, words } in &findings {
         say(format!("{} {subject:9}{}", tone.symbol(), redactor.mask(words)))?;
     }
     if sandbox.shortfall().is_some() && is_restricted_by_apparmor() {
         say(apparmor_cure(&std::env::current_exe()?))?;
     }
-    Ok(if findings.iter().any(|(_, (tone, _))| *tone == Tone::Error) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if findings.iter().any(|finding| finding.tone == Tone::Error) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 #[cfg(test)]

@@ -44,9 +44,8 @@ impl OpenDraft {
         }
         let mut workspace = Workspace::new(config);
         // The session was given these with --add-dir, which nobody should have to repeat.
-        for target in folder.further_folders(&workspace) {
-            workspace.further.push(target);
-        }
+        let further = folder.further_folders(&workspace);
+        workspace.further.extend(further);
         let sandbox = Arc::new(Sandbox::probe(config));
         let events = Events::new(AgentId::Main, mpsc::unbounded_channel().0, view::redactor_for(config));
         let direct = View::direct(Arc::new(workspace), sandbox.clone(), &session.folder, config, events.clone());
@@ -110,7 +109,8 @@ fn none_pending(config: &Config, session: &SessionFolder) -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn tell_model(session: &SessionFolder, lock: Lock, note: &str) {
+/// The model gets the note when the session is resumed.
+pub fn tell_model(session: &SessionFolder, lock: Lock, note: &str) {
     let _ = Journal::reopen(session.clone(), lock).and_then(|journal| journal.append(&Entry::Note(note.into())));
 }
 

@@ -39,8 +39,14 @@ pub fn run(config: &Config, line: &str, as_json: bool) -> Result<ExitCode> {
         return super::emit(&explained).map(|()| ExitCode::SUCCESS);
     }
     say(format!("{decision}: {why} (risk {}, sandbox {})", subject.risk.name(), level.name()))?;
-    judgement.parts.iter().try_for_each(|part| say(format!("  {} {}", part.mark.symbol(), part.text)))?;
-    grants.iter().try_for_each(|grant| say(format!("  ! opens {grant}")))?;
-    flags.map(|flags| say(format!("To run it unasked: {flags}"))).transpose()?;
+    for part in &judgement.parts {
+        say(format!("  {} {}", part.mark.symbol(), part.text))?;
+    }
+    for grant in &grants {
+        say(format!("  ! opens {grant}"))?;
+    }
+    if let Some(flags) = flags {
+        say(format!("To run it unasked: {flags}"))?;
+    }
     Ok(ExitCode::SUCCESS)
 }

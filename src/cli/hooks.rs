@@ -1,5 +1,6 @@
 //! What `belay trust` and `belay doctor` say of hooks.
 
+use super::finding::Finding;
 use crate::config::claude::{SettingsFile, hooks};
 use crate::config::{Config, Hook};
 use crate::protocol::Tone;
@@ -22,22 +23,22 @@ pub fn trusted_lines(file: &SettingsFile) -> Vec<String> {
 }
 
 /// Why a hook is left out at every start is with the settings' own finding.
-pub fn findings(config: &Config) -> Vec<(Tone, String)> {
+pub fn findings(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
+    let mut add = |tone, words: String| findings.push(Finding::new("hook", tone, words));
     for hook in &config.settings.hooks {
         let whose = if hook.is_own { "yours" } else { "the project's" };
         let mut grants: Vec<_> = hook.grants.add_dirs.iter().map(|folder| folder.display().to_string()).collect();
         grants.extend(hook.grants.pass_env.iter().map(|name| format!("${name}")));
         grants.extend(hook.grants.network.then(|| "the network".into()));
         let grants = if grants.is_empty() { String::new() } else { format!("; it has {}", grants.join(", ")) };
-        findings
-            .push((Tone::Good, format!("{whose}, {}{grants}", text::clip(&describe(hook).replace('\n', " "), 200))));
+        add(Tone::Good, format!("{whose}, {}{grants}", text::one_line(&describe(hook), 200)));
     }
     for (files, command) in config.settings.after_edit.iter().flat_map(|after_edit| &after_edit.0) {
-        findings.push((Tone::Good, format!("after_edit ({files}): {command}")));
+        add(Tone::Good, format!("after_edit ({files}): {command}"));
     }
     if hooks::are_disabled(&config.claude.settings) {
-        findings.push((Tone::Info, "disableAllHooks switches off those in .claude settings".into()));
+        add(Tone::Info, "disableAllHooks switches off those in .claude settings".into());
         return findings;
     }
     for file in &config.claude.settings {
@@ -45,9 +46,11 @@ pub fn findings(config: &Config) -> Vec<(Tone, String)> {
         let reading = hooks::read(file);
         if !file.trusted && !reading.hooks.is_empty() {
             let count = text::count(reading.hooks.len(), "hook");
-            findings.push((Tone::Warning, format!("{name} has {count}, which will run after `belay trust`")));
+            add(Tone::Warning, format!("{name} has {count}, which will run after `belay trust`"));
         }
-        findings.extend(reading.unused.iter().map(|unused| (Tone::Info, format!("{name}: {unused}"))));
+        for unused in &reading.unused {
+            add(Tone::Info, format!("{name}: {unused}"));
+        }
     }
     findings
 }

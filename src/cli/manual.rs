@@ -63,7 +63,7 @@ mod tests {
 
     /// Those of other programs.
     const FOREIGN_FLAGS: &str = "jinja enable-auto-tool-choice tool-call-parser release locked path test bin profile global init local \
-         show-signature target force hard write";
+         show-signature target force write";
 
     fn page(topic: &str) -> &'static str {
         PAGES.iter().find(|(name, _)| *name == topic).unwrap().1
@@ -75,10 +75,8 @@ mod tests {
 
     #[test]
     fn the_documented_flags_and_commands_are_the_real_ones() {
-        let (top, all) = (
-            Arguments::command(),
-            PAGES.iter().map(|(_, page)| *page).chain([include_str!("../../README.md")]).collect::<String>(),
-        );
+        let top = Arguments::command();
+        let all: String = PAGES.iter().map(|(_, page)| *page).chain([include_str!("../../README.md")]).collect();
         let flags = top
             .get_subcommands()
             .chain([&top])

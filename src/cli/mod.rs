@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod drafts;
 mod explain;
+mod finding;
 mod hooks;
 mod manual;
 mod mcp;

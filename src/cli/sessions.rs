@@ -45,7 +45,7 @@ pub fn log(config: &Config, which: &Which, as_json: bool) -> Result<ExitCode> {
             ("unknown", Default::default())
         };
         let CallView { id, tool, .. } = &view;
-        let by = view.decided_by.as_ref().map_or("nobody".into(), ToString::to_string);
+        let by = view.decider_name();
         if as_json {
             let sent = || serde_json::from_str(&view.sent).unwrap_or_else(|_| Value::from(view.sent.as_str()));
             let arguments = view.validated.as_ref().map_or_else(sent, |validated| validated.arguments.clone());
@@ -55,7 +55,7 @@ pub fn log(config: &Config, which: &Which, as_json: bool) -> Result<ExitCode> {
             }
             emit(&line)?;
         } else {
-            let summary = text::clip(&view.summary.replace('\n', " "), 200);
+            let summary = text::one_line(&view.summary, 200);
             let agent = if view.agent.is_main() { String::new() } else { format!("{}: ", view.agent) };
             say(format!("{id}  {status:9} {:>7}  {agent}{tool} {summary}  [{by}]", text::duration(took)))?;
         }

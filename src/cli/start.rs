@@ -89,16 +89,17 @@ pub fn headless(config: Config, opening: &Opening, mut task: String, json: bool)
 }
 
 pub fn require_terminal() -> Result<(), Misuse> {
-    let is_there = io::stdin().is_terminal() && io::stdout().is_terminal();
-    is_there
-        .then_some(())
-        .ok_or_else(|| Misuse(anyhow!("the screen needs a terminal; in a script, use `belay run TASK`")))
+    if io::stdin().is_terminal() && io::stdout().is_terminal() {
+        return Ok(());
+    }
+    Err(Misuse(anyhow!("the screen needs a terminal; in a script, use `belay run TASK`")))
 }
 
 pub fn show(runtime: Runtime, config: Config, model: Model, opening: &Opening, start: ui::Start) -> Result<ExitCode> {
     let config = Config { is_attended: true, ..config };
     let start = ui::Start { task: start.task.map(|task| prompts::message_for(&config, task)), ..start };
-    let (for_screen, keymap) = (config.clone(), ui::Keymap::new(&config.settings.keys).map_err(Misuse)?);
+    let keymap = ui::Keymap::new(&config.settings.keys).map_err(Misuse)?;
+    let for_screen = config.clone();
     with_session(runtime, config, model, opening, Detail::Everything, async |link| {
         ui::run(link, &for_screen, keymap, start).await
     })

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::finding::Finding;
 use crate::agent::guides;
-use crate::config::Config;
-use crate::config::agents;
 use crate::config::claude::{SettingsFile, commands};
 use crate::config::prompts::Page;
+use crate::config::{Config, agents};
 use crate::protocol::Tone;
 use crate::text;
 use crate::tools::Toolbox;
@@ -15,56 +15,52 @@ use crate::workspace::Workspace;
 
 const MOST_NAMES: usize = 40;
 /// What Claude Code reads in its folder, and Belay does not.
-const UNREAD: [&str; 1] = ["output-styles"];
+const UNREAD: &str = "output-styles";
 
-type Line = (&'static str, (Tone, String));
-
-pub fn findings(config: &Config) -> Vec<Line> {
+pub fn findings(config: &Config) -> Vec<Finding> {
     let tree = Tree::new(Workspace::new(config).into());
     let mut notices = Vec::new();
-    let mut lines = Vec::new();
+    let mut findings = Vec::new();
     let guides = guides::at_start(config, &tree, &mut notices);
-    lines.extend(listed("guidance", guides.iter().map(|guide| guide.name.display().to_string())));
+    findings.extend(listed("guidance", guides.iter().map(|guide| guide.name.display().to_string())));
     for rule in config.claude.rules.iter().filter(|rule| !rule.paths.is_empty()) {
         let words = format!("{}, for {}", config.shown(&rule.path).display(), text::list_some(&rule.paths, 5));
-        lines.push(("guidance", (Tone::Good, words)));
+        findings.push(Finding::new("guidance", Tone::Good, words));
     }
-    lines.extend(of_pages("skills", &commands::skills(config)));
-    lines.extend(of_pages("commands", &commands::commands(config, &mut notices)));
-    lines.extend(of_kinds(config));
+    findings.extend(of_pages("skills", &commands::skills(config)));
+    findings.extend(of_pages("commands", &commands::commands(config, &mut notices)));
+    findings.extend(of_kinds(config));
     notices.extend(Toolbox::new(config, &tree).iter().flat_map(Toolbox::notices).cloned());
-    lines.extend(notices.iter().map(|notice| ("files", (Tone::Warning, notice.to_string()))));
+    findings.extend(notices.iter().map(|notice| Finding::new("files", Tone::Warning, notice.to_string())));
     for file in &config.claude.settings {
-        lines.extend(of_settings(config, file));
+        findings.extend(of_settings(config, file));
     }
-    for folder in &config.claude.folders {
-        for path in UNREAD.iter().map(|name| folder.path.join(name)).filter(|path| path.exists()) {
-            lines.push(("claude", (Tone::Info, format!("{} is not read", config.shown(&path).display()))));
-        }
+    for path in config.claude.folders.iter().map(|folder| folder.path.join(UNREAD)).filter(|path| path.exists()) {
+        findings.push(Finding::new("claude", Tone::Info, format!("{} is not read", config.shown(&path).display())));
     }
     if !config.claude.is_on {
-        lines.push(("claude", (Tone::Info, "CLAUDE.md and .claude are not read: claude_files is false".into())));
+        findings.push(Finding::new("claude", Tone::Info, "CLAUDE.md and .claude are not read: claude_files is false"));
     }
-    lines
+    findings
 }
 
-fn listed(subject: &'static str, names: impl Iterator<Item = String>) -> Option<Line> {
+fn listed(subject: &'static str, names: impl Iterator<Item = String>) -> Option<Finding> {
     let names: Vec<_> = names.collect();
-    (!names.is_empty()).then(|| (subject, (Tone::Good, text::list_some(names, MOST_NAMES))))
+    (!names.is_empty()).then(|| Finding::new(subject, Tone::Good, text::list_some(names, MOST_NAMES)))
 }
 
-fn of_pages(subject: &'static str, pages: &BTreeMap<String, Page>) -> Vec<Line> {
+fn of_pages(subject: &'static str, pages: &BTreeMap<String, Page>) -> Vec<Finding> {
     of_named(subject, pages.iter().map(|(name, page)| (name, &page.unused_fields)).collect())
 }
 
-fn of_kinds(config: &Config) -> Vec<Line> {
+fn of_kinds(config: &Config) -> Vec<Finding> {
     // The toolbox tells of those that are left out.
     let kinds = agents::kinds(config, &mut Vec::new());
     of_named("agents", kinds.iter().map(|(name, kind)| (name, &kind.unused_fields)).collect())
 }
 
-fn of_named(subject: &'static str, unused_fields: BTreeMap<&String, &Vec<&'static str>>) -> Vec<Line> {
-    let mut lines = Vec::from_iter(listed(subject, unused_fields.keys().map(|&name| name.clone())));
+fn of_named(subject: &'static str, unused_fields: BTreeMap<&String, &Vec<&'static str>>) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(listed(subject, unused_fields.keys().map(|&name| name.clone())));
     let mut by_field: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for (name, fields) in unused_fields {
         for field in fields {
@@ -72,29 +68,34 @@ fn of_named(subject: &'static str, unused_fields: BTreeMap<&String, &Vec<&'stati
         }
     }
     for (field, names) in by_field {
-        lines.push((subject, (Tone::Info, format!("`{field}` has no effect, in {}", text::list_some(names, 10)))));
+        findings.push(Finding::new(
+            subject,
+            Tone::Info,
+            format!("`{field}` has no effect, in {}", text::list_some(names, 10)),
+        ));
     }
-    lines
+    findings
 }
 
-fn of_settings(config: &Config, file: &SettingsFile) -> Vec<Line> {
+fn of_settings(config: &Config, file: &SettingsFile) -> Vec<Finding> {
     let name = config.shown(&file.path).display();
     let rules = &file.permissions;
     let mut words = format!("{name}: {} deny, {} ask, {} allow", rules.deny.len(), rules.ask.len(), rules.allow.len());
     if !rules.folders.is_empty() {
         words += &format!(", {}", text::count(rules.folders.len(), "further folder"));
     }
-    let mut findings = vec![match file.trusted || !file.grants_anything() {
-        true => (Tone::Good, words),
-        false => (Tone::Warning, format!("{words}; what it grants waits for `belay trust`")),
+    let mut findings = vec![if file.trusted || !file.grants_anything() {
+        Finding::new("claude", Tone::Good, words)
+    } else {
+        Finding::new("claude", Tone::Warning, format!("{words}; what it grants waits for `belay trust`"))
     }];
     for skipped in &rules.skipped {
         let tone = if skipped.is_lost_restriction { Tone::Warning } else { Tone::Info };
-        findings.push((tone, format!("{name}: {skipped}")));
+        findings.push(Finding::new("claude", tone, format!("{name}: {skipped}")));
     }
     if !file.unused_keys.is_empty() {
         let keys = text::list_some(&file.unused_keys, MOST_NAMES);
-        findings.push((Tone::Info, format!("{name}: these keys have no effect: {keys}")));
+        findings.push(Finding::new("claude", Tone::Info, format!("{name}: these keys have no effect: {keys}")));
     }
-    findings.into_iter().map(|finding| ("claude", finding)).collect()
+    findings
 }

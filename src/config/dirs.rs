@@ -31,6 +31,11 @@ impl Dirs {
         })
     }
 
+    /// The user's own.
+    pub fn settings_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
     pub fn projects(&self) -> PathBuf {
         self.state.join("projects")
     }

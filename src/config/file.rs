@@ -217,7 +217,8 @@ impl Settings {
     pub fn overlay(&mut self, later: Self) {
         // An address belongs to the model beside it: a later provider must not inherit it.
         if later.model.as_ref().is_some_and(|model| model.contains('/')) {
-            (self.base_url, self.protocol) = (None, None);
+            self.base_url = None;
+            self.protocol = None;
         }
         macro_rules! combine {
             (replace: $($value:ident),*; extend: $($list:ident),*; apart: $($other:ident),*) => {
@@ -240,8 +241,8 @@ impl Settings {
         }
         combine!(
             replace: model, base_url, protocol, mode, max_turns, max_calls, max_tokens, max_time, store_quota_mb, theme,
-                claude_files, attempts,
-                network, sandbox, command_memory_mb, preview, check, test_command, after_edit, mouse, notify, context_window, effort, tool_calls, max_cost;
+                claude_files, attempts, network, sandbox, command_memory_mb, preview, check, test_command, after_edit,
+                mouse, notify, context_window, effort, tool_calls, max_cost;
             extend: allow, ask, deny, add_dirs, also_writable, keys, pass_env, vars, mcp, models, hooks, attempt_models;
             apart: providers, writable, tools, no_sandbox, unconfined, apply_if_verified
         );

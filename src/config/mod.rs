@@ -73,7 +73,7 @@ impl Config {
         let root = existing_folder(project, "the project")?;
         let dirs = Dirs::from_environment()?;
         let mut notices = Vec::new();
-        let mut settings = Settings::read(&dirs.config.join("config.toml"))?.unwrap_or_default();
+        let mut settings = Settings::read(&dirs.settings_file())?.unwrap_or_default();
         // Other programs read this file too, so an untrusted one is no reason to stop.
         if let Ok(Some(text)) = read_text(&root.join(PROJECT_SERVERS)) {
             if trust::is_trusted(&dirs, &root, PROJECT_SERVERS, &text) {
@@ -161,7 +161,8 @@ impl Config {
     }
 
     pub fn limits(&self) -> Limits {
-        let (given, default) = (&self.settings, Limits::default());
+        let given = &self.settings;
+        let default = Limits::default();
         Limits {
             turns: given.max_turns.map_or(default.turns, u64::from),
             calls: given.max_calls.map_or(default.calls, u64::from),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::claude::commands;
+use super::claude::{commands, is_markdown};
 pub use super::page::Page;
 use super::{Config, text_at};
 use crate::protocol::Notice;
@@ -60,7 +60,7 @@ fn in_folder(folder: &Path, within: &Path, notices: &mut Vec<Notice>) -> BTreeMa
         }
     };
     for path in entries.flatten().map(|entry| entry.path()) {
-        if !path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md")) {
+        if !is_markdown(&path) {
             continue;
         }
         if path.canonicalize().is_ok_and(|real| !real.starts_with(within)) {

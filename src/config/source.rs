@@ -1,10 +1,11 @@
-//! The text of a settings file, and errors that point into it.
+//! What the readers of settings files share: the text, lists in JSON, and errors that point at a line.
 
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
 
 use crate::text::encoding::Document;
 use crate::text::{clip, lines};
@@ -49,6 +50,15 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
             bail!("{} is not a text file of at most 1 MB", path.display())
         }
         Err(Unreadable::Binary) => bail!("{} is not text", path.display()),
+    }
+}
+
+/// A lone value counts as a list of one.
+pub fn listed(value: &Value) -> &[Value] {
+    match value {
+        Value::Null => &[],
+        Value::Array(items) => items,
+        only => std::slice::from_ref(only),
     }
 }
 

@@ -101,9 +101,13 @@ impl ToolSettings {
         let earlier = std::mem::replace(self, later);
         if self.command.is_none() {
             self.description = self.description.take().or(earlier.description);
-            (self.command, self.parameters, self.network) = (earlier.command, earlier.parameters, earlier.network);
-            (self.add_dirs, self.pass_env) = (earlier.add_dirs, earlier.pass_env);
-            (self.risk, self.timeout_s) = (self.risk.or(earlier.risk), self.timeout_s.or(earlier.timeout_s));
+            self.command = earlier.command;
+            self.parameters = earlier.parameters;
+            self.network = earlier.network;
+            self.add_dirs = earlier.add_dirs;
+            self.pass_env = earlier.pass_env;
+            self.risk = self.risk.or(earlier.risk);
+            self.timeout_s = self.timeout_s.or(earlier.timeout_s);
         }
         self.once = self.once.take().or(earlier.once);
         self.after.extend(earlier.after);

@@ -56,6 +56,15 @@ impl CallView {
         if let CallState::Asking(question) = &self.state { Some(question) } else { None }
     }
 
+    /// `None` while a preview runs, which may yet make the question needless.
+    pub fn waiting_question(&self) -> Option<&Question> {
+        self.question().filter(|question| !matches!(question.effects, Effects::Previewing))
+    }
+
+    pub fn decider_name(&self) -> String {
+        self.decided_by.as_ref().map_or("nobody".into(), Decider::to_string)
+    }
+
     pub fn mask(&mut self, redactor: &Redactor) {
         redactor.mask_in_place(&mut self.summary);
         redactor.mask_in_place(&mut self.sent);

@@ -92,7 +92,7 @@ impl Events {
 mod tests {
     use super::*;
     use crate::change::{Change, Node};
-    use crate::protocol::{CallState, CallView, Diff, Outcome, Scope};
+    use crate::protocol::{CallState, CallView, Diff, Outcome, Scope, TakenBack};
     use crate::redact::known::Known;
 
     const SECRET: &str = "pw9449772114007x";
@@ -117,7 +117,13 @@ mod tests {
         events.emit(Event::Call(Box::new(CallView { summary: SECRET.into(), state, ..CallView::default() })));
         events.emit(Event::Output { id: "a".into(), text: SECRET.into() });
         events.notify(Notice::Failed(SECRET.into()));
-        for _ in 0..3 {
+        events.notify(Notice::TakenBack(TakenBack {
+            names: vec![SECRET.into()],
+            why: SECRET.into(),
+            restored_any: false,
+            failures: vec![(SECRET.into(), SECRET.into())],
+        }));
+        for _ in 0..4 {
             let envelope = received.try_recv().unwrap();
             assert_eq!(envelope.agent(), AgentId::Delegate(7));
             let shown = format!("{envelope:?}");

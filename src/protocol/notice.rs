@@ -249,8 +249,11 @@ impl Notice {
             Self::RulesAdded { rules: texts, .. }
             | Self::Reverted { names: texts, .. }
             | Self::NotRewound(texts)
-            | Self::NotTheAgents(texts)
-            | Self::TakenBack(TakenBack { names: texts, .. }) => texts.iter_mut().collect(),
+            | Self::NotTheAgents(texts) => texts.iter_mut().collect(),
+            Self::TakenBack(TakenBack { names, why, failures, .. }) => {
+                let of_failures = failures.iter_mut().flat_map(|(name, why)| [name, why]);
+                names.iter_mut().chain([why]).chain(of_failures).collect()
+            }
             Self::Busy
             | Self::Effort(_)
             | Self::CommandRunning
@@ -277,7 +280,11 @@ impl Notice {
 impl fmt::Display for Notice {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Failed(words) | Self::Settings(words) | Self::SandboxFault(words) => write!(out, "{words}"),
+            Self::Failed(words)
+            | Self::Settings(words)
+            | Self::SandboxFault(words)
+            | Self::Remedy(words)
+            | Self::Hook(words) => out.write_str(words),
             Self::SandboxLowered { level, why } => {
                 let effect = match level {
                     SandboxLevel::None => "commands are not contained, and each one asks",
@@ -289,7 +296,6 @@ impl fmt::Display for Notice {
             Self::Busy => write!(out, "Stop the task first, with Esc."),
             Self::CommandRunning => write!(out, "A command is running. Wait for it, or stop it with Esc."),
             Self::RanOnTerminal { line, code } => write!(out, "You ran `{line}` on the terminal. Exit status {code}."),
-            Self::Remedy(words) => write!(out, "{words}"),
             Self::NoMoreOutput => write!(out, "The pane shows all that is kept of that output."),
             Self::ModelChanged(model) => write!(out, "The model is now {model}."),
             Self::Effort(effort) => write!(out, "{effort}"),
@@ -328,7 +334,6 @@ impl fmt::Display for Notice {
             Self::CheckHandedBack { times, most } => {
                 write!(out, "The check failed; handing it back ({times} of {most}).")
             }
-            Self::Hook(words) => out.write_str(words),
             Self::AfterEditFailed { command } => {
                 write!(out, "after_edit: `{command}` failed; the model has its output.")
             }
@@ -343,7 +348,7 @@ impl fmt::Display for Notice {
                  reverted. Edits by the file tools still are."
             ),
             Self::BackgroundEnded { line, ending } => {
-                write!(out, "The background command `{}` has ended. {ending}", text::clip(&line.replace('\n', " "), 80))
+                write!(out, "The background command `{}` has ended. {ending}", text::one_line(line, 80))
             }
             Self::BackgroundNotRecorded(why) => {
                 write!(out, "What a background command changed could not be recorded: {why}.")

@@ -26,6 +26,11 @@ pub fn clip(text: &str, most: usize) -> String {
     }
 }
 
+/// Like `clip`, with a space for each line break.
+pub fn one_line(text: &str, most: usize) -> String {
+    clip(text, most).replace('\n', " ")
+}
+
 /// The first `most` items, and how many more there are.
 pub fn list_some<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();

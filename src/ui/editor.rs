@@ -23,8 +23,13 @@ pub struct Editor {
     top: usize,
 }
 
-/// Part of a line that fills one row: the line, and a range of its bytes.
-type Piece = (usize, Range<usize>);
+/// Part of a line that fills one row.
+struct Piece {
+    /// Of its line.
+    number: usize,
+    /// In bytes.
+    range: Range<usize>,
+}
 
 fn cell_width(grapheme: &str) -> usize {
     paint::stand_in(grapheme).map_or(grapheme.width(), |text| text.width())
@@ -104,15 +109,16 @@ impl Editor {
             for (at, grapheme) in line.grapheme_indices(true) {
                 if used + cell_width(grapheme) > width && at > start {
                     let end = gap.take().unwrap_or(at);
-                    pieces.push((number, start..end));
-                    (start, used) = (end, line[end..at].graphemes(true).map(cell_width).sum());
+                    pieces.push(Piece { number, range: start..end });
+                    start = end;
+                    used = line[end..at].graphemes(true).map(cell_width).sum();
                 }
                 used += cell_width(grapheme);
                 if grapheme == " " {
                     gap = Some(at + 1);
                 }
             }
-            pieces.push((number, start..line.len()));
+            pieces.push(Piece { number, range: start..line.len() });
         }
         pieces
     }
@@ -122,15 +128,16 @@ impl Editor {
         let number = self.area.cursor().0;
         let offset = self.before_cursor().len();
         let line = &self.area.lines()[number];
-        let row = pieces.iter().rposition(|(each, range)| *each == number && range.start <= offset).unwrap_or(0);
-        (row, line[pieces[row].1.start..offset].graphemes(true).map(cell_width).sum())
+        let row = pieces.iter().rposition(|piece| piece.number == number && piece.range.start <= offset).unwrap_or(0);
+        (row, line[pieces[row].range.start..offset].graphemes(true).map(cell_width).sum())
     }
 
     /// Returns whether there was a row to move to.
     pub fn move_row(&mut self, down: bool) -> bool {
         let pieces = self.pieces(if self.width == 0 { usize::MAX } else { self.width });
         let (row, column) = self.cursor(&pieces);
-        let Some((number, range)) = row.checked_add_signed(if down { 1 } else { -1 }).and_then(|row| pieces.get(row))
+        let Some(Piece { number, range }) =
+            row.checked_add_signed(if down { 1 } else { -1 }).and_then(|row| pieces.get(row))
         else {
             return false;
         };
@@ -166,7 +173,7 @@ impl Editor {
         let height = usize::from(area.height);
         let (row, column) = self.cursor(&pieces);
         self.top = self.top.min(pieces.len().saturating_sub(height)).clamp((row + 1).saturating_sub(height), row);
-        let draw = |(at, (number, range)): (usize, &Piece)| {
+        let draw = |(at, Piece { number, range }): (usize, &Piece)| {
             let margin = match at {
                 0 => PROMPT,
                 _ if at == self.top => "↑ ",

@@ -15,6 +15,9 @@ use super::theme;
 const LONGEST_LINE: usize = 1000;
 /// After a jump, parsing starts this far above the wanted line rather than at the top of the file.
 const RUN_UP: usize = 24;
+/// Up to this many lines ahead, the parser reads on instead of jumping.
+const LONGEST_READ_ON: usize = 4 * RUN_UP;
+const MOST_KEPT_LINES: usize = 20_000;
 const PARSING_PER_FRAME: Duration = Duration::from_millis(1);
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_no_newlines);
@@ -80,9 +83,15 @@ impl Allowance {
 #[derive(Default)]
 pub struct Highlighter {
     syntax: Option<&'static SyntaxReference>,
-    /// The parser, and the line that it would take next.
-    parser: Option<(ParseState, ScopeStack, usize)>,
+    parser: Option<Parser>,
     done: HashMap<usize, Colours>,
+}
+
+struct Parser {
+    state: ParseState,
+    stack: ScopeStack,
+    /// The line that it would take next.
+    next: usize,
 }
 
 impl Highlighter {
@@ -121,13 +130,16 @@ impl Highlighter {
     ) -> &[(Range<usize>, Style)] {
         let Some(syntax) = self.syntax else { return &[] };
         if !self.done.contains_key(&wanted) && allowance.admits_line() {
-            if self.done.len() > 20_000 {
+            if self.done.len() > MOST_KEPT_LINES {
                 self.done.clear();
             }
-            self.parser.take_if(|(_, _, next)| *next > wanted || wanted - *next > 4 * RUN_UP);
-            let start = if wanted <= 4 * RUN_UP { 0 } else { wanted - RUN_UP };
-            let (state, stack, next) =
-                self.parser.get_or_insert_with(|| (ParseState::new(syntax), ScopeStack::new(), start));
+            self.parser.take_if(|parser| parser.next > wanted || wanted - parser.next > LONGEST_READ_ON);
+            let start = if wanted <= LONGEST_READ_ON { 0 } else { wanted - RUN_UP };
+            let Parser { state, stack, next } = self.parser.get_or_insert_with(|| Parser {
+                state: ParseState::new(syntax),
+                stack: ScopeStack::new(),
+                next: start,
+            });
             while *next <= wanted && allowance.admits_line() {
                 let started = Instant::now();
                 let colours = parse(state, stack, lines(*next));
@@ -153,7 +165,9 @@ fn parse(state: &mut ParseState, stack: &mut ScopeStack, line: &str) -> Colours 
             colours.push((from..to, *style));
         }
         from = from.max(to);
-        let _ = operation.map(|operation| stack.apply(operation));
+        if let Some(operation) = operation {
+            let _ = stack.apply(operation);
+        }
     }
     colours
 }

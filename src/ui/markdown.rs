@@ -26,7 +26,8 @@ pub struct Markdown {
 
 /// A code block that may still be growing: its finished lines are coloured once.
 struct Code {
-    heading: (String, usize),
+    language: String,
+    margin_width: usize,
     text: String,
     rows: Vec<Row>,
     lines: usize,
@@ -119,8 +120,14 @@ struct State {
     margins: Vec<[Span<'static>; 2]>,
     numbers: Vec<Option<u64>>,
     links: Vec<String>,
-    code: Option<(String, String)>,
+    code: Option<OpenCode>,
     table: Vec<Vec<Spans>>,
+}
+
+#[derive(Default)]
+struct OpenCode {
+    language: String,
+    text: String,
 }
 
 struct Block<'a> {
@@ -158,7 +165,7 @@ impl Block<'_> {
             Event::Start(tag) => self.open(tag),
             Event::End(tag) => self.close(tag),
             Event::Text(text) => match &mut self.state.code {
-                Some((_, code)) => code.push_str(&text),
+                Some(code) => code.text.push_str(&text),
                 None => self.text(&text, theme::PLAIN),
             },
             Event::Code(code) => self.text(&code, theme::ACCENT),
@@ -198,10 +205,10 @@ impl Block<'_> {
                         self.state.margins.push([bullet.clone(), Span::raw(" ".repeat(bullet.width()))]);
                     }
                     Tag::CodeBlock(CodeBlockKind::Fenced(info)) => {
-                        self.state.code =
-                            Some((info.split([' ', ',']).next().unwrap_or_default().into(), String::new()));
+                        let language = info.split([' ', ',']).next().unwrap_or_default().into();
+                        self.state.code = Some(OpenCode { language, text: String::new() });
                     }
-                    Tag::CodeBlock(CodeBlockKind::Indented) => self.state.code = Some(Default::default()),
+                    Tag::CodeBlock(CodeBlockKind::Indented) => self.state.code = Some(OpenCode::default()),
                     Tag::Table(_) => self.state.table = vec![Vec::new()],
                     _ => {}
                 }
@@ -222,7 +229,7 @@ impl Block<'_> {
             TagEnd::TableCell => {
                 let cell = std::mem::take(&mut self.state.line);
                 if let Some(row) = self.state.table.last_mut() {
-                    row.push(cell.clone());
+                    row.push(cell);
                 }
             }
             TagEnd::TableHead | TagEnd::TableRow => {
@@ -244,22 +251,25 @@ impl Block<'_> {
     }
 
     fn code_block(&mut self) {
-        let Some((language, text)) = self.state.code.take() else { return };
+        let Some(OpenCode { language, text }) = self.state.code.take() else { return };
         let [_, mut margin] = self.margins();
         let continued = [&margin[..], &[span("↪", theme::DIM)]].concat();
         margin.push(span("  ", theme::PLAIN));
-        let heading = (language, paint::width_of(&margin));
-        let mut code =
-            match self.earlier_code.iter().position(|code| code.heading == heading && text.starts_with(&code.text)) {
-                Some(at) => self.earlier_code.remove(at),
-                None => Code {
-                    highlighter: Highlighter::for_language(&heading.0),
-                    heading,
-                    text: String::new(),
-                    rows: Vec::new(),
-                    lines: 0,
-                },
-            };
+        let margin_width = paint::width_of(&margin);
+        let has_grown = |code: &Code| {
+            code.language == language && code.margin_width == margin_width && text.starts_with(&code.text)
+        };
+        let mut code = match self.earlier_code.iter().position(has_grown) {
+            Some(at) => self.earlier_code.remove(at),
+            None => Code {
+                highlighter: Highlighter::for_language(&language),
+                language,
+                margin_width,
+                text: String::new(),
+                rows: Vec::new(),
+                lines: 0,
+            },
+        };
         let (whole, partial) = text.split_at(text.rfind('\n').map_or(0, |at| at + 1));
         let fresh = whole[code.text.len()..].lines().collect::<Vec<_>>();
         let first = code.lines;

@@ -26,7 +26,8 @@ use super::theme::Palette;
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Buttons and the wheel only: crossterm's own switch would also wake Belay for every movement.
-const MOUSE: [&str; 2] = ["\x1b[?1006l\x1b[?1000l", "\x1b[?1000h\x1b[?1006h"];
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
 const KEEP_TITLE: &str = "\x1b[22;2t";
 const RESTORE_TITLE: &str = "\x1b]2;\x1b\\\x1b[23;2t";
 
@@ -60,7 +61,7 @@ fn give_back() {
             PopKeyboardEnhancementFlags,
             DisableBracketedPaste,
             DisableFocusChange,
-            Print(MOUSE[0]),
+            Print(MOUSE_OFF),
             Print(RESTORE_TITLE),
             LeaveAlternateScreen,
             cursor::Show
@@ -122,7 +123,7 @@ impl Screen {
 
     pub fn set_mouse(&mut self, is_on: bool) -> io::Result<()> {
         self.has_mouse = is_on;
-        self.send(MOUSE[usize::from(is_on)])
+        self.send(if is_on { MOUSE_ON } else { MOUSE_OFF })
     }
 
     /// Lets something else have the terminal for a while.

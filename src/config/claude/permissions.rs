@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::config::source::listed;
 use crate::config::{Dirs, PathPattern, Rule, plain_name, server_prefix};
 use crate::text;
 
@@ -97,7 +98,7 @@ impl Permissions {
 
     fn rules(&mut self, list: &str, written: &Value, effect: Effect, anchors: &Anchors) -> Vec<Rule> {
         let mut rules = Vec::new();
-        for entry in entries(written) {
+        for entry in listed(written) {
             let entry_text = entry.as_str().ok_or_else(|| Unfit::Malformed("it is not a string".into()));
             match entry_text.and_then(|entry| translate(entry, effect, anchors)) {
                 Ok(translated) => rules.extend(translated.into_iter().flat_map(in_both_spellings)),
@@ -108,7 +109,7 @@ impl Permissions {
     }
 
     fn add_folders(&mut self, written: &Value, anchors: &Anchors) {
-        for entry in entries(written) {
+        for entry in listed(written) {
             let path = entry.as_str().map(|path| anchors.base.join(anchors.dirs.expand(path.as_ref())));
             match path.and_then(|path| path.canonicalize().ok()).filter(|path| path.is_dir()) {
                 Some(folder) => self.folders.push(folder),
@@ -118,15 +119,6 @@ impl Permissions {
                 }
             }
         }
-    }
-}
-
-/// A lone value counts as a list of one.
-fn entries(written: &Value) -> &[Value] {
-    match written {
-        Value::Array(entries) => entries,
-        Value::Null => &[],
-        one => std::slice::from_ref(one),
     }
 }
 
@@ -234,7 +226,8 @@ fn path_pattern(written: &str, effect: Effect, anchors: &Anchors) -> Result<Stri
     let anchored = starts.into_iter().find_map(|(start, folder)| Some((folder, written.strip_prefix(start)?)));
     let (mut folder, mut rest) = anchored.unwrap_or((anchors.base, written));
     while let Some(below) = rest.strip_prefix("../") {
-        (folder, rest) = (folder.parent().unwrap_or(folder), below);
+        folder = folder.parent().unwrap_or(folder);
+        rest = below;
     }
     // A restriction on `secrets/**` is for every folder of that name, and a grant only for the one at the top.
     let name = if effect == Effect::Restricts { rest.trim_end_matches("/**") } else { rest };

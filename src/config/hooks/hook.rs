@@ -111,7 +111,7 @@ impl Hook {
 
     /// For messages.
     pub fn name(&self) -> String {
-        format!("{} hook `{}`", self.event, text::clip(&self.line().replace('\n', " "), 80))
+        format!("{} hook `{}`", self.event, text::one_line(&self.line(), 80))
     }
 
     /// The model can edit a project's scripts, so these get no grant. Returns a remark if it asked for one.

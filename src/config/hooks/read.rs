@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use super::hook::{Condition, Hook, HookEvent, HookGrants};
 use super::matcher::Matcher;
 use crate::config::positive::Positive;
+use crate::config::source::listed;
 use crate::text;
 
 /// They only change how another program shows a hook.
@@ -151,15 +152,7 @@ impl Reading {
     }
 }
 
-fn listed(value: &Value) -> &[Value] {
-    match value {
-        Value::Null => &[],
-        Value::Array(items) => items,
-        only => std::slice::from_ref(only),
-    }
-}
-
-/// Other agents have events with similar names, such as `PostCompact`, so only a slip of the pen counts.
+/// Other agents have events with similar names, such as `PostCompact`, so only a name that is one edit away counts.
 fn is_misspelt(written: &str, event: &str) -> bool {
     let plain = written.replace(['_', '-', ' '], "").to_lowercase();
     strsim::damerau_levenshtein(&plain, &event.to_lowercase()) <= 1

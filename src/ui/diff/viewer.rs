@@ -31,7 +31,7 @@ pub struct Viewer {
     /// In the last frame, and only until the position changes.
     shown: Shown,
     /// How many items the view last held.
-    page: usize,
+    items_in_view: usize,
     /// Its size then.
     view: Option<Size>,
     /// The files have not been drawn yet.
@@ -200,7 +200,7 @@ impl Viewer {
 
     /// While lines are being picked, it moves the cursor.
     pub fn scroll(&mut self, rows: isize) {
-        let page = self.page;
+        let page = self.items_in_view;
         if self.is_picking() {
             self.go(|position, files| position.move_cursor(files, rows, false));
         } else if rows < 0 || rows.unsigned_abs() > MOST_SCROLLED_ROWS || !self.shown.has_end {
@@ -362,7 +362,7 @@ impl Viewer {
         let colouring = if std::mem::take(&mut self.is_new) { Allowance::unlimited() } else { Allowance::for_frame() };
         let [list, body] = list::divide(area, self.files().len());
         self.shown = self.page(body.width, comments).draw(buffer, body, is_read, &colouring);
-        self.page = self.shown.items;
+        self.items_in_view = self.shown.items;
         self.view = Some(body.as_size());
         self.list.draw(buffer, list, &self.files, self.position.file, &self.notes);
     }
