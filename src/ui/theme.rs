@@ -143,7 +143,8 @@ pub struct SideStyle {
     pub word: Style,
 }
 
-/// A tinted line has its own ink as well, so that it can be read where the background was guessed wrong.
+/// A tinted line has its own ink as well, so that it can be read where the background was guessed wrong. A changed
+/// word keeps to that ink, because syntax colours such as magenta are lost on its stronger tint.
 pub fn of_side(theme: Theme, is_new: bool) -> SideStyle {
     let sign = if is_new { GOOD } else { ERROR };
     let (line, word) = match (theme, is_new) {
@@ -154,5 +155,5 @@ pub fn of_side(theme: Theme, is_new: bool) -> SideStyle {
         (Theme::Light, false) => (Color::Rgb(255, 232, 230), Color::Rgb(255, 190, 186)),
     };
     let ink = if theme == Theme::Dark { Color::Rgb(222, 222, 222) } else { Color::Rgb(32, 32, 32) };
-    SideStyle { sign, line: PLAIN.fg(ink).bg(line), word: BOLD.bg(word) }
+    SideStyle { sign, line: PLAIN.fg(ink).bg(line), word: BOLD.fg(ink).bg(word) }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
-use super::enclosing;
 use super::form::Form;
 use super::loading::{Loading, Progress};
+use super::{enclosing, words};
 use crate::change::hunks::{self, Edit};
 use crate::change::{LineSet, Node};
 use crate::protocol::{Blob, Diff, DiffSide, DiffText, Portion};
@@ -15,6 +15,8 @@ use crate::ui::highlight::{Allowance, Colours, Highlighter};
 
 /// So many lines below the page are coloured in one frame.
 const MOST_COLOURED_AHEAD: usize = 4;
+/// In a longer edit, a line is compared only with the one in its place.
+const MOST_SEARCHED_LINES: usize = 40;
 
 #[derive(Default)]
 pub struct Side {
@@ -221,6 +223,22 @@ impl FileDiff {
         if is_new { &self.new } else { &self.old }
     }
 
+    /// The line of the other side against which a changed line's words are marked. `in_place` stands opposite it, but
+    /// where an edit also adds or removes lines, as in wrapping a statement in a block, another may be its new form.
+    pub fn counterpart(&self, is_new: bool, at: usize, in_place: Option<usize>) -> Option<usize> {
+        let lines = |edit: &Edit, is_new| if is_new { edit.new.clone() } else { edit.old.clone() };
+        let edit = self.edits.get(self.edits.partition_point(|edit| lines(edit, is_new).end <= at))?;
+        if edit.old.len() == edit.new.len() || edit.old.len() + edit.new.len() > MOST_SEARCHED_LINES {
+            return in_place;
+        }
+        let most_alike = |is_new: bool, at| {
+            let others = lines(edit, !is_new).map(|other| (other, self.side(!is_new).line(other).0));
+            words::most_alike(self.side(is_new).line(at).0, others)
+        };
+        let mutual = |is_new: bool, at| most_alike(is_new, at).filter(|&other| most_alike(!is_new, other) == Some(at));
+        mutual(is_new, at).or(in_place.filter(|&other| mutual(!is_new, other).is_none()))
+    }
+
     /// Whether some of its lines can go without the rest.
     pub fn is_separable(&self) -> bool {
         let has_lines = match (self.change.before(), self.change.after()) {
@@ -385,5 +403,32 @@ impl FileDiff {
             done = limit.min(start.saturating_add(context)).max(start);
             self.items.extend((start..done).map(|old| Item::Same { old, new: new_start + old - start }));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::Change;
+
+    fn diff(old: &str, new: &str) -> FileDiff {
+        let change = Change::new("a.txt", Node::file(0o644, old.to_owned()), Node::file(0o644, new.to_owned()));
+        FileDiff::at_once(&Diff::new(change, &Default::default()))
+    }
+
+    #[test]
+    fn a_line_that_moves_into_a_block_is_compared_with_its_new_form() {
+        let diff =
+            diff("top\nremove(folder.join(ONE));\n", "top\nfor mark in ALL {\n    remove(folder.join(mark));\n}\n");
+        assert_eq!(diff.counterpart(false, 1, Some(1)), Some(2));
+        assert_eq!(diff.counterpart(true, 2, None), Some(1));
+        assert_eq!(diff.counterpart(true, 1, Some(1)), None);
+    }
+
+    #[test]
+    fn without_a_line_like_it_a_line_is_compared_with_the_one_in_its_place() {
+        let diff = diff("read(a)\n", "let b = read(a);\nb\n");
+        assert_eq!(diff.counterpart(false, 0, Some(0)), Some(0));
+        assert_eq!(diff.counterpart(true, 1, None), None);
     }
 }

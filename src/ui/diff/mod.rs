@@ -15,6 +15,7 @@ mod page;
 mod position;
 mod rows;
 mod viewer;
+mod words;
 
 pub use comments::{Comments, Spot};
 pub use drops::Drops;

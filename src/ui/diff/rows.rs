@@ -2,20 +2,18 @@
 
 use ratatui::style::{Modifier, Style};
 use ratatui::text::Span;
-use similar::DiffTag;
 
 use super::drops::FileDrop;
 use super::file::{FileDiff, Item};
 use super::form::Form;
+use super::words;
 use crate::change::LineSet;
-use crate::text::lines;
 use crate::ui::highlight::{Allowance, Colours, styled};
 use crate::ui::paint::{self, Row, span};
 use crate::ui::theme;
 
 /// A changed line wraps over at most this many rows; the rest is reached by moving right.
 const MOST_ROWS: usize = 6;
-const LONGEST_COMPARED: usize = 2000;
 const PICKED: Style = theme::KEY.add_modifier(Modifier::REVERSED);
 /// In fewer columns a line has one number, not two.
 const LEAST_COLUMNS_FOR_BOTH_NUMBERS: usize = 60;
@@ -110,6 +108,10 @@ fn line(
     width: usize,
     look: &Look,
 ) -> Vec<Row> {
+    let compared = match role {
+        Role::Context => None,
+        Role::Changed { other } => file.counterpart(is_new, at, other),
+    };
     let (own, opposite) = if is_new { (&mut file.new, &file.old) } else { (&mut file.old, &file.new) };
     let is_changed = matches!(role, Role::Changed { .. });
     let is_dropped = is_changed && look.dropped.is_some_and(|dropped| dropped.has(is_new, at));
@@ -123,12 +125,10 @@ fn line(
         Role::Context => (span("  ", theme::PLAIN), theme::PLAIN, 1),
         Role::Changed { other } => {
             let other = other.map(|other| opposite.line(other));
-            words = other
-                .map(|(other, _)| changed_words(whole, other))
-                .unwrap_or_default()
-                .into_iter()
-                .map(|range| (range, side.word))
-                .collect();
+            if let Some(compared) = compared {
+                let changed = words::changed(whole, opposite.line(compared).0);
+                words.extend(changed.into_iter().map(|range| (range, side.word)));
+            }
             if words.is_empty() && whole.ends_with([' ', '\t']) && other.is_none_or(|(other, _)| other != whole) {
                 words.push((whole.trim_end().len()..whole.len(), side.word));
             }
@@ -202,31 +202,4 @@ fn bring_out(spans: &mut [Span], word: Style) {
 
 fn marked(spaces: &str) -> String {
     spaces.replace(' ', "·").replace('\t', "→   ")
-}
-
-/// Runs of letters and digits, and every other character by itself, each with its offset.
-fn words(line: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut start = 0;
-    std::iter::from_fn(move || {
-        let rest = &line[start..];
-        let run = rest.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(rest.len());
-        let word = &rest[..run.max(rest.chars().next()?.len_utf8())];
-        start += word.len();
-        Some((start - word.len(), word))
-    })
-}
-
-/// The parts of `own` that `other` lacks; none where the two have little in common.
-fn changed_words(own: &str, other: &str) -> Vec<std::ops::Range<usize>> {
-    if own.len().max(other.len()) > LONGEST_COMPARED {
-        return Vec::new();
-    }
-    let (starts, own_words): (Vec<_>, Vec<_>) = words(own).unzip();
-    let offset = |word: usize| starts.get(word).copied().unwrap_or(own.len());
-    let operations = lines::compare(&own_words, &words(other).map(|(_, word)| word).collect::<Vec<_>>());
-    let differing = operations.iter().filter(|op| op.tag() != DiffTag::Equal && !op.old_range().is_empty());
-    let ranges: Vec<_> = differing.map(|op| offset(op.old_range().start)..offset(op.old_range().end)).collect();
-    let inked = |text: &str| text.split_whitespace().map(str::len).sum::<usize>();
-    let changed: usize = ranges.iter().map(|range| inked(&own[range.clone()])).sum();
-    if changed * 10 > inked(own) * 7 { Vec::new() } else { ranges }
 }
