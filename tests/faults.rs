@@ -281,11 +281,62 @@ fn random_input_neither_crashes_the_screen_nor_approves() {
                 send_random_input(&mut screen, &mut random);
             }
 
-            let drawn = screen.bytes().len();
-            screen.resize(161, 40);
-            screen.until(|| screen.bytes()[drawn..].contains("turns"));
-            assert!(screen.child.try_wait().unwrap().is_none(), "seed {seed}, {hint}: {}", screen.text());
+            assert_still_draws(&mut screen);
             assert!(world.tree() == before, "seed {seed}, {hint}: {}", screen.text());
+        }
+    }
+}
+
+#[track_caller]
+fn assert_still_draws(screen: &mut Terminal) {
+    let drawn = screen.bytes().len();
+    screen.resize(161, 40);
+    screen.until(|| screen.bytes()[drawn..].contains("turns"));
+    assert!(screen.child.try_wait().unwrap().is_none(), "{}", screen.text());
+}
+
+/// They fold, open, stop, select, choose and keep.
+const AGENT_KEYS: [&str; 11] = [" ", "\r", "\x18", "\x1b[B", "\x1b[A", ",", ".", "1", "2", "8", "\x0b"];
+
+#[test]
+fn random_input_among_delegates_and_attempts_neither_crashes_the_screen_nor_lands_their_work() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let change = || vec![Reply { text: "Some **prose**".into(), ..read("a") }, command("sed -i s/7/seven/ a; touch b")];
+    let asking = call("ask_user", json!({"question": "Which?", "options": ["this", "that"]}));
+    let delegating = writer("WRITE").and(reader("ASK")).and(writer("SLEEP")).and(writer("WRITE too"));
+    let hooks = json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}});
+    for seed in 0..rounds(1) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        for (task, mode, sign) in [
+            (LEAD, "ask", "'s work"),
+            (LEAD, "draft", "draft: 2 files"),
+            ("/attempts 3 SLEEP", "ask", "Calls · 3 agents"),
+            ("/attempts 3 WRITE", "ask", "1-3 attempt"),
+        ] {
+            println!("seed {seed}, {task} in {mode} mode");
+            let (world, sleep) = (World::new(), Sleep::new());
+            world.put("a", numbered(60));
+            world.put(world.home.join(".claude/settings.json"), hooks.to_string());
+            let before = world.tree();
+            let model = Model::casting([
+                (LEAD, vec![delegating.clone(); 3]),
+                ("WRITE", change()),
+                ("ASK", vec![asking.clone()]),
+                ("SLEEP", vec![command(&sleep.to_string())]),
+            ]);
+            let mut screen = world.idle_screen(&model, &[task, "--mode", mode]);
+            screen.see(&[sign]);
+            for _ in 0..60 {
+                screen.keys(random.choice(AGENT_KEYS).unwrap());
+                if random.u8(..12) == 0 {
+                    std::thread::sleep(PAUSE);
+                }
+                send_random_input(&mut screen, &mut random);
+            }
+            assert_still_draws(&mut screen);
+            assert!(world.tree() == before, "{}", screen.text());
         }
     }
 }

@@ -11,9 +11,9 @@ use agent_client_protocol_schema::v1::{
 use tokio::time::Instant;
 
 use super::diffs;
-use super::markdown::{fenced, quoted};
+use super::markdown::{fenced, quoted, report};
 use super::wire::Outbox;
-use crate::protocol::{CallId, CallState, CallView, Diff, Origin, Outcome, Risk, Status};
+use crate::protocol::{AgentId, AgentInfo, CallId, CallState, CallView, Diff, Origin, Outcome, Reason, Risk, Status};
 use crate::text::clip;
 use crate::text::visible::{visible, without_colours};
 
@@ -26,6 +26,8 @@ pub struct Calls {
     /// The project as the editor names it.
     folder: PathBuf,
     told: HashMap<CallId, Told>,
+    /// By the call that started each.
+    delegates: HashMap<CallId, AgentInfo>,
     /// Calls that are over, and are shown so once it is known what they changed.
     awaiting_changes: HashMap<CallId, CallView>,
     unsent_output: BTreeMap<CallId, String>,
@@ -46,6 +48,7 @@ impl Calls {
             outbox,
             folder,
             told: HashMap::new(),
+            delegates: HashMap::new(),
             awaiting_changes: HashMap::new(),
             unsent_output: BTreeMap::new(),
             output_due: None,
@@ -54,6 +57,35 @@ impl Calls {
 
     pub fn show(&mut self, view: &CallView) {
         self.show_with(view, &[]);
+    }
+
+    /// A delegate gives its name to the call that started it. An attempt has no call, and is shown as one.
+    pub fn show_agent(&mut self, info: AgentInfo) {
+        if let Some(call) = info.call.clone() {
+            let title = agent_title(&info);
+            if let Some(told) = self.told.get_mut(&call).filter(|told| told.title != title) {
+                told.title.clone_from(&title);
+                self.update(&call, ToolCallUpdateFields::new().title(title));
+            }
+            self.delegates.insert(call, info);
+            return;
+        }
+        let id = format!("task-{}-{}", info.task, info.id);
+        let status = match &info.end {
+            None => ToolCallStatus::InProgress,
+            Some(end) if end.reason == Reason::Answer => ToolCallStatus::Completed,
+            Some(_) => ToolCallStatus::Failed,
+        };
+        let mut fields = ToolCallUpdateFields::new().title(agent_title(&info)).kind(ToolKind::Other).status(status);
+        if let Some(end) = &info.end {
+            let answer = (end.reason == Reason::Answer).then(|| output(&end.text));
+            fields.content = Some(answer.into_iter().chain([quoted(&report(end)).into()]).collect());
+        }
+        self.send(&id, fields, Told { title: agent_title(&info), status, has_arguments: false });
+    }
+
+    pub fn delegate_of(&self, call: &str) -> Option<&AgentInfo> {
+        self.delegates.get(call)
     }
 
     /// For a call that is over, until `take_changes`.
@@ -76,7 +108,8 @@ impl Calls {
     }
 
     fn show_with(&mut self, view: &CallView, changes: &[Diff]) {
-        let now = Told { title: title(view), status: status(view), has_arguments: view.validated.is_some() };
+        let title = self.delegate_of(&view.id).map_or_else(|| title(view), agent_title);
+        let now = Told { title, status: status(view), has_arguments: view.validated.is_some() };
         let earlier = self.told.get(&view.id);
         if earlier == Some(&now) && changes.is_empty() {
             return;
@@ -94,14 +127,17 @@ impl Calls {
                 fields.locations = Some(shown.locations);
             }
         }
-        if earlier.is_some() {
-            self.update(&view.id, fields);
+        self.send(&view.id, fields, now);
+    }
+
+    fn send(&mut self, id: &str, fields: ToolCallUpdateFields, now: Told) {
+        if self.told.insert(id.into(), now).is_some() {
+            self.update(id, fields);
         } else {
-            let mut call = ToolCall::new(view.id.clone(), "");
+            let mut call = ToolCall::new(id.to_owned(), "");
             call.update(fields);
             self.outbox.update(SessionUpdate::ToolCall(call));
         }
-        self.told.insert(view.id.clone(), now);
     }
 
     pub fn take_output(&mut self, id: CallId, text: String) {
@@ -128,10 +164,10 @@ impl Calls {
     }
 }
 
-/// Whether it is over, and could have changed a file.
+/// Whether it is over, and could have changed a file of the session's. Another agent's call changes only its fork.
 pub fn may_have_changed(view: &CallView) -> bool {
     let may_write = view.validated.as_ref().is_some_and(|validated| validated.risk > Risk::Read);
-    may_write && view.outcome().is_some() && view.origin != Origin::Connection
+    may_write && view.outcome().is_some() && view.origin != Origin::Connection && view.agent == AgentId::Main
 }
 
 /// Some clients approve reads and searches by their kind, so only what surely is one counts as one.
@@ -163,7 +199,13 @@ pub fn title(view: &CallView) -> String {
         "ask_user" | "run_command" | "run_tests" | "shell" if !view.summary.is_empty() => "",
         tool => tool,
     };
-    format!("{verb} {}", one_line(&view.summary)).trim().into()
+    view.agent.label(format!("{verb} {}", one_line(&view.summary)).trim())
+}
+
+fn agent_title(info: &AgentInfo) -> String {
+    let traits: Vec<_> = info.kind.iter().chain([&info.model]).map(String::as_str).collect();
+    let gist = info.prompt.trim().lines().next().unwrap_or_default();
+    one_line(&format!("{} ({}): {gist}", info.id, traits.join(", ")))
 }
 
 pub fn one_line(text: &str) -> String {

@@ -10,11 +10,12 @@ use agent_client_protocol_schema::v1::{
     PermissionOption, ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
 };
 
-use super::markdown::{fenced, quoted};
+use super::markdown::{fenced, quoted, report};
 use super::{calls, diffs};
 use crate::protocol::{
-    CallView, Check, Command, Decision, Diff, DraftCommand, DraftReview, DraftStatus, Effects, Exhausted, Extent,
-    Inquiry, Mark, Mode, Origin, PlanCommand, PlannedRevert, Question, Reviewed, RuleOrigin, Standing, WideRevert,
+    AgentInfo, CallView, Check, Command, Decision, Diff, DraftCommand, DraftReview, DraftStatus, Effects, Exhausted,
+    Extent, Inquiry, Mark, Mode, Origin, PlanCommand, PlannedRevert, Question, Reviewed, RuleOrigin, Standing,
+    WideRevert,
 };
 use crate::text::visible::visible;
 use crate::text::{self, count};
@@ -41,12 +42,19 @@ fn line(check: &Check) -> String {
     format!("{} {}", check.mark.symbol(), check.text)
 }
 
-pub fn for_call(view: &CallView, question: &Question, folder: &Path) -> Card {
-    let kind = calls::kind(view);
+/// With `delegate`, the call has started that one already, so the question is about its work.
+pub fn for_call(view: &CallView, question: &Question, delegate: Option<&AgentInfo>, folder: &Path) -> Card {
+    let kind = if delegate.is_some() { ToolKind::Edit } else { calls::kind(view) };
+    let title = match delegate {
+        Some(info) => format!("Take in the work of {}: {}", info.id, calls::one_line(&view.summary)),
+        None => calls::title(view),
+    };
     let arguments = view.validated.as_ref().map(|validated| validated.arguments.clone());
     let mut content = Vec::new();
     // The title may be cut short.
-    if view.origin == Origin::Connection {
+    if let Some(info) = delegate {
+        content.extend(info.end.iter().map(|end| quoted(&report(end)).into()));
+    } else if view.origin == Origin::Connection {
         content.extend(arguments.as_ref().and_then(|all| all["command"].as_str()).map(|line| fenced(line).into()));
     } else if kind == ToolKind::Execute || question.proposal.is_empty() || question.applies_draft {
         content.push(fenced(&question.editable_text).into());
@@ -63,7 +71,7 @@ pub fn for_call(view: &CallView, question: &Question, folder: &Path) -> Card {
         proposal.locations = calls::locations(view, folder);
     }
     let fields = ToolCallUpdateFields::new()
-        .title(calls::title(view))
+        .title(title)
         .kind(kind)
         .status(ToolCallStatus::Pending)
         .content(content)
@@ -78,7 +86,8 @@ pub fn for_call(view: &CallView, question: &Question, folder: &Path) -> Card {
 }
 
 fn reasons(view: &CallView, question: &Question) -> Vec<String> {
-    let mut lines = vec![format!("Needs approval: {}.", question.why)];
+    let who = if view.agent.is_main() { "Needs".into() } else { format!("{} needs", view.agent) };
+    let mut lines = vec![format!("{who} approval: {}.", question.why)];
     // A lone reason is in the first line already.
     let has_several = view.checks.iter().filter(|check| check.mark == Mark::Asks).count() > 1;
     let says_more = |check: &&Check| check.mark != Mark::Passed && (check.mark != Mark::Asks || has_several);

@@ -8,13 +8,19 @@ use agent_client_protocol_schema::v1::{AvailableCommand, AvailableCommandInput, 
 use super::options::{Change, PLAN};
 use crate::config::prompts::Page;
 use crate::protocol::{
-    Command, ContextUse, DraftCommand, Extent, ListedRule, Revert, RuleOrigin, Scope, ServerState, TaskId, WideRevert,
+    Command, ContextUse, DraftCommand, Extent, Lineup, ListedRule, Revert, RuleOrigin, Scope, ServerState, TaskId,
+    WideRevert,
 };
 use crate::text;
+
+const ATTEMPTS: &str = "attempts";
+/// A prompt of the user's own with one of these names wins.
+const GIVING_WAY: [&str; 2] = [PLAN, ATTEMPTS];
 
 /// Each with a hint at what may follow it, and its help. The editor has its own ways to open and copy sessions.
 const BUILT_IN: &[(&str, &str, &str)] = &[
     (PLAN, "the task", "Have the model look around and propose a plan, before anything changes"),
+    (ATTEMPTS, "N or MODEL,MODEL, then the task", "Run a task several times side by side, and review the best"),
     ("diff", "", "Show the session's changes, or review the draft"),
     ("apply", "", "Apply the draft to your files"),
     ("discard", "", "Throw the draft away; it asks first"),
@@ -33,6 +39,8 @@ pub enum Request {
     Say(String),
     /// With the task, if one is named.
     Plan(String),
+    /// With the task, if one is named.
+    Attempts(Lineup, String),
     Send(Command),
     Change(Change),
     ShowChanges,
@@ -42,8 +50,8 @@ pub enum Request {
 
 /// The built-in commands, and then the user's own.
 pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<AvailableCommand> {
-    // Many people have a `/plan` of their own. Belay's is also a mode, so it can give way.
-    let built_in = BUILT_IN.iter().copied().filter(|(name, ..)| *name != PLAN || !prompts.contains_key(PLAN));
+    let built_in =
+        BUILT_IN.iter().copied().filter(|(name, ..)| !GIVING_WAY.contains(name) || !prompts.contains_key(*name));
     let can_be_sent = |name: &str| !name.contains(char::is_whitespace) && built_in.clone().all(|each| each.0 != name);
     let own = prompts.iter().filter(|(name, _)| can_be_sent(name));
     let own = own.map(|(name, page)| {
@@ -91,6 +99,7 @@ pub fn interpret(text: String, prompts: &BTreeMap<String, Page>, last_task: Task
         "export" => Request::Send(Command::Export(rest.into())),
         _ if let Some(page) = prompts.get(name) => Request::Say(page.filled(rest)),
         PLAN => Request::Plan(rest.into()),
+        ATTEMPTS => Lineup::with_task(rest).map(|(lineup, task)| Request::Attempts(lineup, task))?,
         _ => {
             let names = BUILT_IN.iter().map(|(name, ..)| *name).chain(prompts.keys().map(String::as_str));
             let advice = text::closest(name, names).map_or(String::new(), |meant| format!(" Did you mean /{meant}?"));

@@ -8,12 +8,13 @@ use agent_client_protocol_schema::v1::{
 use tokio::sync::mpsc;
 
 use super::calls::{self, Calls};
-use super::markdown::quoted;
+use super::markdown::{self, quoted};
 use super::questions::Questions;
 use super::wire::Outbox;
 use super::{cards, diffs};
 use crate::protocol::{
-    Activity, CallView, Command, Diff, Effects, End, Event, Gauge, Inquiry, Notice, Reason, Scope, TaskId, Tone,
+    Activity, AgentId, CallView, Command, Diff, Effects, End, Event, Gauge, Inquiry, Notice, Reason, Scope, TaskId,
+    Tone,
 };
 use crate::text;
 
@@ -98,6 +99,7 @@ impl Feed {
                 self.note(Tone::Warning, "That reply broke off, and does not count.");
             }
             Event::Call(view) => self.take_call(*view, true),
+            Event::Agent(info) => self.calls.show_agent(*info),
             Event::Inquiry(Some(inquiry)) if inquiry.options.is_empty() => self.ask_in_words(inquiry),
             Event::Inquiry(inquiry) => self.questions.set_inquiry(inquiry.as_ref().map(cards::for_inquiry)),
             Event::Output { id, text } => self.calls.take_output(id, text),
@@ -117,6 +119,20 @@ impl Feed {
                 self.outbox.update(SessionUpdate::UsageUpdate(UsageUpdate::new(used, window).cost(cost)));
             }
             Event::End(end) => self.report(&end),
+            _ => {}
+        }
+    }
+
+    /// A delegate's or an attempt's words are no part of the answer, and its use is in the task's.
+    pub fn take_from(&mut self, agent: AgentId, event: Event) {
+        match event {
+            Event::Inquiry(Some(inquiry)) if inquiry.options.is_empty() => {
+                self.tell(inquiry.asked_by(agent).question);
+                self.stop_for_words();
+            }
+            Event::Inquiry(inquiry) => self.take(Event::Inquiry(inquiry.map(|inquiry| inquiry.asked_by(agent)))),
+            Event::Notice(notice) => self.note(notice.tone(), &agent.label(&notice)),
+            Event::Call(_) | Event::Output { .. } => self.take(event),
             _ => {}
         }
     }
@@ -159,7 +175,7 @@ impl Feed {
         // A preview that is still running may yet make the question needless.
         if let Some(question) = view.question().filter(|question| !matches!(question.effects, Effects::Previewing)) {
             self.calls.show(&view);
-            let card = cards::for_call(&view, question, &self.folder);
+            let card = cards::for_call(&view, question, self.calls.delegate_of(&view.id), &self.folder);
             return self.questions.ask_about_call(&view.id, question.proposal.clone(), card);
         }
         self.questions.withdraw_from_call(&view.id);
@@ -202,6 +218,7 @@ impl Feed {
     fn report(&mut self, end: &End) {
         let report = &end.report;
         let is_uneventful = report.changed.is_empty()
+            && report.attempts.is_empty()
             && report.checks.is_empty()
             && report.warnings.is_empty()
             && report.undone.is_empty();
@@ -209,8 +226,7 @@ impl Feed {
             return self.report(&End { reason: Reason::Answer, ..end.clone() });
         }
         if end.reason != Reason::Answer || !is_uneventful {
-            let lines: Vec<_> = end.lines().iter().map(|(tone, line)| format!("{} {line}", tone.symbol())).collect();
-            self.tell(lines.join("\n"));
+            self.tell(markdown::report(end));
         }
     }
 

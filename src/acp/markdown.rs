@@ -1,5 +1,6 @@
 //! Editors render text as Markdown. Names and output must stay text there.
 
+use crate::protocol::End;
 use crate::text::visible::visible;
 
 /// A code block that nothing in `text` can close.
@@ -13,6 +14,12 @@ pub fn fenced(text: &str) -> String {
 pub fn quoted(text: &str) -> String {
     let lines: Vec<_> = text.lines().map(|line| format!("> {}", escaped(&visible(line.trim())))).collect();
     lines.join("  \n")
+}
+
+/// A line for each finding, to be quoted.
+pub fn report(end: &End) -> String {
+    let lines: Vec<_> = end.lines().iter().map(|(tone, line)| format!("{} {line}", tone.symbol())).collect();
+    lines.join("\n")
 }
 
 /// It escapes little, because some editors show the source. Belay's own `code spans` stay.

@@ -24,8 +24,8 @@ use super::wire::{Editor, Outbox, RequestId, RequestNumber, error, to_json};
 use crate::config::Config;
 use crate::config::prompts::{self, Page};
 use crate::protocol::{
-    Activity, AgentId, Command, DraftCommand, DraftNotice, DraftReview, DraftStatus, End, Event, Exhausted, Link, Mode,
-    Notice, Opening, PlanCommand, Reason, Scope, Standing, Tone,
+    Activity, AgentId, AttemptsCommand, Command, DraftCommand, DraftNotice, DraftReview, DraftStatus, End, Event,
+    Exhausted, Link, Mode, Notice, Opening, PlanCommand, Reason, Scope, Standing, Tone,
 };
 
 /// How long a new session waits for the list of models. A later one comes as an update.
@@ -195,12 +195,9 @@ impl Session {
             }
             envelope = self.link.events.recv() => {
                 let envelope = envelope.ok_or_else(gone)?;
-                let is_main = envelope.agent() == AgentId::Main;
-                match envelope.into_event() {
-                    event if is_main => self.take_event(event),
-                    // Another agent's words and end are not the task's.
-                    event @ (Event::Call(_) | Event::Inquiry(_) | Event::Output { .. } | Event::Notice(_)) => self.feed.take(event),
-                    _ => {}
+                match envelope.agent() {
+                    AgentId::Main => self.take_event(envelope.into_event()),
+                    agent => self.feed.take_from(agent, envelope.into_event()),
                 }
             }
         }
@@ -357,6 +354,11 @@ impl Session {
                 }
                 self.send(Command::Attach(message.attachments));
                 self.carry_out(Command::Plan(PlanCommand::Start(task))).await?;
+            }
+            Ok(Request::Attempts(lineup, task)) => {
+                self.send(Command::Attach(message.attachments));
+                self.carry_out(Command::Attempts(AttemptsCommand::Start(lineup, task))).await?;
+                reviews = self.options.mode() == Mode::Draft;
             }
             Ok(Request::Send(command)) => match self.carry_out(command).await? {
                 Some(Event::Rules(rules)) => self.feed.tell(commands::rules(&rules)),

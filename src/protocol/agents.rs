@@ -43,6 +43,30 @@ pub struct Lineup {
     pub models: Vec<String>,
 }
 
+impl Lineup {
+    /// What follows `/attempts`: a number or a list of models, and then the task. An error says what to type.
+    pub fn with_task(words: &str) -> Result<(Self, String), String> {
+        let (first, task) = words.split_once(char::is_whitespace).unwrap_or((words, ""));
+        let models: Vec<String> = first.split(',').map(Into::into).collect();
+        let lineup = match first.parse() {
+            Ok(count) => Some(Self { count, models: Vec::new() }),
+            Err(_) if models.len() < 2 || models.iter().any(String::is_empty) => None,
+            Err(_) => Some(Self { count: models.len() as u32, models }),
+        };
+        match lineup.filter(|lineup| (1..=MOST_AGENTS).contains(&lineup.count)) {
+            Some(lineup) => Ok((lineup, task.trim().into())),
+            None => Err(Self::usage()),
+        }
+    }
+
+    pub fn usage() -> String {
+        format!(
+            "Type /attempts N TASK, with N from 1 to {MOST_AGENTS}, or /attempts MODEL,MODEL TASK, with up to \
+             {MOST_AGENTS} models and no space among them."
+        )
+    }
+}
+
 /// While a task runs, each of these is refused.
 #[derive(Clone, Debug)]
 pub enum AttemptsCommand {
@@ -53,4 +77,21 @@ pub enum AttemptsCommand {
     Choose(u32),
     /// Removes all attempts but the one that is the draft.
     Keep,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lineup_is_a_number_or_a_list_of_models() {
+        let three = Lineup { count: 3, models: Vec::new() };
+        assert_eq!(Lineup::with_task("3"), Ok((three.clone(), String::new())));
+        assert_eq!(Lineup::with_task("3\nfix a, b"), Ok((three, "fix a, b".into())));
+        let two = Lineup { count: 2, models: vec!["a/b".into(), "c".into()] };
+        assert_eq!(Lineup::with_task("a/b,c fix it"), Ok((two, "fix it".into())));
+        for bad in ["", "0 fix", "9 fix", "-1", "fix it", "a, b fix", "a,,b", "a,a,a,a,a,a,a,a,a"] {
+            assert!(Lineup::with_task(bad).is_err(), "{bad}");
+        }
+    }
 }

@@ -39,6 +39,11 @@ impl AgentId {
     pub fn is_main(&self) -> bool {
         *self == Self::Main
     }
+
+    /// The words, marked as this agent's unless it is the one that the user talks to.
+    pub fn label(&self, words: impl fmt::Display) -> String {
+        if self.is_main() { words.to_string() } else { format!("{self}: {words}") }
+    }
 }
 
 impl fmt::Display for AgentId {

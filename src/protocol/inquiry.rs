@@ -1,6 +1,6 @@
 //! A question that the model puts to the user.
 
-use super::ids::{CallId, QuestionId};
+use super::ids::{AgentId, CallId, QuestionId};
 use crate::redact::Redactor;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +14,11 @@ pub struct Inquiry {
 }
 
 impl Inquiry {
+    /// The same, saying who asks.
+    pub fn asked_by(self, agent: AgentId) -> Self {
+        Self { question: format!("{agent} asks: {}", self.question), ..self }
+    }
+
     pub(super) fn mask(&mut self, redactor: &Redactor) {
         redactor.mask_in_place(&mut self.question);
         for option in &mut self.options {

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::keymap::{Action, Place};
-use super::modes::{CommentBox, Context, Finder, Mode, Modes, Overlay, draft, menus, question};
+use super::modes::{AgentPage, CommentBox, Context, Finder, Mode, Modes, Overlay, draft, menus, question};
 use super::outbox::{Borrower, Effect};
 use super::panes::Focus;
 use super::slash::{self, Request};
 use super::state::Chosen;
 use super::{drafts, farewell};
 use crate::config::prompts::Page;
-use crate::protocol::{self, Command, DraftCommand, DraftNotice, Notice, PlanCommand, Tone};
+use crate::protocol::{self, AttemptsCommand, Command, DraftCommand, DraftNotice, Lineup, Notice, PlanCommand, Tone};
 
 pub struct Actions {
     /// The user's own slash commands.
@@ -63,6 +63,12 @@ impl Actions {
                 context.session.mark_budget_extended();
                 context.outbox.send(Command::ExtendBudget);
             }
+            Action::OpenAgent => {
+                if let Some(branch) = context.panes.calls().selected_branch(context.session.calls()) {
+                    modes.open(Mode::AgentPage(AgentPage::new(branch.info.id)));
+                }
+            }
+            _ if action.place() == Place::Attempts => draft::choose_attempt(action, context),
             _ if action.place() == Place::Draft => draft::answer(action, context),
             _ if action.place() == Place::Pending && !context.panes.diff().is_reviewing() => {
                 if let Some(prompt) = question::answer(action, context) {
@@ -108,6 +114,12 @@ impl Actions {
         }
         context.panes.jump_to_end();
         match slash::interpret(&text, context.session.is_busy(), &self.prompts) {
+            // The session would refuse too, but could give back only the task.
+            Ok(Some(Request::Attempts(..))) if context.session.draft().is_pending => {
+                context
+                    .session
+                    .note(Tone::Warning, "Attempts start from your own files: /apply or /discard the draft.");
+            }
             Ok(Some(request)) => {
                 self.carry_out(request, modes, context);
                 context.panes.composer().move_to_history(context.outbox);
@@ -128,6 +140,11 @@ impl Actions {
                 let task = if task.is_empty() { task } else { with_comments(&task, context) };
                 context.outbox.send(Command::Plan(PlanCommand::Start(task)));
             }
+            Request::Attempts(lineup, task) => {
+                let task = if task.is_empty() { task } else { with_comments(&task, context) };
+                context.outbox.send(Command::Attempts(AttemptsCommand::Start(lineup, task)));
+            }
+            Request::ShowAttempts => show_attempts(context),
             Request::Send(command) => context.outbox.send(command),
             Request::Act(action) => self.act(action, modes, context),
             Request::Search(text) => context.panes.search(&text, context.session),
@@ -167,6 +184,17 @@ impl Actions {
 
 fn with_comments(text: &str, context: &mut Context) -> String {
     context.panes.diff_mut().comments_mut().send_with(text)
+}
+
+/// Their table stands over the draft's review.
+fn show_attempts(context: &mut Context) {
+    if context.session.attempts().is_none() {
+        return context.session.note(Tone::Info, Lineup::usage());
+    }
+    if context.session.attempts_under_review().is_none() {
+        context.outbox.send(Command::SetMode(protocol::Mode::Draft));
+    }
+    context.panes.browse_session_changes(context.outbox);
 }
 
 fn choose(chosen: Chosen, context: &mut Context) {

@@ -19,7 +19,7 @@ use super::stray::{Met, Strays};
 use super::typing::Burst;
 use super::{alphabets, farewell, focus};
 use crate::config::{Config, Theme, prompts};
-use crate::protocol::{Command, Event, Notice, PlanCommand, SessionInfo, Tone};
+use crate::protocol::{AgentId, AttemptsCommand, Command, Event, Notice, PlanCommand, SessionInfo, Tone};
 
 const MOST_PASTE_BYTES: usize = 1 << 20;
 const WHEEL_ROWS: isize = 3;
@@ -62,6 +62,7 @@ impl App {
         if let Some(task) = start.task {
             outbox.send(match slash::interpret(&task, false, &prompts) {
                 Ok(Some(Request::Plan(task))) => Command::Plan(PlanCommand::Start(task)),
+                Ok(Some(Request::Attempts(lineup, task))) => Command::Attempts(AttemptsCommand::Start(lineup, task)),
                 _ => Command::Say(task),
             });
         }
@@ -141,8 +142,8 @@ impl App {
         self.modes.open(Mode::Overlay(overlay));
     }
 
-    pub fn apply(&mut self, event: Event) {
-        for update in self.session.apply(event) {
+    pub fn apply(&mut self, agent: AgentId, event: Event) {
+        for update in self.session.apply(agent, event) {
             match update {
                 Update::NewSession => self.start_session(),
                 Update::TaskStarted => self.panes.start_task(&self.outbox),
@@ -289,10 +290,10 @@ impl App {
         let rows = match mouse.kind {
             MouseEventKind::ScrollDown => WHEEL_ROWS,
             MouseEventKind::ScrollUp => -WHEEL_ROWS,
-            MouseEventKind::Down(_) if !self.modes.blocks_clicks() => return self.panes.click(point, &self.session),
+            MouseEventKind::Down(_) if !self.modes.blocks_clicks() => return self.panes.click(point),
             _ => return,
         };
-        if !self.modes.wheel(rows) {
+        if !self.modes.wheel(rows, &self.session) {
             self.panes.wheel(point, rows, &self.session);
         }
     }
@@ -390,7 +391,8 @@ impl App {
 
     fn pane_key(&mut self, place: Place, key: KeyEvent, now: Instant) {
         let letter = keymap::typed(key);
-        if let Some(action) = self.keymap.find(&[Place::Panes, place], key) {
+        let action = self.keymap.find(&[Place::Panes, place], key);
+        if let Some(action) = action.filter(|&action| self.panes.calls().offers(action, self.session.calls())) {
             for action in self.burst.press(letter, action, now) {
                 self.act(action, now);
             }

@@ -72,6 +72,9 @@ fn answers(action: Action) -> bool {
                 | Action::Apply
                 | Action::CheckAgain
                 | Action::Resolve
+                | Action::ShowAttempt
+                | Action::KeepAttempt
+                | Action::StopAgent
                 | Action::RevertHunk
                 | Action::RevertFile
                 | Action::UndoRevert

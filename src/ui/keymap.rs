@@ -15,6 +15,7 @@ pub enum Place {
     Composer,
     Pending,
     Draft,
+    Attempts,
     Rule,
     Budget,
     Panes,
@@ -25,11 +26,12 @@ pub enum Place {
 }
 
 impl Place {
-    pub const ALL: [(Self, &str); 11] = [
+    pub const ALL: [(Self, &str); 12] = [
         (Self::Anywhere, "Anywhere"),
         (Self::Composer, "Composer"),
         (Self::Pending, "Pending call"),
         (Self::Draft, "Reviewing a draft"),
+        (Self::Attempts, "Choosing among attempts"),
         (Self::Rule, "Editing a rule"),
         (Self::Budget, "Budget reached"),
         (Self::Panes, "Any pane"),
@@ -83,6 +85,8 @@ bindings! {
     Draft Apply "apply" "y" "apply" "Apply the draft to your files, less what you dropped";
     Draft CheckAgain "check_again" "t" "check again" "Take out of the draft what you dropped, and run the checks again";
     Draft Resolve "resolve" "f" "resolve" "Have the model resolve the conflicts with your own changes";
+    Attempts ShowAttempt "show_attempt" "1 2 3 4 5 6 7 8" "attempt" "Make the attempt with that number the draft, and show its diff";
+    Attempts KeepAttempt "keep_attempt" "Ctrl-K" "keep this one" "Keep this attempt as the draft, and remove the others";
     Rule SaveRule "save_rule" "Ctrl-S" "save for this project" "Keep the rule for this project; Enter keeps it for this session";
     Budget Continue "continue" "c" "continue" "Go on with a further budget";
     Panes Down "down" "j Down" "down" "Scroll down, or select the next call";
@@ -110,6 +114,9 @@ bindings! {
     Calls ShowDiff "show_diff" "d" "its diff" "Show what the selected call changed";
     Calls WholeOutput "whole_output" "O" "all output" "Read the whole output of a command that was cut";
     Calls StopBackground "stop_background" "S" "stop it" "Stop the selected background command";
+    Calls Fold "fold" "Space" "unfold" "Unfold or fold the calls of the selected delegate or attempt";
+    Calls OpenAgent "open_agent" "Enter" "conversation" "Open the conversation of the selected delegate or attempt";
+    Calls StopAgent "stop_agent" "Ctrl-X" "stop it" "Stop the selected delegate or attempt, and no other";
     Diff NextHunk "next_hunk" "]" "hunk" "Go to the next hunk";
     Diff PreviousHunk "previous_hunk" "[" "hunk" "Go to the previous hunk";
     Diff NextFile "next_file" "}" "file" "Go to the next file";
@@ -188,6 +195,11 @@ pub fn typed(key: KeyEvent) -> Option<char> {
     if let Key(KeyCode::Char(letter), KeyModifiers::NONE) = key.into() { Some(letter) } else { None }
 }
 
+/// What to say when a key is pressed before it is live.
+pub fn too_soon(key: impl std::fmt::Display) -> String {
+    format!("{key} came too soon, and did nothing")
+}
+
 pub struct Binding {
     pub place: Place,
     pub names: Vec<String>,
@@ -259,9 +271,16 @@ impl Keymap {
         format!("{} ({hint}) is not offered here", self.key(action))
     }
 
-    /// What to say when it is pressed before it is live.
-    pub fn too_soon(&self, action: Action) -> String {
-        format!("{} came too soon, and did nothing", self.key(action))
+    /// For an action whose keys stand for the numbers from 1.
+    pub fn number_of(&self, action: Action, key: KeyEvent) -> Option<u32> {
+        let position = self.binding(action)?.keys.iter().position(|each| *each == key.into())?;
+        Some(position as u32 + 1)
+    }
+
+    /// Such an action's key for this number, or its last.
+    pub fn key_for(&self, action: Action, number: usize) -> &str {
+        let names = self.binding(action).into_iter().flat_map(|binding| &binding.names);
+        names.take(number).last().map_or("", String::as_str)
     }
 
     /// As many hints as fit, such as `y approve  n deny`.

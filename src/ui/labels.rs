@@ -5,9 +5,9 @@ use std::time::Duration;
 use ratatui::text::Span;
 
 use super::paint::{Spans, span};
-use super::state::{ASK_USER, CallLabel, Phase};
+use super::state::{ASK_USER, Branch, CallLabel, CallLog, Phase};
 use super::theme;
-use crate::protocol::{DraftStatus, Status};
+use crate::protocol::{DraftStatus, Meter, Reason, Status};
 use crate::text;
 
 /// A shorter time says nothing.
@@ -40,6 +40,36 @@ pub fn result(label: &CallLabel) -> Spans {
             vec![span(text::duration(took), theme::DIM)]
         }
         _ => Vec::new(),
+    }
+}
+
+/// One word for how a delegate or an attempt stands.
+pub fn agent_state(branch: &Branch, log: &CallLog) -> Span<'static> {
+    match branch.end().map(|end| end.reason) {
+        None if log.is_asked_by(branch.info.id) => span("asks", theme::WARNING.patch(theme::BOLD)),
+        None => span("working", theme::ACCENT),
+        Some(Reason::Answer) => span("done", theme::GOOD),
+        Some(Reason::Cancelled | Reason::Budget) => span("stopped", theme::WARNING),
+        Some(Reason::Loop | Reason::Error) => span("failed", theme::ERROR),
+    }
+}
+
+/// Without what many models' names begin with, for where there is little room.
+pub fn model(label: &str) -> &str {
+    let name = label.rsplit('/').next().unwrap_or(label);
+    name.strip_prefix("claude-").unwrap_or(name)
+}
+
+/// In tokens where the price is unknown.
+pub fn cost(used: &Meter) -> String {
+    used.cost.map_or_else(|| format!("{} tok", short_number(used.tokens.used)), text::dollars)
+}
+
+pub fn short_number(number: u64) -> String {
+    match number {
+        0..1_000 => number.to_string(),
+        1_000..1_000_000 => format!("{:.1}k", number as f64 / 1e3),
+        _ => format!("{:.1}M", number as f64 / 1e6),
     }
 }
 

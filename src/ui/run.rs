@@ -123,10 +123,11 @@ pub async fn run(
             },
             event = events.recv() => {
                 quiet_at = Some(Instant::now());
-                app.apply(event.ok_or_else(|| anyhow::anyhow!("the session has stopped"))?.into_event());
+                let event = event.ok_or_else(|| anyhow::anyhow!("the session has stopped"))?;
+                app.apply(event.agent(), event.into_event());
                 for _ in 0..MOST_EVENTS_AT_ONCE {
                     let Ok(event) = events.try_recv() else { break };
-                    app.apply(event.into_event());
+                    app.apply(event.agent(), event.into_event());
                 }
             }
             () = tokio::time::sleep_until(wake.unwrap_or(now).into()), if wake.is_some() => quiet_at = Some(Instant::now()),

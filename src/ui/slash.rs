@@ -6,11 +6,12 @@ use clap::ValueEnum;
 
 use super::keymap::Action;
 use crate::config::prompts::Page;
-use crate::protocol::{Command, Effort, Mode, Notice, Opening};
+use crate::protocol::{Command, Effort, Lineup, Mode, Notice, Opening};
 use crate::text;
 
 pub const COMMANDS: &[(&str, &str)] = &[
     ("plan", "Have the model look and propose a plan before it changes anything"),
+    ("attempts", "Run a task N times side by side, or once for each of MODEL,MODEL; alone, show the table"),
     ("diff", "Browse and revert the changes, or review the draft"),
     ("comments", "Change or remove the comments that wait for your next message"),
     ("apply", "Apply the draft to your files, less what you dropped"),
@@ -43,6 +44,9 @@ pub enum Request {
     Say(String),
     /// With the task, unless that is still to come.
     Plan(String),
+    /// Likewise.
+    Attempts(Lineup, String),
+    ShowAttempts,
     Send(Command),
     Act(Action),
     Search(String),
@@ -67,9 +71,9 @@ pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<CommandHelp> {
     built_in.chain(own).collect()
 }
 
-/// Prompts named `plan` are older than the command, and keep working.
+/// Prompts with these names are older than the commands, and keep working.
 fn gives_way(name: &str, prompts: &BTreeMap<String, Page>) -> bool {
-    name == "plan" && prompts.contains_key(name)
+    matches!(name, "plan" | "attempts") && prompts.contains_key(name)
 }
 
 /// A notice for each prompt that `/NAME` would not send.
@@ -115,6 +119,7 @@ fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<Strin
     Ok(match name {
         _ if gives_way(name, prompts) => Request::Say(prompts[name].filled(rest)),
         "new" | "clear" | "resume" | "fork" | "compact" | "rewind" | "apply" | "discard" | "effort" | "plan"
+        | "attempts"
             if is_busy =>
         {
             return Err(format!("/{name} has to wait until the task has ended. Esc stops it."));
@@ -122,6 +127,8 @@ fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<Strin
         "quit" | "exit" => Request::Quit,
         "help" => Request::Act(Action::Help),
         "plan" => Request::Plan(rest.into()),
+        "attempts" if rest.is_empty() => Request::ShowAttempts,
+        "attempts" => Lineup::with_task(rest).map(|(lineup, task)| Request::Attempts(lineup, task))?,
         "diff" => Request::BrowseChanges,
         "comments" => Request::Act(Action::EditComments),
         "apply" | "discard" if !rest.is_empty() => {

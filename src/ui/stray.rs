@@ -8,7 +8,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::approval::Subject;
 use super::keymap::{self, Action, Place};
-use super::modes::Context;
+use super::modes::{Context, draft};
 use super::panes::Focus;
 
 /// After this long, a letter by itself is not the start of a message.
@@ -61,7 +61,8 @@ impl Strays {
         if text.is_empty() || text.chars().any(|each| each != letter) {
             return;
         }
-        let Some(action) = context.keymap.find(&PLACES, key) else { return };
+        let of_attempt = draft::attempt_of(key, context).map(|_| Action::ShowAttempt);
+        let Some(action) = context.keymap.find(&PLACES, key).or(of_attempt) else { return };
         let is_in_run = subject.is_some() || self.run_ends.is_some_and(|end| context.now < end);
         let is_approval = is_in_run && matches!(action, Action::Approve | Action::Apply);
         let is_alone = text.chars().count() == 1;
@@ -70,7 +71,7 @@ impl Strays {
             Met::LiveQuestion | Met::Pane if is_alone => context.keymap.refusal(action),
             Met::Text if !is_approval => return,
             _ if subject.is_none() => format!("{letter} did nothing: no call waits"),
-            _ => context.keymap.too_soon(action),
+            _ => keymap::too_soon(letter),
         };
         if !is_alone {
             self.take_out(subject, context);

@@ -1,5 +1,6 @@
 //! `belay acp`, driven as an editor would.
 
+mod agents;
 mod editor;
 mod hooks;
 mod plans;

@@ -5,3 +5,4 @@ mod delegates;
 mod kills;
 mod kinds;
 mod landing;
+mod screen;

@@ -1,11 +1,11 @@
 //! A model that plays several agents, and knows each by its first message.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use super::{Model, Reply, Request, call, say, wait_until};
+use super::{Model, Reply, Request, call, command, say, wait_until};
 
 /// Is in the first message of the agent that the user talks to.
 pub const LEAD: &str = "Do the task.";
@@ -44,9 +44,43 @@ impl Model {
         })
     }
 
+    /// Each attempt has a model of one of these names, runs the command that goes with it, and answers.
+    pub fn attempting<const N: usize>(lines: [(&'static str, &'static str); N]) -> Self {
+        Self::answering(move |request| match lines.iter().find(|(name, _)| request.body["model"] == *name) {
+            Some((_, line)) if request.results().is_empty() => command(line),
+            Some((name, _)) => say(&format!("Done by {name}.")),
+            None => say("Finished."),
+        })
+    }
+
     /// The newest request of the agent that plays this part.
     pub fn last_of(&self, part: &str) -> Request {
         self.requests().into_iter().rfind(|request| request.first_message().contains(part)).unwrap()
+    }
+}
+
+/// Holds replies back until it is opened, or the test is over.
+#[derive(Default)]
+pub struct Latch(Arc<AtomicBool>);
+
+impl Latch {
+    pub fn hold(&self, reply: Reply) -> Reply {
+        let is_open = self.0.clone();
+        reply.after(move || {
+            while !is_open.load(Ordering::SeqCst) {
+                std::thread::sleep(std::time::Duration::from_millis(10));
+            }
+        })
+    }
+
+    pub fn open(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+}
+
+impl Drop for Latch {
+    fn drop(&mut self) {
+        self.open();
     }
 }
 

@@ -66,9 +66,9 @@ impl Context<'_> {
     fn tell_of_idle_key(&mut self, key: KeyEvent, action: Option<Action>) {
         let elsewhere = self.keymap.find(&[Place::Pending, Place::Draft, Place::Diff, Place::Calls], key);
         let remark = match (action, elsewhere) {
-            (Some(action), _) => self.keymap.too_soon(action),
+            (Some(action), _) => keymap::too_soon(self.keymap.key(action)),
+            (None, _) if key.code == KeyCode::Enter => "Enter never answers".into(),
             (None, Some(action)) => self.keymap.refusal(action),
-            (None, None) if key.code == KeyCode::Enter => "Enter never answers".into(),
             (None, None) => return,
         };
         self.panes.composer().set_remark(remark);

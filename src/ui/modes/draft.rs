@@ -4,7 +4,7 @@ use crossterm::event::KeyEvent;
 use ratatui::buffer::Buffer;
 
 use super::context::{Context, Reaction};
-use crate::protocol::{Command, DraftCommand, ReviewId, Standing};
+use crate::protocol::{AttemptsCommand, Command, DraftCommand, ReviewId, Standing};
 use crate::ui::approval::Subject;
 use crate::ui::keymap::{Action, Place};
 use crate::ui::paint::{self, Spans, span};
@@ -17,6 +17,9 @@ pub struct DraftKeys {
 
 /// Whether the action makes sense in the review. The key of any other starts a message.
 fn applies(action: Action, context: &Context) -> bool {
+    if action.place() == Place::Attempts {
+        return context.session.attempts().is_some();
+    }
     let Some(review) = context.session.review() else { return false };
     match action {
         Action::DropHunk | Action::DropFile => true,
@@ -26,6 +29,12 @@ fn applies(action: Action, context: &Context) -> bool {
         Action::OpenFile => false,
         _ => action.place() != Place::Pending,
     }
+}
+
+/// The number of the attempt that the key stands for, while their table is on show.
+pub fn attempt_of(key: KeyEvent, context: &Context) -> Option<u32> {
+    let attempts = context.session.attempts().filter(|_| context.panes.diff().is_reviewing())?;
+    context.keymap.number_of(Action::ShowAttempt, key).filter(|&number| number as usize <= attempts.all.len())
 }
 
 impl DraftKeys {
@@ -42,8 +51,14 @@ impl DraftKeys {
             return Reaction::Pass;
         }
         let in_place = |&place: &Place| context.keymap.find(&[place], key);
-        let places = [Place::Draft, Place::Pending, Place::Panes, Place::Diff];
-        let action = places.iter().filter_map(in_place).find(|&action| applies(action, context));
+        let places = [Place::Draft, Place::Attempts, Place::Pending, Place::Panes, Place::Diff];
+        let attempt = attempt_of(key, context);
+        let mut actions = places.iter().filter_map(in_place);
+        let action = actions.find(|&action| match action {
+            Action::ShowAttempt => attempt.is_some(),
+            _ => applies(action, context),
+        });
+        context.panes.diff_mut().set_named_attempt(attempt);
         context.press(self.subject(), key, action)
     }
 
@@ -62,8 +77,15 @@ impl DraftKeys {
             Focus::Composer => format!("{}, then ", context.keymap.key(Action::NextPane)),
             Focus::Calls | Focus::Conversation => return Vec::new(),
         };
-        let mut hints = context.keymap.hints(&hinted_actions(context), width.saturating_sub(lead.len()));
+        let range_end = if context.session.attempts().is_some() { "-8".len() } else { 0 };
+        let mut hints = context.keymap.hints(&hinted_actions(context), width.saturating_sub(lead.len() + range_end));
         context.panes.diff().reword(&mut hints);
+        if let Some(attempts) = context.session.attempts()
+            && let Some([keys, _]) = hints.chunks_mut(2).find(|hint| hint[1].content == " attempt")
+        {
+            let last = context.keymap.key_for(Action::ShowAttempt, attempts.all.len());
+            keys.content = format!("{}-{last}", keys.content).into();
+        }
         let is_live = focus == Focus::Diff && context.guard.is_live(self.subject(), context.now);
         if !is_live || !context.panes.is_change_in_view() {
             for hint in &mut hints {
@@ -78,8 +100,9 @@ impl DraftKeys {
 /// The likeliest first.
 fn hinted_actions(context: &Context) -> Vec<Action> {
     use Action::*;
-    let mut actions = vec![Resolve, Apply];
-    if context.panes.standing(context.session) != Standing::Verified {
+    let mut actions = vec![Resolve, Apply, ShowAttempt, KeepAttempt];
+    // Checking again would remove the other attempts.
+    if context.panes.standing(context.session) != Standing::Verified && context.session.attempts().is_none() {
         actions.push(CheckAgain);
     }
     if context.session.review().is_some_and(|review| !review.diffs.is_empty()) {
@@ -92,6 +115,17 @@ fn hinted_actions(context: &Context) -> Vec<Action> {
     }
     actions.retain(|&action| applies(action, context));
     actions
+}
+
+/// Carries out one of the table's actions.
+pub fn choose_attempt(action: Action, context: &mut Context) {
+    let Some(attempts) = context.session.attempts() else { return };
+    let command = match context.panes.diff().named_attempt() {
+        _ if action == Action::KeepAttempt => AttemptsCommand::Keep,
+        Some(number) if number != attempts.chosen => AttemptsCommand::Choose(number),
+        _ => return,
+    };
+    context.outbox.send(Command::Attempts(command));
 }
 
 /// Carries out one of the review's own actions.

@@ -1,5 +1,6 @@
 //! What lies over the panes for a while, and gets the keys before them.
 
+mod agent_page;
 mod comment;
 mod context;
 pub mod draft;
@@ -14,6 +15,7 @@ mod review;
 mod stack;
 mod ticks;
 
+pub use agent_page::AgentPage;
 pub use comment::CommentBox;
 pub use context::{Context, Reaction};
 pub use finder::Finder;

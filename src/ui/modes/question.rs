@@ -32,7 +32,7 @@ pub fn offered_answers(context: &Context) -> Vec<Action> {
         (Action::Deny, true),
         (Action::Preview, is_alone && effects.can_be_previewed() && !is_fresh),
         (Action::RunForReal, may_run && is_doubtful),
-        (Action::ReviewAll, offers::all(log).len() > 1),
+        (Action::ReviewAll, offers::beside(log, pending.view).len() > 1),
         (Action::Edit, is_alone && !pending.question.editable_name.is_empty()),
         (Action::Always, is_alone && !pending.question.rules.is_empty() && effects.can_be_approved()),
         (Action::DropHunk, has_proposal),

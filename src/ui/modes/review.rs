@@ -24,6 +24,7 @@ fn applies(action: Action, context: &Context) -> bool {
         }
         RevertHunk | RevertFile | RevertAll | UndoRevert | NextScope | ShowDiff | OpenFile => false,
         WholeOutput | StopBackground => false,
+        Fold | OpenAgent | StopAgent => context.panes.calls().offers(action, context.session.calls()),
         _ => true,
     }
 }

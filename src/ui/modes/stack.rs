@@ -5,6 +5,7 @@ use std::time::Instant;
 use crossterm::event::KeyEvent;
 use ratatui::Frame;
 
+use super::agent_page::AgentPage;
 use super::comment::CommentBox;
 use super::context::{Context, Reaction};
 use super::draft::DraftKeys;
@@ -15,6 +16,7 @@ use super::revert_list::RevertList;
 use super::review::Review;
 use crate::ui::approval::Subject;
 use crate::ui::panes::Cover;
+use crate::ui::state::SessionState;
 
 pub enum Mode {
     Review(Review),
@@ -24,6 +26,7 @@ pub enum Mode {
     Comment(CommentBox),
     Overlay(Overlay),
     RevertList(RevertList),
+    AgentPage(AgentPage),
 }
 
 /// Bottom first. A question can arrive at any time, and must not come between the user and the box that they type in,
@@ -42,7 +45,7 @@ impl Mode {
             Self::Review(_) | Self::Draft(_) => Layer::Review,
             Self::Prompt(_) => Layer::Prompt,
             Self::Finder(_) | Self::Comment(_) => Layer::Finder,
-            Self::Overlay(_) | Self::RevertList(_) => Layer::Overlay,
+            Self::Overlay(_) | Self::RevertList(_) | Self::AgentPage(_) => Layer::Overlay,
         }
     }
 
@@ -55,6 +58,7 @@ impl Mode {
             Self::Comment(comment) => comment.key(key, context),
             Self::Overlay(overlay) => overlay.key(key, context),
             Self::RevertList(list) => list.key(key, context),
+            Self::AgentPage(page) => page.key(key, context),
         }
     }
 
@@ -68,6 +72,7 @@ impl Mode {
             Self::Comment(comment) => comment.draw(frame, context),
             Self::Overlay(overlay) => overlay.draw(frame.buffer_mut(), screen),
             Self::RevertList(list) => list.draw(frame.buffer_mut(), screen, context),
+            Self::AgentPage(page) => page.draw(frame.buffer_mut(), screen, context),
         }
     }
 }
@@ -153,10 +158,11 @@ impl Modes {
     }
 
     /// Returns whether a mode took the turn of the wheel.
-    pub fn wheel(&mut self, rows: isize) -> bool {
+    pub fn wheel(&mut self, rows: isize, session: &SessionState) -> bool {
         match self.stack.last_mut() {
             Some(Mode::Overlay(overlay)) => overlay.scroll(rows),
             Some(Mode::RevertList(list)) => list.step(rows),
+            Some(Mode::AgentPage(page)) => page.scroll(rows, session),
             _ => return false,
         }
         true
@@ -170,9 +176,9 @@ impl Modes {
         }
     }
 
-    /// The list belongs to the session that planned it, and must not revert files in another.
+    /// The list belongs to the session that planned it, and must not revert files in another. So does an agent's page.
     pub fn start_session(&mut self) {
-        self.stack.retain(|mode| !matches!(mode, Mode::RevertList(_)));
+        self.stack.retain(|mode| !matches!(mode, Mode::RevertList(_) | Mode::AgentPage(_)));
     }
 
     pub fn draw(&mut self, frame: &mut Frame, context: &Context) {
@@ -187,7 +193,7 @@ impl Cover for Modes {
         let heights = self.stack.iter().map(|mode| match mode {
             Mode::Review(_) => 1,
             Mode::Prompt(prompt) => prompt.height(width),
-            Mode::Draft(_) | Mode::Finder(_) | Mode::Comment(_) | Mode::Overlay(_) | Mode::RevertList(_) => 0,
+            _ => 0,
         });
         heights.max().unwrap_or(0)
     }

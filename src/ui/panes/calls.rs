@@ -1,21 +1,20 @@
 //! The calls pane: every proposed call, and beside or under the list the details of one.
 
-use std::time::Instant;
-
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 
 use super::context::DrawContext;
 use super::details::Details;
 use super::layout::Focus;
-use crate::protocol::{CallState, Command, Origin, QuestionId};
+use super::outline::{Emphasis, Outline};
+use crate::protocol::{CallView, Command, Origin, QuestionId};
 use crate::text;
 use crate::ui::keymap::Action;
 use crate::ui::outbox::Outbox;
 use crate::ui::paint::{self, PaneFrame, Spans, span};
 use crate::ui::state::offers::{self, Offer};
-use crate::ui::state::{Asking, Background, Call, CallLabel, CallLog, Phase};
-use crate::ui::{labels, theme};
+use crate::ui::state::{Asking, Branch, Call, CallLog, Node};
+use crate::ui::theme;
 
 /// Below this, the details go under the list.
 const NARROWEST_SPLIT: u16 = 110;
@@ -29,7 +28,7 @@ const MOST_ROWS: usize = 1000;
 
 #[derive(PartialEq)]
 struct DetailsKey {
-    call: usize,
+    node: Node,
     width: u16,
     is_brief: bool,
     revision: u64,
@@ -38,12 +37,13 @@ struct DetailsKey {
 #[derive(Default)]
 pub struct CallsPane {
     /// The user's choice; without one, the call that matters most is shown.
-    chosen: Option<usize>,
+    chosen: Option<Node>,
+    outline: Outline,
     /// The questions that the user chose to review as one.
     together: Vec<QuestionId>,
-    /// Where the list was last drawn, and its first call then.
+    /// Where the list was last drawn, and its rows then.
     list_area: Rect,
-    list_top: usize,
+    listed: Vec<Node>,
     details: Details,
     details_made_for: Option<DetailsKey>,
     /// `None` until the user scrolls.
@@ -61,45 +61,93 @@ impl CallsPane {
             (Action::DetailsUp, _) => self.scroll_details(-3),
             (Action::WholeOutput, Some(id)) => outbox.send(Command::ShowOutput(id)),
             (Action::StopBackground, Some(id)) => outbox.send(Command::StopBackground(id)),
+            (Action::Fold, _) => self.fold(log),
+            (Action::StopAgent, _) if let Some(branch) = self.selected_branch(log) => {
+                outbox.send(Command::StopAgent(branch.info.id));
+            }
             _ => {}
         }
     }
 
-    fn position(&self, log: &CallLog) -> Option<usize> {
-        self.chosen.or_else(|| log.asking().next().map(|asking| asking.index)).or_else(|| log.running().next()).or_else(
-            || log.all().iter().rposition(|call| call.view.origin != Origin::Connection && !call.view.is_hook()),
-        )
+    /// The selection leaves a call that is folded away, unless that asks.
+    fn fold(&mut self, log: &CallLog) {
+        let Some(agent) = self.selected_branch(log).map(|branch| branch.info.id) else { return };
+        self.outline.toggle(agent);
+        if !self.outline.is_unfolded(agent) && self.pending(log).is_none() {
+            self.chosen = Some(Node::Branch(agent));
+        }
     }
 
+    fn position(&self, log: &CallLog) -> Option<Node> {
+        let asking = || log.asking().next().map(|asking| Node::Call(asking.index));
+        self.chosen.or_else(asking).or_else(|| under_way(log)).or_else(|| newest(log))
+    }
+
+    fn nodes(&self, log: &CallLog) -> Vec<Node> {
+        self.outline.nodes(log, self.position(log))
+    }
+
+    /// For a delegate's branch, the call that started it.
     pub fn selected<'a>(&self, log: &'a CallLog) -> Option<&'a Call> {
-        log.all().get(self.position(log)?)
+        match self.position(log)? {
+            Node::Call(index) => log.all().get(index),
+            Node::Branch(agent) => log.find(log.branch(agent)?.info.call.as_ref()?),
+        }
+    }
+
+    /// The delegate or attempt that is selected, or that the selected call has started or belongs to.
+    pub fn selected_branch<'a>(&self, log: &'a CallLog) -> Option<&'a Branch> {
+        match self.position(log)? {
+            Node::Branch(agent) => log.branch(agent),
+            Node::Call(index) => {
+                let view = &log.all().get(index)?.view;
+                log.branch(view.agent).or_else(|| log.branch_under(view))
+            }
+        }
+    }
+
+    /// The keys for a branch mean nothing elsewhere.
+    pub fn offers(&self, action: Action, log: &CallLog) -> bool {
+        match action {
+            Action::Fold | Action::OpenAgent => self.selected_branch(log).is_some(),
+            Action::StopAgent => self.selected_branch(log).is_some_and(|branch| branch.is_working()),
+            _ => true,
+        }
     }
 
     /// The question that the keys answer: always that of the call on show.
     pub fn pending<'a>(&self, log: &'a CallLog) -> Option<Asking<'a>> {
-        log.asking_at(self.position(log)?)
+        match self.position(log)? {
+            Node::Call(index) => log.asking_at(index),
+            Node::Branch(_) => None,
+        }
     }
 
-    /// The indices of the calls whose details are on show.
-    fn on_show(&self, log: &CallLog) -> Vec<usize> {
+    /// Those whose details are on show.
+    fn on_show(&self, log: &CallLog) -> Vec<Node> {
         let mut indices: Vec<_> = self.under_review(log).iter().map(|offer| offer.index).collect();
         indices.sort_unstable();
-        if indices.is_empty() { self.position(log).into_iter().collect() } else { indices }
+        if indices.is_empty() {
+            self.position(log).into_iter().collect()
+        } else {
+            indices.into_iter().map(Node::Call).collect()
+        }
     }
 
     /// All that one answer would decide.
     pub fn under_review<'a>(&self, log: &'a CallLog) -> Vec<Offer<'a>> {
         match self.pending(log) {
             Some(pending) if self.together.contains(&pending.question.id) => {
-                offers::all(log).into_iter().filter(|offer| self.together.contains(&offer.id)).collect()
+                let offers = offers::beside(log, pending.view);
+                offers.into_iter().filter(|offer| self.together.contains(&offer.id)).collect()
             }
             pending => pending.into_iter().map(Offer::from).collect(),
         }
     }
 
     pub fn toggle_together(&mut self, log: &CallLog) {
-        if self.under_review(log).len() == 1 {
-            self.together = offers::all(log).iter().map(|offer| offer.id).collect();
+        if let Some(pending) = self.pending(log).filter(|_| self.under_review(log).len() == 1) {
+            self.together = offers::beside(log, pending.view).iter().map(|offer| offer.id).collect();
         } else {
             self.together.clear();
         }
@@ -108,17 +156,18 @@ impl CallsPane {
     }
 
     pub fn select(&mut self, log: &CallLog, step: isize) {
-        self.chosen = self.position(log).map(|index| index.saturating_add_signed(step).min(log.all().len() - 1));
+        let nodes = self.nodes(log);
+        let at = self.position(log).and_then(|position| nodes.iter().position(|&node| node == position));
+        self.chosen = at.map(|at| nodes[at.saturating_add_signed(step).min(nodes.len() - 1)]);
         self.details_top = None;
     }
 
-    pub fn click(&mut self, log: &CallLog, point: Position) {
+    pub fn click(&mut self, point: Position) {
         if !self.is_in_list(point) {
             return;
         }
-        let index = self.list_top + usize::from(point.y - self.list_area.y);
-        if index < log.all().len() {
-            self.chosen = Some(index);
+        if let Some(&node) = self.listed.get(usize::from(point.y - self.list_area.y)) {
+            self.chosen = Some(node);
             self.details_top = None;
         }
     }
@@ -131,6 +180,7 @@ impl CallsPane {
 
     pub fn forget_choice(&mut self) {
         self.chosen = None;
+        self.listed.clear();
     }
 
     pub fn scroll_details(&mut self, rows: isize) {
@@ -156,12 +206,13 @@ impl CallsPane {
 
     /// The same, one above the other. A question has first call on the room, and otherwise the list keeps a share.
     fn bands(&mut self, log: &CallLog, area: Rect, is_brief: bool) -> [Rect; 3] {
-        let calls = log.all().len().min(MOST_ROWS) as u16;
+        let calls = self.nodes(log).len().min(MOST_ROWS) as u16;
         let details = self.details(log, area.width, is_brief).height().min(MOST_ROWS) as u16;
         let spare = area.height.saturating_sub(details + 1);
         let list = match self.under_review(log).len() {
             0 if is_brief && area.height < LEAST_ROWS_FOR_BOTH => area.height,
             0 if is_brief => calls.min(spare.max(area.height / 2)),
+            0 if self.selected_branch(log).is_some() => calls.min(area.height * 3 / 5),
             0 => calls.min(area.height * 2 / 5),
             1 if calls > 1 => calls.min(spare),
             _ => 0,
@@ -175,11 +226,20 @@ impl CallsPane {
     }
 
     fn details(&mut self, log: &CallLog, width: u16, is_brief: bool) -> &Details {
-        let key = self.position(log).map(|call| DetailsKey { call, width, is_brief, revision: log.revision() });
+        let key = self.position(log).map(|node| DetailsKey { node, width, is_brief, revision: log.revision() });
         if self.details_made_for != key {
             self.details = match self.on_show(log)[..] {
-                [index] => Details::of(&log.all()[index], width.into(), is_brief),
-                ref several => Details::of_several(several.iter().map(|&index| &log.all()[index]), width.into()),
+                [Node::Call(index)] => Details::of(&log.all()[index], log, width.into(), is_brief),
+                [Node::Branch(agent)] if let Some(branch) = log.branch(agent) => {
+                    Details::of_branch(branch, log, width.into(), is_brief)
+                }
+                ref several => {
+                    let calls = several.iter().filter_map(|node| match node {
+                        Node::Call(index) => log.all().get(*index),
+                        Node::Branch(_) => None,
+                    });
+                    Details::of_several(calls, log, width.into())
+                }
             };
             self.details_made_for = key;
         }
@@ -197,7 +257,8 @@ impl CallsPane {
     /// The rows that the calls around a question would take, with their rule.
     pub fn neighbours_height(&self, log: &CallLog, width: u16) -> u16 {
         let is_above_details = width < NARROWEST_SPLIT && self.under_review(log).len() == 1;
-        if is_above_details && log.all().len() > 1 { log.all().len().min(MOST_NEIGHBOURS) as u16 + 1 } else { 0 }
+        let rows = if is_above_details { self.nodes(log).len() } else { 0 };
+        if rows > 1 { rows.min(MOST_NEIGHBOURS) as u16 + 1 } else { 0 }
     }
 
     pub fn is_in_list(&self, point: Position) -> bool {
@@ -209,10 +270,13 @@ impl CallsPane {
         let asking = log.asking().count();
         let running = log.running().count();
         let together = self.under_review(log).len();
+        let agents = log.branches().iter().filter(|branch| branch.is_working()).count();
         if asking > 0 && together > 1 {
             format!("{together} under review together")
         } else if asking > 0 {
             format!("{asking} waiting for you")
+        } else if agents > 0 {
+            text::count(agents, "agent")
         } else if total == 0 {
             String::new()
         } else if log.in_background() > 0 {
@@ -227,19 +291,40 @@ impl CallsPane {
     fn hinted_actions(&self, context: &DrawContext) -> &'static [Action] {
         use Action::*;
         let log = context.session.calls();
+        let branch = self.selected_branch(log);
+        let is_in_background = self.selected(log).is_some_and(|call| call.background.is_some());
         if context.focus != Focus::Calls {
             &[]
+        } else if let Some(branch) = branch.filter(|_| !is_in_background && !context.session.is_at_budget()) {
+            match (context.is_asking, log.is_asking(), branch.is_working()) {
+                (true, _, true) => &[OpenAgent, StopAgent, PreviousCall, DetailsDown, ZoomPane],
+                (true, _, false) => &[OpenAgent, PreviousCall, DetailsDown, ZoomPane],
+                (false, true, _) => &[NextCall, PreviousCall, Fold, OpenAgent],
+                (false, false, true) => &[Fold, OpenAgent, StopAgent, Down, Up, DetailsDown, ZoomPane],
+                (false, false, false) => &[Fold, OpenAgent, Down, Up, ShowDiff, DetailsDown, ZoomPane],
+            }
         } else if context.is_asking {
             if log.is_asking() && log.all().len() > 1 { &[PreviousCall, DetailsDown, ZoomPane] } else { &[] }
         } else if log.is_asking() {
             &[NextCall, PreviousCall, DetailsDown, WholeOutput]
-        } else if self.selected(log).is_some_and(|call| call.background.is_some()) {
+        } else if is_in_background {
             &[Down, Up, StopBackground, WholeOutput, DetailsDown, ZoomPane]
         } else if self.selected(log).and_then(|call| call.view.outcome()).is_some_and(|done| done.kept_as.is_some()) {
             &[Down, Up, WholeOutput, DetailsUp, ShowDiff, Copy, ZoomPane]
         } else {
             &[Down, Up, DetailsDown, ShowDiff, Copy, WholeOutput, ZoomPane]
         }
+    }
+
+    fn hints(&self, area: Rect, context: &DrawContext) -> Spans {
+        let mut hints = context.hints(self.hinted_actions(context), area);
+        let branch = self.selected_branch(context.session.calls());
+        if branch.is_some_and(|branch| self.outline.is_unfolded(branch.info.id))
+            && let Some(hint) = hints.iter_mut().find(|hint| hint.content == " unfold")
+        {
+            hint.content = " fold".into();
+        }
+        hints
     }
 
     /// Leaves up to `footer_height` rows free, and returns them. They end the first `filled` rows, or else the pane.
@@ -256,7 +341,7 @@ impl CallsPane {
             name: "Calls",
             detail: self.title_detail(log),
             focused: context.focus == Focus::Calls,
-            hints: context.hints(self.hinted_actions(context), area),
+            hints: self.hints(area, context),
         };
         let mut inner = frame.draw(buffer, area);
         self.list_area = Rect::default();
@@ -290,25 +375,27 @@ impl CallsPane {
         footer
     }
 
-    fn draw_list(&mut self, buffer: &mut Buffer, area: Rect, position: usize, context: &DrawContext) {
+    fn draw_list(&mut self, buffer: &mut Buffer, area: Rect, position: Node, context: &DrawContext) {
         let log = context.session.calls();
         let height = usize::from(area.height);
+        let nodes = self.nodes(log);
+        let at = nodes.iter().position(|&node| node == position).unwrap_or_default();
+        // Agents at work stand below the call that is followed, and matter more than the calls above it.
+        let is_following_agents = self.chosen.is_none() && log.branches().iter().any(|branch| branch.is_working());
+        let end = if is_following_agents && !log.is_asking() { at + height } else { at + height / 2 + 1 };
+        let top = end.min(nodes.len()).saturating_sub(height);
         self.list_area = area;
-        self.list_top = (position + height / 2 + 1).min(log.all().len()).saturating_sub(height);
+        self.listed = nodes.into_iter().skip(top).take(height).collect();
         let on_show = self.on_show(log);
-        let mut rows = Vec::new();
-        for (index, call) in log.all().iter().enumerate().skip(self.list_top).take(height) {
-            let label = CallLabel::of(&call.view);
-            let mut spans = labels::call(&label);
-            if !on_show.contains(&index) {
-                spans[1].style = theme::DIM;
-            } else if context.focus == Focus::Calls {
-                spans[1] = span(&call.view.tool, theme::BOLD.patch(theme::SELECTED));
-                spans.insert(2, " ".into());
-            }
-            rows.push(paint::spread(&spans, &aside(call, &label, context.now), area.width.into()));
-        }
-        paint::draw_rows(buffer, area, &rows);
+        let row = |&node: &Node| {
+            let emphasis = match (on_show.contains(&node), context.focus) {
+                (false, _) => Emphasis::None,
+                (true, Focus::Calls) => Emphasis::Selected,
+                (true, _) => Emphasis::Shown,
+            };
+            self.outline.row(log, node, emphasis, area.width.into(), context.now)
+        };
+        paint::draw_rows(buffer, area, &self.listed.iter().map(row).collect::<Vec<_>>());
     }
 
     /// Where there is room for both, the facts stay in view above the output, which rests at its end.
@@ -345,17 +432,17 @@ impl CallsPane {
     }
 }
 
-/// What stands at the right end of a call's row.
-fn aside(call: &Call, label: &CallLabel, now: Instant) -> Spans {
-    if call.background == Some(Background::Running) {
-        let served = call.served.iter().find(|served| served.problem.is_none());
-        let words = served.map_or("▶ background".into(), |served| format!("▶ localhost:{}", served.port));
-        return vec![span(words, theme::ACCENT)];
-    }
-    match call.view.state {
-        CallState::Running if matches!(label.phase, Phase::Asking) => Vec::new(),
-        CallState::Running => vec![span(text::clock(now.saturating_duration_since(call.since)), theme::DIM)],
-        CallState::WaitsFor(_) => vec![span("waits", theme::DIM)],
-        _ => labels::result(label),
-    }
+/// The first attempt that works, or else the first of the main agent's calls that runs.
+fn under_way(log: &CallLog) -> Option<Node> {
+    let attempt = log.branches().iter().find(|branch| branch.is_attempt() && branch.is_working());
+    let call = || log.running().find(|&index| log.all()[index].view.agent.is_main());
+    attempt.map(|branch| Node::Branch(branch.info.id)).or_else(|| call().map(Node::Call))
+}
+
+fn newest(log: &CallLog) -> Option<Node> {
+    let is_telling = |view: &CallView| view.agent.is_main() && view.origin != Origin::Connection && !view.is_hook();
+    let call = log.all().iter().rposition(|call| is_telling(&call.view));
+    let is_later = |branch: &&Branch| branch.is_attempt() && call.is_none_or(|index| index < branch.place);
+    let attempt = log.branches().last().filter(is_later);
+    attempt.map(|branch| Node::Branch(branch.info.id)).or(call.map(Node::Call))
 }

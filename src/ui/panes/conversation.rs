@@ -278,10 +278,8 @@ impl ConversationPane {
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer, area: Rect, context: &DrawContext) {
-        let entries = context.session.transcript().entries();
-        self.width = area.width.into();
-        self.height = area.height.into();
-        if entries.is_empty() {
+        let transcript = context.session.transcript();
+        if transcript.entries().is_empty() {
             let info = context.session.info();
             let promise = match info.mode {
                 Mode::Draft => "The model works on a draft, and your files stay as they are until you apply it.",
@@ -289,8 +287,15 @@ impl ConversationPane {
             };
             let words =
                 format!("{}\n\nDescribe a task. {promise}\n\nFor a plan first, start with /plan.", info.root.display());
-            paint::draw_rows(buffer, area, &paint::hang("".into(), &words, theme::DIM, self.width));
+            paint::draw_rows(buffer, area, &paint::hang("".into(), &words, theme::DIM, area.width.into()));
         }
+        self.draw_entries(buffer, area, transcript);
+    }
+
+    pub fn draw_entries(&mut self, buffer: &mut Buffer, area: Rect, transcript: &Transcript) {
+        let entries = transcript.entries();
+        self.width = area.width.into();
+        self.height = area.height.into();
         let last_page = self.last_page(entries);
         self.anchor = self.anchor.filter(|&anchor| anchor < last_page);
         let top = self.anchor.unwrap_or(last_page);

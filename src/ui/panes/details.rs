@@ -5,10 +5,12 @@ use ratatui::text::Span;
 use serde_json::Value;
 
 use super::entries;
-use crate::protocol::{CallState, CallView, Check, Diff, Effects, Ending, Mark, Outcome, Question, Risk, Status};
+use crate::protocol::{
+    CallState, CallView, Check, Diff, Effects, Ending, Mark, Outcome, Question, Reason, Risk, Status,
+};
 use crate::text;
 use crate::ui::paint::{self, Row, span};
-use crate::ui::state::{Background, Call, CallLabel, Phase};
+use crate::ui::state::{Background, Branch, Call, CallLabel, CallLog, Phase};
 use crate::ui::{labels, theme};
 
 /// The diff shows these better, and in full.
@@ -24,8 +26,13 @@ pub struct Details {
 
 impl Details {
     /// `is_brief` leaves out what the conversation shows, or is of interest only to someone who looks for it.
-    pub fn of(call: &Call, width: usize, is_brief: bool) -> Self {
+    pub fn of(call: &Call, log: &CallLog, width: usize, is_brief: bool) -> Self {
         let view = &call.view;
+        if let Some(question) = view.question()
+            && let Some(writer) = log.branch_under(view)
+        {
+            return Self::of_work(view, question, writer, width);
+        }
         let mut facts = Facts { view, width, rows: vec![heading(view, width)] };
         facts.add_arguments();
         let mut output = call.output.as_str();
@@ -53,11 +60,52 @@ impl Details {
         }
     }
 
+    /// A writer's work. Its task has been carried out, so what counts is the report on it.
+    fn of_work(view: &CallView, question: &Question, writer: &Branch, width: usize) -> Self {
+        let title = [
+            span(format!("{}'s work", writer.info.id), theme::BOLD),
+            span(" · ", theme::DIM),
+            span(CallLabel::of(view).summary, theme::PLAIN),
+        ];
+        let mut facts = Facts { view, width, rows: vec![paint::clip(&title, width)] };
+        facts.add_question(question);
+        facts.add_checks();
+        facts.rows.extend(report_rows(writer, width));
+        Self { facts: facts.rows, output: Vec::new() }
+    }
+
+    pub fn of_branch(branch: &Branch, log: &CallLog, width: usize, is_brief: bool) -> Self {
+        let Branch { info, used, .. } = branch;
+        let access = if info.writes { "writes on a fork" } else { "only reads" };
+        let title = [
+            span(info.id.to_string(), theme::BOLD),
+            span(format!(" · {access} · "), theme::DIM),
+            labels::agent_state(branch, log),
+        ];
+        let mut facts = vec![paint::clip(&title, width)];
+        let spent =
+            [(used.turns, "turn"), (used.calls, "call")].map(|(each, noun)| text::count(each.used as usize, noun));
+        let fields = [
+            ("kind", info.kind.clone()),
+            ("model", Some(info.model.clone())),
+            ("used", branch.is_working().then(|| format!("{}, {}", spent.join(", "), labels::cost(used)))),
+            ("task", Some(info.prompt.clone()).filter(|_| !is_brief)),
+        ];
+        let fields = fields.into_iter().filter_map(|(name, text)| Some(argument(name, &text?.into(), width)));
+        facts.extend(paint::flow(fields, &"   ".into(), width));
+        facts.extend(report_rows(branch, width));
+        let answer = branch.end().filter(|end| end.reason == Reason::Answer && !is_brief);
+        Self { facts, output: answer.map(|end| output_rows(&end.text, width)).unwrap_or_default() }
+    }
+
     /// For calls that are answered together. Where the diff shows all of a call, one row does for it.
-    pub fn of_several<'a>(calls: impl Iterator<Item = &'a Call>, width: usize) -> Self {
+    pub fn of_several<'a>(calls: impl Iterator<Item = &'a Call>, log: &CallLog, width: usize) -> Self {
         let mut rows = Vec::new();
         for call in calls {
             let view = &call.view;
+            if rows.is_empty() && !view.agent.is_main() {
+                rows.push(paint::clip(&[asker(view)], width));
+            }
             let is_in_diff = |question: &Question| {
                 matches!(question.effects, Effects::Evident) && !question.applies_draft && !question.proposal.is_empty()
             };
@@ -72,7 +120,7 @@ impl Details {
                 let label = CallLabel::of(view);
                 rows.push(paint::spread(&labels::call(&label), &labels::result(&label), width));
             } else {
-                let details = Self::of(call, width, false);
+                let details = Self::of(call, log, width, false);
                 rows.extend(details.facts);
                 rows.extend(details.output);
             }
@@ -212,8 +260,21 @@ fn is_default(view: &CallView, name: &str, value: &Value) -> bool {
     is_time_limit || (*value == false && (risk(view) != Some(Risk::Consequential) || view.tool == "run_command"))
 }
 
+fn report_rows(branch: &Branch, width: usize) -> Vec<Row> {
+    branch.end().map(|end| entries::report_rows(&end.lines(), width)).unwrap_or_default()
+}
+
+fn asker(view: &CallView) -> Span<'static> {
+    span(format!("{} asks", view.agent), theme::WARNING.patch(theme::BOLD))
+}
+
 fn heading(view: &CallView, width: usize) -> Row {
-    let mut spans = vec![span(&view.tool, theme::BOLD)];
+    let mut spans = match view.question() {
+        _ if view.agent.is_main() => Vec::new(),
+        Some(_) => vec![asker(view), span(" · ", theme::DIM)],
+        None => vec![span(format!("{} · ", view.agent), theme::DIM)],
+    };
+    spans.push(span(&view.tool, theme::BOLD));
     if let Some(risk) = risk(view) {
         let style = if risk == Risk::Consequential { theme::ERROR.patch(theme::BOLD) } else { theme::DIM };
         spans.extend([span(" · ", theme::DIM), span(risk.name(), style)]);

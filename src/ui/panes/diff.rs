@@ -3,6 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
+use super::attempts;
 use super::context::{DrawContext, FRAME_WIDTH};
 use super::layout::Focus;
 use super::review::ReviewPage;
@@ -29,6 +30,8 @@ pub struct DiffPane {
     review: ReviewPage,
     /// The review is on show, in place of the session's changes.
     is_reviewing: bool,
+    /// The attempt that the last key in the review stands for. The key acts only once it has proved to be no text.
+    named_attempt: Option<u32>,
     form: Form,
     remembered: Option<Remembered>,
     /// They outlast the diff that they were made on, and the session too.
@@ -59,6 +62,7 @@ impl DiffPane {
             proposes_draft: false,
             review: ReviewPage::default(),
             is_reviewing: false,
+            named_attempt: None,
             form: Form::new(theme),
             remembered: None,
             comments: Comments::default(),
@@ -235,6 +239,14 @@ impl DiffPane {
         self.is_reviewing
     }
 
+    pub fn named_attempt(&self) -> Option<u32> {
+        self.named_attempt
+    }
+
+    pub fn set_named_attempt(&mut self, number: Option<u32>) {
+        self.named_attempt = number;
+    }
+
     pub fn start_review_at_top(&mut self) {
         self.review.viewer_mut().select(0);
     }
@@ -334,10 +346,12 @@ impl DiffPane {
         if area.is_empty() {
             return;
         }
+        let attempts = context.session.attempts().filter(|_| self.is_reviewing);
         let source = match &self.scope {
             _ if self.has_proposal() && is_preview => "previewed".into(),
             _ if self.proposes_draft => "draft".into(),
             _ if self.has_proposal() => "proposed".into(),
+            _ if let Some(attempts) = attempts => format!("attempt {}", attempts.chosen),
             _ if self.is_reviewing => "draft".into(),
             Scope::Session if context.session.is_in_pending_draft() => "draft".into(),
             Scope::Session if !self.has_changes() => "no changes".into(),
@@ -351,7 +365,10 @@ impl DiffPane {
         let room = usize::from(area.width.saturating_sub(FRAME_WIDTH)).saturating_sub("Diff · ".chars().count());
         let detail = whole_parts(&(source + &self.shown().whereabouts()), room);
         let frame = PaneFrame { name: "Diff", detail, focused, hints };
-        let inner = frame.draw(buffer, area);
+        let mut inner = frame.draw(buffer, area);
+        if let Some(attempts) = attempts {
+            inner = attempts::draw(buffer, inner, attempts);
+        }
         if let Some(review) = context.session.review().filter(|_| self.is_reviewing) {
             return self.review.draw(buffer, inner, review, &self.comments, context);
         }

@@ -15,7 +15,7 @@ use super::layout::{self, Areas, Arrangement, Focus, Needs};
 use super::options::OptionsBox;
 use super::status;
 use crate::config::Theme;
-use crate::protocol::{Command, Diff, DraftCommand, Reviewed, Scope, Standing};
+use crate::protocol::{Command, Diff, DraftCommand, ReviewId, Reviewed, Scope, Standing};
 use crate::text;
 use crate::ui::approval::Subject;
 use crate::ui::attention::{self, MOST_COPIED_BYTES};
@@ -135,8 +135,10 @@ impl Panes {
         match self.calls.pending(session.calls()) {
             Some(asking) => Some(Subject::Call(asking.question.id)),
             None if session.is_at_budget() => Some(Subject::Budget),
-            None if *self.diff.scope() == Scope::Session => session.review().map(|review| Subject::Draft(review.id)),
-            None => None,
+            None if *self.diff.scope() != Scope::Session => None,
+            None if let Some(review) = session.review() => Some(Subject::Draft(review.id)),
+            // An attempt that changed nothing has no review, and the table has to stay.
+            None => session.attempts_under_review().map(|_| Subject::Draft(ReviewId::default())),
         }
     }
 
@@ -205,7 +207,7 @@ impl Panes {
 
     /// Turns to the review, and asks for one if the screen has none.
     fn return_to_review(&mut self, session: &SessionState, outbox: &Outbox) {
-        if session.review().is_none() {
+        if session.review().is_none() && session.draft().is_pending {
             outbox.send(Command::Draft(DraftCommand::Review));
         }
         self.diff.set_scope(Scope::Session, outbox);
@@ -282,7 +284,8 @@ impl Panes {
     pub fn act(&mut self, action: Action, session: &SessionState, outbox: &mut Outbox) {
         match action {
             Action::NextPane | Action::PreviousPane => {
-                let has_draft_to_review = session.is_in_pending_draft() && !session.is_busy();
+                let has_draft_to_review =
+                    (session.is_in_pending_draft() && !session.is_busy()) || session.attempts_under_review().is_some();
                 let was_writing = self.focus() == Focus::Composer;
                 self.arrangement.step_focus(action == Action::NextPane, has_draft_to_review);
                 self.calls.follow();
@@ -330,7 +333,12 @@ impl Panes {
     }
 
     fn selected_call_scope(&self, session: &SessionState) -> Scope {
-        self.calls.selected(session.calls()).map_or(Scope::Session, |call| Scope::Call(call.view.id.clone()))
+        // What an agent changes is on its fork, and comes to the session with the call that started it.
+        let call = match self.calls.selected_branch(session.calls()) {
+            Some(branch) => branch.info.call.clone(),
+            None => self.calls.selected(session.calls()).map(|call| call.view.id.clone()),
+        };
+        call.map_or(Scope::Session, Scope::Call)
     }
 
     fn next_scope(&self, session: &SessionState) -> Scope {
@@ -367,8 +375,8 @@ impl Panes {
         }
     }
 
-    pub fn click(&mut self, point: Position, session: &SessionState) {
-        self.calls.click(session.calls(), point);
+    pub fn click(&mut self, point: Position) {
+        self.calls.click(point);
         self.set_focus(self.areas.pane_at(point));
     }
 
@@ -418,7 +426,7 @@ impl Panes {
         }
         let has_review = self.diff.is_reviewing();
         let needs = Needs {
-            has_calls: !log.all().is_empty(),
+            has_calls: !log.all().is_empty() || !log.branches().is_empty(),
             question,
             neighbours: if layout::is_wide(screen) { self.calls.neighbours_height(log, width) } else { 0 },
             has_diff: self.diff.has_changes() || has_review || proposal.is_some(),

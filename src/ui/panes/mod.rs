@@ -1,5 +1,6 @@
 //! The regions of the screen. Each owns its state, takes the actions meant for it, and draws itself.
 
+mod attempts;
 mod calls;
 mod composer;
 mod context;
@@ -11,10 +12,12 @@ mod group;
 mod history;
 mod layout;
 mod options;
+mod outline;
 mod review;
 mod status;
 
 pub use composer::Composer;
 pub use context::FRAME_WIDTH;
+pub use conversation::ConversationPane;
 pub use group::{Cover, Panes};
 pub use layout::Focus;

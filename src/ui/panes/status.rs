@@ -41,14 +41,6 @@ fn pressure(used: f64, limit: f64) -> Style {
     }
 }
 
-fn short(number: u64) -> String {
-    match number {
-        0..1_000 => number.to_string(),
-        1_000..1_000_000 => format!("{:.1}k", number as f64 / 1e3),
-        _ => format!("{:.1}M", number as f64 / 1e6),
-    }
-}
-
 fn gauge(rank: u8, name: &str, Gauge { used, limit }: Gauge, number: fn(u64) -> String, cells: usize) -> Vec<Part> {
     let Some(limit) = limit else { return vec![words(5, format!("{name} {}", number(used)), theme::PLAIN)] };
     let share = (used as f64 / limit as f64).min(1.0);
@@ -84,7 +76,9 @@ fn joined(parts: &[Part], is_roomy: bool) -> Spans {
 
 fn state(session: &SessionState, now: Instant) -> (String, Style) {
     let waiting = theme::WARNING.patch(theme::BOLD);
-    let words = match (session.activity(), session.calls().running().count()) {
+    let log = session.calls();
+    let own_calls = log.running().filter(|&index| log.all()[index].view.agent.is_main()).count();
+    let words = match (session.activity(), own_calls) {
         _ if session.is_asking() => return ("waiting for you".into(), waiting),
         (Activity::BudgetReached(_), _) => return ("budget reached".into(), waiting),
         (Activity::Idle, _) => return ("ready".into(), theme::BOLD),
@@ -122,7 +116,7 @@ fn all_parts(context: &DrawContext, width: usize) -> Vec<Part> {
     });
     parts.extend(gauge(TOP_RANK, "turns", meter.turns, |number| number.to_string(), cells));
     parts.extend(gauge(TOP_RANK, "calls", meter.calls, |number| number.to_string(), cells));
-    parts.extend(gauge(7, "tokens", meter.tokens, short, cells));
+    parts.extend(gauge(7, "tokens", meter.tokens, labels::short_number, cells));
     let percent = |Gauge { used, limit }| used.saturating_mul(100).checked_div(limit?);
     parts.extend(
         percent(session.context()).map(|share| words(6, format!("ctx {share}%"), pressure(share as f64, 90.0))),

@@ -1,12 +1,12 @@
-//! Every call of the session, in the order proposed.
+//! Every call of the session, in the order proposed, and the agents that made them.
 
 use std::time::{Duration, Instant};
 
-use crate::protocol::{CallState, CallView, Ending, Question, Served, Status, TaskId};
+use super::branches::Branch;
+use crate::protocol::{
+    AgentId, AgentInfo, CallState, CallView, DELEGATE, Ending, Meter, Question, Served, Status, TaskId,
+};
 use crate::text;
-
-/// No reply has more calls, so older ones cannot still be open.
-const MOST_OPEN_CALLS: usize = 256;
 
 /// While it runs, it waits for the user.
 pub const ASK_USER: &str = "ask_user";
@@ -70,6 +70,10 @@ pub struct Asking<'a> {
 #[derive(Default)]
 pub struct CallLog {
     calls: Vec<Call>,
+    /// The indices of those that have not ended, in the order in which their questions are shown.
+    open: Vec<usize>,
+    /// In the order of their places.
+    branches: Vec<Branch>,
     in_background: usize,
     revision: u64,
 }
@@ -78,6 +82,11 @@ pub struct CallLog {
 fn followed_by(view: &CallView) -> Option<&str> {
     let validated = view.validated.as_ref().filter(|_| view.tool == "command_output" && view.outcome().is_none())?;
     validated.arguments["id"].as_str()
+}
+
+/// Whether one answer may cover both: they are one agent's, and neither stands for the work of another.
+pub(super) fn belong_together(one: &CallView, other: &CallView) -> bool {
+    one.id == other.id || (one.agent == other.agent && one.tool != DELEGATE && other.tool != DELEGATE)
 }
 
 fn last_lines(output: &str) -> String {
@@ -107,9 +116,32 @@ impl CallLog {
         self.revision
     }
 
-    /// The indices of the newest calls, among which are all that have not ended.
-    pub(super) fn open_range(&self) -> std::ops::Range<usize> {
-        self.calls.len().saturating_sub(MOST_OPEN_CALLS)..self.calls.len()
+    /// The indices of the calls that have not ended.
+    pub(super) fn open(&self) -> impl Iterator<Item = usize> {
+        self.open.iter().copied()
+    }
+
+    pub fn branches(&self) -> &[Branch] {
+        &self.branches
+    }
+
+    pub fn branch(&self, agent: AgentId) -> Option<&Branch> {
+        self.branches.iter().rfind(|branch| branch.info.id == agent)
+    }
+
+    /// That of the delegate which the call has started.
+    pub fn branch_under(&self, view: &CallView) -> Option<&Branch> {
+        self.branches.iter().rfind(|branch| branch.is_started_by(&view.id))
+    }
+
+    pub fn is_asked_by(&self, agent: AgentId) -> bool {
+        let waits_for_user = |view: &CallView| matches!(CallLabel::of(view).phase, Phase::Asking);
+        self.open().map(|index| &self.calls[index].view).any(|view| view.agent == agent && waits_for_user(view))
+    }
+
+    /// Whether a question waits that has nothing to do with this call.
+    pub(super) fn has_question_apart_from(&self, view: &CallView) -> bool {
+        self.asking().any(|asking| !belong_together(asking.view, view))
     }
 
     pub fn asking_at(&self, index: usize) -> Option<Asking<'_>> {
@@ -118,7 +150,7 @@ impl CallLog {
     }
 
     pub fn asking(&self) -> impl Iterator<Item = Asking<'_>> {
-        self.open_range().filter_map(|index| self.asking_at(index))
+        self.open().filter_map(|index| self.asking_at(index))
     }
 
     pub fn is_asking(&self) -> bool {
@@ -127,10 +159,10 @@ impl CallLog {
 
     /// The indices of the calls that are running.
     pub fn running(&self) -> impl Iterator<Item = usize> {
-        self.open_range().filter(|&index| matches!(self.calls[index].view.state, CallState::Running))
+        self.open().filter(|&index| matches!(self.calls[index].view.state, CallState::Running))
     }
 
-    pub(super) fn find(&self, id: &str) -> Option<&Call> {
+    pub fn find(&self, id: &str) -> Option<&Call> {
         self.calls.iter().rfind(|call| call.view.id == id)
     }
 
@@ -142,7 +174,11 @@ impl CallLog {
     pub(super) fn update(&mut self, view: CallView) {
         let is_new = matches!(view.state, CallState::Proposed);
         let followed = followed_by(&view).and_then(|id| self.find_mut(id)).map(|call| last_lines(&call.output));
-        if !is_new && let Some(known) = self.find_mut(&view.id) {
+        let known = (!is_new).then(|| self.calls.iter().rposition(|call| call.view.id == view.id)).flatten();
+        self.track(known.unwrap_or(self.calls.len()), &view);
+        if let Some(index) = known {
+            self.revision += 1;
+            let known = &mut self.calls[index];
             if known.background.is_none() {
                 known.output = followed.unwrap_or_default();
             }
@@ -156,6 +192,37 @@ impl CallLog {
                 background: None,
                 served: Vec::new(),
             });
+        }
+    }
+
+    /// A question from elsewhere goes to the back, so that it does not take the place of one that is being read.
+    fn track(&mut self, index: usize, view: &CallView) {
+        let starts_asking = view.question().is_some() && self.asking_at(index).is_none();
+        if view.outcome().is_some() || (starts_asking && self.has_question_apart_from(view)) {
+            self.open.retain(|&open| open != index);
+        }
+        if view.outcome().is_none() && !self.open.contains(&index) {
+            self.open.push(index);
+        }
+    }
+
+    pub(super) fn update_branch(&mut self, info: AgentInfo) {
+        self.revision += 1;
+        let used = info.end.as_ref().map(|end| end.report.used).unwrap_or_default();
+        if let Some(known) = self.branches.iter_mut().rfind(|branch| branch.info.id == info.id) {
+            *known = Branch { info, used, place: known.place };
+            return;
+        }
+        let starter = info.call.as_ref().and_then(|id| self.calls.iter().rposition(|call| call.view.id == *id));
+        let place = starter.map_or(self.calls.len(), |index| index + 1);
+        let at = self.branches.partition_point(|branch| branch.place <= place);
+        self.branches.insert(at, Branch { info, used, place });
+    }
+
+    pub(super) fn set_used(&mut self, agent: AgentId, used: Meter) {
+        self.revision += 1;
+        if let Some(branch) = self.branches.iter_mut().rfind(|branch| branch.info.id == agent) {
+            branch.used = used;
         }
     }
 
@@ -177,14 +244,17 @@ impl CallLog {
 
     /// Each call that shows the output of this one: itself, and those that wait for it or type into it.
     pub(super) fn showing_output_of(&self, id: &str) -> impl Iterator<Item = &Call> {
-        let readers = self.calls[self.open_range()].iter().filter(move |call| followed_by(&call.view) == Some(id));
+        let open = self.open().map(|index| &self.calls[index]);
+        let readers = open.filter(move |call| followed_by(&call.view) == Some(id));
         self.find(id).into_iter().chain(readers)
     }
 
     pub(super) fn set_output(&mut self, id: &str, output: String) {
-        let open = self.open_range();
-        for reader in self.calls[open].iter_mut().filter(|call| followed_by(&call.view) == Some(id)) {
-            reader.output = last_lines(&output);
+        for &index in &self.open {
+            let reader = &mut self.calls[index];
+            if followed_by(&reader.view) == Some(id) {
+                reader.output = last_lines(&output);
+            }
         }
         if let Some(call) = self.find_mut(id) {
             call.output = output;
@@ -202,6 +272,8 @@ impl CallLog {
         // A background command goes on, and so does its question about a connection.
         let goes_on = |call: &Call| call.background == Some(Background::Running) || call.view.question().is_some();
         self.calls.retain(|call| call.view.task < task || goes_on(call));
+        self.open = (0..self.calls.len()).filter(|&index| self.calls[index].view.outcome().is_none()).collect();
+        self.branches.retain(|branch| branch.info.task < task);
         self.revision += 1;
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::calls::{Asking, CallLog};
+use super::calls::{Asking, CallLog, belong_together};
 use crate::protocol::{CallState, CallView, Diff, QuestionId};
 
 /// One call's part in a review.
@@ -32,17 +32,18 @@ impl Offer<'_> {
     }
 }
 
-/// Those that ask come first, and the later edits follow in their order.
-pub fn all(log: &CallLog) -> Vec<Offer<'_>> {
+/// All that can be answered with `pending`. Those that ask come first, and the later edits follow in their order.
+pub fn beside<'a>(log: &'a CallLog, pending: &CallView) -> Vec<Offer<'a>> {
+    let asking = log.asking().filter(|asking| belong_together(asking.view, pending));
     let mut offers: Vec<_> =
-        log.asking().filter(|asking| asking.question.effects.can_be_approved()).map(Offer::from).collect();
+        asking.filter(|asking| asking.question.effects.can_be_approved()).map(Offer::from).collect();
     // A command may yet change what the later edits start from.
     if !offers.iter().any(|offer| offer.view.question().is_some_and(|question| question.is_about_edit())) {
         return offers;
     }
     let mut newest: HashMap<&Path, &Diff> =
         offers.iter().flat_map(|offer| offer.proposal).map(|change| (change.path(), change)).collect();
-    for index in log.open_range() {
+    for index in log.open().filter(|&index| belong_together(&log.all()[index].view, pending)) {
         let view = &log.all()[index].view;
         let (CallState::WaitsFor(_), Some(foreseen)) = (&view.state, &view.foreseen) else { continue };
         // The user may have edited the call that it builds on.

@@ -1,12 +1,14 @@
 //! The one place that takes the agent's events.
 
+use std::collections::HashMap;
+
 use super::calls::{Background, CallLog};
 use super::listings::{self, Choices, Page};
 use super::options::{About, Options};
 use super::transcript::{Transcript, Voice};
 use crate::protocol::{
-    Activity, Diff, DraftReview, DraftStatus, Event, Gauge, Meter, Mode, Notice, PlannedRevert, QuestionId, Scope,
-    SessionInfo, Standing, TaskId, Tone, WideRevert,
+    Activity, AgentId, AgentInfo, Attempt, CallView, Diff, DraftReview, DraftStatus, End, Event, Gauge, Meter, Mode,
+    Notice, PlannedRevert, QuestionId, Reason, Scope, SessionInfo, Standing, TaskId, Tone, WideRevert,
 };
 
 /// What an event asks of the panes and the modes, beyond drawing the new state.
@@ -24,7 +26,7 @@ pub enum Update {
     Review {
         is_first: bool,
     },
-    /// The draft has been applied or discarded.
+    /// The draft has been applied or discarded, or another attempt has taken its place.
     DraftEnded,
     RevertPlan(WideRevert, Vec<PlannedRevert>),
     /// It is not in the transcript yet, because it is to name the key that undoes it.
@@ -33,6 +35,15 @@ pub enum Update {
     WholeOutput(String),
     Choices(Choices),
     Page(Page),
+}
+
+/// The attempts among which the user can still choose.
+#[derive(Clone, Copy)]
+pub struct Attempts<'a> {
+    /// By number.
+    pub all: &'a [Attempt],
+    /// The number of the one that is the draft.
+    pub chosen: u32,
 }
 
 #[derive(Default)]
@@ -47,7 +58,12 @@ pub struct SessionState {
     /// Messages that the model has not had yet, oldest first.
     queued: Vec<String>,
     transcript: Transcript,
+    /// Those of the delegates and the attempts.
+    other_transcripts: HashMap<AgentId, Transcript>,
     calls: CallLog,
+    /// Those of the newest task.
+    attempts: Vec<Attempt>,
+    chosen_attempt: Option<u32>,
     draft: DraftStatus,
     review: Option<Box<DraftReview>>,
     inquiry: Option<Options>,
@@ -64,7 +80,33 @@ impl SessionState {
         Self { info, meter, ..Self::default() }
     }
 
-    pub fn apply(&mut self, event: Event) -> Vec<Update> {
+    pub fn apply(&mut self, agent: AgentId, event: Event) -> Vec<Update> {
+        if agent.is_main() { self.take(event) } else { self.take_from(agent, event) }
+    }
+
+    /// What a delegate or an attempt says of its files and its window is not the session's.
+    fn take_from(&mut self, agent: AgentId, event: Event) -> Vec<Update> {
+        let transcript = self.other_transcripts.entry(agent).or_default();
+        match event {
+            Event::Activity(Activity::AwaitingModel) => transcript.start_reply(),
+            Event::Text(text) => transcript.stream(Voice::Model, &text),
+            Event::Reasoning(text) => transcript.stream(Voice::Reasoning, &text),
+            Event::ReplyDiscarded => transcript.discard_reply(),
+            Event::Meter(used) => self.calls.set_used(agent, used),
+            Event::Notice(notice) => {
+                transcript.push(Voice::Harness(notice.tone()), notice.to_string());
+                self.note(notice.tone(), agent.label(&notice));
+            }
+            Event::Inquiry(inquiry) => self.inquiry = inquiry.map(|each| Options::of_inquiry(each.asked_by(agent))),
+            Event::Call(_) | Event::Output { .. } | Event::Serving { .. } | Event::Background { .. } => {
+                return self.take(event);
+            }
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    fn take(&mut self, event: Event) -> Vec<Update> {
         let mut updates = Vec::new();
         match event {
             Event::Draft(draft) => {
@@ -96,8 +138,9 @@ impl SessionState {
             }
             Event::Past(events) => {
                 for event in events {
-                    updates.extend(self.apply(event));
+                    updates.extend(self.take(event));
                 }
+                self.close_past();
                 self.is_in_task = false;
             }
             Event::TaskStarted { task, text } => {
@@ -106,6 +149,7 @@ impl SessionState {
                 self.review = None;
                 self.activity = Activity::Working;
                 self.queued.clear();
+                self.attempts.clear();
                 self.transcript.push(Voice::User(Some(task)), text);
                 updates.push(Update::TaskStarted);
             }
@@ -139,16 +183,9 @@ impl SessionState {
             }
             Event::Reasoning(text) => self.transcript.stream(Voice::Reasoning, &text),
             Event::ReplyDiscarded => self.transcript.discard_reply(),
-            Event::Call(view) => {
-                if view.question().is_some() {
-                    updates.push(Update::Asked);
-                }
-                let id = view.id.clone();
-                self.calls.update(*view);
-                if let Some(call) = self.calls.find(&id).filter(|call| !call.view.is_hook()) {
-                    self.transcript.update_call(call);
-                }
-            }
+            Event::Call(view) => updates.extend(self.take_call(*view)),
+            Event::Agent(info) => self.take_agent(*info),
+            Event::ChosenAttempt(number) => updates.extend(self.take_chosen_attempt(number)),
             Event::Output { id, text } => {
                 self.calls.set_output(&id, text);
                 self.show_output_in_transcript(&id);
@@ -174,20 +211,78 @@ impl SessionState {
             Event::Sessions(sessions) => updates.extend(self.offer(listings::sessions(sessions))),
             Event::Servers(servers) => updates.push(Update::Page(listings::servers(servers))),
             Event::ContextUse(used) => updates.push(Update::Page(listings::context(used))),
-            Event::Settled | Event::Agent(_) | Event::ChosenAttempt(_) => {}
+            Event::Settled => {}
             Event::Rewound(task) => {
                 self.calls.rewind(task);
                 updates.push(Update::Rewound(self.transcript.rewind(task)));
                 self.note(Tone::Info, "Went back to before that message.");
             }
             Event::End(end) => {
-                let lines = end.lines();
-                let text = lines.iter().map(|(_, line)| format!("{line}\n")).collect();
-                self.transcript.push(Voice::Report(lines), text);
+                self.transcript.push_report(&end);
+                self.attempts = end.report.attempts;
                 self.last_answer = end.text;
             }
         }
         updates
+    }
+
+    fn take_call(&mut self, view: CallView) -> Option<Update> {
+        let is_next = view.question().is_some() && !self.calls.has_question_apart_from(&view);
+        let id = view.id.clone();
+        self.calls.update(view);
+        if let Some(call) = self.calls.find(&id).filter(|call| !call.view.is_hook()) {
+            self.other_transcripts.get_mut(&call.view.agent).unwrap_or(&mut self.transcript).update_call(call);
+        }
+        is_next.then_some(Update::Asked)
+    }
+
+    fn take_agent(&mut self, info: AgentInfo) {
+        // No call stands for an attempt, and a small screen has only the conversation.
+        if info.call.is_none() && info.end.is_none() {
+            self.note(Tone::Info, format!("{} has started, with {}.", info.id, info.model));
+        }
+        let is_known = self.calls.branch(info.id).is_some();
+        let transcript = self.other_transcripts.entry(info.id).or_default();
+        match &info.end {
+            Some(end) if is_known => transcript.push_report(end),
+            _ => transcript.push(Voice::User(None), info.prompt.clone()),
+        }
+        self.calls.update_branch(info);
+    }
+
+    /// Each agent of the past has come once, before its calls, so its answer and its report are still to be shown.
+    fn close_past(&mut self) {
+        for branch in self.calls.branches() {
+            let transcript = self.other_transcripts.entry(branch.info.id).or_default();
+            let Some(end @ End { reason, text, .. }) = branch.end() else { continue };
+            if *reason == Reason::Answer {
+                transcript.push(Voice::Model, text.clone());
+            }
+            transcript.push_report(end);
+        }
+    }
+
+    fn take_chosen_attempt(&mut self, number: Option<u32>) -> Option<Update> {
+        let earlier = std::mem::replace(&mut self.chosen_attempt, number);
+        match (earlier, number) {
+            (Some(_), Some(number)) => {
+                // The report just above is on the best one.
+                if let Some(attempt) = self.attempts.iter().find(|attempt| attempt.number == number) {
+                    let (tone, verdict) = attempt.verdict();
+                    self.note(tone, format!("The draft is now attempt {number}: {verdict}."));
+                }
+                self.review = None;
+                return Some(Update::DraftEnded);
+            }
+            (None, Some(_)) if !self.attempts.is_empty() => {
+                self.note(Tone::Info, "You can still choose among those attempts: /attempts shows their table.");
+            }
+            (Some(kept), None) if self.attempts.len() > 1 => {
+                self.note(Tone::Info, format!("Removed all attempts but number {kept}."));
+            }
+            _ => {}
+        }
+        None
     }
 
     fn note_planning(&mut self, info: &SessionInfo) {
@@ -212,8 +307,9 @@ impl SessionState {
     /// A background command that has outlived a rewind has no entry any more.
     fn show_output_in_transcript(&mut self, id: &str) {
         for call in self.calls.showing_output_of(id) {
-            if self.transcript.has_call(&call.view.id) {
-                self.transcript.update_call(call);
+            let transcript = self.other_transcripts.get_mut(&call.view.agent).unwrap_or(&mut self.transcript);
+            if transcript.has_call(&call.view.id) {
+                transcript.update_call(call);
             }
         }
     }
@@ -238,7 +334,10 @@ impl SessionState {
 
     fn forget_session(&mut self) {
         self.transcript = Transcript::default();
+        self.other_transcripts.clear();
         self.calls = CallLog::default();
+        self.attempts.clear();
+        self.chosen_attempt = None;
         self.standing = Standing::default();
         self.context = Gauge::default();
         self.task = 0;
@@ -346,6 +445,21 @@ impl SessionState {
 
     pub fn transcript(&self) -> &Transcript {
         &self.transcript
+    }
+
+    /// That of a delegate or an attempt.
+    pub fn transcript_of(&self, agent: AgentId) -> Option<&Transcript> {
+        self.other_transcripts.get(&agent)
+    }
+
+    pub fn attempts(&self) -> Option<Attempts<'_>> {
+        let chosen = self.chosen_attempt.filter(|_| !self.attempts.is_empty() && !self.is_busy())?;
+        Some(Attempts { all: &self.attempts, chosen })
+    }
+
+    /// The same, if the session works in the draft that the chosen one is.
+    pub fn attempts_under_review(&self) -> Option<Attempts<'_>> {
+        self.attempts().filter(|_| self.info.mode == Mode::Draft)
     }
 
     pub fn calls(&self) -> &CallLog {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::calls::{Call, CallLabel};
 use super::excerpt::Excerpt;
-use crate::protocol::{CallId, TaskId, Tone};
+use crate::protocol::{CallId, End, TaskId, Tone};
 
 /// Stays with its entry when others are removed, and is never used again.
 pub type EntryId = u64;
@@ -54,6 +54,12 @@ impl Transcript {
     pub(super) fn push(&mut self, voice: Voice, text: String) {
         self.entries.push(Entry { id: self.next_id, revision: 0, voice, text });
         self.next_id += 1;
+    }
+
+    pub(super) fn push_report(&mut self, end: &End) {
+        let lines = end.lines();
+        let text = lines.iter().map(|(_, line)| format!("{line}\n")).collect();
+        self.push(Voice::Report(lines), text);
     }
 
     pub(super) fn start_reply(&mut self) {
