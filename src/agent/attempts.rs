@@ -14,6 +14,7 @@ use crate::change::{self, Change};
 use crate::policy::Role;
 use crate::protocol::{
     Activity, AgentId, AgentInfo, Attempt, DraftState, End, Event, Lineup, Message, Part, Reason, Reply, Report, Scope,
+    Standing,
 };
 use crate::provider::Model;
 use crate::text;
@@ -51,10 +52,11 @@ async fn attempt(agent: &mut Agent, task: &Task, text: String, lineup: &Lineup) 
     for (number, model) in (1..).zip(models) {
         helpers.push(set_up(agent, task, number, &text, model).await?);
     }
-    let (budget, events) = (&task.budget, &agent.events);
+    let events = &agent.events;
     let runs = helpers.into_iter().zip(1..).map(|(helper, number)| async move {
-        let (views, model) = (helper.views.clone(), helper.info.model.clone());
-        let end = helper.run(budget, events, &task.cancel).await;
+        let views = helper.views.clone();
+        let model = helper.info.model.clone();
+        let end = helper.run(&task.budget, events, &task.cancel).await.end;
         blocking(move || (measure(number, model, &end, &views), end)).await
     });
     let (mut table, ends): (Vec<_>, Vec<_>) = join_all(runs).await.into_iter().unzip();
@@ -66,6 +68,11 @@ async fn attempt(agent: &mut Agent, task: &Task, text: String, lineup: &Lineup) 
     }
     end.report.attempts = table;
     adopt(agent, number, &mut end).await;
+    // With nothing to apply or to discard, nothing else would remove their build output.
+    if ends.iter().all(|end| end.report.draft.is_none()) {
+        let views = agent.views.clone();
+        blocking(move || views.settle_attempts()).await;
+    }
     Ok(end)
 }
 
@@ -81,7 +88,9 @@ async fn connect(agent: &Agent, lineup: &Lineup) -> Result<Vec<Model>, Stop> {
 
 async fn set_up(agent: &Agent, task: &Task, number: u32, text: &str, model: Model) -> Result<Helper, Stop> {
     let id = AgentId::Attempt { task: task.id, number };
-    let (views, events, task) = (agent.views.clone(), agent.events.for_agent(id), task.id);
+    let views = agent.views.clone();
+    let events = agent.events.for_agent(id);
+    let task = task.id;
     let opened = blocking(move || views.open_attempt(task, number, events)).await;
     let views = opened.map_err(|error| Stop::Error(format!("The fork for attempt {number} failed: {error}.")))?;
     let policy = agent.services.policy.for_helper(Role::Attempt, Default::default());
@@ -147,6 +156,12 @@ async fn adopt(agent: &mut Agent, number: u32, end: &mut End) {
         end.report.warnings.push(format!("Attempt {number} cannot become the draft: {error}"));
         end.report.draft = None;
         return;
+    }
+    // It may have ended long before the others, and the user may have saved a file since.
+    if let Some(draft) = agent.views.draft() {
+        let checks = blocking(move || draft.view().checks()).await;
+        end.report.verified &= checks.standing() == Standing::Verified;
+        end.report.checks = checks.of_task();
     }
     if end.reason == Reason::Answer {
         let reply = Reply { origin: agent.model.label(), parts: vec![Part::Text(end.text.clone())] };

@@ -219,6 +219,6 @@ impl Batch {
         self.schedule.end(call, finished.outcome.status == Status::Ok);
         let halt = finished.halt.take();
         self.finished[call] = Some(finished);
-        halt.map_or(Ok(()), |why| Err(Stop::Error(why)))
+        halt.map_or(Ok(()), |why| Err(Stop::Halted(why)))
     }
 }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use tokio_util::sync::DropGuard;
 
+use super::briefing::Briefing;
 use super::compaction::Trigger;
 use super::conversation::Conversation;
 use super::hooks::{Life, TaskHooks};
 use super::inbox::Inbox;
 use super::instructions;
+use super::reporter::Reporter;
 use super::task::{Services, Stop, Task};
 use super::turn::Agent;
 use super::window::{Window, listed_limit};
@@ -48,15 +50,14 @@ impl Agent {
         }
         inbox.set_context_use(conversation.context_use());
         Self {
+            briefing: Briefing::new(&views.current()),
+            reporter: Reporter::new(&views.current()),
             services,
             model,
             conversation,
             views,
             inbox,
             events,
-            reached: Vec::new(),
-            told_take_backs: 0,
-            reported_take_backs: 0,
             life: Life::Unstarted(if replay.last_task > 0 { StartSource::Resume } else { StartSource::Startup }),
         }
     }

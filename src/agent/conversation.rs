@@ -19,7 +19,7 @@ use crate::text;
 use crate::tools::{Seen, Toolbox};
 
 /// The share of the window at which it is compacted.
-pub const FULL: f64 = 0.8;
+const FULL: f64 = 0.8;
 /// What a tool's definition costs besides its description and schema, in bytes.
 const TOOL_OVERHEAD: usize = 70;
 

@@ -10,7 +10,7 @@ use super::helper::Helper;
 use super::history::CallIds;
 use super::instructions;
 use super::task::Services;
-use super::turn::Agent;
+use super::turn::{Agent, HelperEnd};
 use super::window::Window;
 use crate::config::Facts;
 use crate::config::agents::WantedModel;
@@ -62,8 +62,8 @@ impl Dispatcher {
         };
         let setup = Setup { services: self.services.clone(), caller: caller.clone(), call_ids: self.call_ids.clone() };
         let (helper, fork) = blocking(move || setup.make(info, &errand, model)).await?;
-        let end = helper.run(&caller.budget, &caller.events, cancel).await;
-        Ok(Returned { outcome: outcome_of(id, end), fork })
+        let HelperEnd { end, halt } = helper.run(&caller.budget, &caller.events, cancel).await;
+        Ok(Returned { outcome: outcome_of(id, end), fork, halt })
     }
 }
 
@@ -80,6 +80,7 @@ impl Delegator for Dispatcher {
             self.dispatch(caller, call, errand, cancel).await.unwrap_or_else(|why| Returned {
                 outcome: Outcome::noted(Status::Failed, format!("No delegate could start: {why}")),
                 fork: None,
+                halt: None,
             })
         })
     }

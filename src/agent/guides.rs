@@ -66,8 +66,15 @@ pub fn at_start(config: &Config, tree: &Tree, notices: &mut Vec<Notice>) -> Vec<
 
 impl<'a> Guides<'a> {
     pub fn new(config: &'a Config, tree: &'a Tree, notices: &'a mut Vec<Notice>) -> Self {
-        let (read, texts) = (HashSet::new(), HashSet::new());
-        Self { config, tree, notices, read, texts, room: MOST_CHARS_TOGETHER, found: Vec::new() }
+        Self {
+            config,
+            tree,
+            notices,
+            read: HashSet::new(),
+            texts: HashSet::new(),
+            room: MOST_CHARS_TOGETHER,
+            found: Vec::new(),
+        }
     }
 
     pub fn finish(self) -> Vec<Guide> {
@@ -153,7 +160,7 @@ impl<'a> Guides<'a> {
     }
 
     fn add_imports(&mut self, importer: &Path, text: &str, reach: Reach, hops: usize) {
-        let (tree, config) = (self.tree, self.config);
+        let Self { tree, config, .. } = *self;
         let folder = importer.parent().unwrap_or(importer);
         for readings in imports::find(text) {
             let mut paths = readings.iter().map(|written| folder.join(config.dirs.expand(written.as_ref())));

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::briefing::Briefing;
 use super::conversation::Conversation;
 use super::hooks::Life;
+use super::reporter::Reporter;
 use super::task::{Services, Task};
-use super::turn::Agent;
+use super::turn::{Agent, HelperEnd};
 use crate::budget::Budget;
 use crate::journal::Entry;
-use crate::protocol::{AgentInfo, End, Event, Events};
+use crate::protocol::{AgentInfo, Event, Events};
 use crate::provider::Model;
 use crate::view::Views;
 
@@ -26,7 +28,7 @@ pub struct Helper {
 
 impl Helper {
     /// `budget`, `events` and `cancel` are those of the agent that it helps.
-    pub async fn run(self, budget: &Budget, events: &Events, cancel: &CancellationToken) -> End {
+    pub async fn run(self, budget: &Budget, events: &Events, cancel: &CancellationToken) -> HelperEnd {
         let Self { mut info, services, model, conversation, views } = self;
         let own_events = events.for_agent(info.id);
         let task = Task {
@@ -36,8 +38,7 @@ impl Helper {
             delegator: None,
         };
         let view = views.current();
-        let take_backs = view.taken_back_in_background().len();
-        services.crew.join(info.id, task.cancel.clone(), view);
+        services.crew.join(info.id, task.cancel.clone(), view.clone());
         announce(&info, &services, events);
         let mut agent = Agent {
             services: services.clone(),
@@ -46,16 +47,15 @@ impl Helper {
             views,
             inbox: Arc::default(),
             events: own_events,
-            reached: Vec::new(),
-            told_take_backs: take_backs,
-            reported_take_backs: take_backs,
+            briefing: Briefing::new(&view),
+            reporter: Reporter::new(&view),
             life: Life::Started(task.clone()),
         };
-        let end = agent.run_as_helper(&task).await;
+        let ended = agent.run_as_helper(&task).await;
         services.crew.leave(info.id);
-        info.end = Some(end.clone());
+        info.end = Some(ended.end.clone());
         announce(&info, &services, events);
-        end
+        ended
     }
 }
 

@@ -1,10 +1,12 @@
 //! An agent: one conversation, one view, and the loop between them. Start at `turn`.
 
+mod answer;
 mod assertions;
 mod attach;
 pub mod attempts;
 mod batch;
 mod between_tasks;
+mod briefing;
 mod claims;
 mod compaction;
 mod conversation;
@@ -24,6 +26,7 @@ mod mentions;
 mod prose;
 mod repeats;
 mod report;
+mod reporter;
 mod request;
 mod scan_ahead;
 mod schedule;

@@ -9,7 +9,7 @@ use crate::policy::checks::Kind;
 use crate::protocol::{Changed, Diff, DraftState, Event, Events, Meter, Report, Scope, Standing, Status, TaskId};
 use crate::redact::Redactor;
 use crate::text;
-use crate::view::{Checks, Views, blocking};
+use crate::view::{Checks, View, Views, blocking};
 
 /// What a task has to add to what its view knows.
 #[derive(Default)]
@@ -19,10 +19,20 @@ pub struct Evidence {
     pub check_failed: bool,
     pub warnings: Vec<String>,
     /// A delegate's, after its last call. What others change while it writes its answer is not held against that.
-    pub checks: Option<Checks>,
+    checks: Option<KeptChecks>,
+}
+
+struct KeptChecks {
+    checks: Checks,
+    /// Of the view then. A later one means that the delegate's own background command has changed something.
+    version: usize,
 }
 
 impl Evidence {
+    pub async fn keep_checks(&mut self, view: View) {
+        self.checks = Some(blocking(move || KeptChecks { checks: view.checks(), version: view.version() }).await);
+    }
+
     pub fn note_call(&mut self, Finished { call, outcome, .. }: &Finished, redactor: &Redactor) {
         if !matches!(outcome.status, Status::Denied | Status::Cancelled | Status::Timeout) {
             return;
@@ -59,7 +69,8 @@ pub async fn show_changes(views: &Arc<Views>, scope: Scope, events: &Events) {
 pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used: Meter) -> Report {
     let view = views.current();
     view.catch_up_now();
-    let checks = evidence.checks.unwrap_or_else(|| view.checks());
+    let kept = evidence.checks.filter(|kept| kept.version == view.version());
+    let checks = kept.map_or_else(|| view.checks(), |kept| kept.checks);
     let scope = Scope::Task(task);
     let contested = view.contested(&scope);
     let (contested, changes): (Vec<_>, Vec<_>) =

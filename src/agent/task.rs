@@ -12,7 +12,9 @@ use crate::mcp::Servers;
 use crate::pipeline::{Delegator, Pipeline};
 use crate::policy::Policy;
 use crate::protocol::{Limit, Reason, TaskId};
-use crate::tools::Toolbox;
+use crate::provider::Model;
+use crate::tools::{Audience, Context, Place, Seen, Toolbox};
+use crate::view::View;
 
 /// What all of a session's agents share.
 #[derive(Clone)]
@@ -31,6 +33,21 @@ impl Services {
     pub(super) fn with_policy(&self, policy: Policy) -> Self {
         Self { policy: Arc::new(policy), ..self.clone() }
     }
+
+    /// What the tools know of an agent that calls them.
+    pub(super) fn context(&self, view: View, seen: &Arc<Seen>, model: &Model) -> Context {
+        Context {
+            view,
+            seen: seen.clone(),
+            policy: self.policy.clone(),
+            test_command: self.config.settings.test_command.clone(),
+            audience: Audience::Model,
+            is_attended: self.config.is_attended,
+            place: Place::Project,
+            takes_images: model.takes_images(),
+            assumed: Arc::default(),
+        }
+    }
 }
 
 /// Why a task ends without an answer.
@@ -39,6 +56,8 @@ pub enum Stop {
     Cancelled,
     Budget(Limit),
     Loop,
+    /// By a hook on a call.
+    Halted(String),
     Error(String),
 }
 
@@ -85,6 +104,15 @@ impl Task {
         }
     }
 
+    /// For the model, of a call that never started.
+    pub fn why_not_run(&self, stop: Option<&Stop>) -> String {
+        match stop {
+            Some(Stop::Budget(limit)) => format!("Not run. {}", self.budget.exhausted(*limit)),
+            Some(Stop::Halted(_)) => "Not run: a hook stopped the task.".into(),
+            _ => "Not run: the user stopped the task.".into(),
+        }
+    }
+
     /// The reason for the report, and its words.
     pub fn ending(&self, stop: Stop) -> (Reason, String) {
         match (stop, self.budget.declined()) {
@@ -96,7 +124,7 @@ impl Task {
             (Stop::Loop, _) => {
                 (Reason::Loop, "Stopped: the model kept making the same call and getting the same result.".into())
             }
-            (Stop::Error(why), _) => (Reason::Error, why),
+            (Stop::Halted(why) | Stop::Error(why), _) => (Reason::Error, why),
         }
     }
 

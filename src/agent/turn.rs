@@ -1,18 +1,19 @@
 //! The loop: ask the model, run what it proposes, hand back the results, and stop.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::answer::{Answering, Taken};
 use super::batch::Batch;
+use super::briefing::Briefing;
 use super::compaction::{Compactor, Trigger};
 use super::conversation::Conversation;
-use super::guides::Guides;
 use super::hooks::{Life, Release, TaskHooks};
 use super::inbox::Inbox;
 use super::repeats::{Looping, Repeats};
 use super::report::{self, Evidence};
+use super::reporter::Reporter;
 use super::scan_ahead::ScanAhead;
 use super::task::{Services, Stop, Task};
 use super::{attach, prose, request};
@@ -21,14 +22,11 @@ use crate::pipeline::{Caller, Finished};
 use crate::policy::Role;
 use crate::protocol::{
     Activity, AgentId, DraftState, End, Event, Events, Gauge, Message, Mode, Notice, Origin, Outcome, Reason, Reply,
-    ReplyProblem, Status, ToolResult, UserTurn,
+    Status, ToolResult, UserTurn,
 };
 use crate::provider::{Completion, Finish, Model};
-use crate::tools::{Audience, Context, Place};
-use crate::view::{Views, blocking};
+use crate::view::Views;
 
-/// How often in a row the model is asked again after a reply that cannot be used.
-const MOST_NUDGES: usize = 2;
 const MOST_HAND_BACKS: usize = 3;
 const LOOP_WARNING: &str = "You are in a loop: the same call keeps giving the same result. \
     Do something else or answer, or the task will be stopped.";
@@ -41,12 +39,15 @@ pub struct Agent {
     pub(super) views: Arc<Views>,
     pub(super) inbox: Arc<Inbox>,
     pub(super) events: Events,
-    /// The names that calls have worked on since the last request.
-    pub(super) reached: Vec<PathBuf>,
-    /// How many of the view's late take-backs the model has heard of, and how many a report has held.
-    pub(super) told_take_backs: usize,
-    pub(super) reported_take_backs: usize,
+    pub(super) briefing: Briefing,
+    pub(super) reporter: Reporter,
     pub(super) life: Life,
+}
+
+pub(super) struct HelperEnd {
+    pub end: End,
+    /// Why a hook on one of its calls ends the whole task.
+    pub halt: Option<String>,
 }
 
 /// The state of one task.
@@ -56,10 +57,8 @@ struct Progress {
     repeats: Repeats,
     hand_backs: usize,
     send_backs: usize,
-    nudges: usize,
+    answering: Answering,
     scan: ScanAhead,
-    /// The start of an answer that the output limit cut short.
-    answer: String,
 }
 
 impl Agent {
@@ -83,45 +82,50 @@ impl Agent {
     }
 
     /// For a delegate or an attempt, whose conversation has its task already.
-    pub(super) async fn run_as_helper(&mut self, task: &Task) -> End {
+    pub(super) async fn run_as_helper(&mut self, task: &Task) -> HelperEnd {
         task.budget.start_clock();
         let mut progress = Progress::default();
         let answer = self.converse(task, &mut progress).await;
         self.views.current().stop_background().await;
         task.budget.stop_clock();
+        let halt = if let Err(Stop::Halted(why)) = &answer { Some(why.clone()) } else { None };
         let mut end = self.end(task, progress.evidence, answer).await;
         if self.is_delegate() {
             end.report.draft = None;
         }
         end.mask(self.events.redactor());
-        end
+        HelperEnd { end, halt }
     }
 
     fn is_delegate(&self) -> bool {
         matches!(self.events.agent(), AgentId::Delegate(_))
     }
 
-    async fn end(&mut self, task: &Task, evidence: Evidence, answer: Result<String, Stop>) -> End {
-        let report = self.report(task, evidence, answer.as_ref().cloned().unwrap_or_default()).await;
+    async fn end(&mut self, task: &Task, mut evidence: Evidence, answer: Result<String, Stop>) -> End {
+        let words = answer.as_ref().cloned().unwrap_or_default();
+        let used = task.budget.own_meter();
+        if used.calls.used == 0 && prose::holds_a_call(&words, self.conversation.offered()) {
+            evidence.warnings.push(prose::WARNING.into());
+        }
+        let report = match self.services.policy.role() {
+            Role::Reader => report::of_reader(evidence, used),
+            _ => self.reporter.write(self.views.clone(), task, evidence, words).await,
+        };
         let (reason, text) = answer.map_or_else(|stop| task.ending(stop), |answer| (Reason::Answer, answer));
         End { reason, text, report }
     }
 
     pub(super) async fn conclude(&mut self, task: &Task, mut end: End) -> End {
         if self.services.config.settings.apply_if_verified && end.is_fit_to_apply() {
-            self.apply_draft(task, &mut end).await;
+            match self.views.apply(task.id, None, Vec::new()).await {
+                Ok(()) => end.report.draft = Some(DraftState::Applied),
+                Err(error) => end.report.warnings.push(error.to_string()),
+            }
         }
         end.mask(self.events.redactor());
         self.show_changes().await;
         let _ = self.conversation.write(&Entry::End(Box::new(end.clone())));
         end
-    }
-
-    async fn apply_draft(&self, task: &Task, end: &mut End) {
-        match self.views.apply(task.id, None, Vec::new()).await {
-            Ok(()) => end.report.draft = Some(DraftState::Applied),
-            Err(error) => end.report.warnings.push(error.to_string()),
-        }
     }
 
     pub(super) async fn begin(&mut self, task: &Task, text: String) -> Result<(), Stop> {
@@ -151,12 +155,20 @@ impl Agent {
             if finish == Finish::CutOff {
                 self.refuse_calls(task, &reply, "Not run: the reply was cut off by the output limit.", progress)?;
             } else if reply.calls().next().is_some() {
-                progress.nudges = 0;
-                progress.answer.clear();
+                progress.answering = Answering::default();
                 self.run_calls(task, &reply, progress).await?;
                 continue;
+            } else if finish == Finish::Paused || self.inbox.has_messages() {
+                continue;
             }
-            let Some(answer) = self.take_as_answer(&reply, &finish, progress)? else { continue };
+            let answer = match progress.answering.take(&reply.text(), &finish, self.conversation.offered())? {
+                Taken::Answer(answer) => answer,
+                Taken::Unusable { problem, nudge } => {
+                    self.events.notify(Notice::AskingAgain(problem));
+                    self.inbox.add_note(nudge);
+                    continue;
+                }
+            };
             match self.may_end(task, &answer, progress).await {
                 // What was typed while the check ran is still to be answered.
                 Ok(true) if !self.inbox.has_messages() => return Ok(answer),
@@ -224,19 +236,13 @@ impl Agent {
         }
         let mut batch = Batch::new(self.services.clone(), self.caller(task), reply);
         let ended = batch.run(task, &self.inbox).await;
-        let why = match &ended {
-            Err(Stop::Budget(limit)) => format!("Not run. {}", task.budget.exhausted(*limit)),
-            Err(Stop::Error(_)) => "Not run: a hook stopped the task.".into(),
-            _ => "Not run: the user stopped the task.".into(),
-        };
-        let finished = batch.close(&Outcome::noted(Status::Cancelled, why));
+        let finished = batch.close(&Outcome::noted(Status::Cancelled, task.why_not_run(ended.as_ref().err())));
         // Waiting for a command, or stepping through a program's loop in a debugger, is no loop of the model's.
         if finished.iter().any(|each| each.outcome.is_ongoing) {
             progress.repeats = Repeats::default();
         }
         if self.services.policy.role() == Role::Writer {
-            let view = self.views.current();
-            progress.evidence.checks = Some(blocking(move || view.checks()).await);
+            progress.evidence.keep_checks(self.views.current()).await;
         }
         let results = self.results(finished, progress);
         let looping = progress.repeats.observe(reply.calls().zip(&results), self.views.current().version());
@@ -261,48 +267,10 @@ impl Agent {
         let mut results = Vec::new();
         for mut finished in calls {
             progress.evidence.note_call(&finished, self.events.redactor());
-            self.reached.append(&mut finished.reached);
-            results.push(ToolResult {
-                user_said: finished.user_said().map(String::from),
-                text: finished.outcome.for_model(),
-                status: finished.outcome.status,
-                id: finished.call.id,
-                tool: finished.call.tool,
-                images: finished.outcome.images,
-            });
+            self.briefing.note_reached(finished.reached.drain(..));
+            results.push(finished.into_result());
         }
         results
-    }
-
-    /// `None` when the model has been told why it has to go on.
-    fn take_as_answer(
-        &mut self,
-        reply: &Reply,
-        finish: &Finish,
-        progress: &mut Progress,
-    ) -> Result<Option<String>, Stop> {
-        let text = reply.text();
-        let (problem, nudge) = match finish {
-            Finish::Paused => return Ok(None),
-            Finish::CutOff => {
-                progress.answer.push_str(&text);
-                (ReplyProblem::CutOff, "Your reply hit the output limit. Go on from there, in smaller steps.")
-            }
-            _ if self.inbox.has_messages() => return Ok(None),
-            _ if text.trim().is_empty() => {
-                (ReplyProblem::Empty, "Your reply was empty. Call a tool, or give your answer.")
-            }
-            _ if prose::is_only_a_call(&text, self.conversation.offered()) => (ReplyProblem::CallAsText, prose::NUDGE),
-            _ => return Ok(Some(std::mem::take(&mut progress.answer) + &text)),
-        };
-        progress.nudges += 1;
-        if progress.nudges > MOST_NUDGES {
-            let advice = if problem == ReplyProblem::CallAsText { prose::ADVICE } else { "" };
-            return Err(Stop::Error(format!("{problem}, three times in a row.{advice}")));
-        }
-        self.events.notify(Notice::AskingAgain(problem));
-        self.inbox.add_note(nudge);
-        Ok(None)
     }
 
     /// Returns whether the answer may stand. If not, the model has been told why.
@@ -346,8 +314,8 @@ impl Agent {
         let cancel = CancellationToken::new();
         let ended = task.see_through(&cancel, self.services.pipeline.run_command(&caller, origin, line, &cancel)).await;
         self.show_changes().await;
-        let mut finished = ended?;
-        self.reached.append(&mut finished.reached);
+        let finished = ended?;
+        self.briefing.note_reached(finished.reached);
         Ok(finished.outcome)
     }
 
@@ -369,62 +337,17 @@ impl Agent {
     }
 
     async fn tell_model(&mut self, task: &Task, text: String) -> Result<(), Stop> {
+        let view = self.views.current();
         let mut turn = UserTurn { notes: self.inbox.take_notes(), text, images: Vec::new() };
-        let taken_back = self.views.current().taken_back_in_background();
-        turn.notes.extend(taken_back[self.told_take_backs..].iter().map(|each| format!("In the background: {each}")));
-        self.told_take_backs = taken_back.len();
-        let announcements = self.views.current().outputs().take_announcements();
-        turn.notes.extend(announcements.iter().map(|words| self.events.redactor().mask(words).into_owned()));
+        turn.notes.extend(self.briefing.news(&view));
         if !turn.text.is_empty() {
             let attacher =
                 attach::Attacher::new(&self.services, self.caller(task), self.model.endpoint(), &task.cancel);
-            self.reached.extend(attacher.attach(&mut turn).await);
-            self.reached.extend(attacher.attach_sent(self.inbox.take_attachments(), &mut turn).await);
+            self.briefing.note_reached(attacher.attach(&mut turn).await);
+            self.briefing.note_reached(attacher.attach_sent(self.inbox.take_attachments(), &mut turn).await);
         }
-        turn.notes.extend(self.new_guidance());
+        turn.notes.extend(self.briefing.guidance(&self.services.config, &view, &mut self.conversation, &self.events));
         if turn.notes.is_empty() && turn.text.is_empty() { Ok(()) } else { self.conversation.add(Message::User(turn)) }
-    }
-
-    /// For the folders and files that work has reached since the last message.
-    fn new_guidance(&mut self) -> Vec<String> {
-        let (config, view) = (&self.services.config, self.views.current());
-        let names = self.conversation.reach(&std::mem::take(&mut self.reached));
-        let mut notices = Vec::new();
-        let mut guides = Guides::new(config, view.tree(), &mut notices);
-        for name in &names {
-            guides.add_folder(name);
-        }
-        for rule in &config.claude.rules {
-            if names.iter().any(|name| rule.is_for(&config.root.join(name)))
-                && self.conversation.is_new_guide(&rule.path)
-            {
-                guides.add_rule(rule);
-            }
-        }
-        let found = guides.finish();
-        for notice in notices {
-            self.events.notify(notice);
-        }
-        found.into_iter().map(|guide| guide.text).collect()
-    }
-
-    async fn report(&mut self, task: &Task, mut evidence: Evidence, answer: String) -> crate::protocol::Report {
-        let used = task.budget.own_meter();
-        if used.calls.used == 0 && prose::holds_a_call(&answer, self.conversation.offered()) {
-            evidence.warnings.push(prose::WARNING.into());
-        }
-        if self.services.policy.role() == Role::Reader {
-            return report::of_reader(evidence, used);
-        }
-        self.views.current().catch_up_background().await;
-        let taken_back = self.views.current().taken_back_in_background();
-        evidence
-            .warnings
-            .extend(taken_back[self.reported_take_backs..].iter().map(|each| format!("In the background: {each}")));
-        self.reported_take_backs = taken_back.len();
-        let views = self.views.clone();
-        let id = task.id;
-        blocking(move || report::write(&views, id, evidence, &answer, used)).await
     }
 
     /// `None` where no hook is set up. A delegate has only those around its calls.
@@ -437,19 +360,8 @@ impl Agent {
     }
 
     fn caller(&self, task: &Task) -> Caller {
-        let context = Context {
-            view: self.views.current(),
-            seen: self.conversation.seen().clone(),
-            policy: self.services.policy.clone(),
-            test_command: self.services.config.settings.test_command.clone(),
-            audience: Audience::Model,
-            is_attended: self.services.config.is_attended,
-            place: Place::Project,
-            takes_images: self.model.takes_images(),
-            assumed: Arc::default(),
-        };
         Caller {
-            context,
+            context: self.services.context(self.views.current(), self.conversation.seen(), &self.model),
             views: self.views.clone(),
             events: self.events.clone(),
             budget: task.budget.clone(),

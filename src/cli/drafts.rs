@@ -38,6 +38,7 @@ pub struct OpenDraft {
 impl OpenDraft {
     /// `None` where none is pending. The caller holds the session's lock.
     pub fn of(config: &Config, session: &SessionFolder) -> Result<Option<Self>> {
+        DraftFolder::adopt_interrupted_attempts(&session.folder);
         let folder = DraftFolder::in_session(&session.folder);
         if !folder.may_hold_work() {
             return Ok(None);

@@ -105,7 +105,8 @@ fn parse(path: &Path, text: &str, source: &Source) -> Result<Option<Kind>, Strin
         name = path.file_stem().unwrap_or_default().display().to_string();
     }
     let rules = |field: &str| fields.list(field).iter().flat_map(|written| tools_named(written)).collect::<Vec<_>>();
-    let only = Some(rules("tools")).filter(|rules| !rules.is_empty());
+    // A bare `tools:` leaves the choice open, and `tools: []` makes it.
+    let only = Some(rules("tools")).filter(|rules| !rules.is_empty() || !fields.hint("tools").is_empty());
     let model = Some(fields.hint("model")).filter(|model| !model.is_empty() && !model.eq_ignore_ascii_case("inherit"));
     Ok(Some(Kind {
         name: text::clip(&name, 100),
@@ -168,6 +169,14 @@ mod tests {
             let tools = kind.unwrap().tools;
             let had = ["read_file", "run_command", "notes__add", "run_tests", "edit_file"].map(|tool| tools.has(tool));
             assert_eq!(had, [true, true, true, false, false]);
+        }
+    }
+
+    #[test]
+    fn an_empty_list_gives_no_tool_and_a_bare_field_all() {
+        for (tools, has_any) in [("[]", false), ("", true)] {
+            let kind = parsed(&format!("description: Looks.\ntools: {tools}")).unwrap().unwrap();
+            assert_eq!(kind.tools.has("read_file"), has_any);
         }
     }
 

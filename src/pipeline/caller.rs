@@ -25,6 +25,8 @@ pub trait Delegator: Send + Sync {
 pub struct Returned {
     pub outcome: Outcome,
     pub fork: Option<Fork>,
+    /// Why a hook on one of its calls ends the whole task.
+    pub halt: Option<String>,
 }
 
 #[derive(Clone)]

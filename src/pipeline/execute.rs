@@ -34,6 +34,8 @@ pub struct Executed {
     pub answer: Option<String>,
     /// Holds a delegate's work, which has yet to pass the gate.
     pub fork: Option<Fork>,
+    /// Why a hook on a delegate's call ends the task.
+    pub halt: Option<String>,
 }
 
 pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel: &CancellationToken) -> Executed {
@@ -50,6 +52,7 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
         printed: None,
         answer: None,
         fork: None,
+        halt: None,
     };
     let approvals = referee.approvals.clone();
     let connections = || Connections::new(referee, caller, &call, &grants);
@@ -65,8 +68,8 @@ pub async fn execute(cleared: Cleared, caller: &Caller, referee: Referee, cancel
         (None, Action::Delegate(errand)) => work.delegate(errand).await,
         (None, Action::Land(landing)) => work.land(*landing).await,
     };
-    let Work { edited, printed, answer, fork, .. } = work;
-    Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited, printed, answer, fork }
+    let Work { edited, printed, answer, fork, halt, .. } = work;
+    Executed { outcome: done.unwrap_or_else(|unfinished| unfinished), edited, printed, answer, fork, halt }
 }
 
 fn not_committed(error: CommitError) -> Outcome {
@@ -90,6 +93,7 @@ struct Work<'a> {
     printed: Option<Printed>,
     answer: Option<String>,
     fork: Option<Fork>,
+    halt: Option<String>,
 }
 
 impl Work<'_> {
@@ -267,8 +271,9 @@ impl Work<'_> {
     async fn delegate(&mut self, errand: Errand) -> Result<Outcome, Outcome> {
         let refusal = || Outcome::noted(Status::Invalid, "No delegate can be started from here.");
         let delegator = self.caller.delegator.as_ref().ok_or_else(refusal)?;
-        let Returned { outcome, fork } = delegator.run(self.caller, &self.id, errand, self.cancel).await;
+        let Returned { outcome, fork, halt } = delegator.run(self.caller, &self.id, errand, self.cancel).await;
         self.fork = fork;
+        self.halt = halt;
         Ok(outcome)
     }
 

@@ -21,7 +21,7 @@ use crate::sandbox::Grants;
 use crate::tools::{Action, Prepared, Rejection, Toolbox};
 use crate::view::blocking;
 
-/// A case that has been allowed too. Only `Gate::clear` can make one, and nothing runs without one.
+/// A case that has been allowed too. Only `Gate` can make one, and nothing runs without one.
 pub struct Cleared(Case);
 
 impl Cleared {
@@ -229,7 +229,9 @@ impl Gate<'_> {
         if let Action::Land(landing) = &case.plan.action {
             return judge_work(policy, place, &case.subject(), &landing.review.changes, landing.installs);
         }
+        let has_grants = matches!(&case.plan.action, Action::Program(program) if !program.grants.names().is_empty());
         match (standing_approval(origin), &case.plan.target) {
+            (None, _) if has_grants => policy.judge_granted(place, &case.subject()),
             (None, _) => policy.judge_at(place, &case.subject()),
             // The model's edit sets it off, and nobody sees it first, so nothing is opened for it.
             (Some(by), Target::Command(command)) if origin == Origin::AfterEdit => {

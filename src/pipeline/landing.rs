@@ -33,6 +33,9 @@ pub async fn settle(
         outcome.notes.splice(0..0, landed.notes);
     } else if has_work {
         outcome.notes.push(NOT_LANDED.into());
+    } else {
+        let draft = fork.draft().clone();
+        blocking(move || draft.pass_on_failures()).await;
     }
     if outcome.status == Status::Ok {
         return blocking(move || fork.remove()).await;
@@ -127,6 +130,9 @@ fn keep(fork: Fork, caller: &Caller, is_for_model: bool) -> Option<(KeptWork, St
 
 pub fn notice_of_kept_work(kept: &KeptWork) -> Notice {
     let mut words = format!("A delegate's work has not landed. It is kept as a patch: {}", kept.file.display());
+    if let Some(file) = &kept.outside_file {
+        words += &format!(", and outside the project, with paths from /, as {}", file.display());
+    }
     if !kept.left_out.is_empty() {
         words += &format!(" (without {})", text::list_some(&kept.left_out, 8));
     }
@@ -137,5 +143,10 @@ pub fn notice_of_kept_work(kept: &KeptWork) -> Notice {
 pub fn offer_kept_work(kept: &KeptWork, view: &View) -> Option<String> {
     let path = kept.share_with(view)?;
     let path = path.display();
-    Some(format!("The delegate's work is kept in {path}. `patch -p1 --no-backup-if-mismatch < {path}` takes it in."))
+    let mut words =
+        format!("The delegate's work is kept in {path}. `patch -p1 --no-backup-if-mismatch < {path}` takes it in.");
+    if !kept.not_shared.is_empty() {
+        words += &format!(" It lacks the changes to {}.", text::list_some(&kept.not_shared, 8));
+    }
+    Some(words)
 }

@@ -22,7 +22,9 @@ use super::{after_edit, call_log, landing};
 use crate::change::Change;
 use crate::config::Config;
 use crate::journal::{Journal, OnceKey};
-use crate::protocol::{CallState, CallView, Decision, Notice, Origin, Outcome, QuestionId, Risk, Status, USERS_SHELL};
+use crate::protocol::{
+    CallState, CallView, Decision, Notice, Origin, Outcome, QuestionId, Risk, Status, ToolResult, USERS_SHELL,
+};
 use crate::tools::{self, Audience, Prepared, Rejection, Role, Toolbox, run_tests};
 use crate::view::{Fork, blocking};
 
@@ -52,8 +54,19 @@ pub struct Finished {
 }
 
 impl Finished {
+    pub fn into_result(self) -> ToolResult {
+        ToolResult {
+            user_said: self.user_said().map(String::from),
+            text: self.outcome.for_model(),
+            status: self.outcome.status,
+            id: self.call.id,
+            tool: self.call.tool,
+            images: self.outcome.images,
+        }
+    }
+
     /// The reason that the user gave for denying it, or their answer to its question.
-    pub fn user_said(&self) -> Option<&str> {
+    pub(super) fn user_said(&self) -> Option<&str> {
         if let Some(Refusal::User(said)) = &self.refusal { said.as_deref() } else { self.answer.as_deref() }
     }
 
@@ -128,7 +141,7 @@ impl Pipeline {
                 Finished { refusal: Some(refusal), ..finished }
             }
         };
-        Finished { halt: hooks.and_then(|hooks| hooks.into_halt()), ..finished }
+        Finished { halt: hooks.and_then(|hooks| hooks.into_halt()).or(finished.halt), ..finished }
     }
 
     fn gate<'a>(&'a self, caller: &'a Caller, cancel: &'a CancellationToken) -> Gate<'a> {
@@ -203,16 +216,19 @@ impl Pipeline {
         let mut by_hook = None;
         self.show(caller, &mut call, CallState::Running);
         let mut answer = None;
+        let mut halt = None;
         let mut kept = Ok(());
         if case.plan.risk > Risk::Read || once.is_some() {
             kept = call_log::keep_start(&self.journal, &caller.events, &call, once.as_ref()).await;
         }
         let mut outcome = match kept {
             Ok(()) => {
-                let Executed { mut outcome, edited, printed, answer: said, fork } =
+                let Executed { mut outcome, edited, printed, answer: said, fork, halt: in_delegate } =
                     execute(cleared, caller, self.referee(), cancel).await;
+                halt = in_delegate;
                 if let Some(fork) = fork {
-                    Box::pin(self.land(caller, &mut call, fork, &mut outcome, cancel)).await;
+                    let at_landing = Box::pin(self.land(caller, &mut call, fork, &mut outcome, cancel)).await;
+                    halt = halt.or(at_landing);
                 }
                 answer = said;
                 self.after_edit(caller, &call, &edited, &mut outcome, cancel).await;
@@ -229,10 +245,11 @@ impl Pipeline {
         outcome.notes.extend(notes);
         self.spent.settle(&mut once, &outcome);
         let finished = self.conclude(caller, call, outcome, started.elapsed(), once.as_ref());
-        Finished { reached, printed: by_hook, answer, ..finished }
+        Finished { reached, printed: by_hook, answer, halt, ..finished }
     }
 
     /// It has hooks of its own, because a hook's yes to starting a delegate is no yes to its work.
+    /// Returns why one of them ends the task.
     async fn land(
         &self,
         caller: &Caller,
@@ -240,12 +257,12 @@ impl Pipeline {
         fork: Fork,
         outcome: &mut Outcome,
         cancel: &CancellationToken,
-    ) {
+    ) -> Option<String> {
         let mut hooks = self.hooks(|| caller.clone()).map(|hooks| CallHooks::new(hooks, cancel));
         landing::settle(&self.gate(caller, cancel), self.referee(), hooks.as_mut(), call, fork, outcome).await;
-        if let Some(hooks) = &mut hooks {
-            hooks.close_request().await;
-        }
+        let mut hooks = hooks?;
+        hooks.close_request().await;
+        hooks.into_halt()
     }
 
     /// These hooks take the file as an argument, and all that they print is for the model.

@@ -160,8 +160,17 @@ impl Policy {
 
     /// A draft's freedom goes with the place, because the mode can change while a reply's calls run.
     pub fn judge_at(&self, place: Place, call: &Subject) -> Judgement {
+        self.judge_as(self.role, place, call)
+    }
+
+    /// For a tool that has grants of its own. A fork holds back nothing of what it does with them.
+    pub fn judge_granted(&self, place: Place, call: &Subject) -> Judgement {
+        self.judge_as(if self.role == Role::Writer { Role::Main } else { self.role }, place, call)
+    }
+
+    fn judge_as(&self, role: Role, place: Place, call: &Subject) -> Judgement {
         let rules = self.rules.read();
-        let mode = match (self.role.mode_for(&rules, call), place) {
+        let mode = match (role.mode_for(&rules, call), place) {
             (Mode::Draft, Place::RealFiles) => Mode::Ask,
             (Mode::Auto, Place::Draft) => Mode::Draft,
             (mode, _) => mode,

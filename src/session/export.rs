@@ -53,7 +53,8 @@ fn call_section(call: &CallView) -> Option<String> {
         None => ("A call".into(), format!("{} {arguments}", call.tool)),
     };
     let status = outcome.status.name();
-    Some(format!("\n### {tool}: {status}\n{}{}", inert::fenced(&sent), inert::fenced(&outcome.for_model())))
+    let by = if call.agent.is_main() { String::new() } else { format!(" ({})", call.agent) };
+    Some(format!("\n### {tool}{by}: {status}\n{}{}", inert::fenced(&sent), inert::fenced(&outcome.for_model())))
 }
 
 #[cfg(test)]
@@ -65,7 +66,7 @@ mod tests {
     use pulldown_cmark::{Event as Parsed, Options, Parser, Tag, TagEnd};
 
     use super::*;
-    use crate::protocol::{CallState, End, Outcome, Reason, Report};
+    use crate::protocol::{AgentId, CallState, End, Outcome, Reason, Report};
     use crate::text::visible::visible;
 
     #[rustfmt::skip]
@@ -125,6 +126,13 @@ mod tests {
                 prop_assert!(items == 4 && words.contains("No file changed"), "{export}");
             }
         }
+    }
+
+    #[test]
+    fn another_agents_call_says_whose_it_is() {
+        let state = CallState::Done(Outcome::output(String::new()), Duration::ZERO);
+        let call = CallView { agent: AgentId::Delegate(2), state, ..CallView::default() };
+        assert!(as_markdown(&[Event::Call(call.into())]).starts_with("\n### A call (delegate-2): ok\n"));
     }
 
     #[test]

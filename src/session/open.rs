@@ -15,7 +15,7 @@ use crate::policy::Policy;
 use crate::protocol::{DraftNotice, Events, Mode, Notice, Opening, SandboxLevel};
 use crate::sandbox::Sandbox;
 use crate::tools::Toolbox;
-use crate::view::{self, AttemptFolders, DraftFolder, Tree, View, Views, quota};
+use crate::view::{self, AttemptFolders, DraftFolder, View, Views, quota};
 use crate::workspace::Workspace;
 
 /// `belay sessions` marks them all.
@@ -110,11 +110,11 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode
         notices.push(Notice::Draft(DraftNotice::Kept));
         replay.notes.push(drafts::KEPT_NOTE.into());
     }
-    for kept in view::salvage_forks(&journal.session().folder, view.tree()) {
+    for kept in view::salvage_forks(&journal.session().folder, &view) {
         notices.push(notice_of_kept_work(&kept));
         replay.notes.extend(offer_kept_work(&kept, &view));
     }
-    notices.extend(other_drafts(config, view.tree(), journal.session()));
+    notices.extend(other_drafts(config, &view, journal.session()));
     prompts::check(config, &mut notices);
     if let Some(why) = sandbox.shortfall() {
         notices.push(Notice::SandboxLowered { level: sandbox.level(), why: why.into() });
@@ -137,23 +137,28 @@ fn set_up(config: &Arc<Config>, journal: Journal, mut replay: Replay, mode: Mode
 
 /// Those that wait in sessions which nobody has open. One that a crash left half applied is taken back out,
 /// and the forks that it left become patches.
-fn other_drafts(config: &Config, tree: &Tree, own: &SessionFolder) -> Vec<Notice> {
+fn other_drafts(config: &Config, view: &View, own: &SessionFolder) -> Vec<Notice> {
     let state = config.project_state();
     let mut notices = Vec::new();
     for entry in state.read_dir().into_iter().flatten().flatten() {
         let other = SessionFolder { folder: entry.path(), id: entry.file_name().to_string_lossy().into() };
-        let draft = DraftFolder::in_session(&other.folder);
-        if other.id == own.id || !(draft.path().exists() || view::has_left_forks(&other.folder)) {
+        let attempts = AttemptFolders::in_session(&other.folder);
+        let has_any = DraftFolder::in_session(&other.folder).path().exists()
+            || !DraftFolder::of_forks(&other.folder).is_empty()
+            || attempts.has_unchosen();
+        if other.id == own.id || !has_any {
             continue;
         }
         let Some(Ok(Some(_lock))) = other.last_used().map(|_| other.lock()) else { continue };
-        notices.extend(view::salvage_forks(&other.folder, tree).iter().map(notice_of_kept_work));
-        if draft.applying().is_some() {
-            let _ = view::open_record(tree, &other.folder, config.store_quota());
+        if DraftFolder::being_applied(&other.folder).is_some() {
+            let _ = view::open_record(view.tree(), &other.folder, config.store_quota());
         }
+        notices.extend(view::salvage_forks(&other.folder, view).iter().map(notice_of_kept_work));
+        DraftFolder::adopt_interrupted_attempts(&other.folder);
+        let draft = DraftFolder::in_session(&other.folder);
         if !draft.may_hold_work() {
             // A kill has left its build output.
-            if !AttemptFolders::in_session(&other.folder).has_unchosen() {
+            if !attempts.has_unchosen() {
                 draft.remove();
             }
         } else if notices.len() < MOST_MENTIONED_DRAFTS {

@@ -131,11 +131,22 @@ impl Checks {
         }
     }
 
-    /// A fork's files, which had the `old` digest, have landed here. What its checks said of them holds.
-    pub(super) fn take_over_current(&mut self, forks: &Self, old: u64, new: Option<u64>) {
-        // A failure that was mended without a change has the same digest, and so has what mended it.
-        let current = forks.runs.iter().filter(|run| run.digest == Some(old));
-        self.runs.extend(current.map(|run| Run { digest: new, ..run.clone() }));
+    /// A fork's work has landed here. What its checks said of the files with the `old` digest holds, and a failure
+    /// that it has not mended stands, whichever files that was on.
+    pub(super) fn take_over(&mut self, forks: &Self, old: Option<u64>, new: Option<u64>) {
+        for run in &forks.runs {
+            if old.is_some() && run.digest == old {
+                self.runs.push(Run { digest: new, ..run.clone() });
+            } else if forks.is_failing(run) {
+                self.runs.push(Run { digest: None, ..run.clone() });
+            }
+        }
+    }
+
+    /// A fork has ended without a change. What failed there in the end fails on these files too.
+    pub(super) fn take_over_failures(&mut self, forks: &Self) {
+        let failures = forks.failing().filter(|run| forks.is_current(run));
+        self.runs.extend(failures.map(|run| Run { digest: None, ..run.clone() }));
     }
 
     /// Puts an attempt's checks in place of the task's.
@@ -156,7 +167,7 @@ impl Checks {
         let mut repeated: Vec<&Found> = Vec::new();
         for run in self.runs.iter().rev().filter(|run| run.result.has_passed().is_some()) {
             let check = run.check();
-            let is_wanted = run.result.has_passed() == Some(true) || self.failing().any(|each| std::ptr::eq(each, run));
+            let is_wanted = run.result.has_passed() == Some(true) || self.is_failing(run);
             if is_wanted && !repeated.iter().any(|later| later.covers(check) || later.command == check.command) {
                 repeated.push(check);
             }
@@ -189,6 +200,10 @@ impl Checks {
             self.status(run) == CheckStatus::Failed && still_counts && !is_mended()
         };
         self.runs.iter().enumerate().filter(stands).map(|(_, run)| run)
+    }
+
+    fn is_failing(&self, run: &Run) -> bool {
+        self.failing().any(|each| std::ptr::eq(each, run))
     }
 
     pub fn standing(&self) -> Standing {

@@ -255,6 +255,11 @@ impl Draft {
         Ok(())
     }
 
+    /// For a delegate that has changed nothing, so that its checks have run on its parent's files.
+    pub fn pass_on_failures(&self) {
+        self.parent.contents().carry_failures(self.view.contents());
+    }
+
     fn commit_to_parent(
         &self,
         id: CallId,
@@ -284,9 +289,7 @@ impl Draft {
         if carries_output {
             self.parent.contents().mark_as_new(&offer.changed_back);
         }
-        if let Some(digest) = checked_digest.filter(|_| is_as_checked) {
-            self.parent.contents().carry_checks(self.view.contents(), digest);
-        }
+        self.parent.contents().carry_checks(self.view.contents(), checked_digest.filter(|_| is_as_checked));
         self.finish(is_whole, &all);
         Ok(Applied { changes: shown, not_carried: offer.not_carried })
     }

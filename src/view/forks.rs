@@ -7,14 +7,11 @@ use std::sync::Arc;
 
 use super::draft::{DraftFolder, peek};
 use super::drafting::Draft;
-use super::files::Tree;
 use super::handle::View;
 use super::tmp::write_unrecorded;
 use super::views::Views;
 use crate::change::{self, Change, Node, patch};
 use crate::protocol::{AgentId, Events};
-
-const FORKS: &str = "forks";
 
 pub struct Fork {
     views: Arc<Views>,
@@ -26,8 +23,12 @@ pub struct Fork {
 pub struct KeptWork {
     /// In the session's folder, which the model cannot read.
     pub file: PathBuf,
+    /// Beside it, if there are changes outside the project.
+    pub outside_file: Option<PathBuf>,
     /// What a patch cannot hold, such as a file over the size limit.
     pub left_out: Vec<String>,
+    /// What the model's copy lacks: those, and all outside the project.
+    pub not_shared: Vec<String>,
     /// Each file that conflicts, with its parts that do.
     pub clashes: String,
     /// For the model. It fits the parent's files as they are now, and marks the conflicts in them.
@@ -37,7 +38,7 @@ pub struct KeptWork {
 impl Fork {
     /// `parent` is one of `views`.
     pub fn open(views: &Views, parent: &View, agent: AgentId, events: Events) -> io::Result<Self> {
-        let folder = DraftFolder::at(views.session().join(FORKS).join(agent.to_string()));
+        let folder = DraftFolder::of_fork(views.session(), agent);
         let draft = Draft::open_apart(parent, folder.clone()).inspect_err(|_| folder.remove())?;
         Ok(Self { views: Arc::new(views.for_fork(draft.clone(), events)), draft, folder })
     }
@@ -87,6 +88,11 @@ fn patch_of(changes: &[Change]) -> io::Result<Vec<u8>> {
     Ok(text)
 }
 
+fn write_durably(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    fs::write(file, bytes)?;
+    fs::File::open(file)?.sync_all()
+}
+
 fn keep(folder: &DraftFolder, changes: &[Change]) -> io::Result<Option<KeptWork>> {
     let changes = change::listed(changes);
     if changes.is_empty() {
@@ -94,31 +100,42 @@ fn keep(folder: &DraftFolder, changes: &[Change]) -> io::Result<Option<KeptWork>
     }
     let file = folder.path().with_extension("patch");
     let patch = patch_of(&changes)?;
-    fs::write(&file, &patch)?;
-    fs::File::open(&file)?.sync_all()?;
-    let left_out = changes.iter().filter(|change| !fits_in_patch(change)).map(Change::name).collect();
-    Ok(Some(KeptWork { file, left_out, clashes: String::new(), patch }))
+    write_durably(&file, &patch)?;
+    Ok(Some(KeptWork {
+        file,
+        outside_file: keep_outside(folder, &changes)?,
+        left_out: changes.iter().filter(|change| !change.is_captured()).map(Change::name).collect(),
+        not_shared: changes.iter().filter(|change| !fits_in_patch(change)).map(Change::name).collect(),
+        clashes: String::new(),
+        patch,
+    }))
+}
+
+/// No patch reaches above the folder in which it is applied, so those in `--add-dir` folders get one of their own.
+fn keep_outside(folder: &DraftFolder, changes: &[Change]) -> io::Result<Option<PathBuf>> {
+    let from_root =
+        |change: &Change| Some(Change { path: change.path.strip_prefix("/").ok()?.into(), ..change.clone() });
+    let patch = patch_of(&changes.iter().filter_map(from_root).collect::<Vec<_>>())?;
+    if patch.is_empty() {
+        return Ok(None);
+    }
+    let file = folder.path().with_extension("outside.patch");
+    write_durably(&file, &patch)?;
+    Ok(Some(file))
 }
 
 /// Turns the forks that a kill has left into patches. The caller holds the session's lock.
-pub fn salvage_forks(session: &Path, real: &Tree) -> Vec<KeptWork> {
+pub fn salvage_forks(session: &Path, direct: &View) -> Vec<KeptWork> {
     let salvage = |folder: &DraftFolder| {
         let has_landed = folder.applying().is_some_and(|applying| applying.is_done);
-        let changes = if has_landed { Vec::new() } else { peek(folder, real).ok()? };
+        let changes = if has_landed { Vec::new() } else { peek(folder, direct.tree()).ok()? };
+        // A `.env` file that the delegate has made is in no file of the project, but the model may read the patch.
+        direct.contents().secrets().learn_from(&changes);
         let kept = keep(folder, &changes).ok()?;
         folder.remove();
         kept
     };
-    left_forks(session).iter().filter_map(salvage).collect()
-}
-
-pub fn has_left_forks(session: &Path) -> bool {
-    !left_forks(session).is_empty()
-}
-
-fn left_forks(session: &Path) -> Vec<DraftFolder> {
-    let entries = session.join(FORKS).read_dir().into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(|path| path.is_dir()).map(DraftFolder::at).collect()
+    DraftFolder::of_forks(session).iter().filter_map(salvage).collect()
 }
 
 impl KeptWork {

@@ -87,7 +87,7 @@ impl View {
         blocking(move || parent.fork_now(&cancel)).await
     }
 
-    pub(super) fn fork_now(&self, cancel: &CancellationToken) -> io::Result<Self> {
+    fn fork_now(&self, cancel: &CancellationToken) -> io::Result<Self> {
         let digest =
             self.contents.current_digest(cancel).ok_or_else(|| io::Error::other("the files were not scanned"))?;
         let compartment = Arc::new(self.compartment.fork(self.workspace())?);

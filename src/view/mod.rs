@@ -49,7 +49,7 @@ pub use drafting::{Draft, NotApplied, Review};
 pub use files::ignored::is_made_by_tools;
 pub use files::{Tree, new_file_mode};
 pub use fork_diff::ForkDiff;
-pub use forks::{Fork, KeptWork, has_left_forks, salvage_forks};
+pub use forks::{Fork, KeptWork, salvage_forks};
 pub use handle::View;
 pub use handle::process::{Process, ProcessRequest};
 pub use hints::Printed;

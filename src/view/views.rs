@@ -35,8 +35,9 @@ pub struct Views {
 }
 
 impl Views {
-    /// `session` is the session's folder.
+    /// `session` is the session's folder, whose lock the caller holds. It blocks.
     pub fn new(direct: View, session: &Path, events: Events) -> Self {
+        DraftFolder::adopt_interrupted_attempts(session);
         let attempts = AttemptFolders::in_session(session).has_unchosen().then(BTreeMap::new);
         Self { attempts: Mutex::new(attempts), ..Self::of(direct, session, events) }
     }

@@ -152,3 +152,41 @@ fn bad_flags_say_what_to_give() {
         assert!(run.code == 2 && run.stderr.contains(words), "{flags:?}");
     }
 }
+
+#[test]
+fn a_save_while_the_others_work_makes_the_best_ones_check_stale() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    let other = world.put("other.py", "");
+    let projects = world.home.join(".local/state/belay/projects");
+    let has_one_ended = move || {
+        let sessions = projects.read_dir().unwrap().flatten().flat_map(|project| project.path().read_dir()).flatten();
+        let mut journals = sessions.flatten().flat_map(|session| std::fs::read(session.path().join("journal.jsonl")));
+        journals.any(|bytes| String::from_utf8_lossy(&bytes).contains("\"verified\":true"))
+    };
+    let slow = fail(400, "invalid_request_error", "no").after(move || {
+        wait_until(&has_one_ended, || "the quick attempt's end".into());
+        std::fs::write(&other, "saved = 1\n").unwrap();
+    });
+    let model = Model::answering(move |request| match request.turn() {
+        _ if request.body["model"] == "slow" => slow.clone(),
+        0 => write("a", "good"),
+        _ => say("Done."),
+    });
+    let lineup = ["--mode", "draft", "--attempts=2", "--attempt-model=quick", "--attempt-model=slow"];
+    let run = world.run_with(&model, &[&lineup[..], &["--check", "grep -q good a", "--apply-if-verified"]].concat());
+    assert_eq!((&run.report()["verified"], &run.report()["draft"]), (&json!(false), &json!("pending")));
+    assert_eq!((&run.report()["checks"][0]["status"], world.has("a")), (&json!("stale"), false));
+}
+
+#[test]
+fn attempts_that_change_nothing_leave_nothing() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    attempt(&world, &[("m1", "true"), ("m2", "true")], &[]);
+    assert!(left_of_attempts(&world).is_empty());
+}

@@ -148,3 +148,36 @@ fn a_tool_of_that_name_in_the_settings_stays() {
     world.configure("[tools.delegate]\ndescription = 'Own.'\ncommand = ['echo', 'the own one']\nrisk = 'read'");
     assert_has(&world.run([call("delegate", json!({}))], &[]).1[0], &["the own one"]);
 }
+
+#[test]
+fn a_writers_tool_with_grants_of_its_own_asks_as_its_parents_would() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for (grant, mode, statuses) in
+        [("network = true", "ask", "denied ok"), ("network = true", "auto", "ok ok"), ("", "ask", "ok ok")]
+    {
+        let world = World::new();
+        world.configure(format!("[tools.send]\ndescription = 'Sends.'\ncommand = ['true']\nrisk = 'write'\n{grant}"));
+        let model = Model::casting([(LEAD, vec![writer("PART")]), ("PART", vec![call("send", json!({}))])]);
+        assert_eq!(world.run_with(&model, &["--mode", mode]).statuses(), statuses, "{grant} {mode}");
+    }
+}
+
+#[test]
+fn a_hook_that_ends_the_task_does_so_from_a_delegate_too() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let halt = json!({"continue": false, "stopReason": "Out of bounds."});
+    for (event, matcher) in [("PreToolUse", "Write"), ("PermissionRequest", "*")] {
+        let world = World::new();
+        let hook = json!({"type": "command", "command": format!("echo '{halt}'")});
+        let settings = json!({"hooks": {event: [{"matcher": matcher, "hooks": [hook]}]}});
+        world.put(world.home.join(".claude/settings.json"), settings.to_string());
+        let model = Model::casting([(LEAD, vec![writer("PART"), read("a")]), ("PART", vec![write("a", "x")])]);
+        let run = world.run_with(&model, &["--mode", "ask"]);
+        assert_eq!((run.code, run.events("result").len()), (1, 2), "{event}");
+        assert_has(&run.stderr, &["Out of bounds."]);
+    }
+}

@@ -102,3 +102,63 @@ fn a_killed_writers_work_is_kept_and_the_model_is_told() {
     assert_has(&model.last(), &["Interrupted", "is kept in /tmp/delegate-1.patch", "+half done"]);
     assert!(world.tree().is_empty());
 }
+
+#[test]
+fn a_secret_that_a_killed_writer_has_made_is_masked_in_its_patch() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let (world, sleep) = (World::new(), Sleep::new());
+    let part =
+        vec![command("printf 'API_TOKEN=%s%s\\n' zq8Xk2Lm9Pw4 Rt7Vb1Nc5Hs3 > .env"), command(&sleep.to_string())];
+    let mut child = world.start(&Model::casting([(LEAD, vec![writer("PART")]), ("PART", part)]), &[]);
+    sleep.wait(true);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    world.wait_for_no_process();
+    let model = Model::playing([command("cat /tmp/delegate-1.patch")]);
+    world.run_with(&model, &["--continue"]);
+    assert_has(&model.last(), &["+API_TOKEN=[secret:"]);
+}
+
+#[test]
+fn work_that_a_kill_finds_half_landed_is_taken_out_again() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for flags in [&["--continue"][..], &[]] {
+        let world = World::new();
+        let part = vec![command("for i in $(seq 300); do echo $i > f$i; done")];
+        let mut child = world.start(&Model::casting([(LEAD, vec![writer("PART")]), ("PART", part)]), &[]);
+        wait_until(|| world.has("f1"), || "the first file".into());
+        child.kill().and_then(|()| child.wait()).unwrap();
+        world.wait_for_no_process();
+        let run = world.run([], flags).0;
+        let count = world.tree().len();
+        assert!(count == 300 || (count == 0 && run.stderr.contains("kept as a patch")), "{count} files");
+    }
+}
+
+#[test]
+fn killed_attempts_leave_a_pending_draft() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for is_resumed in [true, false] {
+        let (world, sleep) = (World::new(), Sleep::new());
+        let line = sleep.to_string();
+        let model = Model::answering(move |request| match request.turn() {
+            _ if request.body["model"] == "idle" => say("Nothing to do."),
+            0 => write("a", "half done\n"),
+            _ => command(&line),
+        });
+        let flags = ["--mode", "draft", "--attempts=2", "--attempt-model=idle", "--attempt-model=busy"];
+        let mut child = world.start(&model, &flags);
+        sleep.wait(true);
+        child.kill().and_then(|()| child.wait()).unwrap();
+        world.wait_for_no_process();
+        if is_resumed {
+            assert_has(&world.run([read("a")], &["--continue", "--mode", "draft"]).1[0], &["half done"]);
+        }
+        assert_eq!((world.belay(&["apply"]).code, world.get("a")), (0, "half done\n".into()));
+    }
+}

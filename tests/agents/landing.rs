@@ -173,3 +173,77 @@ fn a_writer_sees_its_parents_draft_and_its_build_output_comes_along() {
     assert_eq!([world.get("a"), world.get("target/out")], ["drafted\nmore\n", "drafted\n"]);
     assert!(!world.has("gone"));
 }
+
+#[test]
+fn a_failure_that_a_writer_has_not_mended_stands_for_the_task() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for (part, is_verified) in [
+        (vec![command("make test"), write("b.py", ""), command("make lint")], false),
+        (vec![command("make test")], false),
+        (vec![command("make test"), edit("a", "bad", "good"), command("make test")], true),
+        (vec![edit("a", "bad", "worse"), command("make test"), edit("a", "worse", "bad")], true),
+    ] {
+        for mode in ["auto", "draft"] {
+            let world = World::new();
+            world.put("Makefile", "test:\n\t@grep -q good a && echo '1 passed in 0.1s'\nlint:\n\t@true\n");
+            world.put("a", "bad\n");
+            let model = lead(vec![writer("PART"), command("make lint")], part.clone());
+            let run = world.run_with(&model, &["--mode", mode]);
+            assert_eq!(run.report()["verified"], is_verified, "{mode}: {}", model.told()[0]);
+        }
+    }
+}
+
+#[test]
+fn what_a_writers_own_background_command_changes_is_held_against_it() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    world.put("Makefile", "test:\n\t@echo '1 passed in 0.1s'\n");
+    let go = world.project.join("go");
+    let changed = Sleep::new();
+    let late = background(&format!("until ls | grep -q go; do sleep 0.05; done; echo x > a.py; {changed}"));
+    let answer = say("Done.").after(move || {
+        std::fs::write(&go, "").unwrap();
+        changed.wait(true);
+    });
+    let model = lead(vec![writer("PART")], vec![late, command("make test"), answer]);
+    world.run_with(&model, &[]);
+    assert_has(&model.told()[0], &["A a.py", "Not verified"]);
+}
+
+#[test]
+fn work_outside_the_project_is_kept_too() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    let file = world.put(world.outside.join("a"), "old\n");
+    let part = vec![command(&format!("echo new > {}", file.display())), fail(400, "invalid_request_error", "no")];
+    let model = lead(vec![writer("PART")], part);
+    let run = world.run_with(&model, &["--add-dir", world.outside.to_str().unwrap()]);
+    assert_has(&model.told()[0], &[&format!("It lacks the changes to {}", file.display())]);
+    assert_has(&run.stderr, &["delegate-1.outside.patch"]);
+    let patch = std::fs::read_to_string(world.session().join("forks/delegate-1.outside.patch")).unwrap();
+    assert_has(&patch, &[&format!("+++ b{}\n", file.display()), "-old\n+new\n"]);
+}
+
+#[test]
+fn git_works_in_a_draft_and_a_fork_of_a_subfolder() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for mode in ["auto", "draft"] {
+        let world = World::new();
+        world.put("sub/a", "old\n");
+        world.commit_all();
+        let status = || command("git status --short");
+        let model = lead(vec![writer("PART"), status()], vec![edit("a", "old", "new"), status()]);
+        Run::of(world.task(&model, &["--mode", mode]).current_dir(world.project.join("sub")));
+        assert_has(&model.last_of("PART").results()[1], &["M a\n"]);
+        assert_has(&model.told()[1], &["M a\n"]);
+    }
+}

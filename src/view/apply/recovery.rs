@@ -13,14 +13,13 @@ use crate::view::track::Tracker;
 /// The caller holds the session's lock.
 pub fn open_record(tree: &Tree, folder: &Path, quota: u64) -> io::Result<Record> {
     let (mut record, unsettled) = Record::open(folder, quota)?;
-    let draft = DraftFolder::in_session(folder);
-    match draft.applying() {
-        Some(applying) if applying.is_done || record.has_call(&applying.id) => {
+    match DraftFolder::being_applied(folder) {
+        Some((draft, applying)) if applying.is_done || record.has_call(&applying.id) => {
             staging::discard_all(tree, folder);
             draft.finish_applying(applying.is_whole);
         }
-        // A draft is applied whole or not at all, and it is still there to be applied again.
-        Some(_) => {
+        // A draft or a fork is applied whole or not at all, and it is still there.
+        Some((draft, _)) => {
             draft.withdraw_links(tree);
             if let Some(step) = &unsettled {
                 transaction::give_up(tree, step.changes());

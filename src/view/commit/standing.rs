@@ -58,15 +58,21 @@ impl Contents {
         self.shared_evidence().checks.add(checked, |result| writes.digest_for(result, digest?));
     }
 
-    /// The files are now what the draft was when it had the `old` digest, so its checks hold for them.
-    pub fn carry_checks(&self, draft: &Self, old: u64) {
-        let new = self.current_digest(&CancellationToken::new());
-        if std::ptr::eq(draft.keeper(), self.keeper()) {
-            self.shared_evidence().checks.rename_digest(old, new);
-        } else {
+    /// The draft has been applied. With `old`, the files are now what it was when it had that digest.
+    pub fn carry_checks(&self, draft: &Self, old: Option<u64>) {
+        let new = old.and_then(|_| self.current_digest(&CancellationToken::new()));
+        if !std::ptr::eq(draft.keeper(), self.keeper()) {
             let forks = draft.shared_evidence().checks.clone();
-            self.shared_evidence().checks.take_over_current(&forks, old, new);
+            self.shared_evidence().checks.take_over(&forks, old, new);
+        } else if let Some(old) = old {
+            self.shared_evidence().checks.rename_digest(old, new);
         }
+    }
+
+    /// For another agent's draft that has changed nothing.
+    pub fn carry_failures(&self, draft: &Self) {
+        let forks = draft.checks();
+        self.shared_evidence().checks.take_over_failures(&forks);
     }
 
     /// An attempt becomes the session's draft, and its checks those of the task.

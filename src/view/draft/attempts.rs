@@ -35,11 +35,13 @@ impl AttemptFolders {
         entries.filter_map(|entry| parse(entry.file_name().to_str()?)).collect()
     }
 
+    pub fn newest_task(&self) -> Option<TaskId> {
+        self.all().into_iter().map(|(task, _)| task).max()
+    }
+
     /// The task of the newest attempts, if the one with this number is still there.
     pub fn task_with(&self, number: u32) -> Option<TaskId> {
-        let all = self.all();
-        let (task, _) = *all.iter().max()?;
-        all.contains(&(task, number)).then_some(task)
+        self.newest_task().filter(|&task| self.path(task, number).exists())
     }
 
     /// Those of the newest attempts that are still there, in order.

@@ -14,13 +14,14 @@ use super::attempts::AttemptFolders;
 use crate::change::ContentId;
 use crate::config::Dirs;
 use crate::journal::CHANGES;
-use crate::protocol::CallId;
+use crate::protocol::{AgentId, CallId};
 use crate::sandbox::scratch::remove_tree;
 use crate::view::files::{Tree, disk, fault, upper};
 use crate::view::store::Cause;
 use crate::view::track::controls::changed_at;
 use crate::workspace::Workspace;
 
+const FORKS: &str = "forks";
 const LAYERS: &str = "layers";
 /// Says whose doing a change is that the record does not have yet. Its first line is empty while there can be none.
 const RUNNING: &str = "running";
@@ -75,8 +76,37 @@ impl DraftFolder {
         Self(path)
     }
 
+    pub fn of_fork(session: &Path, delegate: AgentId) -> Self {
+        Self(session.join(FORKS).join(delegate.to_string()))
+    }
+
+    pub fn of_forks(session: &Path) -> Vec<Self> {
+        let entries = session.join(FORKS).read_dir().into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(|path| path.is_dir()).map(Self).collect()
+    }
+
+    /// The session's draft or a delegate's fork, if a crash has come while it was being applied.
+    pub fn being_applied(session: &Path) -> Option<(Self, Applying)> {
+        let mut folders = [Self::in_session(session)].into_iter().chain(Self::of_forks(session));
+        folders.find_map(|folder| folder.applying().map(|applying| (folder, applying)))
+    }
+
+    /// A kill leaves attempts of which none is the draft. The first that holds work becomes it, so that they are
+    /// found. The caller holds the session's lock, and has no draft open.
+    pub fn adopt_interrupted_attempts(session: &Path) {
+        let attempts = AttemptFolders::in_session(session);
+        let Some(task) = attempts.newest_task() else { return };
+        if attempts.chosen().is_some_and(|(chosen, _)| chosen >= task) {
+            return;
+        }
+        match attempts.numbers().into_iter().find(|&number| Self(attempts.path(task, number)).may_hold_work()) {
+            Some(number) => _ = Self::choose_attempt(session, number),
+            None => attempts.remove_unchosen(),
+        }
+    }
+
     /// Makes the attempt with this number the session's draft. Its session's own has to hold no work.
-    pub fn choose_attempt(session: &Path, number: u32) -> io::Result<Self> {
+    pub fn choose_attempt(session: &Path, number: u32) -> io::Result<()> {
         let attempts = AttemptFolders::in_session(session);
         let task =
             attempts.task_with(number).ok_or_else(|| io::Error::other(format!("there is no attempt {number}")))?;
@@ -86,7 +116,7 @@ impl DraftFolder {
         if !was_among_them {
             earlier.remove();
         }
-        Ok(Self(attempts.path(task, number)))
+        Ok(())
     }
 
     pub fn path(&self) -> &Path {

@@ -101,6 +101,10 @@ impl View {
             Some(reach) => self.compartment.contain(self.workspace(), reach, &grants).map_err(PrepareError::Sandbox)?,
             None => self.sandbox.uncontained(),
         };
+        if self.is_overlay_within_repository() {
+            // Git would stop looking for the repository at the overlay's edge.
+            contained.environment.push(("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into()));
+        }
         let mut login_questions = None;
         if let Some(git) = git {
             login_questions = git.fit(&mut contained, &grants, self.redactor()).map_err(PrepareError::Sandbox)?;
@@ -144,6 +148,12 @@ impl View {
             digest_before,
             _write_lock: None,
         })
+    }
+
+    fn is_overlay_within_repository(&self) -> bool {
+        let workspace = self.workspace();
+        !self.compartment.project_layers().is_empty()
+            && workspace.repository().is_some_and(|repository| repository.top != workspace.project())
     }
 
     pub async fn start(&self, process: &Process, launch: Launch) -> io::Result<Started> {

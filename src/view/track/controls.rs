@@ -15,7 +15,7 @@ use crate::git::{NamedSetting, lfs};
 use crate::sandbox;
 use crate::view::files::Tree;
 
-pub fn is_control_folder(name: &Path) -> bool {
+fn is_control_folder(name: &Path) -> bool {
     name.ends_with(".git") || name.ends_with(".belay")
 }
 
