@@ -113,6 +113,31 @@ fn unwrap_find(mut simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
     parts.push(Unwrapped::Command(simple));
 }
 
+/// The options in one word: `-0n` is `-0` and `-n`.
+struct Cluster {
+    options: Vec<String>,
+    takes_next_word: bool,
+}
+
+impl Cluster {
+    fn of(word: &str, with_value: &[&str]) -> Self {
+        if word.starts_with("--") {
+            return Self { options: vec![word.into()], takes_next_word: with_value.contains(&word) };
+        }
+        let mut options = Vec::new();
+        let mut letters = word.chars().skip(1);
+        while let Some(letter) = letters.next() {
+            let option = format!("-{letter}");
+            let has_value = with_value.contains(&option.as_str());
+            options.push(option);
+            if has_value {
+                return Self { options, takes_next_word: letters.next().is_none() };
+            }
+        }
+        Self { options, takes_next_word: false }
+    }
+}
+
 /// A program that is none of `WRAPPERS` is added as it is.
 fn unwrap_wrapper(program: &str, mut simple: Simple, depth: usize, parts: &mut Vec<Unwrapped>) {
     let Some(&(_, with_value, operands)) = WRAPPERS.iter().find(|(name, ..)| *name == program) else {
@@ -121,8 +146,9 @@ fn unwrap_wrapper(program: &str, mut simple: Simple, depth: usize, parts: &mut V
     let arguments = simple.arguments();
     let mut at = 0;
     while let Some(option) = arguments.get(at).filter(|word| word.starts_with('-')) {
+        let Cluster { options, takes_next_word } = Cluster::of(option, with_value);
         let mut unclear = UNCLEAR_OPTIONS.iter().filter(|(name, _)| *name == program).flat_map(|(_, options)| *options);
-        if unclear.any(|each| option.starts_with(each)) {
+        if unclear.any(|each| options.iter().any(|option| option.starts_with(each))) {
             parts.push(opaque(format!("{program} {option} changes what runs")));
         }
         // Whether the next word is its value or the program cannot be told.
@@ -130,7 +156,7 @@ fn unwrap_wrapper(program: &str, mut simple: Simple, depth: usize, parts: &mut V
         if is_long && !option.contains('=') && !with_value.contains(option) && !PLAIN_OPTIONS.contains(option) {
             parts.push(opaque(format!("the option {option} of {program} is not known")));
         }
-        at += if with_value.contains(option) { 2 } else { 1 };
+        at += if takes_next_word { 2 } else { 1 };
     }
     at += operands;
     if program == "flock" && arguments.get(at).is_some_and(|word| word.starts_with('-')) {
@@ -172,9 +198,11 @@ fn xargs_markers(options: &[Word]) -> Vec<&str> {
     let mut words = options.iter().map(|word| word.text.as_str());
     while let Some(word) = words.next() {
         let marker = match word.strip_prefix("--") {
-            _ if word == "-I" => words.next(),
             Some(long) => long.split_once('=').filter(|(name, _)| "replace".starts_with(name)).map(|(_, value)| value),
-            None => word.strip_prefix('-').and_then(|flags| flags.split_once(['I', 'i'])).map(|(_, value)| value),
+            None => match word.strip_prefix('-').and_then(|flags| flags.split_once(['I', 'i'])) {
+                Some((_, "")) if word.ends_with('I') => words.next(),
+                found => found.map(|(_, value)| value),
+            },
         };
         markers.extend(marker.filter(|marker| !marker.is_empty()));
     }
