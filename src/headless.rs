@@ -87,7 +87,7 @@ fn tell_note(tone: Tone, text: &str) {
 
 fn tell_question(view: &CallView) {
     if let Some(question) = view.waiting_question() {
-        let name = format!("{}{} {}", label(view.agent), view.tool, clip(&view.summary, 200));
+        let name = format!("{}{} {}", label(view.agent), view.tool, text::one_line(&view.summary, 200));
         tell_note(Tone::Warning, &format!("{name} needs approval: {}. To allow it: {}", question.why, question.flags));
     }
 }

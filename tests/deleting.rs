@@ -101,3 +101,44 @@ fn explain_knows_the_sessions_tmp() {
         assert_eq!(world.belay(&["explain", "--json", "--mode", "auto", &line]).lines()[0]["decision"], "allow");
     }
 }
+
+#[test]
+fn an_ignored_folder_goes_unasked_only_if_all_in_it_is_the_sessions_own() {
+    at_each_level(|world, level| {
+        world.put(".gitignore", "*-out/\n");
+        world.put("old-out/theirs", "mine");
+        world.commit_all();
+        let has_birth_times = world.project.metadata().unwrap().created().is_ok();
+        let project = world.project.clone();
+        let by_user = move || {
+            // The file system's clock has to tick between a command and the save.
+            let tick = || std::thread::sleep(std::time::Duration::from_millis(50));
+            tick();
+            for name in ["added-out/theirs", "saved-out/a"] {
+                std::fs::write(project.join(name), "mine").unwrap();
+            }
+            tick();
+        };
+        let script = [
+            command("for name in own added saved moved; do mkdir -p $name-out/in; touch $name-out/{a,in/b}; done"),
+            command("touch own-out/later old-out/a").after(by_user),
+            delete("-rf own-out"),
+            delete("-rf added-out"),
+            delete("-rf saved-out"),
+            delete("-rf old-out"),
+            command("mv old-out/theirs moved-out"),
+            delete("-rf moved-out"),
+        ];
+        let (run, told) = world.run(script, &[]);
+        let own = if has_birth_times { "ok" } else { "denied" };
+        assert_eq!(run.statuses(), format!("ok ok {own} denied denied denied ok denied"), "{level}: {told:?}");
+    });
+}
+
+#[test]
+fn a_folder_that_was_there_before_is_not_listed_as_added() {
+    let world = World::new();
+    world.put("old/theirs", "mine");
+    let (_, told) = world.run([command("mkdir new; touch {old,new}/{1..20}")], &SHELL);
+    assert_has(&told[0], &["Changed: A new/ (20 files), A 20 files in old/."]);
+}

@@ -51,7 +51,7 @@ fn a_stopped_write_is_named_however_it_is_worded_and_wherever_it_stands() {
     let (_, told) = world.run([command("sh job.sh 2>/dev/null; touch ../outside/b 2>log; cat log")], &SHELL);
     assert_has(&told[0], &["outside/b, outside the project"]);
     let (_, told) = world.run([command(&format!("kill -0 {}", std::process::id()))], &SHELL);
-    assert_has(&told[0], &["the signal to process", "`unsandboxed`"]);
+    assert_has(&told[0], &["the signal to process", "Only the user"]);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_stopped_read_says_why() {
         world.put("job.sh", "cat ~/.aws/config");
         world.sh("ln -s ../outside link");
         let (_, told) = world.run([command("sh job.sh"), command("grep -R x . | head")], &[]);
-        assert_has(&told[0], &[".aws", "credentials", "`unsandboxed`"]);
+        assert_has(&told[0], &[".aws", "credentials", "go on without it"]);
         assert_has(&told[1], &[&format!("stopped reading {}", world.outside.display())]);
     });
 }
@@ -112,7 +112,7 @@ fn the_flags_for_an_install_open_the_place_that_it_installs_into() {
 }
 
 #[test]
-fn in_a_draft_pip_runs_unasked_and_a_hint_says_how_to_ask_for_its_environment() {
+fn in_a_draft_pip_runs_unasked_and_a_hint_names_its_environment() {
     if !has_sandbox("full") {
         return;
     }
@@ -130,7 +130,7 @@ fn in_a_draft_pip_runs_unasked_and_a_hint_says_how_to_ask_for_its_environment() 
     ]);
     let run = world.run_with(&model, &["--mode", "draft"]);
     assert_eq!(run.statuses(), "ok failed denied denied");
-    assert_has(&model.told()[1], &[&asking]);
+    assert_has(&model.told()[1], &[&format!("--add-dir {environment}")]);
     assert!(!world.has("../outside/env/absent"));
 }
 
@@ -225,4 +225,39 @@ fn always_for_the_tests_covers_their_command_under_either_tool() {
         screen.until(|| model.count() == 3);
     }
     assert_eq!(world.get("log"), "ran\n".repeat(4));
+}
+
+#[test]
+fn a_call_that_needs_a_key_is_advised_only_where_someone_can_press_it() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    world.put(world.home.join(".aws/config"), "x");
+    world.sh("git init -q");
+    let jobs = ["touch ../outside/a", "touch ~/a", "cat ~/.aws/config", "touch .git/a", "cd ../outside; touch a"];
+    for (number, job) in jobs.iter().enumerate() {
+        world.put(format!("{number}.sh"), job);
+    }
+    let script = || (0..jobs.len()).map(|number| command(&format!("sh {number}.sh"))).collect::<Vec<_>>();
+    for told in world.run(script(), &[]).1 {
+        assert!(told.contains("sandbox stopped") && !told.contains("unsandboxed") && !told.contains("mkdir"), "{told}");
+    }
+    let model = Model::playing(script());
+    let screen = world.screen(&model, &["--mode", "auto"]);
+    screen.until(|| model.count() > jobs.len());
+    assert!(model.told().iter().all(|told| told.contains("`unsandboxed`")), "{:?}", model.told());
+    assert_has(&model.told()[0], &[&format!("mkdir -p {} &&", world.outside.display())]);
+}
+
+#[test]
+fn a_tool_that_writes_in_the_home_folder_is_given_another() {
+    at_each_level(|world, level| {
+        world.put("job.sh", "mkdir ~/.tool-state");
+        let (_, told) = world.run([command("sh job.sh")], &[]);
+        let (_, advice) = told[0].split_once("again with `").expect(&told[0]);
+        let line = format!("{} sh job.sh", advice.split('`').next().unwrap());
+        assert_eq!(world.run([command(&line)], &[]).0.statuses(), "ok", "{level}");
+        assert!(!world.home.join(".tool-state").exists());
+    });
 }

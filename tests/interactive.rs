@@ -172,6 +172,21 @@ fn the_end_of_a_background_command_is_announced_once() {
 }
 
 #[test]
+fn a_crash_during_a_command_is_in_the_next_request_and_a_stop_is_no_fault() {
+    let world = World::new();
+    world.put("server.sh", "until [ -e go ]; do sleep 0.02; done; touch gone; exit 3");
+    let model = Model::playing([
+        background("sh server.sh"),
+        command("touch go; until [ -e gone ]; do sleep 0.02; done; sleep 1"),
+        background("sleep 600"),
+        call("command_output", json!({"id": "call_3", "stop": true})).and(command("true")),
+    ]);
+    world.run_with(&model, &SHELL);
+    assert_has(&model.requests()[2].body.to_string(), &["has ended: Exit status 3"]);
+    assert_has(&model.told()[3], &["It was stopped on request."]);
+}
+
+#[test]
 fn a_background_line_that_ends_in_an_ampersand_keeps_its_process() {
     let sleep = Sleep::new();
     let stop = call("command_output", json!({"id": "call_1", "stop": true}));

@@ -79,7 +79,7 @@ fn the_network_and_the_hosts_sockets_are_closed_until_granted() {
         let (run, told) =
             world.run([reach(), unix, call("run_command", json!({"command": "true", "network": true}))], &SHELL);
         assert_eq!(run.statuses(), "failed failed denied", "{level}");
-        assert_has(&told[0], &["sandbox", if level == "full" { "connect(localhost:" } else { "`network` true" }]);
+        assert_has(&told[0], &["sandbox", if level == "full" { "connect(localhost:" } else { "--network" }]);
         assert_has(&told[1], &["closed: "]);
         assert_eq!(world.run([reach()], &["--network"]).0.statuses(), "ok");
     });

@@ -161,3 +161,19 @@ fn a_line_may_end_its_own_job_and_hears_the_sum_of_a_long_test_log() {
     assert_eq!(run.statuses(), "ok denied ok");
     assert_has(&told[2], &["In all: 108 passed."]);
 }
+
+#[test]
+fn not_done_keeps_to_one_line_and_to_what_stayed_undone_and_the_log_to_its_columns() {
+    let mut world = World::new();
+    world.put("../outside/npm", "#!/bin/sh\n");
+    world.sh("chmod +x ../outside/npm");
+    world.env.insert("PATH".into(), format!("{}:/usr/bin:/bin", world.outside.display()).into());
+    let wants_network = call("run_command", json!({"command": "npm install --no-fund | tail -3", "network": true}));
+    let undone = [wants_network, command("sudo \\\n  true\nsudo false"), command("npm install")];
+    let script: Vec<_> = undone.into_iter().chain((0..8).map(|number| write(&format!("{number}.txt"), "x"))).collect();
+    let (run, _) = world.run(script, &["--allow", "run_command(npm install)"]);
+    assert_eq!(run.report()["undone"], json!(["run_command sudo \\ true sudo false (denied)"]));
+    assert!(run.stderr.lines().all(|line| !line.trim_start().starts_with(['s', 't'])), "{}", run.stderr);
+    let log = world.belay(&["log"]).stdout;
+    assert_has(&log, &["call_9   ok", "call_10  ok"]);
+}

@@ -1,12 +1,15 @@
 //! The report, written from what really ran.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{assertions, claims};
 use crate::change::{self, Change};
 use crate::pipeline::Finished;
-use crate::policy::checks::Kind;
-use crate::protocol::{Changed, Diff, DraftState, Event, Events, Meter, Report, Scope, Standing, Status, TaskId};
+use crate::policy::{self, checks::Kind};
+use crate::protocol::{
+    CallView, Changed, Diff, DraftState, Event, Events, Meter, Report, Scope, Standing, Status, TaskId,
+};
 use crate::redact::Redactor;
 use crate::text;
 use crate::view::{Checks, View, Views, blocking};
@@ -15,7 +18,7 @@ use crate::view::{Checks, View, Views, blocking};
 #[derive(Default)]
 pub struct Evidence {
     /// Calls that were denied or cut short.
-    undone: Vec<String>,
+    undone: Vec<Undone>,
     pub check_failed: bool,
     pub warnings: Vec<String>,
     /// A delegate's, after its last call. What others change while it writes its answer is not held against that.
@@ -28,20 +31,34 @@ struct KeptChecks {
     version: usize,
 }
 
+struct Undone {
+    words: String,
+    /// A later call with the same aim has done it after all.
+    aim: Option<String>,
+}
+
+fn aim_of(call: &CallView) -> Option<String> {
+    let arguments = &call.validated.as_ref()?.arguments;
+    let line = arguments["command"].as_str().filter(|_| call.tool == "run_command");
+    Some(format!("{} {}", call.tool, line.map_or_else(|| arguments.to_string(), policy::gist)))
+}
+
 impl Evidence {
     pub async fn keep_checks(&mut self, view: View) {
         self.checks = Some(blocking(move || KeptChecks { checks: view.checks(), version: view.version() }).await);
     }
 
     pub fn note_call(&mut self, Finished { call, outcome, .. }: &Finished, redactor: &Redactor) {
+        if outcome.status == Status::Ok && !self.undone.is_empty() {
+            let aim = aim_of(call);
+            self.undone.retain(|undone| undone.aim.is_none() || undone.aim != aim);
+        }
         if !matches!(outcome.status, Status::Denied | Status::Cancelled | Status::Timeout) {
             return;
         }
-        let summary = text::clip(&redactor.mask(&call.summary), 80);
+        let summary = text::one_line(&redactor.mask(&call.summary), 80);
         let words = format!("{} {summary} ({})", call.tool, outcome.status.name());
-        if !self.undone.contains(&words) {
-            self.undone.push(words);
-        }
+        self.undone.push(Undone { words, aim: aim_of(call) });
     }
 }
 
@@ -103,7 +120,7 @@ pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used
         verified: checks.standing() == Standing::Verified,
         check_failed: evidence.check_failed,
         warnings,
-        undone: evidence.undone,
+        undone: words_of(evidence.undone),
         used,
         draft,
         attempts: Vec::new(),
@@ -112,7 +129,12 @@ pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used
 
 /// A reader shares its view, whose changes and checks are not its doing.
 pub fn of_reader(evidence: Evidence, used: Meter) -> Report {
-    Report { warnings: evidence.warnings, undone: evidence.undone, used, ..Report::default() }
+    Report { warnings: evidence.warnings, undone: words_of(evidence.undone), used, ..Report::default() }
+}
+
+fn words_of(undone: Vec<Undone>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    undone.into_iter().map(|each| each.words).filter(|words| seen.insert(words.clone())).collect()
 }
 
 fn unbacked_claims(answer: &str, checks: &Checks) -> Vec<String> {

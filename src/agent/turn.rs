@@ -248,6 +248,8 @@ impl Agent {
         let looping = progress.repeats.observe(reply.calls().zip(&results), self.views.current().version());
         self.conversation.add(Message::Results(results))?;
         ended?;
+        // A stop or a limit is met again before the next request.
+        let _ = task.wait_for(self.views.current().outputs().await_exits()).await;
         match looping {
             Looping::Stop => return Err(Stop::Loop),
             Looping::Tell => self.inbox.add_note(LOOP_WARNING),

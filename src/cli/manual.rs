@@ -63,7 +63,7 @@ mod tests {
 
     /// Those of other programs.
     const FOREIGN_FLAGS: &str = "jinja enable-auto-tool-choice tool-call-parser release locked path test bin profile global init local \
-         show-signature target force write";
+         show-signature target force write no-audit ignore-scripts";
 
     fn page(topic: &str) -> &'static str {
         PAGES.iter().find(|(name, _)| *name == topic).unwrap().1

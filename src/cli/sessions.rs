@@ -37,8 +37,9 @@ pub fn list(config: &Config, as_json: bool) -> Result<ExitCode> {
 pub fn log(config: &Config, which: &Which, as_json: bool) -> Result<ExitCode> {
     let session = which.find(config)?;
     let entries = session.entries().with_context(|| format!("cannot read session {}", session.id))?;
-    for record in replay::calls(&entries) {
-        let view = record.clone().into_view();
+    let views: Vec<_> = replay::calls(&entries).into_iter().map(|record| record.clone().into_view()).collect();
+    let id_width = views.iter().map(|view| view.id.chars().count()).max().unwrap_or(0);
+    for view in views {
         let (status, took) = if let CallState::Done(outcome, took) = &view.state {
             (outcome.status.name(), *took)
         } else {
@@ -57,7 +58,7 @@ pub fn log(config: &Config, which: &Which, as_json: bool) -> Result<ExitCode> {
         } else {
             let summary = text::one_line(&view.summary, 200);
             let agent = if view.agent.is_main() { String::new() } else { format!("{}: ", view.agent) };
-            say(format!("{id}  {status:9} {:>7}  {agent}{tool} {summary}  [{by}]", text::duration(took)))?;
+            say(format!("{id:id_width$}  {status:9} {:>7}  {agent}{tool} {summary}  [{by}]", text::duration(took)))?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -71,7 +71,7 @@ fn ask(request: &Request) -> io::Result<Reply> {
     // SAFETY: nothing in this process closes it. If it was not inherited, sending fails.
     let broker = unsafe { BorrowedFd::borrow_raw(INHERITED_DESCRIPTOR) };
     send_descriptors(broker, 0, &[brokers_end.as_fd(), io::stdin().as_fd(), io::stdout().as_fd()])
-        .map_err(|_| refusal("the call's grant did not reach this git. Run it directly, or with `unsandboxed`"))?;
+        .map_err(|_| refusal("the call's grant did not reach this git. Run git in the command line itself"))?;
     drop(brokers_end);
     own_end.write_all(&as_line(request)?)?;
     let mut line = String::new();

@@ -33,7 +33,12 @@ impl<'a> Namer<'a> {
         for ((folder, letter), members) in groups {
             let status = if with_status { format!("{letter} ") } else { String::new() };
             if changes.len() > MOST_NAMED && members.len() >= LEAST_FOLDED && folder != Path::new("") {
-                folders.push(format!("{status}{}/ ({} files)", folder.display(), members.len()));
+                let count = members.len();
+                folders.push(if self.whole_folders.contains(folder) {
+                    format!("{status}{}/ ({count} files)", folder.display())
+                } else {
+                    format!("{status}{count} files in {}/", folder.display())
+                });
             } else {
                 names.extend(members.iter().map(|change| (&change.path, format!("{status}{}", change.name()))));
             }

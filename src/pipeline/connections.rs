@@ -13,7 +13,7 @@ use super::connection_call::{ConnectionCall, Referee, Ruling};
 use crate::config::{Destination, HostPort, Rule};
 use crate::policy::Verdict;
 use crate::process::Output;
-use crate::protocol::{CallView, Decider, Event, Notice, Origin, Risk, Served};
+use crate::protocol::{CallView, Decider, Event, Mode, Notice, Origin, Risk, Served};
 use crate::sandbox::network::{Permit, Permits, Sighting};
 use crate::sandbox::{Grants, NetworkGrant};
 use crate::text;
@@ -119,6 +119,12 @@ impl Connections {
         }
     }
 
+    /// Whether a later call of the same caller could get the user's approval.
+    pub fn can_ask(&self) -> bool {
+        let context = &self.caller.context;
+        context.is_attended && context.policy.mode() != Mode::ReadOnly
+    }
+
     /// Those that were refused, or were never answered.
     pub fn missed(&self) -> Vec<Destination> {
         let state = self.state.lock();
@@ -146,7 +152,8 @@ impl Connections {
         notes.extend(state.sightings.iter().cloned());
         // Many programs try a datagram socket only to learn their own address, and go on without.
         if state.has_sent_datagrams && missed.is_empty() && output.to_lowercase().contains("unreach") {
-            notes.push("Only TCP leaves the sandbox. For UDP or ping, call again with `network` true.".into());
+            let way = if self.can_ask() { "call again with `network` true" } else { "the user has to give --network" };
+            notes.push(format!("Only TCP leaves the sandbox. For UDP or ping, {way}."));
         }
         notes
     }

@@ -121,6 +121,7 @@ impl Job {
             never = self.show_progress(&has_more) => match never {},
             never = self.guard(), if self.is_background => match never {},
         };
+        self.output.note_exit();
         let Finished { exit, side, written, mut left_behind } = match finished {
             Ok(finished) => finished,
             Err(error) => {
@@ -197,7 +198,7 @@ impl Job {
         let redactor = self.view.redactor();
         let printed = self.output.unmasked_excerpt(redactor) + side;
         let mut notes = connections.notes(&printed);
-        notes.extend(self.process.blame(&printed, ending.status() == Status::Failed));
+        notes.extend(self.process.blame(&printed, ending.status() == Status::Failed, connections.can_ask()));
         let output = &(printed.clone() + &self.refusals_in_the_middle().await);
         let has_failed = ending.status() != Status::Ok;
         let hints = self.view.hints(&self.process, Printed { output, has_failed, started_at: self.started_at });
@@ -221,7 +222,7 @@ impl Job {
             effect: ending.effect(),
             is_ongoing: false,
             images: Vec::new(),
-            notes: notes.into_iter().chain(hints.iter().map(Hint::for_model)).collect(),
+            notes: notes.into_iter().chain(hints.iter().map(|hint| hint.for_model(connections.can_ask()))).collect(),
             output: self.output.excerpt(redactor),
         };
         Done { outcome, committed, view: self.view, id: self.id, output: self.output }

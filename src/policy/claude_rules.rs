@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::class::Class;
 use super::command::Step;
+use super::quiet;
 use super::words::matches_wildcards;
 use crate::config::Rule;
 use crate::workspace::Workspace;
@@ -22,7 +23,10 @@ pub fn is_for_step(rule: &Rule, step: &Step, workspace: &Workspace) -> bool {
         pattern.is_some_and(|pattern| names.iter().any(|name| workspace.matches(&pattern, name)))
     };
     match (rule.tool.as_str(), step.class) {
-        (Rule::BASH, _) => rule.pattern.as_ref().is_some_and(|pattern| matches_text(pattern, &step.source())),
+        (Rule::BASH, _) => rule.pattern.as_ref().is_some_and(|pattern| {
+            let plain = step.simple().and_then(|simple| quiet::without_flags(simple, pattern));
+            matches_text(pattern, &step.source()) || plain.is_some_and(|plain| matches_text(pattern, &plain.source))
+        }),
         (Rule::READ, Class::Reads) => names_any(&step.inside, false),
         (Rule::EDIT, Class::Writes | Class::Deletes) => names_any(&step.written, true),
         _ => false,

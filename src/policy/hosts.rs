@@ -46,15 +46,22 @@ pub fn verdicts(step: &Step, rules: &Rules) -> Vec<Verdict> {
     hosts.into_iter().map(|host| judge_connection::judge(rules, &Destination::Host(host)).verdict).collect()
 }
 
-/// Whether it is a client such as `curl`, and rules open all that it names. Any other host asks when it is reached.
+/// Whether it is a client such as `curl`, and all that it names is open by a rule or is `localhost`, where the server
+/// may be a command's own. A port of the user's asks when it is reached, as any other host does.
 pub fn is_ruled_client(step: &Step, rules: &Rules) -> bool {
     // Without a program, it is a redirection to `/dev/tcp`.
     let is_client = step.simple().is_none_or(|simple| is_in("curl wget http https nc ncat netcat", simple.base_name()));
     if !is_client || !rules.sees_connections {
         return false;
     }
-    let verdicts = verdicts(step, rules);
-    !verdicts.is_empty() && verdicts.iter().all(|verdict| matches!(verdict, Verdict::Allow { .. }))
+    let hosts = hosts_of(step, &rules.workspace);
+    let runs_unasked = |host: &HostPort| match judge_connection::judge(rules, &Destination::Host(host.clone())).verdict
+    {
+        Verdict::Allow { .. } => true,
+        Verdict::Ask { .. } => host.host() == "localhost",
+        Verdict::Deny { .. } => false,
+    };
+    !hosts.is_empty() && hosts.iter().all(runs_unasked)
 }
 
 /// The rules that would open the granted hosts unasked.

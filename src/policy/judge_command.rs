@@ -5,11 +5,11 @@ use super::command::{Assessment, Step};
 use super::judgement::{Judgement, Verdict};
 use super::patterns::{self, Denies};
 use super::rules::{Rules, allow_flags};
-use super::{claude_rules, drafting, hosts, inquiries, installs};
+use super::{claude_rules, drafting, hosts, inquiries, installs, quiet};
 use crate::config::Rule;
 use crate::protocol::{Decider, Mark, Mode, Risk};
 use crate::sandbox::NetworkGrant;
-use crate::shell::Part;
+use crate::shell::{Part, Simple};
 use crate::text;
 use crate::workspace::add_dir_flag;
 
@@ -67,7 +67,7 @@ struct Judge<'a> {
 }
 
 fn source_of(step: &Step) -> String {
-    text::clip(&step.source(), 48)
+    text::one_line(&step.source(), 48)
 }
 
 fn suggestion_for(step: &Step) -> Option<Rule> {
@@ -91,7 +91,11 @@ impl<'a> Judge<'a> {
 
     fn denying_rule(&self, step: &Step, certainty: Denies) -> Option<&'a Rule> {
         let denial = |rule: &Rule| match (&step.part, &rule.pattern) {
-            (Part::Command(simple), Some(pattern)) => patterns::denies(pattern, simple),
+            // What an allow rule sees through, a deny rule does too.
+            (Part::Command(simple), Some(pattern)) => match quiet::without_flags(simple, pattern) {
+                Some(plain) if patterns::denies(pattern, &plain) == Denies::Yes => Denies::Yes,
+                _ => patterns::denies(pattern, simple),
+            },
             (Part::Opaque(_), _) => Denies::Perhaps,
             _ => Denies::No,
         };
@@ -101,7 +105,11 @@ impl<'a> Judge<'a> {
     /// A rule answers for the program. Only one for the whole line answers for an outside path too.
     fn allowing_rule(&self, step: &Step) -> Option<&'a Rule> {
         let names_program = |rule: &Rule| match (&step.part, &rule.pattern) {
-            (Part::Command(simple), Some(pattern)) => step.outside.is_empty() && patterns::allows(pattern, simple),
+            (Part::Command(simple), Some(pattern)) => {
+                let allows = |simple: &Simple| patterns::allows(pattern, simple);
+                let allows_plain = || quiet::without_flags(simple, pattern).is_some_and(|plain| allows(&plain));
+                step.outside.is_empty() && (allows(simple) || allows_plain())
+            }
             _ => false,
         };
         self.rules.allowing().find(|rule| self.applies(rule) && (self.is_for_whole_line(rule) || names_program(rule)))

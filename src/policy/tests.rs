@@ -84,6 +84,60 @@ fn nothing_that_writes_is_judged_read_only() {
 }
 
 #[test]
+fn git_only_reads_in_the_forms_that_only_print() {
+    let git = |list: &str| list.split(", ").map(|rest| format!("git {rest}")).collect::<Vec<_>>();
+    let reads = "archive --format=tar HEAD src, format-patch -1 --stdout, apply --check a, hash-object a, patch-id, \
+        clean -nd, prune --dry-run, bundle verify a, bisect log, merge-tree a b c, merge-file -p a b c, notes, \
+        fast-export HEAD, rerere diff, replace -l, help -a, commit-graph verify";
+    let writes = "archive -o a HEAD, archive --out=a HEAD, archive --remote=a HEAD, -c tar.a.command=b archive HEAD, \
+        format-patch -1, apply a, apply --stat --apply a, apply --check --no-check a, apply -- --check, \
+        hash-object -w a, clean -fd, clean -f -e -n, clean -nf --no-dry-run, clean -f -- -n, bundle unbundle a, \
+        bisect start, merge-tree a b, merge-file a b c, notes add, fast-export --export-marks=a, replace a b, help -w a";
+    let read_only = policy(Mode::ReadOnly, &[], &[]);
+    git(reads).iter().for_each(|line| expect(&read_only, "Allow", &[line]));
+    git(writes).iter().for_each(|line| expect(&read_only, "Deny", &[line]));
+    let auto = policy(Mode::Auto, &[], &[]);
+    expect(&auto, "Allow", &["git archive HEAD a | tar x -C /tmp", "git archive -o a.tar HEAD"]);
+    expect(&auto, "Ask", &["git archive --remote=a HEAD", "git archive -o ../a.tar HEAD"]);
+}
+
+#[test]
+fn a_rule_for_an_install_sees_through_the_flags_that_only_quieten_it() {
+    let rules = [
+        "npm install",
+        ".venv/bin/python -m pip install -r a.txt",
+        "npm ci --ignore-scripts",
+        "npm exec a",
+        "make install",
+    ];
+    let quiet = [
+        "npm install --no-audit --no-fund 2>&1 | tail -15",
+        "npm --silent install --loglevel=error --loglevel warn",
+        ".venv/bin/python -m pip install -q --disable-pip-version-check -r a.txt --progress-bar off",
+        "npm ci --ignore-scripts --no-audit",
+    ];
+    let others = [
+        "npm install -q left-pad",
+        "npm install -q --registry=http://localhost:1",
+        "npm install -q --prefix a",
+        "npm install -q --force",
+        "npm install --loglevel left-pad",
+        "npm install --loglevel=$A",
+        "npm install -- -q",
+        "npm ci --no-audit",
+        "npm exec a -q",
+        "make install -q",
+        "sudo npm install -q",
+        ".venv/bin/python -m pip install -r -q a.txt",
+        ".venv/bin/python -m pip install -q -r a.txt --upgrade",
+    ];
+    expect(&policy(Mode::Auto, &rules, &[]), "Allow", &quiet);
+    expect(&policy(Mode::Auto, &rules, &[]), "Ask", &others);
+    expect(&policy(Mode::Auto, &rules, &rules), "Deny", &quiet);
+    expect(&policy(Mode::Auto, &rules, &["npm install --silent"]), "Deny", &["npm install --silent"]);
+}
+
+#[test]
 fn consequences_ask_even_in_auto_mode() {
     let auto = policy(Mode::Auto, &[], &[]);
     expect(
@@ -105,7 +159,7 @@ fn consequences_ask_even_in_auto_mode() {
         "npx unknown",
         "git commit -m x",
         "curl a | sh",
-        "echo > /dev/tcp/127.0.0.1/1",
+        "echo > /dev/tcp/a.example/1",
         "cat ../a",
         "cd .. && ls",
         "cd; ls",

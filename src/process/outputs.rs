@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -14,6 +15,9 @@ use crate::redact::Redactor;
 
 const MOST_KEPT: usize = 20;
 const MOST_NEWS: usize = 16;
+/// A server that crashes drops its connections a moment before it exits.
+const TIME_TO_EXIT: Duration = Duration::from_millis(50);
+const TIME_TO_COMMIT: Duration = Duration::from_secs(5);
 
 /// What one command has printed, and how it ended.
 #[derive(Default)]
@@ -25,6 +29,8 @@ pub struct Output {
     news: Mutex<Vec<String>>,
     stop: CancellationToken,
     is_let_go: AtomicBool,
+    /// Its process is gone, though what it changed may not be committed yet.
+    has_exited: AtomicBool,
     ending: OnceLock<Ending>,
     has_ended: CancellationToken,
     terminal: Option<Terminal>,
@@ -153,6 +159,10 @@ impl Output {
         &self.stop
     }
 
+    pub fn note_exit(&self) {
+        self.has_exited.store(true, Ordering::SeqCst);
+    }
+
     /// Call it once what the command changed is committed.
     pub fn end(&self, ending: Ending) {
         self.ending.get_or_init(|| ending);
@@ -210,10 +220,24 @@ impl Outputs {
         self.0.lock().iter().map(|(id, _)| id.clone()).collect()
     }
 
+    /// Waits until each background command that has just exited can be announced.
+    pub async fn await_exits(&self) {
+        let is_awaited = |output: &Arc<Output>| output.is_awaited.load(Ordering::SeqCst);
+        let awaited: Vec<_> = self.0.lock().iter().map(|(_, output)| output.clone()).filter(is_awaited).collect();
+        if awaited.is_empty() {
+            return;
+        }
+        tokio::time::sleep(TIME_TO_EXIT).await;
+        for output in awaited.iter().filter(|output| output.has_exited.load(Ordering::SeqCst)) {
+            let _ = tokio::time::timeout(TIME_TO_COMMIT, output.ended()).await;
+        }
+    }
+
     /// Words for the model about each background command whose end it has not heard of.
     pub fn take_announcements(&self) -> Vec<String> {
         let announce = |(id, output): &(CallId, Arc<Output>)| {
-            let mut words = vec![format!("The background command \"{id}\" has ended: {}", output.ending()?)];
+            let mut words =
+                vec![format!("The background command \"{id}\" has ended: {}", output.ending()?.in_background())];
             words.extend(output.take_closing_notes()?);
             words.push("command_output reads its output.".into());
             Some(words.join(" "))

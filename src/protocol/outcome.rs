@@ -70,6 +70,11 @@ impl Ending {
         if let Self::Exited(code) = self { Some(*code) } else { None }
     }
 
+    /// For a command such as a server, which is not meant to finish.
+    pub fn in_background(&self) -> String {
+        if *self == Self::Stopped { "It was stopped on request.".into() } else { self.to_string() }
+    }
+
     pub fn effect(&self) -> Effect {
         match self {
             // Above 128, a signal ended it part of the way through.

@@ -174,7 +174,7 @@ impl CheckRun {
         let exit = self.exit_code.map_or(String::new(), |code| format!("exit {code}, "));
         let took = text::duration(std::time::Duration::from_millis(self.duration_ms));
         let tests = self.tests.map_or(String::new(), |tests| format!("{tests}; "));
-        (tone, format!("{} {verdict} ({tests}{exit}{took})", text::clip(&self.command, 80)))
+        (tone, format!("{} {verdict} ({tests}{exit}{took})", text::one_line(&self.command, 80)))
     }
 }
 

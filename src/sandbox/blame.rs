@@ -9,12 +9,14 @@ use rustix::fs::{Access, access};
 use rustix::process::{Pid, test_kill_process};
 
 use super::complaints::{self, Complaint, Kind};
+use super::paths::is_installed;
 use super::spec::{Spec, Tmp};
 use crate::shell;
 use crate::workspace::{Workspace, add_dir_flag, folder_to_add};
 
 const MOST_HINTS: usize = 3;
 const UNSANDBOXED: &str = "run_command with `unsandboxed` true";
+const NOBODY_TO_ASK: &str = "No call can be approved for that here: go on without it, and say so in your answer";
 const NEEDS_ROOT: &[&str] =
     &["\"no new privileges\" flag is set", "must be owned by uid 0", "sudo.conf is owned by uid"];
 const NEEDS_TERMINAL: &[&str] =
@@ -27,17 +29,32 @@ pub struct Hint {
     pub stopped: String,
     /// What would be enough, for the model.
     pub advice: String,
+    /// What takes its place where nobody can approve a call, if it needs that.
+    pub unattended_advice: Option<String>,
     /// The flag or setting that would be enough, for the user.
     pub remedy: Option<String>,
 }
 
 impl Hint {
     fn new(stopped: impl AsRef<str>, advice: impl Into<String>) -> Self {
-        Self { stopped: format!("The sandbox stopped {}", stopped.as_ref()), advice: advice.into(), remedy: None }
+        let stopped = format!("The sandbox stopped {}", stopped.as_ref());
+        Self { stopped, advice: advice.into(), unattended_advice: None, remedy: None }
+    }
+
+    fn when_unattended(self, advice: impl Into<String>) -> Self {
+        Self { unattended_advice: Some(advice.into()), ..self }
+    }
+
+    /// For a tool that wants to keep files of its own in the home folder. Any other folder serves it as well.
+    fn with_other_home(self, spec: &Spec) -> Self {
+        let home = if spec.is_isolated { "/tmp/tool-home" } else { "$TMPDIR/tool-home" };
+        let first = format!("Run the line again with `mkdir -p {home} && export HOME={home} &&` before it");
+        let both = |other: &str| format!("{first}. Only if it needs the real home folder: {other}");
+        Self { advice: both(&self.advice), unattended_advice: self.unattended_advice.as_deref().map(both), ..self }
     }
 
     fn only_outside(stopped: impl AsRef<str>) -> Self {
-        Self::new(stopped, format!("Only {UNSANDBOXED} can do that"))
+        Self::new(stopped, format!("Only {UNSANDBOXED} can do that")).when_unattended(NOBODY_TO_ASK)
     }
 
     fn of_outside_read(path: &Path, workspace: &Workspace) -> Self {
@@ -58,12 +75,15 @@ impl Hint {
 
     /// Offers `--add-dir` as well.
     fn or_adding(self, folder: Option<&Path>) -> Self {
-        let Some(flag) = folder.map(add_dir_flag) else { return self };
+        let Some(flag) = folder.map(add_dir_flag) else { return self.when_unattended(NOBODY_TO_ASK) };
+        let instead = format!("Keep to the project and /tmp, or say in your answer that it needs {flag}");
         Self { advice: format!("{}, or ask the user for {flag}", self.advice), remedy: Some(flag), ..self }
+            .when_unattended(instead)
     }
 
-    pub fn for_model(&self) -> String {
-        format!("{}. {}. Do not change code or tests to get around it.", self.stopped, self.advice)
+    pub fn for_model(&self, can_ask: bool) -> String {
+        let advice = self.unattended_advice.as_ref().filter(|_| !can_ask).unwrap_or(&self.advice);
+        format!("{}. {advice}. Do not change code or tests to get around it.", self.stopped)
     }
 
     pub fn for_user(&self) -> Option<String> {
@@ -115,7 +135,10 @@ fn other_limit(spec: &Spec, evidence: &Evidence) -> Option<Hint> {
         && let Some(process) = users_process(evidence.line)
     {
         let advice = format!("command_output stops a background command. For any other, use {UNSANDBOXED}");
-        return Some(Hint::new(format!("the signal to process {process}, which is not this command's own"), advice));
+        let hint = Hint::new(format!("the signal to process {process}, which is not this command's own"), advice);
+        return Some(
+            hint.when_unattended("command_output stops a background command. Only the user can stop any other"),
+        );
     }
     if shows(NEEDS_ROOT) {
         return Some(Hint::only_outside("the change to another user"));
@@ -140,8 +163,8 @@ fn users_process(line: &str) -> Option<i32> {
 /// For a refused write whose path is not known. Only the sandbox's mounts are read-only where builds work.
 fn unplaced_write(spec: &Spec, complaint: &Complaint) -> Option<Hint> {
     let is_sandbox = complaint.kind == Kind::ReadOnly && spec.is_isolated && !spec.writable.is_empty();
-    is_sandbox
-        .then(|| Hint::new("a write outside the project, or in .git", format!("Find out where, or use {UNSANDBOXED}")))
+    let hint = Hint::new("a write outside the project, or in .git", format!("Find out where, or use {UNSANDBOXED}"));
+    is_sandbox.then(|| hint.when_unattended("Find out where, and have it write in the project or /tmp"))
 }
 
 /// The sandbox has a `/dev` of its own with few devices, and a `/proc` that cannot be written.
@@ -232,7 +255,14 @@ fn refused_write(spec: &Spec, evidence: &Evidence, path: &Path) -> Option<Hint> 
     if path.starts_with("/proc") || path.starts_with("/sys") || path.starts_with("/dev") {
         return Some(Hint::only_outside(stopped));
     }
-    Some(Hint::of_outside_write(path, workspace))
+    let hint = Hint::of_outside_write(path, workspace);
+    Some(if is_tools_own(path, workspace) { hint.with_other_home(spec) } else { hint })
+}
+
+/// Whether it has a hidden name in the home folder, and is no part of an installed program.
+fn is_tools_own(path: &Path, workspace: &Workspace) -> bool {
+    let is_hidden = |name: &Path| name.as_os_str().as_encoded_bytes().starts_with(b".");
+    path.strip_prefix(&workspace.home).is_ok_and(is_hidden) && !is_installed(workspace, path)
 }
 
 fn protected(path: &Path, stopped: String) -> Hint {
@@ -250,5 +280,6 @@ fn protected(path: &Path, stopped: String) -> Hint {
         let advice =
             format!("A git command in the line itself asks for that. A program that runs git needs {UNSANDBOXED}");
         Hint::new(stopped, advice)
+            .when_unattended("Only a git command in the line itself can, and only by an allow rule")
     }
 }

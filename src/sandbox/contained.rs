@@ -117,9 +117,9 @@ impl Contained {
     }
 
     /// Says so if the sandbox is the likely cause of what the command printed.
-    pub fn blame(&self, output: &str, has_failed: bool) -> Option<String> {
+    pub fn blame(&self, output: &str, has_failed: bool, can_ask: bool) -> Option<String> {
         let spec = self.spec()?;
-        network_signs::explain(spec, output, has_failed)
+        network_signs::explain(spec, output, has_failed, can_ask)
     }
 
     /// Which files and limits of the sandbox it has run into.

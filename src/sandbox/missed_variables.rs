@@ -35,6 +35,7 @@ pub fn hint(withheld: Vec<String>, usage: &Usage) -> Option<Hint> {
     Some(Hint {
         stopped: format!("Belay keeps {names} from commands, as a secret"),
         advice: format!("Ask the user to set {setting}"),
+        unattended_advice: None,
         remedy: Some(format!("{setting} in the settings")),
     })
 }

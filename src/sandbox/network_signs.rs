@@ -18,7 +18,7 @@ const NO_ROUTE: &[&str] = &[
 const NO_CONNECTION: &[&str] =
     &["connection refused", "econnrefused", "failed to connect", "couldn't connect", "socket: operation not permitted"];
 
-pub fn explain(spec: &Spec, output: &str, has_failed: bool) -> Option<String> {
+pub fn explain(spec: &Spec, output: &str, has_failed: bool, can_ask: bool) -> Option<String> {
     let network = match spec.network {
         _ if spec.is_watched || spec.writable.is_empty() => return None,
         Network::Host => return None,
@@ -29,10 +29,14 @@ pub fn explain(spec: &Spec, output: &str, has_failed: bool) -> Option<String> {
     let shows = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     // A pipe can hide the exit status, so the clearest signs count even after a success.
     let has_missed_it = shows(NO_ROUTE) || (has_failed && shows(NO_CONNECTION));
+    let advice = if can_ask {
+        "To ask for the network, call again with `network` true"
+    } else {
+        "Only the user can open it, with --network"
+    };
     has_missed_it.then(|| {
         format!(
-            "The sandbox may be the cause: it has {network}. To ask for the network, call again with `network` true. \
-             Do not change code or tests to get around it."
+            "The sandbox may be the cause: it has {network}. {advice}. Do not change code or tests to get around it."
         )
     })
 }

@@ -26,9 +26,9 @@ pub fn clip(text: &str, most: usize) -> String {
     }
 }
 
-/// Like `clip`, with a space for each line break.
+/// Like `clip`, with a space for each line break and its indentation.
 pub fn one_line(text: &str, most: usize) -> String {
-    clip(text, most).replace('\n', " ")
+    clip(&text.lines().map(str::trim).collect::<Vec<_>>().join(" "), most)
 }
 
 /// The first `most` items, and how many more there are.

@@ -100,7 +100,7 @@ impl BuiltIn for CommandOutput {
 
 fn plan_typing(id: &str, input: &str, mut reading: Reading, context: &Context) -> Result<Plan, Rejection> {
     if let Some(ending) = reading.output.ending() {
-        return Err(Rejection::invalid(format!("`input`: the command has ended. {ending}")));
+        return Err(Rejection::invalid(format!("`input`: the command has ended. {}", ending.in_background())));
     }
     let terminal = reading.output.terminal().ok_or_else(|| {
         Rejection::invalid("`input`: the command has no terminal. Stop it, and run it again with `tty` true.")
@@ -161,7 +161,7 @@ impl Reading {
         };
         outcome.notes.extend(notes);
         if let Some(ending) = output.ending().filter(|_| has_ended) {
-            outcome.notes.push(format!("The command has ended: {ending}"));
+            outcome.notes.push(format!("The command has ended: {}", ending.in_background()));
             outcome.notes.extend(output.take_closing_notes().unwrap_or_else(|| output.take_notes()));
             return outcome;
         }

@@ -471,7 +471,8 @@ impl Contents {
     }
 
     pub fn creations(&self) -> Creations {
-        Creations::of(&self.record.lock(), self.opened_at)
+        let unrecorded = self.observer.lock().unrecorded();
+        Creations::of(&self.record.lock(), self.opened_at, unrecorded)
     }
 
     pub fn revert_plan(&self, scope: &Scope) -> Vec<(Change, bool)> {

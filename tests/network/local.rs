@@ -118,3 +118,17 @@ while sum(name.startswith('child-') for name in os.listdir()) < 10:
     assert_eq!(Run::of(&mut limited).statuses(), "ok ok");
     assert_has(&model.told()[0], &["too many are open", "Changed: A child-"]);
 }
+
+#[test]
+fn in_auto_mode_a_client_of_localhost_runs_and_a_port_of_the_users_stays_closed() {
+    let Some(world) = world() else { return };
+    let theirs = Site::on("127.0.0.1");
+    let line = format!("echo hello > /dev/tcp/127.0.0.1/{} || echo stopped", theirs.port());
+    let (run, told) = world.run([command(&line)], &[]);
+    assert_eq!((run.statuses().as_str(), theirs.heard().as_str()), ("ok", ""));
+    assert_has(&told[0], &["stopped", &format!("connect(localhost:{})", theirs.port())]);
+    let decision = |line, mode| world.belay(&["explain", "--json", "--mode", mode, line]).lines()[0]["decision"].take();
+    assert_eq!(decision("curl -sS http://localhost:1/", "auto"), "allow");
+    assert_eq!(decision("curl -sS http://localhost:1/", "ask"), "ask");
+    assert_eq!(decision("curl http://localhost:1/ https://a.example", "auto"), "ask");
+}

@@ -101,10 +101,10 @@ impl Reader {
             "mocha" if matches!(words(line)[..], [_, "pending" | "failing"]) => numbers_first(line),
             "node" => match line.trim_start_matches(['#', 'ℹ', ' ']).split_once(' ') {
                 Some(("fail" | "cancelled", number)) => {
-                    TestCounts { failed: number.parse().unwrap_or(0), ..TestCounts::default() }
+                    TestCounts { failed: number.trim().parse().unwrap_or(0), ..TestCounts::default() }
                 }
                 Some(("skipped" | "todo", number)) => {
-                    TestCounts { skipped: number.parse().unwrap_or(0), ..TestCounts::default() }
+                    TestCounts { skipped: number.trim().parse().unwrap_or(0), ..TestCounts::default() }
                 }
                 _ => return self.close(),
             },

@@ -209,6 +209,16 @@ pub fn is_only_checks(command: &Assessment) -> bool {
     })
 }
 
+/// Whether it runs a program that is no known check, and so may be a runner that is not known.
+pub fn runs_other_program(command: &Assessment) -> bool {
+    let is_other = |step: &Step| {
+        let program = step.simple().map_or("", Simple::program);
+        let runs = step.class == Class::Runs || is_in("npx bunx uvx", program);
+        runs && !program.is_empty() && !is_in(BYSTANDERS, program) && recognise(step).is_none()
+    };
+    command.steps.iter().any(is_other)
+}
+
 /// A test runner that is told to list its tests, or the like.
 fn is_idle_runner(words: &[&str]) -> bool {
     Invocation::launched(words).is_some_and(|found| !found.runner.by_name.is_empty() && found.is_idle())

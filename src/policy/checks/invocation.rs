@@ -3,7 +3,7 @@
 use super::runners::{self, Kind, Operands, Runner};
 use crate::policy::words::{has_option, is_in, without_version};
 
-const TESTERS: &str = "pytest unittest nose2 tox nox jest vitest mocha ava rspec phpunit ctest bats prove doctest";
+const TESTERS: &str = "pytest unittest nose2 tox nox jest vitest mocha ava tape rspec phpunit ctest bats prove doctest";
 const BUILDERS: &str = "tsc tsgo ninja compileall";
 const COMPILERS: &str = "gcc g++ cc c++ clang clang++ javac rustc py_compile";
 const LINTERS: &str = "eslint biome flake8 pylint mypy pyright shellcheck golangci-lint rubocop clang-tidy stylelint";
@@ -156,6 +156,8 @@ impl Invocation {
             "make" if self.options.iter().any(|option| has_option(&[&option.name], "nitq", &[])) => None,
             name if is_in(TESTERS, name) => {
                 self.take_verb("run discover");
+                // With no file to run, it succeeds in silence.
+                self.is_doubtful = name == "tape";
                 self.operands.extend(
                     self.options
                         .iter()

@@ -159,6 +159,13 @@ static RUNNERS: &[Runner] = &[
         ..PLAIN
     },
     Runner {
+        name: "tape",
+        operands: Operands::Paths,
+        valued: "-r --require",
+        excluding: "-i --ignore --ignore-pattern",
+        ..PLAIN
+    },
+    Runner {
         name: "node",
         operands: Operands::Paths,
         valued: "--test-reporter --test-reporter-destination --import -r --require --loader",

@@ -431,3 +431,17 @@ fn a_checks_start_is_read_in_any_locale() {
     let wanted = Some(SystemTime::UNIX_EPOCH + Duration::from_micros(17_000_250));
     assert_eq!([start("17.000250"), start("17,000250"), start("")], [wanted, wanted, None]);
 }
+
+#[test]
+fn counts_go_to_the_runner_and_never_to_a_linter_beside_it() {
+    let output = "1..155\n# tests 155\n# pass  153\n# fail  2\n";
+    let counts = |line: &str| -> Vec<_> {
+        run(line, output).iter().map(|(_, run)| run.counts.map(|counts| (counts.passed, counts.failed))).collect()
+    };
+    assert_eq!(counts("npx tape 'test/**/*.js' | tail -6; npm run lint"), [Some((153, 2)), None]);
+    for line in ["cat old.log; npm run lint", "npx unknown-runner; npm run check", "./unknown; make all"] {
+        assert_eq!(counts(line), [None], "{line}");
+    }
+    assert_eq!(counts("npm run check | tail"), [Some((153, 2))]);
+    assert!(!backs_a_claim("npx tape none.js", ""));
+}

@@ -65,7 +65,7 @@ pub fn judge(command: &Assessment, checks: &mut [Reported], output: &str, projec
         }
     }
     let is_all_shown = is_all_shown(command, output);
-    let shares = share_out(checks, counts::summaries(output));
+    let shares = share_out(command, checks, counts::summaries(output));
     let judge_one =
         |(each, own): (&mut Reported, Vec<Summary>)| judge_one(&mut each.check, &own, is_all_shown, project);
     checks.iter_mut().zip(shares).map(judge_one).collect()
@@ -158,13 +158,16 @@ fn runner_of(check: &Found) -> Option<&str> {
 }
 
 /// Gives each summary to the check that printed it, where that can be told.
-fn share_out(checks: &[Reported], summaries: Vec<Summary>) -> Vec<Vec<Summary>> {
+fn share_out(command: &Assessment, checks: &[Reported], summaries: Vec<Summary>) -> Vec<Vec<Summary>> {
     let mut candidates: HashMap<Option<&str>, Vec<usize>> = HashMap::new();
     let has_test_task = checks.iter().any(|each| each.check.kind == Kind::Test && runner_of(&each.check).is_none());
+    let has_other_program = found::runs_other_program(command);
     for (at, Reported { check, .. }) in checks.iter().enumerate() {
         // `make all` and `npm run check` may run tests too.
-        let is_task = check.invocation.as_ref().is_some_and(|invocation| !invocation.tasks.is_empty());
-        if runner_of(check).is_some() || matches!(check.kind, Kind::Test | Kind::Whole) || (is_task && !has_test_task) {
+        let tasks = check.invocation.as_ref().map_or(&[][..], |invocation| &invocation.tasks);
+        let is_likeliest = !has_other_program && tasks.iter().any(|task| !task.contains("lint"));
+        let may_test = !has_test_task && (check.reach.runs_tests || is_likeliest);
+        if runner_of(check).is_some() || matches!(check.kind, Kind::Test | Kind::Whole) || may_test {
             candidates.entry(runner_of(check)).or_default().push(at);
         }
     }

@@ -192,7 +192,7 @@ impl<'a> Facts<'a> {
 
     fn add_background(&mut self, call: &Call) {
         if let Some(Background::Ended(how)) = &call.background {
-            return self.add_note("▪", &how.to_string(), theme::HARNESS);
+            return self.add_note("▪", &how.in_background(), theme::HARNESS);
         }
         self.add_note("▪", "Running in the background.", theme::HARNESS);
         for served in &call.served {

@@ -58,8 +58,8 @@ impl Process {
     }
 
     /// Words for the model, if the sandbox is the likely cause of what the output shows.
-    pub fn blame(&self, output: &str, has_failed: bool) -> Option<String> {
-        self.contained.blame(output, has_failed)
+    pub fn blame(&self, output: &str, has_failed: bool, can_ask: bool) -> Option<String> {
+        self.contained.blame(output, has_failed, can_ask)
     }
 }
 

@@ -11,6 +11,7 @@ mod peers;
 mod scan;
 mod survey;
 mod tracker;
+mod unrecorded;
 mod unseen;
 mod watch;
 
@@ -19,3 +20,4 @@ pub use git::{Index, IndexVersion};
 pub use observer::{Alarm, Observed, Observer, Uncovered};
 pub use peers::Peers;
 pub use tracker::Tracker;
+pub use unrecorded::Unrecorded;

@@ -5,9 +5,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
@@ -15,11 +16,12 @@ use super::authors::{Running, Writer, WriterId};
 use super::controls::{self, Baseline, Latitude};
 use super::peers::Peers;
 use super::tracker::Tracker;
+use super::unrecorded::Unrecorded;
 use super::unseen::{self, Unseen};
 use crate::change::{Certainty, Change, Node};
 use crate::config::claude;
 use crate::policy::Assessment;
-use crate::protocol::{Notice, Risk};
+use crate::protocol::{Notice, Risk, is_users_command};
 use crate::sandbox;
 use crate::view::files::{Tree, ignored};
 use crate::view::store::{Cause, Record, Step};
@@ -79,6 +81,8 @@ pub struct Observer {
     controls: Baseline,
     /// What Belay itself has written since the last look, which is no process's doing.
     own_writes: HashMap<PathBuf, Node>,
+    /// When the model's commands ran in the foreground.
+    models_spans: Vec<Range<SystemTime>>,
 }
 
 impl Observer {
@@ -97,6 +101,7 @@ impl Observer {
             last_id: WriterId::default(),
             controls: Baseline::default(),
             own_writes: HashMap::new(),
+            models_spans: Vec::new(),
         }
     }
 
@@ -118,6 +123,10 @@ impl Observer {
 
     pub fn contested(&self) -> &HashSet<PathBuf> {
         &self.contested
+    }
+
+    pub fn unrecorded(&self) -> Unrecorded {
+        Unrecorded { spans: self.models_spans.clone(), uncovered: self.uncaptured().cloned().collect() }
     }
 
     pub fn watch_dependencies(&mut self) {
@@ -230,6 +239,11 @@ impl Observer {
         let mut changes = Vec::new();
         match &mut self.tracker {
             Some(tracker) => {
+                let Writer { cause, command, is_background, .. } = &author.writer;
+                let is_models = matches!(cause, Cause::Call { id, .. } if !is_users_command(id));
+                if is_models && command.is_some() && !is_background {
+                    self.models_spans.extend(tracker.began().map(|began| began..SystemTime::now()));
+                }
                 changes = tracker.changes(&own_writes);
                 let touched = tracker.take_uncovered_touches();
                 let deletions = unseen::deletions(&self.tree, &touched, &changes);
