@@ -62,11 +62,20 @@ pub fn classify(all: &[&str]) -> Class {
         _ if reads && runs_more => Class::Runs,
         _ if reads => Class::Reads,
         "clean" => Class::Deletes,
+        // Like `patch`, it writes only the work tree, unless an option brings in the index.
+        "apply" if arguments.iter().all(|word| !word.starts_with('-') || is_plain_patching(word)) => Class::Runs,
         "archive" if !runs_more && !has_option(arguments, "", &["remote", "exec"]) => Class::Writes,
         "lfs" if first.is_some_and(|first| is_in("track untrack install checkout fsck", first)) => Class::WritesGit,
         _ if is_in(REMOTE, verb) => Class::SyncsGit,
         _ => Class::WritesGit,
     }
+}
+
+fn is_plain_patching(option: &str) -> bool {
+    let is_number = |flag| option.strip_prefix(flag).is_some_and(|number: &str| number.parse::<u8>().is_ok());
+    is_in("- -v --verbose -R --reverse --reject --recount --ignore-whitespace", option)
+        || option.starts_with("--whitespace=")
+        || ["-p", "-C"].into_iter().any(is_number)
 }
 
 /// Subcommands that write in some of their forms.

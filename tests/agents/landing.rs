@@ -53,7 +53,7 @@ fn a_conflict_is_named_and_the_work_is_kept() {
         "echo two | tee a b2",
         vec![command("cp -r . /tmp/copy; cd /tmp/copy; git apply ../*.patch; cat a; ls")],
     );
-    let run = world.run_with(&model, &SHELL);
+    let run = world.run_with(&model, &[]);
     let told = model.told();
     let (won, lost) = if world.get("a") == "one\n" { (0, 1) } else { (1, 0) };
     assert_has(&told[won], &["merged into your files"]);
