@@ -48,7 +48,9 @@ pub async fn settle(
     if !kept.clashes.is_empty() {
         let clashes = text::clip(&gate.caller.events.redactor().mask(&kept.clashes), MOST_CLASH_CHARS);
         outcome.output += &format!("\n\n{clashes}");
-        outcome.notes.push("That leaves the conflicts shown above, the delegate's side first, for you to edit.".into());
+        outcome
+            .notes
+            .push("That leaves the conflicts shown above for you to edit. `the draft` is the delegate's side.".into());
     }
 }
 

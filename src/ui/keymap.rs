@@ -209,6 +209,21 @@ pub struct Binding {
     hint: &'static str,
 }
 
+/// The actions that 0.1.0 did not have, but for those of the revert list, whose keys come first there.
+const LATER_ACTIONS: &str = "apply check_again resolve comment edit_comments split_hunk pick_lines pick_above \
+    pick_below reset_sizes fold open_agent stop_agent show_attempt keep_attempt";
+
+/// Settings from before there was an action may use its key for another, and have to go on working.
+fn gives_way(name: &str, place: Place, usual: &str, changes: &BTreeMap<String, String>) -> bool {
+    let is_later = |name: &str| LATER_ACTIONS.split_whitespace().any(|later| later == name);
+    let usual: Vec<_> = usual.split_whitespace().filter_map(parse_key).collect();
+    let rivals = DEFAULTS.iter().filter(|(other, _, name, ..)| {
+        !is_later(name) && (*other == place || matches!(other, Place::Anywhere | Place::Panes))
+    });
+    let chosen = rivals.filter_map(|(_, _, name, ..)| changes.get(*name)).flat_map(|keys| keys.split_whitespace());
+    is_later(name) && chosen.filter_map(parse_key).any(|key| usual.contains(&key))
+}
+
 pub struct Keymap(Vec<Binding>);
 
 impl Keymap {
@@ -222,6 +237,7 @@ impl Keymap {
         }
         let mut bindings = Vec::<Binding>::new();
         for &(place, action, name, usual, hint, help) in DEFAULTS {
+            let usual = if gives_way(name, place, usual, changes) { "" } else { usual };
             let names: Vec<String> =
                 changes.get(name).map_or(usual, String::as_str).split_whitespace().map(Into::into).collect();
             let parse = |key: &String| {
@@ -317,6 +333,16 @@ mod tests {
         let pressed = |modifiers| keymap.find(&[Place::Pending], KeyEvent::new(KeyCode::Char('y'), modifiers));
         assert_eq!((pressed(KeyModifiers::CONTROL), pressed(KeyModifiers::NONE)), (Some(Action::Approve), None));
         assert_eq!(paint::Row::from(keymap.hints(&[Action::Approve], 80)).to_string(), "Ctrl-Y approve");
+    }
+
+    #[test]
+    fn a_key_of_the_users_wins_over_that_of_a_later_action() {
+        let pressed = |keymap: &Keymap| keymap.find(&[Place::Diff, Place::Panes], KeyCode::Char('m').into());
+        assert_eq!(pressed(&with("next_hunk", "m").unwrap()), Some(Action::NextHunk));
+        assert_eq!(pressed(&with("zoom", "m").unwrap()), Some(Action::Zoom));
+        assert_eq!(pressed(&with("approve", "m").unwrap()), Some(Action::Comment));
+        assert!(with("next_pane", "Ctrl-X").is_ok() && with("comment", "]").is_err());
+        assert!(LATER_ACTIONS.split_whitespace().all(|later| DEFAULTS.iter().any(|(_, _, name, ..)| *name == later)));
     }
 
     #[test]
