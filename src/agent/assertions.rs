@@ -24,7 +24,7 @@ const ANY_TEST: &str = "a test";
 /// An assertion whose brackets seem never to close ends here.
 const MOST_LINES: usize = 200;
 
-/// The changes that lost any.
+/// The changes that lost an assertion, or switched a test off.
 pub fn weakened(changes: &[Change]) -> Vec<&Change> {
     let tests: Vec<_> = changes.iter().filter_map(Versions::of).collect();
     let mut gained: HashMap<String, usize> = HashMap::new();
@@ -211,10 +211,10 @@ fn depth_of(bare: &str) -> isize {
 
 /// The rows of a table of cases, so that a further row changes none.
 fn rows_in(line: &str) -> Vec<String> {
-    let groups = line.split(['(', '[', '{']).filter_map(|part| Some(part.split_once([')', ']', '}'])?.0));
     if line.starts_with(['(', '[', '{']) {
         return vec![without_layout(line)];
     }
+    let groups = line.split(['(', '[', '{']).filter_map(|part| Some(part.split_once([')', ']', '}'])?.0));
     let is_flat = line.matches(['(', '[', '{']).count() <= 2;
     if is_flat {
         groups.flat_map(|group| group.split(',')).map(without_layout).collect()

@@ -201,7 +201,7 @@ impl Reader {
                 sent: arguments,
                 ..CallView::default()
             });
-            let outcome = ended(&mut view);
+            let outcome = ensure_outcome(&mut view);
             let rebuilt = || ToolResult {
                 id: id.clone(),
                 tool: name,
@@ -229,14 +229,14 @@ impl Reader {
             self.replay.events.push(Event::Agent(Box::new(info)));
         }
         for mut view in self.calls_of_agents.drain(..) {
-            ended(&mut view);
+            ensure_outcome(&mut view);
             self.replay.events.push(Event::Call(Box::new(view)));
         }
     }
 }
 
-/// Gives it an outcome, if it has none.
-fn ended(view: &mut CallView) -> Outcome {
+/// A call that has no outcome is marked as interrupted.
+fn ensure_outcome(view: &mut CallView) -> Outcome {
     view.outcome().cloned().unwrap_or_else(|| {
         let outcome = Outcome::noted(Status::Cancelled, INTERRUPTED).with_unknown_effect();
         view.state = CallState::Done(outcome.clone(), Duration::ZERO);

@@ -182,7 +182,7 @@ impl Swap {
     }
 }
 
-/// Fails if anything has the name, be it a link.
+/// Fails if anything has the name, even a dangling link.
 fn create(folder: &OwnedFd, name: &OsStr, mode: u32) -> io::Result<File> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let file = File::from(fs::openat(folder, name, flags, Mode::RUSR | Mode::WUSR)?);

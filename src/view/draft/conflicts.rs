@@ -9,7 +9,7 @@ use crate::view::apply::write_all;
 use crate::view::files::Tree;
 
 /// `base` is `None` where it is not known. Returns the new base with what the draft now has, and words for the model.
-pub fn take_in_conflicts(
+pub fn take_in_conflict(
     draft: &Tree,
     real: &Tree,
     name: &Path,

@@ -197,7 +197,9 @@ impl DraftFolder {
     }
 
     pub fn keep_checks(&self, lines: &[String]) {
-        let _ = serde_json::to_vec(lines).map(|json| fs::write(self.0.join(CHECKS), json));
+        if let Ok(json) = serde_json::to_vec(lines) {
+            let _ = fs::write(self.0.join(CHECKS), json);
+        }
     }
 
     pub fn kept_checks(&self) -> Vec<String> {
@@ -287,7 +289,7 @@ pub fn remove_entry(path: &Path) {
     }
 }
 
-/// Visits each file that is one with its counterpart, and then each folder that held such a file.
+/// Visits each file that is a hard link of its counterpart, and then each folder that held such a file.
 /// Returns whether there was any.
 fn visit_links(own: &Path, counterpart: &Path, visit: &mut dyn FnMut(&Path, &Path, bool)) -> bool {
     let (Some(found), Ok(other)) = (upper::entry(own), counterpart.symlink_metadata()) else { return false };

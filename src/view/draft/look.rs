@@ -22,7 +22,7 @@ pub enum Writers {
     Since(SystemTime),
     /// The same, but Belay was killed, and has forgotten all that was copied up and not changed.
     Interrupted(SystemTime),
-    /// So whatever differs from the record is damage.
+    /// No command has run, so whatever differs from the record is damage.
     Nothing,
 }
 
@@ -199,10 +199,10 @@ impl<'a> Look<'a> {
         if self.writers == Writers::Nothing && node.is_folder() {
             return (node.clone(), true);
         }
-        let real = self.real.metadata(name).ok();
-        let (Some(real), false) = (real, cover == Cover::Old && !self.is_put_back(name, node)) else {
+        let Ok(real) = self.real.metadata(name) else { return (Node::Absent, true) };
+        if cover == Cover::Old && !self.is_put_back(name, node) {
             return (Node::Absent, true);
-        };
+        }
         let is_older = |since| cover == Cover::Open && found.is_some_and(|found| changed_at(found) < since);
         let was_only_copied_up = match self.writers {
             Writers::Since(since) => node.is_folder() && is_older(since),

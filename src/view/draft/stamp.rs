@@ -46,7 +46,7 @@ impl Stamp {
 
 /// When its content came to be. Unlike the time of change, a rename or a new link leaves this alone.
 pub fn written_at(found: &Metadata) -> SystemTime {
-    // All marks of deletion are links of one, which is as old as the first.
+    // The overlay's marks of deletion are hard links of one file, so all have the first one's times.
     let written = found.created().ok().max(found.modified().ok()).filter(|_| !upper::is_deletion(found));
     written.unwrap_or_else(|| changed_at(found))
 }

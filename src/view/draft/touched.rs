@@ -67,7 +67,7 @@ pub struct Touched {
     pub hiding: HashSet<PathBuf>,
     /// The build folders that it has written in. They are not looked at file by file.
     pub bulk: HashSet<PathBuf>,
-    /// The paths that a step has changed, be they as they were by now.
+    /// Every path that a step has changed, even if it has been changed back since.
     pub ever_changed: HashSet<PathBuf>,
     /// A file tool has written in a folder that has no entry yet. The next look makes one.
     pub lacks_folders: bool,

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::conflicts::take_in_conflicts;
+use super::conflicts::take_in_conflict;
 use super::folder::{DraftFolder, remove_entry};
 use super::follow::Follower;
 use super::git::OwnGit;
@@ -42,7 +42,7 @@ pub struct DraftTracker {
     git: Option<OwnGit>,
     running: Vec<Running>,
     last_id: WriterId,
-    /// What the running commands have changed since this time is not yet recorded.
+    /// What may have made changes that are not recorded yet.
     writers: Writers,
     /// How many commands may have edited a build folder, which no look would show.
     unseen_edits: u64,
@@ -274,7 +274,7 @@ impl DraftTracker {
         let mut told = Vec::new();
         for Change { path, before, after, .. } in self.offer(None).conflicts {
             let base = Some(&before).filter(|_| self.touched.entries[&path].is_base_sure);
-            let (new_base, words) = take_in_conflicts(&self.draft, &self.real, &path, base, &after)?;
+            let (new_base, words) = take_in_conflict(&self.draft, &self.real, &path, base, &after)?;
             self.record_bases(record, vec![new_base]);
             told.push(format!("{} {words}", path.display()));
         }

@@ -51,7 +51,9 @@ pub struct Ignores {
 fn rules(base: &Path, file: Option<&Path>) -> Gitignore {
     let mut builder = GitignoreBuilder::new(base);
     // A broken line is skipped, as git skips it.
-    file.filter(|file| file.is_file()).map(|file| builder.add(file));
+    if let Some(file) = file.filter(|file| file.is_file()) {
+        builder.add(file);
+    }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }
 

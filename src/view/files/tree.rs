@@ -14,7 +14,7 @@ use crate::change::{Change, Node};
 use crate::config::{Unreadable, text_at};
 use crate::workspace::{Location, Workspace};
 
-/// Anyone can read through it. Only `commit` writes.
+/// It only reads. Writes go through `view::apply`.
 #[derive(Clone)]
 pub struct Tree {
     workspace: Arc<Workspace>,
@@ -56,7 +56,7 @@ impl Tree {
         disk::open(&self.locate(name))
     }
 
-    /// Of the entry itself, be it a link.
+    /// A link is not followed.
     pub fn metadata(&self, name: &Path) -> io::Result<Metadata> {
         self.path(name).symlink_metadata()
     }

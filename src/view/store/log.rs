@@ -30,8 +30,10 @@ use crate::view::files::fault;
 
 /// Smaller content is not worth cutting into chunks.
 const LEAST_CHUNKED: usize = 32 << 10;
-/// The least, the usual and the most bytes in a chunk. An edit costs about one.
-const CHUNK_SIZES: (usize, usize, usize) = (2 << 10, 8 << 10, 32 << 10);
+const LEAST_CHUNK_BYTES: usize = 2 << 10;
+/// An edit costs about one chunk.
+const USUAL_CHUNK_BYTES: usize = 8 << 10;
+const MOST_CHUNK_BYTES: usize = 32 << 10;
 
 /// When a record that has been appended is on the disk.
 #[derive(Clone, Copy)]
@@ -189,9 +191,8 @@ impl Log {
 
     fn put_chunked(&mut self, content: &Content, limit: u64) -> io::Result<()> {
         let bytes = content.bytes()?;
-        let (least, usual, most) = CHUNK_SIZES;
-        let cuts =
-            FastCDC::new(&bytes, least, usual, most).map(|chunk| &bytes[chunk.offset..chunk.offset + chunk.length]);
+        let cuts = FastCDC::new(&bytes, LEAST_CHUNK_BYTES, USUAL_CHUNK_BYTES, MOST_CHUNK_BYTES)
+            .map(|chunk| &bytes[chunk.offset..chunk.offset + chunk.length]);
         let chunks: Vec<_> = cuts.map(|chunk| (ContentId::of(chunk), chunk)).collect();
         let mut fresh = Vec::new();
         let mut places_in_fresh = HashMap::new();

@@ -44,7 +44,7 @@ pub struct Record {
     syncing: Syncing,
     /// Made with the first change.
     log: Option<Log>,
-    /// The newest that the file names.
+    /// The newest format that the file declares.
     format: Option<u32>,
     reserve: Reserve,
     steps: Vec<Step>,
@@ -62,14 +62,13 @@ impl Record {
     pub const NO_QUOTA: u64 = u64::MAX;
 
     pub fn new(folder: &Path, quota: u64) -> Self {
-        let reserve = Reserve::new(folder);
         Self {
             folder: folder.into(),
             quota,
             syncing: Syncing::AtOnce,
             log: None,
             format: None,
-            reserve,
+            reserve: Reserve::new(folder),
             steps: Vec::new(),
             saved: 0,
             unsaved_settlement: None,

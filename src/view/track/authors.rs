@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::controls::Identity;
-use super::peers::Doings;
+use super::peers::PeerChanges;
 use super::tracker::Tracker;
 use crate::change::{Certainty, Change};
 use crate::git::NamedSetting;
@@ -123,7 +123,7 @@ impl Running {
         }
     }
 
-    /// Whose the present moment is.
+    /// The one that a change is put down to: the foreground command, or else the newest in the background.
     pub fn author(all: &[Self]) -> Option<&Self> {
         all.iter().find(|each| !each.writer.is_background).or(all.last())
     }
@@ -145,7 +145,7 @@ impl Running {
     }
 
     /// Makes a step of what has changed while it ran, less what other Belays have written. `all` run in this one.
-    pub fn claim(&self, mut changes: Vec<Change>, all: &[Self], others: &Doings) -> Step {
+    pub fn claim(&self, mut changes: Vec<Change>, all: &[Self], others: &PeerChanges) -> Step {
         changes.retain(|change| others.wrote.get(&change.path) != Some(&change.after.ids()));
         let written: Vec<_> = self.writer.written_names().collect();
         let logs = self.writer.logs_beside(all.iter().map(|each| &each.writer));

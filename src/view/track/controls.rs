@@ -247,7 +247,7 @@ struct Known {
 }
 
 /// What the processes were and were not able to do.
-pub struct Latitude<'a> {
+pub struct Access<'a> {
     /// A mount kept all of them from changing this, so a change to it is the user's.
     pub is_guarded: &'a dyn Fn(&Path) -> bool,
     /// One of them was approved to write `.git`, so a repository that it makes may have the hooks of a template.
@@ -280,13 +280,12 @@ impl Baseline {
 
     /// Returns the changes that have to be taken back, and moves on to the state after that.
     /// `folders` are all the control folders that can be found now.
-    pub fn advance(&mut self, tree: &Tree, folders: Vec<PathBuf>, latitude: &Latitude) -> Vec<Change> {
-        let (guarded, mut open): (Vec<_>, Vec<_>) =
-            folders.into_iter().partition(|folder| (latitude.is_guarded)(folder));
+    pub fn advance(&mut self, tree: &Tree, folders: Vec<PathBuf>, access: &Access) -> Vec<Change> {
+        let (guarded, mut open): (Vec<_>, Vec<_>) = folders.into_iter().partition(|folder| (access.is_guarded)(folder));
         open.extend(self.folders.keys().cloned());
         open.sort();
         open.dedup();
-        let judge = Judge { named_settings: latitude.named_settings, ..Judge::new(tree, open.iter().chain(&guarded)) };
+        let judge = Judge { named_settings: access.named_settings, ..Judge::new(tree, open.iter().chain(&guarded)) };
         let mut forbidden = Vec::new();
         let mut next = BTreeMap::new();
         for folder in open {
@@ -301,15 +300,15 @@ impl Baseline {
                 // Deleting a whole repository plants nothing.
                 _ if !now.exist() => Vec::new(),
                 Some(earlier) => earlier.controls.changes_to(&now, &folder),
-                None if latitude.may_make_repository && !folder.ends_with(".belay") => {
-                    let mut added = self.additions(tree, &folder, &now, &guarded, latitude.since);
+                None if access.may_make_repository && !folder.ends_with(".belay") => {
+                    let mut added = self.additions(tree, &folder, &now, &guarded, access.since);
                     added.retain(|change| is_settings_file(&change.path));
                     added
                 }
-                None => self.additions(tree, &folder, &now, &guarded, latitude.since),
+                None => self.additions(tree, &folder, &now, &guarded, access.since),
             };
             let mut changes = judge.forbidden(&folder, changes, is_new);
-            changes.retain(|change| !(latitude.is_guarded)(&change.path));
+            changes.retain(|change| !(access.is_guarded)(&change.path));
             let controls = now.without(&changes, &folder);
             next.insert(folder, Known { identity: identity.filter(|_| controls.exist()), controls, is_new });
             forbidden.append(&mut changes);

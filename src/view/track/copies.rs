@@ -51,16 +51,16 @@ impl Copies {
     }
 
     pub fn is_in_pack(&self, id: ContentId) -> bool {
-        self.packs.hold(id)
+        self.packs.has(id)
     }
 
-    pub fn hold(&self, id: ContentId) -> bool {
-        self.log.lock().has(id) || self.packs.hold(id)
+    pub fn has(&self, id: ContentId) -> bool {
+        self.log.lock().has(id) || self.packs.has(id)
     }
 
     /// As far as there is room.
     pub fn keep(&self, contents: &[Content]) {
-        let wanted: Vec<_> = contents.iter().filter(|content| !self.packs.hold(content.id())).collect();
+        let wanted: Vec<_> = contents.iter().filter(|content| !self.packs.has(content.id())).collect();
         let mut log = self.log.lock();
         if wanted.len() < 2 || log.put_whole(&wanted, self.quota).is_err() {
             for content in wanted {
@@ -88,15 +88,15 @@ impl Copies {
     /// Puts a new file in the old one's place. `fill` is given the old and the new. Until it has
     /// succeeded, the old one stands.
     pub fn replace(&mut self, fill: impl FnOnce(&Log, &mut Log) -> io::Result<()>) -> io::Result<()> {
-        let draft = self.folder.join("baseline-new.log");
-        let replaced = Log::create(&draft).and_then(|mut new| {
+        let new_path = self.folder.join("baseline-new.log");
+        let replaced = Log::create(&new_path).and_then(|mut new| {
             fill(self.log.get_mut(), &mut new)?;
             new.sync()?;
-            std::fs::rename(&draft, self.folder.join(BASELINE))?;
+            std::fs::rename(&new_path, self.folder.join(BASELINE))?;
             self.log = Mutex::new(new);
             std::fs::File::open(&self.folder)?.sync_all()
         });
-        let _ = std::fs::remove_file(&draft);
+        let _ = std::fs::remove_file(&new_path);
         replaced
     }
 

@@ -38,7 +38,10 @@ pub struct Index {
 
 impl Index {
     pub fn read(repository: &Repository, project: &Path) -> Option<Self> {
-        let path = Some(repository.git_dir.join("index")).filter(|_| repository.is_readable())?;
+        if !repository.is_readable() {
+            return None;
+        }
+        let path = repository.git_dir.join("index");
         let file = gix_index::File::at(path, Sha1, true, Default::default()).ok()?;
         Some(Self { file, prefix: project.strip_prefix(&repository.top).ok()?.into(), next: AtomicUsize::new(0) })
     }
@@ -87,7 +90,7 @@ impl Packs {
     }
 
     /// The id is that of the bytes on disk, so content that git filtered on its way in never matches.
-    pub fn hold(&self, id: ContentId) -> bool {
+    pub fn has(&self, id: ContentId) -> bool {
         self.open.values().any(|pack| pack.index.lookup(ObjectId::from(id.0)).is_some())
     }
 

@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 use tokio_util::sync::CancellationToken;
 
 use super::authors::{Running, Writer, WriterId};
-use super::controls::{self, Baseline, Latitude};
+use super::controls::{self, Access, Baseline};
 use super::peers::Peers;
 use super::tracker::Tracker;
 use super::unrecorded::Unrecorded;
@@ -26,7 +26,7 @@ use crate::sandbox;
 use crate::view::files::{Tree, ignored};
 use crate::view::store::{Cause, Record, Step};
 
-/// Of the paths that are not captured, so many are protected or searched for one command.
+/// The most uncaptured paths that are protected or searched for one command.
 const MOST_UNCAPTURED: usize = 1000;
 /// Where nothing can be watched, the tree is looked at this often, and less often the larger it is.
 const LEAST_PAUSE: Duration = Duration::from_secs(2);
@@ -65,7 +65,7 @@ pub enum Alarm {
 
 pub struct Observer {
     tree: Tree,
-    /// The session's.
+    /// The session's folder.
     folder: PathBuf,
     quota: u64,
     /// `None` before the first scan, and where the tree is too big.
@@ -192,7 +192,7 @@ impl Observer {
         }
         if self.running.is_empty() {
             // What the others have done so far is in the baseline.
-            self.peers.take_doings();
+            self.peers.take_changes();
         }
         self.last_id = self.last_id.next();
         let running = Running::new(self.last_id, writer, &self.tree, self.tracker.as_ref());
@@ -256,20 +256,20 @@ impl Observer {
         let mut baseline = std::mem::take(&mut self.controls);
         let is_guarded = |name: &Path| self.running.iter().all(|each| each.still_guards(&self.tree, name));
         changes.retain(|change| !is_guarded(&change.path));
-        let latitude = Latitude {
+        let access = Access {
             is_guarded: &is_guarded,
             may_make_repository: self.running.iter().any(|each| each.writer.may_write_git),
             named_settings: &author.writer.named_settings,
             since: self.tracker().and_then(Tracker::began),
         };
-        let mut controls = baseline.advance(&self.tree, self.control_folders_now(), &latitude);
+        let mut controls = baseline.advance(&self.tree, self.control_folders_now(), &access);
         if !self.running.iter().any(|each| each.writer.is_confined) {
             let binds_the_agent = |change: &Change| {
                 change.path.iter().any(|part| part == ".belay") || change.path.starts_with(claude::FOLDER)
             };
             controls.retain(|change| binds_the_agent(change) && !self.tree.workspace().is_unconfined());
         }
-        let others = self.peers.take_doings();
+        let others = self.peers.take_changes();
         let step = author.claim(changes, &self.running, &others);
         let logs = author.writer.logs_beside(self.running.iter().map(|each| &each.writer));
         let unattributed = step.changes().iter().filter(|change| change.certainty == Certainty::Unattributed);

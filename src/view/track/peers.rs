@@ -45,14 +45,14 @@ fn is_locked(file: &File) -> bool {
 
 /// What the others have done since it was last asked.
 #[derive(Default)]
-pub struct Doings {
+pub struct PeerChanges {
     /// What each path that they wrote themselves came to be.
     pub wrote: HashMap<PathBuf, Node<ContentId>>,
     /// One of them may have changed more than that.
     may_have_changed_more: bool,
 }
 
-impl Doings {
+impl PeerChanges {
     pub fn may_have_changed(&self, name: &Path) -> bool {
         self.may_have_changed_more || self.wrote.contains_key(name)
     }
@@ -66,7 +66,7 @@ pub struct Peers {
     /// What the names of its own files start with. It has two for a moment, while it goes to another session.
     prefix: String,
     others: BTreeMap<OsString, Peer>,
-    doings: Doings,
+    heard: PeerChanges,
     /// One has come that the user has not been told of.
     has_newcomer: bool,
 }
@@ -83,7 +83,7 @@ impl Peers {
             own,
             prefix,
             others: BTreeMap::new(),
-            doings: Doings::default(),
+            heard: PeerChanges::default(),
             has_newcomer: false,
         };
         peers.listen();
@@ -113,11 +113,11 @@ impl Peers {
         }
     }
 
-    pub fn take_doings(&mut self) -> Doings {
+    pub fn take_changes(&mut self) -> PeerChanges {
         self.listen();
-        let mut doings = std::mem::take(&mut self.doings);
-        doings.may_have_changed_more |= self.others.values().any(|peer| peer.is_busy && peer.is_alive());
-        doings
+        let mut heard = std::mem::take(&mut self.heard);
+        heard.may_have_changed_more |= self.others.values().any(|peer| peer.is_busy && peer.is_alive());
+        heard
     }
 
     /// Whether there is one that the user has yet to hear of.
@@ -143,9 +143,9 @@ impl Peers {
                 match line {
                     Ok(Line::Busy) => {}
                     Ok(Line::Wrote(nodes)) => {
-                        self.doings.wrote.extend(nodes.into_iter().map(|(path, node)| (path.into(), node)))
+                        self.heard.wrote.extend(nodes.into_iter().map(|(path, node)| (path.into(), node)))
                     }
-                    Ok(Line::Ran) | Err(_) => self.doings.may_have_changed_more = true,
+                    Ok(Line::Ran) | Err(_) => self.heard.may_have_changed_more = true,
                 }
             }
         }

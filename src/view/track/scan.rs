@@ -62,7 +62,7 @@ impl From<Entry> for StoredEntry {
 }
 
 impl Entry {
-    /// Of what no copy is held, only the stamp can tell.
+    /// Where the content is not captured, only the stamp can show a change.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.node == other.node && (self.node.is_captured() || self.stamp.digest == other.stamp.digest)
     }
@@ -165,7 +165,7 @@ impl Scan<'_> {
         if cancel.is_cancelled() { Err(Abandoned::Cancelled) } else { Ok(Scanned { found, has_overflowed }) }
     }
 
-    /// With whether it had to leave something uncovered.
+    /// Also returns whether it had to leave something uncovered for lack of room.
     fn list(&mut self, tops: &[PathBuf]) -> Result<(Vec<Listed>, bool), Abandoned> {
         let is_first = self.known.is_empty();
         let mut listed = Vec::new();

@@ -85,7 +85,7 @@ impl Survey {
 
     /// Differs whenever the covered files do, build output aside.
     pub fn digest(&self) -> u64 {
-        // What has found no room may be anything.
+        // Entries past the size limit are not covered, so each overflow counts as a change.
         self.digest.wrapping_add(self.overflows)
     }
 

@@ -22,10 +22,12 @@ use crate::view::files::{Tree, ignored};
 use crate::view::store::quota::BASELINE;
 use crate::view::store::{Cause, Log, Record, Step, StoredPath, Syncing};
 
-/// So much may be superseded before it is worth writing the file anew.
+/// The baseline file is rewritten only once it holds this many superseded bytes.
 const LEAST_WASTE: u64 = 32 << 20;
-/// Of one command's new content for which the baseline had no room, so much is read again for the record.
+/// New content that did not fit in the baseline is read again for the record, up to this much a command.
 const MOST_REREAD_BYTES: u64 = 64 << 20;
+/// About what a blob's header adds to its size in the log.
+const BLOB_OVERHEAD: u64 = 50;
 /// On a busy disk, a new file may appear this long after the time that it is given.
 const TIME_TO_APPEAR: Duration = Duration::from_secs(1);
 
@@ -278,7 +280,7 @@ impl Tracker {
         self.take_note(&differences);
         let held_before = differences.iter().filter_map(|difference| difference.old.as_ref());
         let mut known =
-            KnownBefore::of(held_before.filter(|old| old.node.content().is_some_and(|&id| self.copies.hold(id))));
+            KnownBefore::of(held_before.filter(|old| old.node.content().is_some_and(|&id| self.copies.has(id))));
         // A new name for a file that is covered under another is no loss either.
         let added: HashSet<_> =
             differences.iter().filter(|each| each.old.is_none()).map(|each| Path::new(&each.name)).collect();
@@ -336,7 +338,7 @@ impl Tracker {
     fn take_note(&mut self, differences: &[Difference]) {
         for Difference { name, .. } in differences {
             let node = self.survey.entries().get(name).map(|entry| &entry.node);
-            let is_unheld = node.and_then(Node::content).is_some_and(|&id| !self.copies.hold(id));
+            let is_unheld = node.and_then(Node::content).is_some_and(|&id| !self.copies.has(id));
             if is_unheld || node.is_some_and(|node| !node.is_captured()) {
                 self.uncaptured.insert(name.into());
             } else {
@@ -351,7 +353,7 @@ impl Tracker {
 
     /// `is_all_held` spares looking up each file's content.
     fn list_uncaptured(&mut self, is_all_held: bool) {
-        let is_unheld = |&id: &ContentId| !is_all_held && !self.copies.hold(id);
+        let is_unheld = |&id: &ContentId| !is_all_held && !self.copies.has(id);
         let is_uncaptured = |node: &Node<ContentId>| !node.is_captured() || node.content().is_some_and(is_unheld);
         let entries = self.survey.entries().iter();
         self.uncaptured =
@@ -386,8 +388,12 @@ impl Tracker {
         files.retain(|(_, _, id)| !self.copies.is_in_pack(*id));
         files.sort_by_key(|(size, ..)| *size);
         let mut room = self.quota / 5 * 4;
-        let fitting =
-            files.iter().take_while(|(size, ..)| room.checked_sub(size + 50).map(|left| room = left).is_some()).count();
+        let mut fitting = 0;
+        for (size, ..) in &files {
+            let Some(left) = room.checked_sub(size + BLOB_OVERHEAD) else { break };
+            room = left;
+            fitting += 1;
+        }
         files.truncate(fitting);
         let tree = &self.tree;
         let from_disk = |name: &OsString, id| {
@@ -395,11 +401,11 @@ impl Tracker {
         };
         // A disk that was full may have room again.
         for (_, name, id) in &files {
-            if !self.copies.hold(*id) {
+            if !self.copies.has(*id) {
                 self.copies.keep(from_disk(name, *id).as_slice());
             }
         }
-        if is_wasteful || files.iter().any(|(_, _, id)| !self.copies.hold(*id)) {
+        if is_wasteful || files.iter().any(|(_, _, id)| !self.copies.has(*id)) {
             let refill = |old: &Log, new: &mut Log| {
                 let mut contents =
                     files.iter().filter_map(|(_, name, id)| old.get(*id).or_else(|| from_disk(name, *id)));

@@ -10,7 +10,7 @@ use crate::change::{Change, Node};
 use crate::text::encoding;
 use crate::view::files::{Tree, ignored};
 
-/// So much of a file tells text from a database or a program.
+/// How much of a file is read to tell text from a database or a program.
 const SAMPLE_BYTES: u64 = 8 << 10;
 
 #[derive(Default)]

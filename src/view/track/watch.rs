@@ -76,7 +76,7 @@ mod platform {
             let mut entries = 0;
             let mut pending = VecDeque::from([(absolute.to_owned(), name.to_owned())]);
             while let Some((absolute, name)) = pending.pop_front() {
-                let Some(watch) = inotify::add_watch(queue, &absolute, EVENTS).ok() else { continue };
+                let Ok(watch) = inotify::add_watch(queue, &absolute, EVENTS) else { continue };
                 for entry in absolute.read_dir().into_iter().flatten().flatten().take(most_entries - entries) {
                     entries += 1;
                     let is_passed_over = entry.file_name() == ".git" || entry.file_name() == "__pycache__";
