@@ -49,8 +49,14 @@ pub fn weakened(changes: &[Change]) -> Vec<&Change> {
     }
     let mut files = Vec::new();
     for (versions, lost) in tests.iter().zip(losses) {
-        let is_gone = |(assertion, count): &(String, usize)| gained.get(assertion).is_none_or(|found| found < count);
-        if versions.is_unreadable || lost.iter().any(is_gone) || switches_off(&versions.before, &versions.after) {
+        let mut has_lost_any = false;
+        for (assertion, count) in lost {
+            // One that has turned up elsewhere makes up for one loss.
+            let unclaimed = gained.entry(assertion).or_default();
+            has_lost_any |= *unclaimed < count;
+            *unclaimed = unclaimed.saturating_sub(count);
+        }
+        if versions.is_unreadable || has_lost_any || switches_off(&versions.before, &versions.after) {
             files.push(versions.change);
         }
     }
@@ -415,5 +421,15 @@ mod tests {
         let added = Change::new("tests/unit/test_cart.py", Node::Absent, file(PYTHON));
         assert_eq!(weakened(std::slice::from_ref(&deleted)), [&deleted]);
         assert!(weakened(&[deleted, added]).is_empty());
+    }
+
+    #[test]
+    fn one_new_assertion_does_not_make_up_for_two_lost_ones() {
+        let without = || file("def test_x():\n    assert y == 2\n");
+        let with = || file("def test_x():\n    assert y == 2\n    assert x == 1\n");
+        let losing = |name| Change::new(name, with(), without());
+        let gaining = Change::new("test_c.py", without(), with());
+        assert_eq!(weakened(&[losing("test_a.py"), gaining.clone()]).len(), 0);
+        assert_eq!(weakened(&[losing("test_a.py"), losing("test_b.py"), gaining]).len(), 1);
     }
 }

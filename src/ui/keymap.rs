@@ -339,7 +339,7 @@ mod tests {
     fn a_key_of_the_users_wins_over_that_of_a_later_action() {
         let pressed = |keymap: &Keymap| keymap.find(&[Place::Diff, Place::Panes], KeyCode::Char('m').into());
         assert_eq!(pressed(&with("next_hunk", "m").unwrap()), Some(Action::NextHunk));
-        assert_eq!(pressed(&with("zoom", "m").unwrap()), Some(Action::Zoom));
+        assert_eq!(pressed(&with("zoom_pane", "m").unwrap()), Some(Action::ZoomPane));
         assert_eq!(pressed(&with("approve", "m").unwrap()), Some(Action::Comment));
         assert!(with("next_pane", "Ctrl-X").is_ok() && with("comment", "]").is_err());
         assert!(LATER_ACTIONS.split_whitespace().all(|later| DEFAULTS.iter().any(|(_, _, name, ..)| *name == later)));

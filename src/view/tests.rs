@@ -108,7 +108,9 @@ async fn a_crash_at_any_step_of_committing_a_fork_loses_nothing() {
         for name in CAPTURED.map(Path::new) {
             assert_eq!(after.get(name), before.get(name), "step {step}: {}", name.display());
         }
-        for content in ["B\n", "H\n", "5\n"] {
+        // The script overwrites the huge file, which is gone for good once the commit is complete.
+        let overwritten = committed.is_err().then_some("H\n");
+        for content in ["B\n", "5\n"].into_iter().chain(overwritten) {
             assert!(after.values().any(|(_, start)| start == content), "step {step} lost {content}: {after:#?}");
         }
         assert!(after.keys().all(|name| !name.to_string_lossy().starts_with(".belay")), "step {step}: {after:#?}");
