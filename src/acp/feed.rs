@@ -13,8 +13,7 @@ use super::questions::Questions;
 use super::wire::Outbox;
 use super::{cards, diffs};
 use crate::protocol::{
-    Activity, AgentId, CallView, Command, Diff, Effects, End, Event, Gauge, Inquiry, Notice, Reason, Scope, TaskId,
-    Tone,
+    Activity, AgentId, CallView, Command, Diff, End, Event, Gauge, Inquiry, Notice, Reason, Scope, TaskId, Tone,
 };
 use crate::text;
 
@@ -173,7 +172,7 @@ impl Feed {
 
     fn take_call(&mut self, view: CallView, wants_changes: bool) {
         // A preview that is still running may yet make the question needless.
-        if let Some(question) = view.question().filter(|question| !matches!(question.effects, Effects::Previewing)) {
+        if let Some(question) = view.waiting_question() {
             self.calls.show(&view);
             let card = cards::for_call(&view, question, self.calls.delegate_of(&view.id), &self.folder);
             return self.questions.ask_about_call(&view.id, question.proposal.clone(), card);

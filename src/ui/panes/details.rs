@@ -106,9 +106,6 @@ impl Details {
             if rows.is_empty() && !view.agent.is_main() {
                 rows.push(paint::clip(&[asker(view)], width));
             }
-            let is_in_diff = |question: &Question| {
-                matches!(question.effects, Effects::Evident) && !question.applies_draft && !question.proposal.is_empty()
-            };
             let is_plain = risk(view) == Some(Risk::Write) && view.checks.iter().all(|check| is_routine(view, check));
             if let Some(foreseen) = view.foreseen.as_ref().filter(|_| view.question().is_none()) {
                 let mut label = CallLabel::of(view);
@@ -116,7 +113,7 @@ impl Details {
                 let counts = foreseen.proposal.iter().filter_map(Diff::line_counts);
                 label.line_counts = counts.reduce(|sum, more| (sum.0 + more.0, sum.1 + more.1));
                 rows.push(paint::spread(&labels::call(&label), &labels::result(&label), width));
-            } else if is_plain && view.question().is_some_and(is_in_diff) {
+            } else if is_plain && view.question().is_some_and(Question::is_about_edit) {
                 let label = CallLabel::of(view);
                 rows.push(paint::spread(&labels::call(&label), &labels::result(&label), width));
             } else {
