@@ -1,17 +1,14 @@
 //! Calls as an editor shows them. A session sends a call's whole state each time; the editor gets what is new.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use agent_client_protocol_schema::v1::{
-    SessionUpdate, ToolCall, ToolCallContent, ToolCallLocation, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
-    ToolKind,
-};
 use tokio::time::Instant;
 
 use super::diffs;
 use super::markdown::{fenced, quoted, report};
+use super::sent::{CallContent, Location, ToolCall, ToolCallStatus, ToolKind, Update};
 use super::wire::Outbox;
 use crate::protocol::{AgentId, AgentInfo, CallId, CallState, CallView, Diff, Origin, Outcome, Reason, Risk, Status};
 use crate::text::clip;
@@ -30,7 +27,7 @@ pub struct Calls {
     delegates: HashMap<CallId, AgentInfo>,
     /// Calls that are over, and are shown so once it is known what they changed.
     awaiting_changes: HashMap<CallId, CallView>,
-    unsent_output: BTreeMap<CallId, String>,
+    unsent_output: HashMap<CallId, String>,
     output_due: Option<Instant>,
 }
 
@@ -50,7 +47,7 @@ impl Calls {
             told: HashMap::new(),
             delegates: HashMap::new(),
             awaiting_changes: HashMap::new(),
-            unsent_output: BTreeMap::new(),
+            unsent_output: HashMap::new(),
             output_due: None,
         }
     }
@@ -65,7 +62,8 @@ impl Calls {
             let title = agent_title(&info);
             if let Some(told) = self.told.get_mut(&call).filter(|told| told.title != title) {
                 told.title.clone_from(&title);
-                self.update(&call, ToolCallUpdateFields::new().title(title));
+                self.outbox
+                    .update(Update::ToolCallChange(ToolCall { title: Some(title), ..ToolCall::unchanged(&call) }));
             }
             self.delegates.insert(call, info);
             return;
@@ -76,12 +74,12 @@ impl Calls {
             Some(end) if end.reason == Reason::Answer => ToolCallStatus::Completed,
             Some(_) => ToolCallStatus::Failed,
         };
-        let mut fields = ToolCallUpdateFields::new().title(agent_title(&info)).kind(ToolKind::Other).status(status);
+        let mut call = ToolCall::new(&id, agent_title(&info), ToolKind::Other, status);
         if let Some(end) = &info.end {
             let answer = (end.reason == Reason::Answer).then(|| output(&end.text));
-            fields.content = Some(answer.into_iter().chain([quoted(&report(end)).into()]).collect());
+            call.content = Some(answer.into_iter().chain([quoted(&report(end)).into()]).collect());
         }
-        self.send(&id, fields, Told { title: agent_title(&info), status, has_arguments: false });
+        self.send(call, Told { title: agent_title(&info), status, has_arguments: false });
     }
 
     pub fn delegate_of(&self, call: &str) -> Option<&AgentInfo> {
@@ -114,30 +112,25 @@ impl Calls {
         if earlier == Some(&now) && changes.is_empty() {
             return;
         }
-        let mut fields = ToolCallUpdateFields::new().title(now.title.clone()).kind(kind(view)).status(now.status);
+        let mut call = ToolCall::new(&view.id, now.title.clone(), kind(view), now.status);
         if let Some(validated) = view.validated.as_ref().filter(|_| !earlier.is_some_and(|told| told.has_arguments)) {
-            fields.raw_input = Some(validated.arguments.clone());
-            fields.locations = Some(locations(view, &self.folder));
+            call.raw_input = Some(validated.arguments.clone());
+            call.locations = Some(locations(view, &self.folder));
         }
         if let Some(outcome) = view.outcome() {
             self.unsent_output.remove(&view.id);
             let shown = diffs::show(changes, &self.folder);
-            fields.content = Some([result(outcome), shown.content].concat());
+            call.content = Some([result(outcome), shown.content].concat());
             if !shown.locations.is_empty() {
-                fields.locations = Some(shown.locations);
+                call.locations = Some(shown.locations);
             }
         }
-        self.send(&view.id, fields, now);
+        self.send(call, now);
     }
 
-    fn send(&mut self, id: &str, fields: ToolCallUpdateFields, now: Told) {
-        if self.told.insert(id.into(), now).is_some() {
-            self.update(id, fields);
-        } else {
-            let mut call = ToolCall::new(id.to_owned(), "");
-            call.update(fields);
-            self.outbox.update(SessionUpdate::ToolCall(call));
-        }
+    fn send(&mut self, call: ToolCall, now: Told) {
+        let is_known = self.told.insert(call.id.clone(), now).is_some();
+        self.outbox.update(if is_known { Update::ToolCallChange(call) } else { Update::ToolCall(call) });
     }
 
     pub fn take_output(&mut self, id: CallId, text: String) {
@@ -155,12 +148,9 @@ impl Calls {
     pub fn send_output(&mut self) {
         self.output_due = None;
         for (id, text) in std::mem::take(&mut self.unsent_output) {
-            self.update(&id, ToolCallUpdateFields::new().content(vec![output(&text)]));
+            let call = ToolCall { content: Some(vec![output(&text)]), ..ToolCall::unchanged(&id) };
+            self.outbox.update(Update::ToolCallChange(call));
         }
-    }
-
-    fn update(&self, id: &str, fields: ToolCallUpdateFields) {
-        self.outbox.update(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.to_owned(), fields)));
     }
 }
 
@@ -222,7 +212,7 @@ fn status(view: &CallView) -> ToolCallStatus {
 }
 
 /// The file that the call's arguments name.
-pub fn locations(view: &CallView, folder: &Path) -> Vec<ToolCallLocation> {
+pub fn locations(view: &CallView, folder: &Path) -> Vec<Location> {
     let Some(validated) = &view.validated else { return Vec::new() };
     let arguments = &validated.arguments;
     let path = match kind(view) {
@@ -231,14 +221,14 @@ pub fn locations(view: &CallView, folder: &Path) -> Vec<ToolCallLocation> {
         _ => return Vec::new(),
     };
     let line = arguments["offset"].as_u64().and_then(|line| u32::try_from(line).ok());
-    path.as_str().map(|path| ToolCallLocation::new(folder.join(path)).line(line)).into_iter().collect()
+    path.as_str().map(|path| Location { path: folder.join(path), line }).into_iter().collect()
 }
 
-pub fn output(text: &str) -> ToolCallContent {
+pub fn output(text: &str) -> CallContent {
     fenced(&without_colours(text)).into()
 }
 
-fn result(outcome: &Outcome) -> Vec<ToolCallContent> {
+fn result(outcome: &Outcome) -> Vec<CallContent> {
     let mut content = Vec::new();
     if !outcome.output.trim().is_empty() {
         content.push(output(&outcome.output));

@@ -5,12 +5,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use agent_client_protocol_schema::v1::PermissionOptionKind::{self, AllowAlways, AllowOnce, RejectAlways, RejectOnce};
-use agent_client_protocol_schema::v1::{
-    PermissionOption, ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
-};
-
 use super::markdown::{fenced, quoted, report};
+use super::sent::PermissionKind::{self, AllowAlways, AllowOnce, RejectAlways, RejectOnce};
+use super::sent::{CallContent, PermissionOption, ToolCall, ToolCallStatus, ToolKind};
 use super::{calls, diffs};
 use crate::protocol::{
     AgentInfo, CallView, Check, Command, Decision, Diff, DraftCommand, DraftReview, DraftStatus, Effects, Exhausted,
@@ -21,7 +18,7 @@ use crate::text::visible::visible;
 use crate::text::{self, count};
 
 pub struct Card {
-    pub call: ToolCallUpdate,
+    pub call: ToolCall,
     pub choices: Vec<Choice>,
     /// What to send if the editor gives no usable answer.
     pub fallback: Option<Command>,
@@ -29,13 +26,19 @@ pub struct Card {
     pub outlasts_task: bool,
 }
 
+impl Card {
+    pub fn options(&self) -> Vec<&PermissionOption> {
+        self.choices.iter().map(|choice| &choice.option).collect()
+    }
+}
+
 pub struct Choice {
     pub option: PermissionOption,
     pub command: Option<Command>,
 }
 
-fn choice(id: &str, name: &str, kind: PermissionOptionKind, command: impl Into<Option<Command>>) -> Choice {
-    Choice { option: PermissionOption::new(id.to_owned(), visible(name), kind), command: command.into() }
+fn choice(id: &str, name: &str, kind: PermissionKind, command: impl Into<Option<Command>>) -> Choice {
+    Choice { option: PermissionOption { id: id.into(), name: visible(name).into(), kind }, command: command.into() }
 }
 
 fn line(check: &Check) -> String {
@@ -70,15 +73,14 @@ pub fn for_call(view: &CallView, question: &Question, delegate: Option<&AgentInf
     if proposal.locations.is_empty() {
         proposal.locations = calls::locations(view, folder);
     }
-    let fields = ToolCallUpdateFields::new()
-        .title(title)
-        .kind(kind)
-        .status(ToolCallStatus::Pending)
-        .content(content)
-        .locations(proposal.locations)
-        .raw_input(arguments);
+    let call = ToolCall {
+        content: Some(content),
+        locations: Some(proposal.locations),
+        raw_input: arguments,
+        ..ToolCall::new(&view.id, title, kind, ToolCallStatus::Pending)
+    };
     Card {
-        call: ToolCallUpdate::new(view.id.clone(), fields),
+        call,
         choices: answers(question),
         fallback: Some(Command::Decide(question.id, Decision::Unattended)),
         outlasts_task: view.origin == Origin::Connection,
@@ -144,24 +146,21 @@ pub fn for_inquiry(inquiry: &Inquiry) -> Card {
     };
     let mut choices: Vec<_> = inquiry.options.iter().enumerate().map(answer).collect();
     choices.push(choice("other", "Answer in a message", RejectOnce, None));
-    let fields = ToolCallUpdateFields::new()
-        .title(calls::one_line(&inquiry.question))
-        .kind(ToolKind::Other)
-        .status(ToolCallStatus::Pending)
-        .content(vec![visible(&inquiry.question).to_string().into()]);
-    Card { call: ToolCallUpdate::new(inquiry.call.clone(), fields), choices, fallback: None, outlasts_task: false }
+    let call = ToolCall {
+        content: Some(vec![visible(&inquiry.question).to_string().into()]),
+        ..ToolCall::new(&inquiry.call, calls::one_line(&inquiry.question), ToolKind::Other, ToolCallStatus::Pending)
+    };
+    Card { call, choices, fallback: None, outlasts_task: false }
 }
 
 /// The protocol asks only about calls, so a question of Belay's own comes as one.
 fn own(title: String, kind: ToolKind, words: &[String], shown: diffs::Shown, choices: Vec<Choice>) -> Card {
-    let words = (!words.is_empty()).then(|| ToolCallContent::from(quoted(&words.join("\n"))));
-    let fields = ToolCallUpdateFields::new()
-        .title(title)
-        .kind(kind)
-        .status(ToolCallStatus::Pending)
-        .content(words.into_iter().chain(shown.content).collect::<Vec<_>>())
-        .locations(shown.locations);
-    let call = ToolCallUpdate::new(own_id(), fields);
+    let words = (!words.is_empty()).then(|| CallContent::from(quoted(&words.join("\n"))));
+    let call = ToolCall {
+        content: Some(words.into_iter().chain(shown.content).collect()),
+        locations: Some(shown.locations),
+        ..ToolCall::new(&own_id(), title, kind, ToolCallStatus::Pending)
+    };
     Card { call, choices, fallback: None, outlasts_task: false }
 }
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use agent_client_protocol_schema::v1::{AvailableCommand, AvailableCommandInput, UnstructuredCommandInput};
-
 use super::options::{Change, PLAN};
+use super::sent::{Hint, SlashCommand};
 use crate::config::prompts::Page;
 use crate::protocol::{
     Command, ContextUse, DraftCommand, Extent, Lineup, ListedRule, Revert, RuleOrigin, Scope, ServerState, TaskId,
@@ -49,7 +48,7 @@ pub enum Request {
 }
 
 /// The built-in commands, and then the user's own.
-pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<AvailableCommand> {
+pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<SlashCommand> {
     let built_in =
         BUILT_IN.iter().copied().filter(|(name, ..)| !GIVING_WAY.contains(name) || !prompts.contains_key(*name));
     let can_be_sent = |name: &str| !name.contains(char::is_whitespace) && built_in.clone().all(|each| each.0 != name);
@@ -59,8 +58,8 @@ pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<AvailableCommand> {
         (name.as_str(), hint, page.description.as_str())
     });
     let command = |(name, hint, help): (&str, &str, &str)| {
-        let input = AvailableCommandInput::Unstructured(UnstructuredCommandInput::new(hint));
-        AvailableCommand::new(name, help).input((!hint.is_empty()).then_some(input))
+        let input = (!hint.is_empty()).then(|| Hint { hint: hint.into() });
+        SlashCommand { name: name.into(), description: help.into(), input }
     };
     built_in.clone().chain(own).map(command).collect()
 }

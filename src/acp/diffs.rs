@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use agent_client_protocol_schema::v1::{self as acp, ToolCallContent, ToolCallLocation};
-
 use super::markdown::quoted;
+use super::sent::{CallContent, Location};
 use crate::change::Node;
 use crate::protocol::Diff;
 use crate::text;
@@ -16,8 +15,8 @@ const MOST_NAMES: usize = 50;
 
 #[derive(Default)]
 pub struct Shown {
-    pub content: Vec<ToolCallContent>,
-    pub locations: Vec<ToolCallLocation>,
+    pub content: Vec<CallContent>,
+    pub locations: Vec<Location>,
 }
 
 /// What the protocol's diffs cannot say.
@@ -58,10 +57,10 @@ pub fn show(diffs: &[Diff], folder: &Path) -> Shown {
         let path = folder.join(diff.path().to_string_lossy().as_ref());
         if diff.after() != Node::Absent {
             let line = text.edits.first().and_then(|edit| u32::try_from(edit.new.start + 1).ok());
-            shown.locations.push(ToolCallLocation::new(&path).line(line));
+            shown.locations.push(Location { path: path.clone(), line });
         }
         let old_text = has_content(diff.before()).then_some(text.old.text);
-        shown.content.push(acp::Diff::new(path, text.new.text).old_text(old_text).into());
+        shown.content.push(CallContent::Diff { path, old_text, new_text: text.new.text });
     }
     if let Some(words) = remarks.words() {
         shown.content.insert(0, quoted(&words).into());

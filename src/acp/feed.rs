@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 
-use agent_client_protocol_schema::v1::{
-    ContentChunk, Cost, SessionInfoUpdate, SessionUpdate, ToolCall, ToolCallStatus, UsageUpdate,
-};
 use tokio::sync::mpsc;
 
 use super::calls::{self, Calls};
 use super::markdown::{self, quoted};
 use super::questions::Questions;
+use super::sent::{Cost, Text, ToolCall, ToolCallStatus, ToolKind, Update};
 use super::wire::Outbox;
 use super::{cards, diffs};
 use crate::protocol::{
@@ -91,7 +89,7 @@ impl Feed {
         match event {
             Event::TaskStarted { task, text } => self.start_task(task, &text),
             Event::Text(text) => self.stream(text),
-            Event::Reasoning(text) => self.outbox.update(SessionUpdate::AgentThoughtChunk(chunk(text))),
+            Event::Reasoning(text) => self.outbox.update(Update::AgentThoughtChunk { content: Text { text } }),
             // The protocol cannot take text back.
             Event::ReplyDiscarded if self.has_streamed => {
                 self.has_streamed = false;
@@ -114,8 +112,9 @@ impl Feed {
             }
             Event::Meter(meter) => self.cost_of_this_job = meter.cost,
             Event::Context(Gauge { used, limit: Some(window) }) => {
-                let cost = sum(self.cost_of_earlier_jobs, self.cost_of_this_job).map(|cost| Cost::new(cost, "USD"));
-                self.outbox.update(SessionUpdate::UsageUpdate(UsageUpdate::new(used, window).cost(cost)));
+                let cost = sum(self.cost_of_earlier_jobs, self.cost_of_this_job);
+                let cost = cost.map(|amount| Cost { amount, currency: "USD" });
+                self.outbox.update(Update::Usage { used, size: window, cost });
             }
             Event::End(end) => self.report(&end),
             _ => {}
@@ -152,7 +151,7 @@ impl Feed {
                 _ if !is_shown => {}
                 Event::TaskStarted { text, .. } | Event::Steered(text) => {
                     self.ends_in_models_words = false;
-                    self.outbox.update(SessionUpdate::UserMessageChunk(chunk(text)));
+                    self.outbox.update(Update::UserMessageChunk { content: Text { text } });
                 }
                 Event::Call(view) => self.take_call(*view, changes_to_come < MOST_REPLAYED_CHANGES),
                 other => self.take(other),
@@ -166,7 +165,7 @@ impl Feed {
         if task == 1 {
             let words: Vec<_> = text.split_whitespace().take(MOST_TITLE_CHARS).collect();
             let title = text::clip(&words.join(" "), MOST_TITLE_CHARS);
-            self.outbox.update(SessionUpdate::SessionInfoUpdate(SessionInfoUpdate::new().title(title)));
+            self.outbox.update(Update::Title { title });
         }
     }
 
@@ -196,7 +195,7 @@ impl Feed {
         if !text.is_empty() {
             self.has_streamed = true;
             self.ends_in_models_words = true;
-            self.outbox.update(SessionUpdate::AgentMessageChunk(chunk(text)));
+            self.outbox.update(Update::AgentMessageChunk { content: Text { text } });
         }
     }
 
@@ -210,7 +209,8 @@ impl Feed {
             return held.push(words);
         }
         let gap = if std::mem::take(&mut self.ends_in_models_words) { "\n\n" } else { "" };
-        self.outbox.update(SessionUpdate::AgentMessageChunk(chunk(format!("{gap}{}\n\n", quoted(&words)))));
+        let text = format!("{gap}{}\n\n", quoted(&words));
+        self.outbox.update(Update::AgentMessageChunk { content: Text { text } });
     }
 
     /// An answer to a mere question stands alone.
@@ -236,8 +236,12 @@ impl Feed {
         }
         let title = format!("This session's changes to {}", text::count(changes.len(), "file"));
         let shown = diffs::show(changes, &self.folder);
-        let call = ToolCall::new(cards::own_id(), title).status(ToolCallStatus::Completed);
-        self.outbox.update(SessionUpdate::ToolCall(call.content(shown.content).locations(shown.locations)));
+        let call = ToolCall {
+            content: Some(shown.content),
+            locations: Some(shown.locations),
+            ..ToolCall::new(&cards::own_id(), title, ToolKind::Other, ToolCallStatus::Completed)
+        };
+        self.outbox.update(Update::ToolCall(call));
     }
 }
 
@@ -253,10 +257,6 @@ fn with_messages_first(events: Vec<Event>) -> Vec<Event> {
         ordered.insert(ordered.len() - hooks, event);
     }
     ordered
-}
-
-fn chunk(text: String) -> ContentChunk {
-    ContentChunk::new(text.into())
 }
 
 fn sum(one: Option<f64>, other: Option<f64>) -> Option<f64> {

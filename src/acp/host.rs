@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_client_protocol_schema::v1::{Error, ErrorCode, McpServer, SessionId};
 use serde::Deserialize;
 use tokio::task::JoinHandle;
 
-use super::wire::error;
+use super::received::{McpServer, Pair, SessionId};
+use super::wire::{Error, ErrorCode, error};
 use crate::config::{Config, HttpServer, Server, StdioServer, unexpandable};
 use crate::protocol::{Link, Opening, SessionSummary};
 
@@ -39,12 +39,13 @@ impl SetUp {
     pub fn config(&self, host: &impl Host) -> Result<Config, Error> {
         let more_folders = self.additional_directories.as_deref().unwrap_or_default();
         let mut config = config_in(host, Some(&self.cwd), more_folders)?;
-        for (name, server) in self.mcp_servers.iter().flatten().filter_map(named_server) {
+        for server in self.mcp_servers.iter().flatten() {
+            let name = &server.name;
             // The user's rules and tool tables were written for the server in their settings.
             if config.settings.mcp.contains_key(name) {
                 config.notices.push(format!("The editor's MCP server {name} is left out: another has that name."));
             } else {
-                config.settings.mcp.insert(name.into(), server);
+                config.settings.mcp.insert(name.clone(), to_server(server));
             }
         }
         Ok(config)
@@ -60,22 +61,22 @@ pub fn config_in(host: &impl Host, project: Option<&Path>, more_folders: &[PathB
 }
 
 /// The editor has filled in its own variables, so what it sends is meant to the letter.
-fn named_server(server: &McpServer) -> Option<(&str, Server)> {
-    match server {
-        McpServer::Stdio(server) => {
-            let mut command = vec![unexpandable(&server.command.to_string_lossy())];
-            command.extend(server.args.iter().map(|word| unexpandable(word)));
-            let env = server.env.iter().map(|each| (each.name.clone(), unexpandable(&each.value))).collect();
-            Some((&server.name, Server::Stdio(StdioServer { command, env, cwd: None })))
+fn to_server(server: &McpServer) -> Server {
+    let table = |pairs: &Option<Vec<Pair>>| {
+        pairs.iter().flatten().map(|each| (each.name.clone(), unexpandable(&each.value))).collect()
+    };
+    match (server.transport.as_deref(), &server.command, &server.url) {
+        (Some("sse"), ..) => Server::Invalid("Belay does not speak the older SSE transport".into()),
+        (Some("http"), _, Some(url)) => Server::Http(HttpServer {
+            url: unexpandable(url),
+            headers: table(&server.headers),
+            oauth: Default::default(),
+        }),
+        (_, Some(program), _) => {
+            let mut command = vec![unexpandable(program)];
+            command.extend(server.args.iter().flatten().map(|word| unexpandable(word)));
+            Server::Stdio(StdioServer { command, env: table(&server.env), cwd: None })
         }
-        McpServer::Http(server) => {
-            let url = unexpandable(&server.url);
-            let headers = server.headers.iter().map(|each| (each.name.clone(), unexpandable(&each.value))).collect();
-            Some((&server.name, Server::Http(HttpServer { url, headers, oauth: Default::default() })))
-        }
-        McpServer::Sse(server) => {
-            Some((&server.name, Server::Invalid("Belay does not speak the older SSE transport".into())))
-        }
-        _ => None,
+        _ => Server::Invalid("the editor gave it neither a `command` nor the `type` http with a `url`".into()),
     }
 }

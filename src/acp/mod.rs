@@ -15,6 +15,8 @@ mod markdown;
 mod options;
 mod prompt;
 mod questions;
+mod received;
+mod sent;
 mod server;
 mod session;
 mod wire;

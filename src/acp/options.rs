@@ -2,15 +2,11 @@
 
 use std::collections::VecDeque;
 
-use agent_client_protocol_schema::v1::{
-    ConfigOptionUpdate, CurrentModeUpdate, Error, ErrorCode, SessionConfigOption,
-    SessionConfigOptionCategory as Category, SessionConfigSelectOption as Entry, SessionMode, SessionModeState,
-    SessionUpdate, SetSessionConfigOptionResponse,
-};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::wire::{Outbox, RequestId, error, to_json};
+use super::sent::{Picker, PickerEntry, Update};
+use super::wire::{Error, ErrorCode, Outbox, RequestId, error};
 use crate::protocol::{Command, Effort, Mode, PlanCommand, SandboxLevel, SessionInfo};
 use crate::text;
 
@@ -76,7 +72,7 @@ pub struct Options {
     efforts: Option<Vec<Effort>>,
     has_asked_for_efforts: bool,
     /// `None` until the editor knows of the session.
-    told: Option<Vec<SessionConfigOption>>,
+    told: Option<Vec<Picker>>,
     mode_requests: VecDeque<ModeRequest>,
     /// Why the change that is under way was refused.
     refusal: Option<String>,
@@ -137,7 +133,7 @@ impl Options {
         }
         self.info = info;
         if self.mode_name() != earlier_name {
-            self.outbox.update(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(self.mode_name())));
+            self.outbox.update(Update::Mode { current_mode_id: self.mode_name() });
         }
         self.tell_of_change();
         self.answer_mode_request();
@@ -157,7 +153,7 @@ impl Options {
         let all = self.all();
         if let Some(told) = self.told.as_mut().filter(|told| **told != all) {
             told.clone_from(&all);
-            self.outbox.update(SessionUpdate::ConfigOptionUpdate(ConfigOptionUpdate::new(all)));
+            self.outbox.update(Update::Options { config_options: all });
         }
     }
 
@@ -173,7 +169,7 @@ impl Options {
     pub fn end_change(&mut self) -> Result<Value, Error> {
         match self.refusal.take() {
             Some(why) => Err(error(ErrorCode::InvalidParams, why)),
-            None => to_json(SetSessionConfigOptionResponse::new(self.all())),
+            None => Ok(json!({"configOptions": self.all()})),
         }
     }
 
@@ -199,26 +195,33 @@ impl Options {
     }
 
     /// For editors that do not know options yet.
-    fn modes(&self) -> SessionModeState {
-        let modes = self.offered_modes().map(|(name, help)| SessionMode::new(name, name).description(help));
-        SessionModeState::new(self.mode_name(), modes.collect())
+    fn modes(&self) -> Value {
+        let modes = self.offered_modes().map(|(name, help)| json!({"id": name, "name": name, "description": help}));
+        json!({"currentModeId": self.mode_name(), "availableModes": modes.collect::<Value>()})
     }
 
-    fn all(&self) -> Vec<SessionConfigOption> {
+    fn all(&self) -> Vec<Picker> {
         let SessionInfo { model, effort, .. } = &self.info;
-        let modes: Vec<_> = self.offered_modes().map(|(name, help)| entry(name).description(help)).collect();
+        let modes =
+            self.offered_modes().map(|(name, description)| PickerEntry { description, ..entry(name) }).collect();
         let mut models: Vec<_> = self.models.iter().flatten().map(entry).collect();
         if !models.contains(&entry(model)) {
             models.insert(0, entry(model));
         }
         let mut all = vec![
-            SessionConfigOption::select("mode", "Mode", self.mode_name(), modes).category(Category::Mode),
-            SessionConfigOption::select("model", "Model", model.clone(), models).category(Category::Model),
+            Picker {
+                id: "mode",
+                name: "Mode",
+                category: "mode",
+                current_value: self.mode_name().into(),
+                options: modes,
+            },
+            Picker { id: "model", name: "Model", category: "model", current_value: model.clone(), options: models },
         ];
         if let Some(levels) = self.efforts.as_ref().filter(|levels| !levels.is_empty()) {
-            let levels: Vec<_> = [entry(DEFAULT_EFFORT)].into_iter().chain(levels.iter().map(entry)).collect();
-            let current = effort.map_or(DEFAULT_EFFORT.into(), |effort| effort.to_string());
-            all.push(SessionConfigOption::select("effort", "Effort", current, levels).category(Category::ThoughtLevel));
+            let options = [entry(DEFAULT_EFFORT)].into_iter().chain(levels.iter().map(entry)).collect();
+            let current_value = effort.map_or(DEFAULT_EFFORT.into(), |effort| effort.to_string());
+            all.push(Picker { id: "effort", name: "Effort", category: "thought_level", current_value, options });
         }
         all
     }
@@ -234,8 +237,8 @@ impl Options {
     }
 }
 
-fn entry(name: impl ToString) -> Entry {
-    Entry::new(name.to_string(), name.to_string())
+fn entry(name: impl ToString) -> PickerEntry {
+    PickerEntry { value: name.to_string(), name: name.to_string(), description: None }
 }
 
 /// As `--help` has it.

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_client_protocol_schema::v1::{ContentBlock, EmbeddedResourceResource, Error, ErrorCode};
 use reqwest::Url;
 
-use super::wire::error;
+use super::received::{Block, Resource};
+use super::wire::{Error, ErrorCode, error};
 use crate::protocol::{Attachment, AttachmentContent};
 use crate::text;
 
@@ -20,24 +20,23 @@ pub struct Message {
 
 impl Message {
     /// `folder` is the project as the editor names it.
-    pub fn of(blocks: Vec<ContentBlock>, folder: &Path) -> Result<Self, Error> {
+    pub fn of(blocks: Vec<Block>, folder: &Path) -> Result<Self, Error> {
         let mut message = Self::default();
         for block in blocks {
             match block {
-                ContentBlock::Text(block) => message.add_words(&block.text),
-                ContentBlock::ResourceLink(link) => message.add_words(&mention(&link.uri, folder)),
-                ContentBlock::Image(image) => message.attach(image.uri, AttachmentContent::Image(image.data), folder),
-                ContentBlock::Resource(embedded) => match embedded.resource {
-                    EmbeddedResourceResource::TextResourceContents(resource) => {
-                        message.attach(Some(resource.uri), AttachmentContent::Text(resource.text), folder);
-                    }
+                Block::Text { text } => message.add_words(&text),
+                Block::ResourceLink { uri } => message.add_words(&mention(&uri, folder)),
+                Block::Image { data, uri } => message.attach(uri, AttachmentContent::Image(data), folder),
+                Block::Resource { resource: Resource { uri, text, blob } } => {
                     // Bytes that are no image are refused with the reason.
-                    EmbeddedResourceResource::BlobResourceContents(resource) => {
-                        message.attach(Some(resource.uri), AttachmentContent::Image(resource.blob), folder);
-                    }
-                    _ => return Err(error(ErrorCode::InvalidParams, "Belay does not know this kind of resource")),
-                },
-                _ => return Err(error(ErrorCode::InvalidParams, "Belay takes text, images and files, and no audio")),
+                    let content = text.map(AttachmentContent::Text).or(blob.map(AttachmentContent::Image));
+                    let content = content
+                        .ok_or_else(|| error(ErrorCode::InvalidParams, "a resource needs a `text` or a `blob`"))?;
+                    message.attach(Some(uri), content, folder);
+                }
+                Block::Audio {} => {
+                    return Err(error(ErrorCode::InvalidParams, "Belay takes text, images and files, and no audio"));
+                }
             }
         }
         if message.text.trim().is_empty() {

@@ -1,12 +1,9 @@
 //! The permission requests that wait for the editor.
 
-use agent_client_protocol_schema::v1::{
-    PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest, RequestPermissionResponse, SessionUpdate,
-    ToolCall, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
-};
 use serde_json::Value;
 
 use super::cards::{Card, Choice};
+use super::sent::{PermissionKind, ToolCall, ToolCallStatus, Update};
 use super::wire::{Outbox, RequestNumber};
 use crate::protocol::{CallId, Command, Diff};
 
@@ -59,9 +56,7 @@ impl Questions {
 
     pub fn ask_own(&mut self, card: Card) {
         self.withdraw_own();
-        let mut call = ToolCall::new(card.call.tool_call_id.clone(), "");
-        call.update(card.call.fields.clone());
-        self.outbox.update(SessionUpdate::ToolCall(call));
+        self.outbox.update(Update::ToolCall(card.call.clone()));
         self.ask(Subject::Own, card);
     }
 
@@ -76,9 +71,8 @@ impl Questions {
     }
 
     fn ask(&mut self, subject: Subject, card: Card) {
-        let options = card.choices.iter().map(|choice| choice.option.clone()).collect();
-        let request = RequestPermissionRequest::new(self.outbox.session.clone(), card.call.clone(), options);
-        self.open.push(Open { request: self.outbox.ask(&request), subject, card });
+        let request = self.outbox.ask(&card.call, &card.options());
+        self.open.push(Open { request, subject, card });
     }
 
     pub fn has_own(&self) -> bool {
@@ -101,18 +95,14 @@ impl Questions {
     /// `None` for a question that no longer stands. Nothing but one of the card's own options allows anything.
     pub fn take_reply(&mut self, request: RequestNumber, result: Value) -> Option<Answer> {
         let Open { subject, card, .. } = self.remove(|open| open.request == request)?;
-        let outcome = serde_json::from_value::<RequestPermissionResponse>(result).map(|response| response.outcome);
-        let chosen = match &outcome {
-            Ok(RequestPermissionOutcome::Selected(selected)) => {
-                card.choices.iter().find(|choice| choice.option.option_id == selected.option_id)
-            }
-            _ => None,
-        };
+        let reply = &result["outcome"];
+        let is_selected = |choice: &&Choice| reply["outcome"] == "selected" && reply["optionId"] == choice.option.id;
+        let chosen = card.choices.iter().find(is_selected);
         if subject == Subject::Own {
-            let is_allowed = chosen.is_some_and(|choice| choice.option.kind == PermissionOptionKind::AllowOnce);
+            let is_allowed = chosen.is_some_and(|choice| choice.option.kind == PermissionKind::AllowOnce);
             self.end_own(&card, if is_allowed { ToolCallStatus::Completed } else { ToolCallStatus::Failed });
         }
-        let is_dismissed = matches!(outcome, Ok(RequestPermissionOutcome::Cancelled));
+        let is_dismissed = reply["outcome"] == "cancelled";
         let command = match chosen {
             Some(choice) => choice.command.clone(),
             None => card.fallback.filter(|_| !is_dismissed || card.outlasts_task),
@@ -127,12 +117,11 @@ impl Questions {
     }
 
     fn end_own(&self, card: &Card, status: ToolCallStatus) {
-        let update = ToolCallUpdate::new(card.call.tool_call_id.clone(), ToolCallUpdateFields::new().status(status));
-        self.outbox.update(SessionUpdate::ToolCallUpdate(update));
+        let call = ToolCall { status: Some(status), ..ToolCall::unchanged(&card.call.id) };
+        self.outbox.update(Update::ToolCallChange(call));
     }
 }
 
 fn looks_alike(one: &Card, other: &Card) -> bool {
-    let options = |card: &Card| card.choices.iter().map(|Choice { option, .. }| option.clone()).collect::<Vec<_>>();
-    one.call == other.call && options(one) == options(other)
+    one.call == other.call && one.options() == other.options()
 }

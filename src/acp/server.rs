@@ -6,8 +6,6 @@ use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
 
-use agent_client_protocol_schema::ProtocolVersion;
-use agent_client_protocol_schema::v1::{self as acp, Error, ErrorCode, SessionId};
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -16,8 +14,9 @@ use tokio::task::{JoinHandle, LocalSet, spawn_local};
 
 use super::host::{Host, SetUp, config_in};
 use super::options::Change;
+use super::received::{self, SessionId};
 use super::session::{Input, Session, Start};
-use super::wire::{self, Editor, Incoming, RequestId, error, to_json};
+use super::wire::{self, Editor, Error, ErrorCode, Incoming, RequestId, error};
 use crate::protocol::{Opening, SessionSummary};
 use crate::signals::Signals;
 use crate::text;
@@ -84,7 +83,7 @@ impl<H: Host> Server<H> {
             }
             Incoming::Notification { method, params } if method == "session/cancel" => {
                 if let Some(session) = params["sessionId"].as_str() {
-                    let _ = self.hand_over(&SessionId::new(session), Input::Cancel);
+                    let _ = self.hand_over(session, Input::Cancel);
                 }
             }
             Incoming::Notification { .. } => {}
@@ -109,20 +108,18 @@ impl<H: Host> Server<H> {
             "session/resume" => self.reopen(id, parsed(params)?, false)?,
             "session/close" => self.close(id, parsed(params)?)?,
             "session/prompt" => {
-                let request: acp::PromptRequest = parsed(params)?;
+                let request: received::Prompt = parsed(params)?;
                 self.hand_over(&request.session_id, Input::Prompt { id, blocks: request.prompt })?;
             }
             "session/set_mode" => {
-                let request: acp::SetSessionModeRequest = parsed(params)?;
-                let change = Change::of("mode", &request.mode_id.0).map_err(invalid)?;
+                let request: received::SetMode = parsed(params)?;
+                let change = Change::of("mode", &request.mode_id).map_err(invalid)?;
                 self.hand_over(&request.session_id, Input::Change { id, change, lists_options: false })?;
             }
             "session/set_config_option" => {
-                let request: acp::SetSessionConfigOptionRequest = parsed(params)?;
-                let acp::SessionConfigOptionValue::ValueId { value } = &request.value else {
-                    return Err(invalid("`value` has to be a string"));
-                };
-                let change = Change::of(&request.config_id.0, &value.0).map_err(invalid)?;
+                let request: received::SetOption = parsed(params)?;
+                let value = request.value.as_str().ok_or_else(|| invalid("`value` has to be a string"))?;
+                let change = Change::of(&request.config_id, value).map_err(invalid)?;
                 self.hand_over(&request.session_id, Input::Change { id, change, lists_options: true })?;
             }
             "authenticate" => return Err(invalid("Belay has no sign-in. `belay help models` says where keys go.")),
@@ -131,11 +128,11 @@ impl<H: Host> Server<H> {
         Ok(())
     }
 
-    fn position(&self, session: &SessionId) -> Option<usize> {
-        self.sessions.iter().position(|handle| handle.id.get() == Some(session))
+    fn position(&self, session: &str) -> Option<usize> {
+        self.sessions.iter().position(|handle| handle.id.get().is_some_and(|id| id == session))
     }
 
-    fn hand_over(&self, session: &SessionId, input: Input) -> Result<(), Error> {
+    fn hand_over(&self, session: &str, input: Input) -> Result<(), Error> {
         let sent = self.position(session).and_then(|at| self.sessions[at].inputs.send(input).ok());
         sent.ok_or_else(|| not_found(session, "is open"))
     }
@@ -158,13 +155,13 @@ impl<H: Host> Server<H> {
         let mut opening = Opening::New;
         let mut earlier = None;
         if let Some(session) = set_up.session_id {
-            if !self.host.is_kept(&config, &session.0) {
+            if !self.host.is_kept(&config, &session) {
                 // One that is open and has had no message has nothing to load.
                 return self.hand_over(&session, Input::Describe(id)).map_err(|_| not_found(&session, "is kept here"));
             }
             // The editor may have brought other servers and folders.
             earlier = self.position(&session).map(|at| self.sessions.remove(at));
-            opening = Opening::Resume(Some(session.to_string()));
+            opening = Opening::Resume(Some(session.clone()));
             let _ = known_id.set(session);
         }
         let (sender, inputs) = mpsc::unbounded_channel();
@@ -181,7 +178,7 @@ impl<H: Host> Server<H> {
         Ok(())
     }
 
-    fn close(&mut self, id: RequestId, request: acp::CloseSessionRequest) -> Result<(), Error> {
+    fn close(&mut self, id: RequestId, request: received::Close) -> Result<(), Error> {
         let at = self.position(&request.session_id).ok_or_else(|| not_found(&request.session_id, "is open"))?;
         let session = self.sessions.remove(at);
         let editor = self.editor.clone();
@@ -193,7 +190,7 @@ impl<H: Host> Server<H> {
     }
 
     /// A cursor is the number of sessions that come before its page.
-    fn list(&self, request: acp::ListSessionsRequest) -> Result<Value, Error> {
+    fn list(&self, request: received::List) -> Result<Value, Error> {
         let config = config_in(&*self.host, request.cwd.as_deref(), &[])?;
         let cursor = request.cursor.as_deref().unwrap_or("0");
         let skipped: usize = cursor.parse().map_err(|_| invalid("`cursor` is none that Belay gave"))?;
@@ -201,8 +198,12 @@ impl<H: Host> Server<H> {
         let next = (found.len() > SESSIONS_A_PAGE).then(|| (skipped + SESSIONS_A_PAGE).to_string());
         found.truncate(SESSIONS_A_PAGE);
         let folder = request.cwd.as_ref().unwrap_or(&config.root);
-        let sessions = found.into_iter().map(|session| listed(session, folder)).collect();
-        to_json(acp::ListSessionsResponse::new(sessions).next_cursor(next))
+        let sessions: Value = found.into_iter().map(|session| listed(session, folder)).collect();
+        let mut page = json!({ "sessions": sessions });
+        if let Some(next) = next {
+            page["nextCursor"] = next.into();
+        }
+        Ok(page)
     }
 }
 
@@ -211,23 +212,22 @@ fn initialize(params: &Value) -> Result<Value, Error> {
     if !params["protocolVersion"].is_u64() {
         return Err(invalid("`protocolVersion` has to be an integer"));
     }
-    let sessions = acp::SessionCapabilities::new()
-        .list(acp::SessionListCapabilities::new())
-        .resume(acp::SessionResumeCapabilities::new())
-        .close(acp::SessionCloseCapabilities::new())
-        .additional_directories(acp::SessionAdditionalDirectoriesCapabilities::new());
-    let capabilities = acp::AgentCapabilities::new()
-        .load_session(true)
-        .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
-        .mcp_capabilities(acp::McpCapabilities::new().http(true))
-        .session_capabilities(sessions);
-    let belay = acp::Implementation::new("belay", env!("CARGO_PKG_VERSION")).title("Belay");
-    to_json(acp::InitializeResponse::new(ProtocolVersion::V1).agent_capabilities(capabilities).agent_info(belay))
+    Ok(json!({
+        "protocolVersion": 1,
+        "agentCapabilities": {
+            "loadSession": true,
+            "promptCapabilities": {"image": true, "audio": false, "embeddedContext": true},
+            "mcpCapabilities": {"http": true, "sse": false},
+            "sessionCapabilities": {"list": {}, "additionalDirectories": {}, "resume": {}, "close": {}},
+        },
+        "authMethods": [],
+        "agentInfo": {"name": "belay", "title": "Belay", "version": env!("CARGO_PKG_VERSION")},
+    }))
 }
 
-fn listed(session: SessionSummary, folder: &Path) -> acp::SessionInfo {
+fn listed(session: SessionSummary, folder: &Path) -> Value {
     let last_used = DateTime::<Utc>::from(session.last_used).to_rfc3339_opts(SecondsFormat::Secs, true);
-    acp::SessionInfo::new(session.id, folder).title(session.title).updated_at(last_used)
+    json!({"sessionId": session.id, "cwd": folder.to_string_lossy(), "title": session.title, "updatedAt": last_used})
 }
 
 fn parsed<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
@@ -238,6 +238,6 @@ fn invalid(why: impl ToString) -> Error {
     error(ErrorCode::InvalidParams, why)
 }
 
-fn not_found(session: &SessionId, state: &str) -> Error {
-    error(ErrorCode::ResourceNotFound, format!("no session `{}` {state}", text::clip(&session.0, 100)))
+fn not_found(session: &str, state: &str) -> Error {
+    error(ErrorCode::ResourceNotFound, format!("no session `{}` {state}", text::clip(session, 100)))
 }

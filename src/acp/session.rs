@@ -7,9 +7,6 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use agent_client_protocol_schema::v1::{
-    self as acp, ContentBlock, Error, ErrorCode, SessionId, SessionUpdate, StopReason,
-};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -20,7 +17,9 @@ use super::feed::Feed;
 use super::host::Host;
 use super::options::{Change, ModeRequest, Options};
 use super::prompt::Message;
-use super::wire::{Editor, Outbox, RequestId, RequestNumber, error, to_json};
+use super::received::{Block, SessionId};
+use super::sent::{StopReason, Update};
+use super::wire::{Editor, Error, ErrorCode, Outbox, RequestId, RequestNumber, error};
 use crate::config::Config;
 use crate::config::prompts::{self, Page};
 use crate::protocol::{
@@ -46,7 +45,7 @@ pub struct Start {
 }
 
 pub enum Input {
-    Prompt { id: RequestId, blocks: Vec<ContentBlock> },
+    Prompt { id: RequestId, blocks: Vec<Block> },
     Change { id: RequestId, change: Change, lists_options: bool },
     Describe(RequestId),
     Cancel,
@@ -55,7 +54,7 @@ pub enum Input {
 
 /// A request that has to wait for the one before.
 enum Queued {
-    Prompt { id: RequestId, blocks: Vec<ContentBlock>, is_cancelled: bool },
+    Prompt { id: RequestId, blocks: Vec<Block>, is_cancelled: bool },
     Change { id: RequestId, change: Change, lists_options: bool },
 }
 
@@ -109,7 +108,7 @@ impl Session {
                 None => return refuse(&editor, request, inputs, &gone().message),
             }
         };
-        let outbox = Outbox { editor, session: known_id.get_or_init(|| SessionId::new(info.id.clone())).clone() };
+        let outbox = Outbox { editor, session: known_id.get_or_init(|| info.id.clone()).clone() };
         let mut session = Self {
             feed: Feed::new(outbox.clone(), link.commands.clone(), folder.clone()),
             options: Options::new(outbox.clone(), info),
@@ -146,15 +145,14 @@ impl Session {
             description["sessionId"] = json!(self.outbox.session);
         }
         self.outbox.editor.respond(request, Ok(description));
-        let commands = acp::AvailableCommandsUpdate::new(commands::all(&self.prompts));
-        self.outbox.update(SessionUpdate::AvailableCommandsUpdate(commands));
+        self.outbox.update(Update::Commands { available_commands: commands::all(&self.prompts) });
     }
 
     async fn serve(&mut self) {
         loop {
             let (id, result) = match self.queue.pop_front() {
-                Some(Queued::Prompt { id, is_cancelled: true, .. }) => (id, stopped(StopReason::Cancelled)),
-                Some(Queued::Prompt { id, blocks, .. }) => (id, self.prompt(blocks).await.and_then(stopped)),
+                Some(Queued::Prompt { id, is_cancelled: true, .. }) => (id, Ok(stopped(StopReason::Cancelled))),
+                Some(Queued::Prompt { id, blocks, .. }) => (id, self.prompt(blocks).await.map(stopped)),
                 Some(Queued::Change { id, change, lists_options }) => {
                     (id, self.change(change).await.map(|options| if lists_options { options } else { json!({}) }))
                 }
@@ -317,7 +315,7 @@ impl Session {
         self.options.end_change()
     }
 
-    async fn prompt(&mut self, blocks: Vec<ContentBlock>) -> Result<StopReason, Error> {
+    async fn prompt(&mut self, blocks: Vec<Block>) -> Result<StopReason, Error> {
         let message = Message::of(blocks, &self.folder)?;
         self.progress = Progress::default();
         self.feed.start_turn();
@@ -436,8 +434,8 @@ impl Session {
     }
 }
 
-fn stopped(reason: StopReason) -> Result<Value, Error> {
-    to_json(acp::PromptResponse::new(reason))
+fn stopped(reason: StopReason) -> Value {
+    json!({ "stopReason": reason })
 }
 
 fn gone() -> Error {

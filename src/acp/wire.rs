@@ -5,13 +5,11 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, Read, Write};
 use std::rc::Rc;
 
-use agent_client_protocol_schema::v1::{
-    Error, ErrorCode, RequestPermissionRequest, SessionId, SessionNotification, SessionUpdate,
-};
-use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc};
 
+use super::received::SessionId;
+use super::sent::{PermissionOption, ToolCall, Update};
 use crate::{text, threads};
 
 /// Room for the largest image that Belay takes, in base 64.
@@ -44,13 +42,25 @@ pub enum Incoming {
     },
 }
 
-/// Editors show the message and seldom the data, so the message says it all.
-pub fn error(code: ErrorCode, message: impl ToString) -> Error {
-    Error::new(code.into(), message.to_string())
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ErrorCode {
+    ParseError = -32700,
+    InvalidRequest = -32600,
+    MethodNotFound = -32601,
+    InvalidParams = -32602,
+    InternalError = -32603,
+    ResourceNotFound = -32002,
 }
 
-pub fn to_json(message: impl Serialize) -> Result<Value, Error> {
-    serde_json::to_value(message).map_err(|cause| error(ErrorCode::InternalError, cause))
+/// Editors show the message and seldom any data, so the message says it all.
+#[derive(Debug, PartialEq)]
+pub struct Error {
+    code: ErrorCode,
+    pub message: String,
+}
+
+pub fn error(code: ErrorCode, message: impl ToString) -> Error {
+    Error { code, message: message.to_string() }
 }
 
 /// The channel closes when standard input does. It has no bound, so that an editor which writes before it reads
@@ -124,7 +134,9 @@ impl Editor {
     pub fn respond(&self, id: RequestId, result: Result<Value, Error>) {
         self.write(&match result {
             Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-            Err(error) => json!({"jsonrpc": "2.0", "id": id, "error": error}),
+            Err(Error { code, message }) => {
+                json!({"jsonrpc": "2.0", "id": id, "error": {"code": code as i32, "message": message}})
+            }
         });
     }
 
@@ -162,17 +174,18 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn update(&self, update: SessionUpdate) {
-        self.editor.notify("session/update", json!(SessionNotification::new(self.session.clone(), update)));
+    pub fn update(&self, update: Update) {
+        self.editor.notify("session/update", json!({"sessionId": self.session, "update": update}));
     }
 
-    pub fn ask(&self, request: &RequestPermissionRequest) -> RequestNumber {
+    pub fn ask(&self, call: &ToolCall, options: &[&PermissionOption]) -> RequestNumber {
         let editor = &self.editor;
         let number = editor.last_request.get() + 1;
         editor.last_request.set(number);
         editor.askers.borrow_mut().insert(number, self.session.clone());
+        let params = json!({"sessionId": self.session, "toolCall": call, "options": options});
         editor
-            .write(&json!({"jsonrpc": "2.0", "id": number, "method": "session/request_permission", "params": request}));
+            .write(&json!({"jsonrpc": "2.0", "id": number, "method": "session/request_permission", "params": params}));
         number
     }
 

@@ -1,5 +1,6 @@
 //! The least of an ACP client. It keeps all that it hears.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::schema;
 use crate::support::*;
 
 /// Only there to end a test that would hang.
@@ -21,6 +23,8 @@ pub struct Editor {
     unclaimed: Vec<usize>,
     lines: Receiver<String>,
     last_id: u64,
+    /// The method of each request that was begun.
+    asked: HashMap<u64, String>,
     project: PathBuf,
 }
 
@@ -34,7 +38,16 @@ impl Editor {
         let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         let project = world.project.clone();
-        Self { belay, session: String::new(), heard: Vec::new(), unclaimed: Vec::new(), lines, last_id: 0, project }
+        Self {
+            belay,
+            session: String::new(),
+            heard: Vec::new(),
+            unclaimed: Vec::new(),
+            lines,
+            last_id: 0,
+            asked: HashMap::new(),
+            project,
+        }
     }
 
     pub fn connect(world: &World, model: &Model, flags: &[&str]) -> Self {
@@ -74,6 +87,7 @@ impl Editor {
     /// Returns the request's id.
     pub fn begin(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
+        self.asked.insert(self.last_id, method.into());
         self.send(json!({"id": self.last_id, "method": method, "params": params}));
         self.last_id
     }
@@ -89,6 +103,8 @@ impl Editor {
             println!("{line:.1500}");
             let message: Value = serde_json::from_str(&line).unwrap();
             assert_eq!(message["jsonrpc"], "2.0");
+            let asked = message["id"].as_u64().and_then(|id| self.asked.get(&id));
+            schema::check(&message, asked.map(String::as_str));
             self.unclaimed.push(self.heard.len());
             self.heard.push(message);
         }

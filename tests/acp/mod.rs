@@ -6,5 +6,6 @@ mod hooks;
 mod plans;
 mod prompts;
 mod questions;
+mod schema;
 mod sessions;
 mod wire;
