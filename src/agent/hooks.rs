@@ -9,6 +9,7 @@ use super::task::{Stop, Task};
 use crate::config::HookEvent;
 use crate::pipeline::{Answers, EndReason, Hooks, Occasion, StartSource};
 use crate::protocol::{Activity, Event, Events, Notice};
+use crate::threads;
 
 /// How often in one task the `Stop` hooks can send the model back to work.
 const MOST_SEND_BACKS: usize = 8;
@@ -139,7 +140,7 @@ impl TaskHooks {
         }
         let is_busy = CancellationToken::new();
         let guard = is_busy.clone().drop_guard();
-        tokio::spawn(async move {
+        threads::spawn_task(async move {
             if is_busy.run_until_cancelled(tokio::time::sleep(IDLE_AFTER)).await.is_some() {
                 self.hooks.announce(&Occasion::idle());
             }

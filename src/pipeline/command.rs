@@ -11,6 +11,7 @@ use crate::process::{self, Input, Launch, SIDE_DESCRIPTOR, Side, Terminal};
 use crate::protocol::{CallId, Ending, Event, Events, Notice, Outcome, SandboxLevel, Status};
 use crate::sandbox::{Grants, Reach};
 use crate::text::{lines, routine};
+use crate::threads;
 use crate::tools::{ProjectFiles, Role, Shell};
 use crate::view::{Cause, CheckResult, CheckResults, OwnWrites, ProcessRequest, View, blocking};
 
@@ -136,7 +137,7 @@ impl Command {
         self.events.emit(Event::Background { id: id.clone(), ended: None });
         let events = self.events.clone();
         let line = self.shell.command.line.clone();
-        let running = tokio::spawn(async move {
+        let running = threads::spawn_task(async move {
             let id = self.id.clone();
             let events = self.events.clone();
             let Ran { outcome, ending, .. } = self.run(&connections, &stop).await;
@@ -149,7 +150,7 @@ impl Command {
         }
         output.set_awaited(true);
         let watched = output.clone();
-        tokio::spawn(async move {
+        threads::spawn_task(async move {
             watched.ended().await;
             if let Some(ending) = watched.ending().filter(|ending| **ending != Ending::Stopped) {
                 events.notify(Notice::BackgroundEnded { line, ending: ending.clone() });

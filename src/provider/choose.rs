@@ -8,6 +8,7 @@ use super::endpoint::is_loopback;
 use super::key::{Key, has_key};
 use super::{Endpoint, offered_models};
 use crate::config::{Cloud, Config, Facts, Protocol, Provider, ToolCalls, expanded};
+use crate::threads;
 
 impl Endpoint {
     /// `None` when no model is named and none can be found.
@@ -223,7 +224,7 @@ impl Endpoint {
         for (name, provider) in in_order(config).into_iter().filter(|(_, provider)| provider.local == Some(true)) {
             // A server that was merely found gets no key but its own.
             let endpoint = Self::at(config, name, provider, false).await?;
-            probes.push(tokio::spawn(async move { (offered_models(&endpoint).await, endpoint) }));
+            probes.push(threads::spawn_task(async move { (offered_models(&endpoint).await, endpoint) }));
         }
         for probe in probes {
             let (offered, endpoint) = probe.await?;

@@ -11,6 +11,7 @@ use super::reply::check_call_count;
 use super::{Completion, Delta, Endpoint, Failure, Request, http, json, listing, schemas, structured};
 use crate::config::{Config, Facts, Protocol};
 use crate::protocol::ToolSpec;
+use crate::threads;
 
 pub struct Client {
     pub endpoint: Arc<Endpoint>,
@@ -69,7 +70,7 @@ impl Client {
         if !is_settled {
             let endpoint = client.endpoint.clone();
             let http = client.http.clone();
-            client.inquiry = Some(tokio::spawn(async move { listing::ask_facts(&endpoint, &http).await }));
+            client.inquiry = Some(threads::spawn_task(async move { listing::ask_facts(&endpoint, &http).await }));
         }
         if needs_price {
             client.update_facts().await;

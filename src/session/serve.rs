@@ -24,6 +24,7 @@ use crate::protocol::{
 };
 use crate::provider::{Endpoint, Model};
 use crate::sandbox::Sandbox;
+use crate::threads;
 use crate::view::{self, Alarm, View, Views, blocking, quota};
 
 /// A burst of saves is looked at once.
@@ -49,7 +50,7 @@ pub fn spawn(
     for notice in notices {
         session.events.notify(notice);
     }
-    Ok((Link { commands: command_sender, events: event_receiver }, tokio::spawn(session.serve(agent, commands))))
+    Ok((Link { commands: command_sender, events: event_receiver }, threads::spawn_task(session.serve(agent, commands))))
 }
 
 pub(super) type Commands = mpsc::UnboundedReceiver<Command>;
@@ -203,7 +204,7 @@ impl Session {
         let task = Task { id: self.last_task, budget, cancel, delegator: Some(delegator) };
         // A revert that was asked for just before has to be in the files and the notes.
         let earlier_requests = self.requests.drained();
-        let working = tokio::spawn(work(agent, job, lineup, task.clone(), earlier_requests));
+        let working = threads::spawn_task(work(agent, job, lineup, task.clone(), earlier_requests));
         let done = self.serve_during(working, &task.cancel, Some(&task.budget), commands).await;
         let (agent, end) = done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         if end.is_none() && task.cancel.is_cancelled() {

@@ -20,6 +20,7 @@ use crate::policy::{Judgement, Verdict};
 use crate::protocol::{Decider, Mark, Outcome, Status};
 use crate::redact::Redactor;
 use crate::text;
+use crate::threads;
 use crate::tools::Action;
 
 const BEFORE: Decider = Decider::Hook("PreToolUse");
@@ -256,7 +257,7 @@ impl CallHooks {
         let hooks = self.hooks.clone();
         let occasion = Occasion::call(HookEvent::PermissionRequest, &tool_use);
         let cancel = stop.clone();
-        let answers = tokio::spawn(async move { hooks.fire(&occasion, &cancel).await });
+        let answers = threads::spawn_task(async move { hooks.fire(&occasion, &cancel).await });
         self.request = Request::Open { tool_use, answers, stop };
     }
 
