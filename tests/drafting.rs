@@ -194,6 +194,23 @@ fn the_index_and_the_stash_are_the_drafts_own_also_in_a_linked_work_tree() {
 }
 
 #[test]
+fn a_draft_that_holds_only_a_stash_lasts() {
+    let Some(mut world) = world() else { return };
+    world.put("a", "one\n");
+    world.commit_all();
+    world.sh(&format!("git worktree add -q -b side {}/side", world.outside.display()));
+    for project in [world.project.clone(), world.outside.join("side")] {
+        world.project = project;
+        draft(&world, vec![command("echo two > a; git -c user.name=n -c user.email=e stash -q")], &[]);
+        assert_has(&assert_succeeds(&world, &["sessions"]).stdout, &["draft"]);
+        let (run, told) = draft(&world, vec![command("git stash pop -q")], &["--continue"]);
+        assert_eq!(run.statuses(), "ok", "{told:?}");
+        assert_succeeds(&world, &["apply"]);
+        assert_eq!(world.get("a"), "two\n");
+    }
+}
+
+#[test]
 fn a_commit_finds_what_the_draft_has_staged_of_the_users_own_changes() {
     let Some(world) = world() else { return };
     world.put("a", "one\n");

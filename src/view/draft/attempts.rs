@@ -1,9 +1,10 @@
 //! Where a session's attempts lie. Each is a draft's folder, and one small file says which is the session's draft.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
+use super::mark::write_mark;
 use crate::protocol::TaskId;
 use crate::sandbox::scratch::remove_tree;
 
@@ -59,11 +60,7 @@ impl AttemptFolders {
 
     /// By one rename, so that a crash leaves the one draft or the other.
     pub fn choose(&self, task: TaskId, number: u32) -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        file.write_all(name_of(task, number).as_bytes())?;
-        file.as_file().sync_data()?;
-        file.persist(self.0.join(CHOSEN))?;
-        File::open(&self.0)?.sync_all()
+        write_mark(&self.0, CHOSEN, name_of(task, number).as_bytes())
     }
 
     fn unchosen(&self) -> Vec<(TaskId, u32)> {

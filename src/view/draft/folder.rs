@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::attempts::AttemptFolders;
+use super::mark::write_mark;
 use crate::change::ContentId;
 use crate::config::Dirs;
 use crate::journal::CHANGES;
@@ -126,7 +127,14 @@ impl DraftFolder {
     /// Without opening it. One that holds no work is removed when its session closes.
     pub fn may_hold_work(&self) -> bool {
         let has_bytes = |name| self.0.join(name).metadata().is_ok_and(|found| found.len() > 0);
-        self.0.exists() && (has_bytes(CHANGES) || has_bytes(INSTALLED) || self.running().is_some())
+        self.0.exists() && (has_bytes(CHANGES) || has_bytes(INSTALLED) || self.running().is_some() || self.has_stash())
+    }
+
+    /// A command that stashes what it has written leaves no change to record.
+    fn has_stash(&self) -> bool {
+        // In a linked work tree, git's folder has a layer of its own.
+        let places = [".git/refs/stash", "refs/stash"];
+        self.used_layers().iter().any(|layer| places.iter().any(|place| layer.upper.join(place).is_file()))
     }
 
     /// Makes the layer's folder, unless it is there.
@@ -208,11 +216,7 @@ impl DraftFolder {
 
     pub fn note_applying(&self, id: CallId, is_whole: bool) -> io::Result<()> {
         fault::point()?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        serde_json::to_writer(&mut file, &Applying { id, is_whole, is_done: false })?;
-        file.as_file().sync_data()?;
-        file.persist(self.0.join(APPLYING))?;
-        File::open(&self.0)?.sync_all()
+        write_mark(&self.0, APPLYING, &serde_json::to_vec(&Applying { id, is_whole, is_done: false })?)
     }
 
     /// By a rename, which needs no room.

@@ -7,6 +7,7 @@ mod folder;
 mod follow;
 mod git;
 mod look;
+mod mark;
 mod offer;
 mod output;
 mod staged;
