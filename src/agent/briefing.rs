@@ -45,7 +45,7 @@ impl Briefing {
         let names = conversation.reach(&std::mem::take(&mut self.reached));
         let mut notices = Vec::new();
         let mut guides = Guides::new(config, view.tree(), &mut notices);
-        for name in &names {
+        for name in names.iter().filter(|name| !view.tree().metadata(name).is_ok_and(|found| found.is_file())) {
             guides.add_folder(name);
         }
         for rule in &config.claude.rules {

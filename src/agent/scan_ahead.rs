@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::config::Rule;
 use crate::protocol::Reply;
 use crate::threads;
 use crate::view::{View, blocking};
 
 /// A quicker reply leaves no time worth using.
 const THINKING: Duration = Duration::from_millis(400);
-const EDITING_TOOLS: [&str; 4] = ["edit_file", "write_file", "move_file", "delete_file"];
 
 /// Dropping it calls the scan off.
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl ScanAhead {
     /// An edit needs no scan, but would have to wait for one. So would the report.
     pub fn make_way_for(&mut self, reply: &Reply) {
         let mut calls = reply.calls().peekable();
-        if calls.peek().is_none() || calls.any(|call| EDITING_TOOLS.contains(&call.name.as_str())) {
+        if calls.peek().is_none() || calls.any(|call| Rule::EDITING_TOOLS.contains(&call.name.as_str())) {
             self.call_off();
         }
     }

@@ -29,6 +29,8 @@ impl Rule {
     pub const EDIT: &str = "Edit";
     pub const BASH: &str = "Bash";
 
+    pub const EDITING_TOOLS: [&str; 4] = ["edit_file", "write_file", "move_file", "delete_file"];
+
     pub fn to_connect(destination: &Destination) -> Self {
         Self { tool: Self::CONNECT.into(), pattern: Some(destination.to_string()) }
     }
@@ -42,7 +44,7 @@ impl Rule {
     pub fn names(&self, tool: &str) -> bool {
         let is_of_its_kind = match self.tool.as_str() {
             Self::READ => matches!(tool, "read_file" | "list_files" | "search"),
-            Self::EDIT => matches!(tool, "edit_file" | "write_file" | "move_file" | "delete_file"),
+            Self::EDIT => Self::EDITING_TOOLS.contains(&tool),
             Self::BASH => tool == "run_command",
             _ => false,
         };

@@ -34,7 +34,7 @@ impl<'a> Cleaning<'a> {
         match (simple.base_name(), simple.words.get(1..).unwrap_or_default()) {
             ("cd" | "pushd", [target]) if is_plain(target) && self.folders.len() <= MOST_FOLDERS => {
                 let entered: Vec<_> = self.folders.iter().map(|folder| folder.join(&target.text)).collect();
-                if self.surely_runs(simple) && entered.iter().all(|path| self.workspace.locate(path).path().is_dir()) {
+                if self.surely_runs(simple) && entered.iter().all(|path| self.workspace.path_of(path).is_dir()) {
                     self.folders.clear();
                 }
                 self.folders.extend(entered);
@@ -95,7 +95,7 @@ impl<'a> Cleaning<'a> {
             let pattern = Glob::new(part).ok()?.compile_matcher();
             let mut matches = Vec::new();
             for path in &paths {
-                let names = self.workspace.locate(path).path().read_dir().into_iter().flatten().flatten();
+                let names = self.workspace.path_of(path).read_dir().into_iter().flatten().flatten();
                 for name in names.map(|entry| entry.file_name()) {
                     let is_visible = part.starts_with('.') || !name.as_encoded_bytes().starts_with(b".");
                     if is_visible && pattern.is_match(&name) {

@@ -272,7 +272,7 @@ impl Reader<'_> {
             Part::Command(simple) => {
                 let has_local_tool = |tool: &str| {
                     let mut places = self.folder.ancestors().map(|folder| folder.join("node_modules/.bin").join(tool));
-                    places.any(|place| self.workspace.locate(&place).path().is_file())
+                    places.any(|place| self.workspace.path_of(&place).is_file())
                 };
                 step.class = programs::classify(simple, &has_local_tool);
                 if !simple.assignments.iter().all(|each| programs::is_harmless_variable(&each.text)) {

@@ -86,7 +86,7 @@ impl Manager {
     fn settings(&self, workspace: &Workspace) -> String {
         let mut texts = Vec::new();
         for path in self.files.iter().filter_map(|file| path_of(file, workspace)) {
-            texts.extend(read_settings(&workspace.locate(&path).path()));
+            texts.extend(read_settings(&workspace.path_of(&path)));
         }
         for (variable, key) in &self.variables {
             texts.extend(std::env::var(variable).map(|value| format!("{key} {value}")));

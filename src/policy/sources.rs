@@ -75,7 +75,7 @@ impl<'a> Sources<'a> {
     }
 
     fn held_before(&self, name: &Path, line: &str) -> bool {
-        let path = self.workspace.locate(&self.workspace.absolute(name)).path();
+        let path = self.workspace.path_of(&self.workspace.absolute(name));
         let is_old = path.metadata().and_then(|found| found.modified()).is_ok_and(|at| at < self.started_at);
         is_old && self.read(name).is_some_and(|text| text.lines().any(|each| each.trim() == line.trim()))
     }
@@ -85,7 +85,7 @@ impl<'a> Sources<'a> {
         if !self.workspace.contains(&path) || self.workspace.is_hidden(self.workspace.name(&path)) {
             return None;
         }
-        let path = self.workspace.locate(&path).path();
+        let path = self.workspace.path_of(&path);
         path.metadata().ok().filter(|found| found.is_file() && found.len() <= MOST_BYTES)?;
         std::fs::read_to_string(path).ok()
     }

@@ -79,7 +79,7 @@ pub fn under_tmp(workspace: &Workspace, repository: Option<&Repository>, grants:
 pub fn protected(workspace: &Workspace, repository: Option<&Repository>, may_write_git: bool) -> Vec<PathBuf> {
     let mut paths: Vec<_> = workspace.tops().map(|top| top.join(".belay")).collect();
     paths.extend(workspace.tops().map(|top| top.join(".git")).filter(|marker| !may_write_git || marker.is_file()));
-    let is_file = |name: &&PathBuf| workspace.locate(name).path().is_file();
+    let is_file = |name: &&PathBuf| workspace.path_of(name).is_file();
     paths.extend(workspace.claude_settings().iter().filter(is_file).map(|name| workspace.absolute(name)));
     let mut folders = git_folders(repository);
     if may_write_git {
@@ -100,7 +100,7 @@ pub fn hidden(workspace: &Workspace) -> Vec<PathBuf> {
     pending.sort();
     pending.dedup_by(|later, earlier| later.starts_with(earlier));
     while let Some(path) = pending.pop() {
-        let in_view = workspace.locate(&path).path();
+        let in_view = workspace.path_of(&path);
         if workspace.is_hidden(workspace.name(&path)) {
             found.push(path);
         } else if !path.ends_with(".git") && !in_view.is_symlink() {
@@ -122,7 +122,7 @@ fn withheld(workspace: &Workspace) -> Vec<PathBuf> {
         if is_hidden(&folder) {
             found.push(folder);
         } else if depth > 0 && !Withheld::spares(workspace.name(&folder)) {
-            for entry in workspace.locate(&folder).path().read_dir().into_iter().flatten().flatten() {
+            for entry in workspace.path_of(&folder).read_dir().into_iter().flatten().flatten() {
                 let path = folder.join(entry.file_name());
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     pending.push(SearchRoot { folder: path, depth: depth - 1 });

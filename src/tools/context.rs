@@ -80,7 +80,7 @@ impl Context {
     /// Learns a file's secrets, if it is one that holds any.
     pub fn consider_secrets(&self, name: &Path) {
         match &self.place {
-            Place::Tmp(tree) => self.view.consider_secrets(&tree.workspace().locate(name).path()),
+            Place::Tmp(tree) => self.view.consider_secrets(&tree.workspace().path_of(name)),
             _ => self.view.consider_secrets(name),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use super::location::{Location, Mount, TmpFolder};
+use super::location::{self, Location, Mount, TmpFolder};
 use super::repository::Repository;
 use super::withheld::Withheld;
 use crate::config::{Config, PathPattern, Rule};
@@ -157,6 +157,15 @@ impl Workspace {
         self.mounts.iter().find_map(under).unwrap_or_else(|| Location::direct(&absolute))
     }
 
+    /// The same as `locate(name).path()`. A command looks up a hundred paths, and nearly all of them are plain.
+    pub fn path_of(&self, name: &Path) -> PathBuf {
+        let absolute = self.absolute(name);
+        if !location::is_plain_absolute(&absolute) {
+            return self.locate(name).path();
+        }
+        self.mounts.iter().find_map(|mount| mount.path_of_plain(&absolute)).unwrap_or(absolute)
+    }
+
     /// The name of a path that was found by walking from a location.
     pub fn name_of_found<'a>(&self, found: &'a Path) -> Cow<'a, Path> {
         for mount in &self.mounts {
@@ -173,7 +182,7 @@ impl Workspace {
 
     /// Whether anything stands there, be it a link that leads nowhere.
     pub fn has_entry(&self, name: &Path) -> bool {
-        self.locate(name).path().symlink_metadata().is_ok()
+        self.path_of(name).symlink_metadata().is_ok()
     }
 
     pub fn tops(&self) -> impl Iterator<Item = &Path> {
@@ -296,8 +305,13 @@ impl Workspace {
     /// it does not exist yet. `None` for a loop.
     pub fn follow(&self, path: &Path, last_too: bool) -> Option<PathBuf> {
         let parts = |path: &Path| path.components().map(|part| part.as_os_str().to_owned()).collect::<Vec<_>>();
-        let mut real = PathBuf::new();
-        let mut rest = VecDeque::<OsString>::from(parts(path));
+        // An overlay stays where it was mounted, whatever becomes of the way there.
+        let in_overlay = path
+            .strip_prefix(&self.root)
+            .ok()
+            .filter(|_| self.mounts.iter().any(|mount| mount.target == self.root && mount.access != self.root));
+        let mut real = if in_overlay.is_some() { self.root.clone() } else { PathBuf::new() };
+        let mut rest = VecDeque::<OsString>::from(parts(in_overlay.unwrap_or(path)));
         let mut links = 0;
         while let Some(part) = rest.pop_front() {
             match Path::new(&part).components().next() {
@@ -306,7 +320,7 @@ impl Workspace {
                 Some(_) => real.push(part),
             }
             if (last_too || !rest.is_empty())
-                && let Ok(target) = self.locate(&real).path().read_link()
+                && let Ok(target) = self.path_of(&real).read_link()
             {
                 links += 1;
                 if links > MOST_LINKS {
@@ -349,6 +363,20 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
+
+    #[test]
+    fn the_quick_way_to_a_path_agrees_with_the_careful_one() {
+        let mount = |target: &str, access: &str| Mount { target: target.into(), access: access.into() };
+        let mounts = [mount("/top/project", "/layer/."), mount("/other/", "/second"), mount("/", "/third")];
+        let inside = ["", ".", "a", "a/b", "a/", "a//b", "a/../b", "../b", "../../../b"];
+        let outside = ["/", "//top/project/a", "/top", "/top/project2/a", "/top/project", "/other", "/other/a"];
+        for count in 0..=mounts.len() {
+            let workspace = Workspace::at(Path::new("/top/project")).mounted(mounts[..count].into());
+            for name in inside.iter().chain(&outside).map(Path::new) {
+                assert_eq!(workspace.path_of(name).as_os_str(), workspace.locate(name).path().as_os_str(), "{name:?}");
+            }
+        }
+    }
 
     #[test]
     fn links_are_judged_by_where_they_lead() {

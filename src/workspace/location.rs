@@ -11,6 +11,17 @@ pub struct Mount {
     pub access: PathBuf,
 }
 
+impl Mount {
+    /// Where Belay reaches a plain absolute path, if it lies in this overlay.
+    pub(super) fn path_of_plain(&self, absolute: &Path) -> Option<PathBuf> {
+        // Bytes first, because taking paths apart is slow.
+        let target = self.target.as_os_str().as_bytes();
+        let rest = absolute.as_os_str().as_bytes().strip_prefix(target.strip_suffix(b"/").unwrap_or(target))?;
+        let below = if rest.is_empty() { rest } else { rest.strip_prefix(b"/")? };
+        Some(self.access.join(OsStr::from_bytes(below)))
+    }
+}
+
 /// The temporary folder that a view's commands share.
 pub struct TmpFolder {
     pub mount: Mount,
@@ -95,6 +106,10 @@ fn is_plain(relative: &Path) -> bool {
         start = end + 1;
     }
     true
+}
+
+pub(super) fn is_plain_absolute(path: &Path) -> bool {
+    path.as_os_str().as_bytes().strip_prefix(b"/").is_some_and(|rest| is_plain(OsStr::from_bytes(rest).as_ref()))
 }
 
 #[cfg(test)]

@@ -80,7 +80,7 @@ impl Ignores {
         for folder in absolute.ancestors().skip(1).take_while(|folder| !is_inside || folder.starts_with(&self.top)) {
             let own = self.by_folder.entry(folder.into()).or_insert_with(|| {
                 let file = folder.join(".gitignore");
-                rules(folder, Some(&self.fork.as_ref().map_or(file.clone(), |fork| fork.locate(&file).path())))
+                rules(folder, Some(&self.fork.as_ref().map_or(file.clone(), |fork| fork.path_of(&file))))
             });
             let found = own.matched(absolute, is_folder);
             if !found.is_none() {

@@ -40,7 +40,7 @@ impl Tree {
 
     /// The path by which Belay itself reaches it.
     pub(in crate::view) fn path(&self, name: &Path) -> PathBuf {
-        self.locate(name).path()
+        self.workspace.path_of(name)
     }
 
     pub fn read(&self, name: &Path) -> io::Result<Node> {
