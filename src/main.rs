@@ -62,7 +62,8 @@ fn exit_on_panic() {
 fn be_the_spawner() -> ! {
     let Forked { errand, socket } = spawner::serve();
     match errand {
-        Errand::Warden => process::warden::run(socket),
+        Errand::Warden => process::warden::run(&socket, Ok(None)),
+        Errand::Keeper => process::keeper::run(socket),
         Errand::Helper => {
             if let Ok(platform) = sandbox::require_platform() {
                 platform.run_helper(socket);

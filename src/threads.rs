@@ -5,11 +5,14 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{Builder, JoinHandle};
 
 use futures_util::FutureExt;
 
 const ADVICE: &str = "Raise the limit on processes (ulimit -u) or memory (ulimit -v)";
+
+static HAS_SPAWNED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static IS_STARTING: Cell<bool> = const { Cell::new(false) };
@@ -40,7 +43,14 @@ fn share_one_arena_if_limited() {
 
 pub fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<JoinHandle<T>> {
     let work: Box<dyn FnOnce() -> T + Send> = Box::new(work);
+    HAS_SPAWNED.store(true, Ordering::SeqCst);
     Builder::new().spawn(work).map_err(explained)
+}
+
+/// Whether `spawn` has been called in this memory.
+#[cfg(target_os = "linux")]
+pub fn has_spawned() -> bool {
+    HAS_SPAWNED.load(Ordering::SeqCst)
 }
 
 pub fn spawn_task<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> tokio::task::JoinHandle<T> {

@@ -51,6 +51,20 @@ fn a_command_writes_in_the_project_and_nowhere_else() {
 }
 
 #[test]
+fn a_file_that_was_open_when_belay_started_is_not_open_to_a_command() {
+    at_each_level(|world, level| {
+        let log = world.put("../outside/log", "");
+        let model = Model::playing([script(&world, "echo ran; echo leaked >&7")]);
+        let task = world.task(&model, &[]);
+        let mut shell = world.program("sh");
+        shell.args(["-c", r#"exec "$@" 7>>"$0""#]).arg(&log).arg(task.get_program()).args(task.get_args());
+        assert_eq!(Run::of(&mut shell).statuses(), "failed", "{level}");
+        assert_has(&model.told()[0], &["ran", "Bad file descriptor"]);
+        assert_eq!(world.get("../outside/log"), "");
+    });
+}
+
+#[test]
 fn credentials_denied_paths_and_belays_own_files_are_unreadable() {
     at_each_level(|world, level| {
         world.put(world.home.join(".ssh/id"), "the-private-words");

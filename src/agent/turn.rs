@@ -187,11 +187,17 @@ impl Agent {
         let _turn = task.take_turn().await?;
         self.deliver_messages(task, progress).await?;
         let hooks = self.hooks(task);
-        let compactor =
-            Compactor { services: &self.services, view: &self.views.current(), task, events: &self.events, hooks };
+        let view = self.views.current();
+        let compactor = Compactor { services: &self.services, view: &view, task, events: &self.events, hooks };
         let reply = request::reply(&mut self.model, &mut self.conversation, &compactor);
         let needs_scan = matches!(self.services.policy.mode(), Mode::Ask | Mode::Auto);
-        progress.scan.during(reply, needs_scan.then(|| self.views.current()), &task.cancel).await
+        let reply = progress.scan.during(reply, needs_scan.then(|| view.clone()), &task.cancel);
+        let meanwhile = async {
+            // The request goes out first.
+            tokio::task::yield_now().await;
+            view.expect_command();
+        };
+        tokio::join!(reply, meanwhile).0
     }
 
     /// Waits for what the next request depends on.

@@ -3,6 +3,7 @@
 mod bookmark;
 mod capture;
 mod descendants;
+pub mod keeper;
 mod launch;
 mod order;
 mod outliving;

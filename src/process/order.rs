@@ -1,8 +1,7 @@
 //! What Belay and a warden say to each other.
 //!
-//! Belay sends an `Approach`; perhaps much later, a `Briefing`; and, once the command may start, a `Launch`. Each is a
-//! line on the warden's standard input, and the first two have their handles on the socket. The warden answers with an
-//! `Account`, as a line on its standard error.
+//! Belay sends a `Briefing`, whose handles come on the socket, and, once the command may start, a `Launch`. Each is a
+//! line on the warden's standard input. The warden answers with an `Account`, as a line on its standard error.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -12,7 +11,6 @@ use rustix::process::WaitStatus;
 use serde::{Deserialize, Serialize};
 
 use super::witness::Written;
-use crate::sandbox::handles::Handle;
 use crate::sandbox::{Contained, Spec};
 
 /// How long a warden gets to end its tree.
@@ -38,11 +36,6 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("PYTHONUNBUFFERED", "1"),
     ("PYTHON_BASIC_REPL", "1"),
 ];
-
-#[derive(Serialize, Deserialize)]
-pub struct Approach {
-    pub domain: Option<Handle>,
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Briefing {

@@ -16,14 +16,17 @@ use crate::threads;
 const LOOK_EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
 /// `spawn` starts the command with this process's standard output, and gives its leader and its side channel.
-pub fn supervise(spawn: impl FnOnce() -> io::Result<(Pid, Option<PipeReader>)>) -> io::Result<Ended> {
+pub fn supervise(
+    lifeline: impl Read + Send + 'static,
+    spawn: impl FnOnce() -> io::Result<(Pid, Option<PipeReader>)>,
+) -> io::Result<Ended> {
     let mut to_belay = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let (mut output, output_writer) = io::pipe()?;
     rustix::stdio::dup2_stdout(output_writer)?;
     let spawned = spawn();
     rustix::stdio::dup2_stdout(File::options().write(true).open("/dev/null")?)?;
     let (leader, mut side) = spawned?;
-    threads::spawn(move || stop_on_request(leader))?;
+    threads::spawn(move || stop_on_request(lifeline, leader))?;
 
     let status = relay(leader, &mut output, &mut to_belay)?;
     let _ = to_belay.write_all(&read_waiting(&mut output)?);
@@ -33,8 +36,8 @@ pub fn supervise(spawn: impl FnOnce() -> io::Result<(Pid, Option<PipeReader>)>) 
 }
 
 /// Belay asks for a stop with a byte. A lifeline that merely closes means that Belay has gone.
-fn stop_on_request(leader: Pid) {
-    if io::stdin().read_exact(&mut [0]).is_ok() {
+fn stop_on_request(mut lifeline: impl Read, leader: Pid) {
+    if lifeline.read_exact(&mut [0]).is_ok() {
         let _ = kill_process_group(leader, Signal::TERM);
         std::thread::sleep(GRACE);
         let _ = kill_process_group(leader, Signal::KILL);

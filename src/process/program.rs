@@ -6,12 +6,9 @@ use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStringExt;
 
-use rustix::process::{self, Pid};
+use rustix::process;
 
 use super::launch::SIDE_DESCRIPTOR;
-
-/// The status with which a shell says that it could not start a program.
-const NOT_STARTED: i32 = 127;
 
 /// The command's own ends of its streams. Its output is the warden's, unless its input is a terminal.
 pub struct Wiring<'a> {
@@ -73,32 +70,15 @@ pub fn execute(argv: &[String]) -> io::Result<Infallible> {
     Err(io::Error::last_os_error())
 }
 
-/// Calls `start` in a child, which ends if that returns. The warden must have one thread.
-///
-/// The child borrows the warden's memory, and the warden stands still until the child has executed its program.
-/// A fork would copy that memory only to drop it, which takes a tenth of a short command's time. Descriptors are
-/// not shared, so one that `start` drops stays open in the warden.
 #[cfg(target_os = "linux")]
-pub fn in_child(mut start: &mut dyn FnMut()) -> io::Result<Pid> {
-    const STACK_BYTES: usize = 4 << 20;
+pub use crate::sandbox::borrowing::until_exec as in_child;
 
-    extern "C" fn enter(start: *mut libc::c_void) -> libc::c_int {
-        // SAFETY: it points to the argument of `in_child`, which has not returned.
-        let start = unsafe { &mut *start.cast::<&mut dyn FnMut()>() };
-        start();
-        NOT_STARTED
-    }
-
-    let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
-    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
-    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
-    // SAFETY: the child has an aligned stack of its own, and nothing else runs in this memory until it has left.
-    let child = unsafe { libc::clone(enter, top.cast(), flags, (&raw mut start).cast()) };
-    Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)
-}
-
+/// Calls `start` in a child, which ends if that returns. The warden must have one thread.
 #[cfg(not(target_os = "linux"))]
-pub fn in_child(start: &mut dyn FnMut()) -> io::Result<Pid> {
+pub fn in_child(start: &mut dyn FnMut()) -> io::Result<process::Pid> {
+    /// The status with which a shell says that it could not start a program.
+    const NOT_STARTED: i32 = 127;
+
     // SAFETY: this process has one thread, so the child starts with no lock held by another.
     let child = unsafe { libc::fork() };
     if child == 0 {
@@ -106,5 +86,5 @@ pub fn in_child(start: &mut dyn FnMut()) -> io::Result<Pid> {
         // SAFETY: it only ends the process.
         unsafe { libc::_exit(NOT_STARTED) };
     }
-    Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)
+    process::Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)
 }

@@ -81,7 +81,7 @@ impl Fixture {
         let launch = Launch { input: Input::Stream, ..Launch::shell(&format!("set -e; {line}")) };
         let briefed = self.wardens.brief(self.workspace.project(), &contained);
         let started = Wardens::start(briefed, launch, self.workspace.project(), &contained).await.unwrap();
-        self.wardens.expect_another(&contained);
+        self.wardens.expect_another(contained.domain());
         let output = BufReader::new(started.output);
         Running { input: started.lifeline, output, ending: started.exit, _contained: contained }
     }
@@ -287,6 +287,49 @@ async fn a_spare_warden_covers_what_has_appeared_since_it_was_started() {
     fs::write(fixture.workspace.home.join(".netrc"), "password").unwrap();
     let line = "exec 2>&-; touch .belay/a || echo protected; cat ~/.netrc || echo hidden; ls /dev/shm";
     assert_eq!(fixture.run(&fixture.direct, line).await, "protected\nhidden\n");
+}
+
+#[tokio::test]
+async fn a_keepers_next_warden_has_nothing_of_the_one_before() {
+    let Some(fixture) = Fixture::at(SandboxLevel::Full) else { return };
+    let project = fixture.workspace.project();
+    let mut first = fixture.contain(&fixture.direct, Reach::Project);
+    first.environment.push(("GRANTED".into(), "only once".into()));
+    first.hand_down(fs::File::open("/dev/null").unwrap().into());
+    // It is never launched, so it needs no thread however slow the machine is.
+    drop(fixture.wardens.brief(project, &first).unwrap());
+    let keepers = fixture.wardens.keepers.lock().free_once_idle();
+    assert_eq!(keepers.len(), 1);
+    drop(fixture.wardens.brief(project, &first).unwrap());
+    assert_eq!(fixture.wardens.keepers.lock().free_once_idle(), keepers);
+
+    let line = "echo $$ ${GRANTED-unset}; ls /proc/$$/fd; true";
+    assert_eq!(fixture.run(&fixture.direct, line).await, "2 unset\n0\n1\n2\n");
+}
+
+#[tokio::test]
+async fn a_keeper_ends_after_a_warden_with_threads() {
+    let Some(fixture) = Fixture::at(SandboxLevel::Full) else { return };
+    for _ in 0..2 {
+        let contained = fixture.contain(&fixture.direct, Reach::Project);
+        let briefed = fixture.wardens.brief(fixture.workspace.project(), &contained);
+        let launch = Launch { input: Input::Stream, ..Launch::shell("exit 3") };
+        let started = Wardens::start(briefed, launch, fixture.workspace.project(), &contained).await.unwrap();
+        assert_eq!(started.exit.wait().await.unwrap().code, 3);
+        assert!(fixture.wardens.keepers.lock().free_once_idle().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn short_commands_in_a_row_leave_each_other_nothing() {
+    let Some(fixture) = Fixture::at(SandboxLevel::Full) else { return };
+    for _ in 0..10 {
+        let contained = fixture.contain(&fixture.direct, Reach::Project);
+        let briefed = fixture.wardens.brief(fixture.workspace.project(), &contained);
+        let launch = Launch::shell("[[ $$ = 2 && ! -e /dev/shm/left ]] && : > /dev/shm/left && { sleep 100 & }");
+        let started = Wardens::start(briefed, launch, fixture.workspace.project(), &contained).await.unwrap();
+        assert_eq!(started.exit.wait().await.unwrap().code, 0);
+    }
 }
 
 #[tokio::test]

@@ -1,10 +1,10 @@
-//! The process between Belay and a command: a fork of the spawner.
+//! The process between Belay and a command: a fork of the spawner or, if it is isolated, the child of a keeper.
 //!
 //! It outlives a killed Belay just long enough to end everything that the command started.
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, PipeReader, Read, Write};
+use std::io::{self, BufReader, PipeReader, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -15,19 +15,23 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::launch::{Input, Launch, Side};
-use super::order::{Account, Approach, Briefing, Ended, GRACE, PATIENCE, exit_code};
+use super::order::{Account, Briefing, Ended, GRACE, PATIENCE, exit_code};
 use super::program::{self, Wiring};
 use super::witness::{self, Witness};
 use super::{descendants, outliving, pty};
 use crate::sandbox::handles::Handles;
 use crate::sandbox::spawner::{as_line, read_message};
-use crate::sandbox::{Restriction, Spec, Taker, Watcher, require_platform};
+use crate::sandbox::{Entrance, Restriction, Spec, Taker, Watcher, require_platform};
 use crate::threads;
 
 const MOST_SIDE_BYTES: usize = 8000;
 
-pub fn run(socket: UnixStream) {
-    let account = serve(socket).map_err(|error| error.to_string());
+/// Belay's end of it closes when the command has to stop. It is not `io::stdin`, whose buffer would outlast a warden.
+type Lifeline = BufReader<File>;
+
+/// `entrance` is `None` for a command that is not isolated.
+pub fn run(socket: &UnixStream, entrance: io::Result<Option<Entrance>>) {
+    let account = serve(socket, entrance).map_err(|error| error.to_string());
     // Belay reads the output to its end before it reads the account.
     if let Ok(null) = File::options().write(true).open("/dev/null") {
         let _ = rustix::stdio::dup2_stdout(null);
@@ -39,16 +43,17 @@ fn give_account(account: &Account, mut channel: impl Write) {
     let _ = as_line(account).and_then(|line| channel.write_all(&line));
 }
 
-fn serve(socket: UnixStream) -> io::Result<Ended> {
-    let entered = enter(&socket);
+fn serve(socket: &UnixStream, entrance: io::Result<Option<Entrance>>) -> io::Result<Ended> {
+    let mut lifeline = BufReader::new(File::from(rustix::stdio::stdin().try_clone_to_owned()?));
+    let entered = enter(socket, &mut lifeline, entrance);
     // A failure waits for the launch, because nobody listens before that.
-    let launch = read_message();
+    let launch = read_message(&mut lifeline);
     let Entered { restriction, is_watched } = entered?;
     if !is_watched {
         // Belay waits for the watcher, or to hear that none will come.
         let _ = socket.shutdown(Shutdown::Write);
     }
-    supervise(launch?, restriction, is_watched.then_some(socket))
+    supervise(launch?, lifeline, restriction, is_watched.then_some(socket))
 }
 
 struct Entered {
@@ -57,21 +62,11 @@ struct Entered {
 }
 
 /// Returns inside the sandbox, with all that came over the socket closed, so that the command gets none of it.
-fn enter(socket: &UnixStream) -> io::Result<Entered> {
-    // A session of its own has no terminal to read from or write to.
-    process::setsid()?;
+fn enter(socket: &UnixStream, lifeline: &mut Lifeline, entrance: io::Result<Option<Entrance>>) -> io::Result<Entered> {
     let handles = Handles::receive(socket)?;
-    let Approach { domain } = read_message()?;
-    let entrance = domain.map(|domain| require_platform()?.approach(handles.get(domain)?)).transpose();
-    rehearse();
-
-    let handles = Handles::receive(socket)?;
-    let Briefing { folder, environment, spec } = read_message()?;
+    let Briefing { folder, environment, spec } = read_message(lifeline)?;
     if let (Some(entrance), Some(spec)) = (entrance?, &spec) {
         entrance(spec, &handles)?;
-    }
-    if let Some(handle) = spec.as_ref().and_then(|spec| spec.inherited) {
-        handles.hand_down(handle)?;
     }
     let folder = OsString::from(folder);
     std::env::set_current_dir(&folder)
@@ -80,14 +75,18 @@ fn enter(socket: &UnixStream) -> io::Result<Entered> {
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
     let is_watched = spec.as_ref().is_some_and(Spec::is_watched);
+    let inherited = spec.as_ref().and_then(|spec| spec.inherited);
     let restriction = spec.map(|spec| require_platform()?.restriction(spec)).transpose().map_err(sandbox_failed)?;
+    if let Some(handle) = inherited {
+        handles.hand_down(handle)?;
+    }
     Ok(Entered { restriction, is_watched })
 }
 
 /// A fork maps each page of its code when it first runs it, which would take a third of the time after the briefing.
-fn rehearse() {
+pub(super) fn rehearse() {
     let line = as_line(&Briefing::sample()).unwrap_or_default();
-    if let Ok(Briefing { spec: Some(spec), .. }) = serde_json::from_str(&String::from_utf8_lossy(&line)) {
+    if let Ok(Briefing { spec: Some(spec), .. }) = read_message(&mut &line[..]) {
         let _ = require_platform().and_then(|platform| platform.restriction(spec));
     }
 }
@@ -97,24 +96,30 @@ fn sandbox_failed(error: io::Error) -> io::Error {
 }
 
 /// `belay` is where Belay waits for the command's connections, if it watches them.
-fn supervise(launch: Launch, restriction: Option<Restriction>, belay: Option<UnixStream>) -> io::Result<Ended> {
+fn supervise(
+    launch: Launch,
+    lifeline: Lifeline,
+    restriction: Option<Restriction>,
+    belay: Option<&UnixStream>,
+) -> io::Result<Ended> {
     if launch.may_outlive {
-        return outliving::supervise(|| {
+        return outliving::supervise(lifeline, || {
             spawn(&launch, restriction, None, None).map(|child| (child.leader, child.side))
         });
     }
     let is_witnessed = !launch.witnessed.is_empty() && restriction.is_some();
     let (from_command, to_warden) = is_witnessed.then(UnixStream::pair).transpose()?.unzip();
-    let child = spawn(&launch, restriction, to_warden, belay.as_ref())?;
+    let child = spawn(&launch, restriction, to_warden, belay)?;
     let leader = child.leader;
     // Without its threads, nothing would stop the command when Belay asks.
     let abandon = |error: io::Error| {
         descendants::end_all(leader);
         io::Error::other(format!("it was stopped as it began: {error}"))
     };
-    let start_witness = |socket: UnixStream| Witness::start(&socket, launch.witnessed, belay);
+    let start_witness =
+        |socket: UnixStream| Witness::start(&socket, launch.witnessed, belay.map(UnixStream::try_clone).transpose()?);
     let witness = from_command.map_or(Ok(None), start_witness).map_err(abandon)?;
-    let Attended { side, relay } = attend(child, launch.input).map_err(abandon)?;
+    let Attended { side, relay } = attend(child, launch.input, lifeline).map_err(abandon)?;
 
     let code = wait_for(leader)?;
     let left_behind = descendants::left_behind();
@@ -141,7 +146,7 @@ struct Attended {
 }
 
 /// Starts the threads that feed and watch a command.
-fn attend(Child { leader, stdin, side }: Child, input: Input) -> io::Result<Attended> {
+fn attend(Child { leader, stdin, side }: Child, input: Input, lifeline: Lifeline) -> io::Result<Attended> {
     let side = side.map(collect_side).transpose()?;
     let mut stream = None;
     let mut relay = None;
@@ -156,8 +161,25 @@ fn attend(Child { leader, stdin, side }: Child, input: Input) -> io::Result<Atte
         }
         _ => {}
     }
-    threads::spawn(move || watch_lifeline(leader, stream))?;
+    if stream.is_some() || !ends_at_once(leader) {
+        threads::spawn(move || watch_lifeline(lifeline, leader, stream))?;
+    }
     Ok(Attended { side, relay })
+}
+
+/// Many commands are over so soon that a thread to stop them would only slow them down, and use up the keeper.
+#[cfg(target_os = "linux")]
+fn ends_at_once(leader: Pid) -> bool {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+    const MOMENT: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+    let Ok(leader) = process::pidfd_open(leader, process::PidfdFlags::empty()) else { return false };
+    poll(&mut [PollFd::new(&leader, PollFlags::IN)], Some(&MOMENT)) == Ok(1)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ends_at_once(_: Pid) -> bool {
+    false
 }
 
 fn spawn(
@@ -236,9 +258,9 @@ fn forward_to(mut stdin: File) -> io::Result<mpsc::Sender<Vec<u8>>> {
 }
 
 /// Passes on what Belay writes, and ends the command when the lifeline closes.
-fn watch_lifeline(leader: Pid, stream: Option<mpsc::Sender<Vec<u8>>>) {
+fn watch_lifeline(mut lifeline: Lifeline, leader: Pid, stream: Option<mpsc::Sender<Vec<u8>>>) {
     let mut buffer = [0; 8192];
-    while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {
+    while let Ok(length @ 1..) = lifeline.read(&mut buffer) {
         if let Some(stream) = &stream {
             let _ = stream.send(buffer[..length].into());
         }

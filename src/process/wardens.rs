@@ -1,28 +1,23 @@
 //! Starts commands, each under a warden of its own.
 
 use std::io::{self, Write};
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use tokio::io::unix::AsyncFd;
-use tokio::io::{AsyncWriteExt, Interest};
+use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe::{Receiver, Sender};
-use tokio::time::timeout;
 
+use super::keeper::Keepers;
 use super::launch::Launch;
-use super::order::{Approach, Briefing};
+use super::order::Briefing;
 use super::started::{ExitChannel, Started};
 use crate::sandbox::handles::{Handles, KernelObject};
 use crate::sandbox::spawner::{self, Errand, Streams, as_line};
 use crate::sandbox::{Contained, require_platform};
-
-/// How long `start` waits for the command to begin. A spare that was started before that would slow it down.
-const BEGINNING: Duration = Duration::from_millis(20);
 
 /// A warden that has no command yet. It ends by itself when it is dropped.
 pub struct Warden {
@@ -31,13 +26,8 @@ pub struct Warden {
 }
 
 impl Warden {
-    fn spawn(domain: Option<&KernelObject>) -> io::Result<Self> {
-        let mut streams = spawner::fork(Errand::Warden)?;
-        let mut handles = Handles::default();
-        let approach = as_line(&Approach { domain: domain.map(|domain| handles.add(domain)) })?;
-        // If these fail, so does the launch, and the reason is read then.
-        let _ = handles.send(&streams.socket);
-        let _ = streams.input.write_all(&approach);
+    fn spawn(domain: Option<&KernelObject>, keepers: &mut Keepers) -> io::Result<Self> {
+        let streams = domain.map_or_else(|| spawner::fork(Errand::Warden), |domain| keepers.start_warden(domain))?;
         Ok(Self { domain: domain.cloned(), streams })
     }
 
@@ -66,16 +56,8 @@ impl Warden {
             return Err(error);
         }
         let output = Receiver::from_owned_fd(output.into())?;
-        let _ = timeout(BEGINNING, has_begun(&socket)).await;
         Ok(Started { lifeline, output, exit, watcher: Some(socket) })
     }
-}
-
-/// As the command begins, its warden hands over the watcher of its connections, or else shuts the socket.
-async fn has_begun(socket: &UnixStream) -> io::Result<()> {
-    // SAFETY: the socket is borrowed, so it stays open for as long as it is registered.
-    let registered = unsafe { AsyncFd::register_with_interest(socket.as_fd(), Interest::READABLE) }?;
-    registered.readable().await.map(drop)
 }
 
 /// tokio writes to a new pipe only once its driver has seen room in it, and there nearly always is.
@@ -92,9 +74,9 @@ struct Spare {
 }
 
 impl Spare {
-    fn spawn(domain: Option<&KernelObject>) -> io::Result<Self> {
+    fn spawn(domain: Option<&KernelObject>, keepers: &mut Keepers) -> io::Result<Self> {
         let mount_alarm = domain.map(|_| require_platform()?.mount_alarm()).transpose()?;
-        Ok(Self { warden: Warden::spawn(domain)?, mount_alarm })
+        Ok(Self { warden: Warden::spawn(domain, keepers)?, mount_alarm })
     }
 
     fn suits(&self, contained: &Contained) -> bool {
@@ -104,18 +86,22 @@ impl Spare {
     }
 }
 
-/// The next command's warden goes as far as it can while this command runs.
+/// The next command's warden goes as far as it can before there is a command.
 #[derive(Default)]
 pub struct Wardens {
     spare: Mutex<Option<Spare>>,
+    pub(super) keepers: Mutex<Keepers>,
+    has_served: AtomicBool,
 }
 
 impl Wardens {
     /// Has the spare enter the command's sandbox, while the caller does what else must come before `start`.
     /// It may block.
     pub fn brief(&self, folder: &Path, contained: &Contained) -> Option<Warden> {
+        self.has_served.store(true, Ordering::Relaxed);
         let spare = self.spare.lock().take().filter(|spare| spare.suits(contained));
-        let mut warden = spare.map_or_else(|| Warden::spawn(contained.domain()).ok(), |spare| Some(spare.warden))?;
+        let spawn = || Warden::spawn(contained.domain(), &mut self.keepers.lock()).ok();
+        let mut warden = spare.map_or_else(spawn, |spare| Some(spare.warden))?;
         warden.brief(folder, contained).ok()?;
         Some(warden)
     }
@@ -134,16 +120,16 @@ impl Wardens {
         {
             return Ok(started);
         }
-        let mut warden = Warden::spawn(contained.domain())?;
+        let mut warden = Warden::spawn(contained.domain(), &mut Keepers::default())?;
         let briefed = warden.brief(folder, contained);
         warden.start(briefed, &launch).await
     }
 
-    /// The spare suits any command of the same sandbox, in whichever compartment.
-    pub fn expect_another(&self, contained: &Contained) {
+    /// Starts a spare, once there has been a command. It suits any command in that domain, in whichever compartment.
+    pub fn expect_another(&self, domain: Option<&KernelObject>) {
         let mut spare = self.spare.lock();
-        if spare.is_none() {
-            *spare = Spare::spawn(contained.domain()).ok();
+        if spare.is_none() && self.has_served.load(Ordering::Relaxed) {
+            *spare = Spare::spawn(domain, &mut self.keepers.lock()).ok();
         }
     }
 }

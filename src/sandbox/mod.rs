@@ -38,9 +38,9 @@ pub use grants::{Grants, NetworkGrant, Reach};
 pub use host::require_platform;
 pub use layer::Layer;
 #[cfg(target_os = "linux")]
-pub use linux::{attempts, listener};
+pub use linux::{attempts, borrowing, listener};
 pub use paths::{git_controls, git_folders, is_installed};
-pub use platform::Restriction;
+pub use platform::{Entrance, Platform, Restriction};
 pub use probe::Sandbox;
 pub use spec::Spec;
 pub use watching::{Taker, Watcher};

@@ -1,7 +1,7 @@
 //! What an operating system has to offer for Belay to have a sandbox on it.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
@@ -73,13 +73,17 @@ pub trait Platform: Sync {
     /// The far side of the calls above, in a fork of the spawner.
     fn run_helper(&self, socket: UnixStream);
 
-    /// In a warden with one thread: the steps that are the same for every isolated command.
-    fn approach(&self, domain: &KernelObject) -> io::Result<Entrance>;
+    /// In a keeper, for good.
+    fn enter_domain(&self, domain: BorrowedFd) -> io::Result<()>;
+
+    /// In a keeper: calls `warden` in a child, after the steps that are the same for every isolated command. The child
+    /// takes over the standard output and error. This returns when it has ended, and only if another can follow.
+    fn approach(&self, warden: &mut dyn FnMut(io::Result<Entrance>)) -> io::Result<()>;
 
     /// Has priority data once anything is mounted or unmounted. An `Entrance` from before that is out of date.
     fn mount_alarm(&self) -> io::Result<OwnedFd>;
 
-    /// At either level, in the file tree that the command will have.
+    /// At either level, in the file tree that the command will have. No descriptor that is open by now reaches it.
     fn restriction(&self, spec: Spec) -> io::Result<Restriction>;
 
     fn watching(&self) -> &'static dyn Watching;

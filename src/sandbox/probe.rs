@@ -107,7 +107,7 @@ impl Sandbox {
         self.scratch.as_ref()
     }
 
-    pub(super) fn domain(&self) -> Option<&KernelObject> {
+    pub fn domain(&self) -> Option<&KernelObject> {
         self.domain.as_ref()
     }
 

@@ -1,8 +1,8 @@
-//! The spawner: Belay's own binary, started once with no environment and one thread. Each helper and
+//! The spawner: Belay's own binary, started once with no environment and one thread. Each helper, keeper and
 //! warden is a fork of it, because loading the binary again takes longer than a short command.
 
-use std::io::{self, PipeReader, PipeWriter, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::io::{self, BufRead, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -23,7 +23,9 @@ static SPAWNER: Mutex<Option<Spawner>> = Mutex::new(None);
 pub enum Errand {
     /// Does for the platform what a process with several threads cannot.
     Helper,
+    /// For a command that is not isolated.
     Warden,
+    Keeper,
 }
 
 /// The far ends of a fork's standard streams. If there is no fork, a line on `errors` says why.
@@ -63,10 +65,6 @@ impl Spawner {
             .spawn()?;
         Ok(Self { socket, process })
     }
-
-    fn send(&self, errand: Errand, streams: &[BorrowedFd; 4]) -> io::Result<()> {
-        send_descriptors(&self.socket, errand as u8, streams)
-    }
 }
 
 impl Drop for Spawner {
@@ -85,19 +83,73 @@ pub fn stop() {
     SPAWNER.lock().take();
 }
 
+/// A fork's own ends of its streams.
+struct FarEnds {
+    input: OwnedFd,
+    output: OwnedFd,
+    errors: OwnedFd,
+    socket: OwnedFd,
+}
+
+impl FarEnds {
+    fn make() -> io::Result<(Streams, Self)> {
+        let (stdin, input) = io::pipe()?;
+        let (output, stdout) = io::pipe()?;
+        let (errors, stderr) = io::pipe()?;
+        let (socket, far_socket) = UnixStream::pair()?;
+        let ends =
+            Self { input: stdin.into(), output: stdout.into(), errors: stderr.into(), socket: far_socket.into() };
+        Ok((Streams { input, output, errors, socket }, ends))
+    }
+
+    fn send(&self, socket: &UnixStream, errand: Errand) -> io::Result<()> {
+        send_descriptors(
+            socket,
+            errand as u8,
+            &[&self.input, &self.output, &self.errors, &self.socket].map(AsFd::as_fd),
+        )
+    }
+
+    /// It fails once Belay has gone.
+    fn receive(from: impl AsFd) -> io::Result<(Errand, Self)> {
+        let (byte, descriptors) = receive_descriptors(from)?;
+        let errand = [Errand::Helper, Errand::Warden, Errand::Keeper].into_iter().find(|each| *each as u8 == byte);
+        let (Some(errand), Ok([input, output, errors, socket])) = (errand, <[_; 4]>::try_from(descriptors)) else {
+            return Err(io::ErrorKind::InvalidData.into());
+        };
+        Ok((errand, Self { input, output, errors, socket }))
+    }
+
+    /// Makes them this process's standard streams.
+    fn place(self) -> io::Result<UnixStream> {
+        rustix::stdio::dup2_stdin(self.input)?;
+        rustix::stdio::dup2_stdout(self.output)?;
+        rustix::stdio::dup2_stderr(self.errors)?;
+        Ok(self.socket.into())
+    }
+}
+
 pub fn fork(errand: Errand) -> io::Result<Streams> {
-    let (stdin, input) = io::pipe()?;
-    let (output, stdout) = io::pipe()?;
-    let (errors, stderr) = io::pipe()?;
-    let (socket, far_socket) = UnixStream::pair()?;
-    let far_ends = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd(), far_socket.as_fd()];
+    let (streams, ends) = FarEnds::make()?;
     let mut spawner = SPAWNER.lock();
-    let is_sent = spawner.as_ref().is_some_and(|running| running.send(errand, &far_ends).is_ok());
+    let is_sent = spawner.as_ref().is_some_and(|running| ends.send(&running.socket, errand).is_ok());
     // One that somebody has killed is replaced.
     if !is_sent {
-        spawner.insert(Spawner::start()?).send(errand, &far_ends)?;
+        ends.send(&spawner.insert(Spawner::start()?).socket, errand)?;
     }
-    Ok(Streams { input, output, errors, socket })
+    Ok(streams)
+}
+
+/// New streams for a keeper that is there already.
+pub fn give_streams(keeper: &UnixStream) -> io::Result<Streams> {
+    let (streams, ends) = FarEnds::make()?;
+    ends.send(keeper, Errand::Keeper)?;
+    Ok(streams)
+}
+
+/// The far side of `give_streams`.
+pub fn take_streams(belay: &UnixStream) -> io::Result<UnixStream> {
+    FarEnds::receive(belay)?.1.place()
 }
 
 /// Belay and a fork speak in lines of JSON.
@@ -108,10 +160,10 @@ pub fn as_line(message: &impl Serialize) -> io::Result<Vec<u8>> {
 }
 
 /// In a fork: the next message from Belay.
-pub fn read_message<T: DeserializeOwned>() -> io::Result<T> {
-    let mut line = String::new();
-    io::stdin().read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
+pub fn read_message<T: DeserializeOwned>(input: &mut dyn BufRead) -> io::Result<T> {
+    let mut line = Vec::new();
+    input.read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
 }
 
 /// The spawner's own side. It returns only in a fork, whose standard streams are in place by then.
@@ -124,24 +176,21 @@ pub fn serve() -> Forked {
     set_ignored(libc::SIGPIPE, true);
     // With this one ignored, forks leave no zombies.
     set_ignored(libc::SIGCHLD, true);
-    while let Some((errand, [input, output, errors, socket])) = receive() {
+    while let Ok((errand, ends)) = FarEnds::receive(io::stdin()) {
         // SAFETY: this process has one thread, so the child starts with no lock held by another.
         match unsafe { libc::fork() } {
             1.. => {}
             ..0 => {
                 let error = io::Error::last_os_error();
-                let _ = writeln!(PipeWriter::from(errors), "cannot make a process: {error}");
+                let _ = writeln!(PipeWriter::from(ends.errors), "cannot make a process: {error}");
             }
             0 => {
                 set_ignored(libc::SIGCHLD, false);
-                // The first of these also closes the socket, so that no fork can ask for another.
-                let placed = rustix::stdio::dup2_stdin(input)
-                    .and_then(|()| rustix::stdio::dup2_stdout(output))
-                    .and_then(|()| rustix::stdio::dup2_stderr(errors));
-                if placed.is_err() {
-                    std::process::exit(1);
-                }
-                return Forked { errand, socket: socket.into() };
+                // A session of its own has no terminal to read from or write to.
+                let apart = rustix::process::setsid().map_err(io::Error::from);
+                // This also closes the spawner's socket, so that no fork can ask for another.
+                let Ok(socket) = apart.and_then(|_| ends.place()) else { std::process::exit(1) };
+                return Forked { errand, socket };
             }
         }
     }
@@ -151,11 +200,4 @@ pub fn serve() -> Forked {
 fn set_ignored(signal: libc::c_int, is_ignored: bool) {
     // SAFETY: neither setting installs a handler.
     unsafe { libc::signal(signal, if is_ignored { libc::SIG_IGN } else { libc::SIG_DFL }) };
-}
-
-/// `None` once Belay has gone.
-fn receive() -> Option<(Errand, [OwnedFd; 4])> {
-    let (byte, streams) = receive_descriptors(io::stdin()).ok()?;
-    let errand = if byte == Errand::Helper as u8 { Errand::Helper } else { Errand::Warden };
-    Some((errand, streams.try_into().ok()?))
 }

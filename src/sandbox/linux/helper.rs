@@ -165,7 +165,7 @@ pub fn serve(socket: &UnixStream) {
 fn serve_one(socket: &UnixStream) -> io::Result<()> {
     let given = Handles::receive(socket)?;
     let mut made = Handles::default();
-    let line = match spawner::read_message()? {
+    let line = match spawner::read_message(&mut io::stdin().lock())? {
         Request::MakeDomain => answer(namespaces::unshare_users().map(|()| std::process::id())),
         Request::Try { tmp } => answer(try_isolation(tmp, &mut made)),
         Request::MakeLoopback { domain } => answer(enter_domain(&given, domain).and_then(|()| new_loopback(&mut made))),

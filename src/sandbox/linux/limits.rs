@@ -1,4 +1,4 @@
-//! Resource limits and capabilities.
+//! Resource limits, capabilities and descriptors.
 
 use std::io;
 
@@ -27,6 +27,14 @@ fn lower(resource: Resource, most: u64) -> io::Result<()> {
     let Rlimit { current, maximum } = getrlimit(resource);
     let lowered = |limit: Option<u64>| Some(limit.map_or(most, |limit| limit.min(most)));
     setrlimit(resource, Rlimit { current: lowered(current), maximum: lowered(maximum) }).doing("setting limits")
+}
+
+/// A file or socket that was open when Belay started would be a way out. Those that a command is given come later.
+pub fn withhold_descriptors() -> io::Result<()> {
+    const FIRST: libc::c_uint = 3;
+    // SAFETY: it only marks descriptors, and closes none.
+    let result = unsafe { libc::syscall(libc::SYS_close_range, FIRST, libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC) };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()).doing("closing descriptors") }
 }
 
 /// Root keeps what it needs to work on files of any owner, and nothing else.

@@ -1,6 +1,7 @@
 //! The Linux sandbox: namespaces and mounts where they are allowed, and Landlock and seccomp always.
 
 pub mod attempts;
+pub mod borrowing;
 mod doing;
 mod files;
 mod fixtures;

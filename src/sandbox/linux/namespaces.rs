@@ -10,7 +10,7 @@ use std::path::Path;
 
 use rustix::mount::{self, MountPropagationFlags};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType};
-use rustix::process::{self, Pid, WaitOptions};
+use rustix::process::{self, Pid};
 use rustix::thread::{self, UnshareFlags};
 
 use super::doing::Doing;
@@ -113,15 +113,4 @@ pub fn fork_process_one() -> io::Result<Option<Pid>> {
     // SAFETY: this process has one thread, so the child starts with no lock held by another.
     let child = unsafe { libc::fork() };
     if child < 0 { Err(io::Error::last_os_error()) } else { Ok(Pid::from_raw(child)) }
-}
-
-/// Returns only in the child of `fork_process_one`. The parent waits for it.
-pub fn become_process_one() -> io::Result<()> {
-    let null = File::options().write(true).open("/dev/null")?;
-    let Some(child) = fork_process_one()? else { return Ok(()) };
-    // Whoever reads the output must see its end when the child closes it.
-    rustix::stdio::dup2_stdout(&null)?;
-    rustix::stdio::dup2_stderr(&null)?;
-    process::waitpid(Some(child), WaitOptions::empty())?;
-    std::process::exit(0)
 }

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use super::doing::Doing;
 use super::mounts::Mounts;
-use super::{attempts, files, helper, limits, listener, namespaces, overlays, services, syscalls};
+use super::{attempts, borrowing, files, helper, limits, listener, namespaces, overlays, services, syscalls};
 use crate::sandbox::handles::{Handles, KernelObject};
 use crate::sandbox::platform::{Abilities, Entrance, Isolation, LayerFolders, Mount, Platform, Restriction};
 use crate::sandbox::spec::{Network, Spec};
@@ -60,14 +60,12 @@ impl Platform for Linux {
         helper::serve(&socket);
     }
 
-    fn approach(&self, domain: &KernelObject) -> io::Result<Entrance> {
-        namespaces::join(domain).doing("entering the sandbox")?;
-        namespaces::become_process_one()?;
-        let mounts = Mounts::begin()?;
-        Ok(Box::new(|spec, handles| {
-            enter_network(spec, handles)?;
-            mounts.arrange(spec, handles)
-        }))
+    fn enter_domain(&self, domain: BorrowedFd) -> io::Result<()> {
+        namespaces::join(domain).doing("entering the sandbox")
+    }
+
+    fn approach(&self, warden: &mut dyn FnMut(io::Result<Entrance>)) -> io::Result<()> {
+        borrowing::as_process_one(&mut || warden(entrance()))
     }
 
     fn mount_alarm(&self) -> io::Result<OwnedFd> {
@@ -75,6 +73,7 @@ impl Platform for Linux {
     }
 
     fn restriction(&self, spec: Spec) -> io::Result<Restriction> {
+        limits::withhold_descriptors()?;
         let ruleset = files::ruleset(&spec)?;
         Ok(Box::new(move |taker| {
             let covers_sockets = files::enforce(ruleset)?;
@@ -113,6 +112,14 @@ impl Watching for Linux {
     fn connect_to_file(&self, socket: BorrowedFd, file: &SocketFile) -> Result<(), Errno> {
         services::connect(socket, file)
     }
+}
+
+fn entrance() -> io::Result<Entrance> {
+    let mounts = Mounts::begin()?;
+    Ok(Box::new(|spec, handles| {
+        enter_network(spec, handles)?;
+        mounts.arrange(spec, handles)
+    }))
 }
 
 fn enter_network(spec: &Spec, handles: &Handles) -> io::Result<()> {

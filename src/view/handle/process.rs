@@ -158,9 +158,12 @@ impl View {
 
     pub async fn start(&self, process: &Process, launch: Launch) -> io::Result<Started> {
         let briefed = process.warden.lock().take();
-        let started = Wardens::start(briefed, launch, self.workspace().project(), &process.contained).await?;
-        self.wardens.expect_another(&process.contained);
-        Ok(started)
+        Wardens::start(briefed, launch, self.workspace().project(), &process.contained).await
+    }
+
+    /// For while the model thinks. Beside a short command, this work would take its core.
+    pub fn expect_command(&self) {
+        self.wardens.expect_another(self.sandbox.domain());
     }
 
     /// What the process was kept from, as far as its output shows. It looks at a few paths.
