@@ -1,6 +1,6 @@
 //! The fork of the spawner behind an isolated warden. The warden borrows its memory, and has all else for itself.
 //!
-//! Making a fork and taking it down costs half as much as a short command, so a keeper serves one warden after another.
+//! Making a fork and taking it down costs a quarter as much as a short command, so a keeper serves one warden after another.
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -29,6 +29,7 @@ pub fn run(mut socket: UnixStream) {
         if let Err(error) = platform.approach(&mut |entrance| warden::run(&socket, entrance.map(Some))) {
             return warden::run(&socket, Err(error));
         }
+        drop(socket);
         if served == MOST_WARDENS || belay.write_all(&[0]).is_err() {
             return;
         }

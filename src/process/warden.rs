@@ -68,6 +68,12 @@ fn enter(socket: &UnixStream, lifeline: &mut Lifeline, entrance: io::Result<Opti
     if let (Some(entrance), Some(spec)) = (entrance?, &spec) {
         entrance(spec, &handles)?;
     }
+    if let Some(spec) = &spec {
+        require_platform()?.withhold_descriptors()?;
+        if let Some(handle) = spec.inherited {
+            handles.hand_down(handle)?;
+        }
+    }
     let folder = OsString::from(folder);
     std::env::set_current_dir(&folder)
         .map_err(|error| io::Error::other(format!("in {}: {error}", folder.display())))?;
@@ -75,11 +81,7 @@ fn enter(socket: &UnixStream, lifeline: &mut Lifeline, entrance: io::Result<Opti
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
     let is_watched = spec.as_ref().is_some_and(Spec::is_watched);
-    let inherited = spec.as_ref().and_then(|spec| spec.inherited);
     let restriction = spec.map(|spec| require_platform()?.restriction(spec)).transpose().map_err(sandbox_failed)?;
-    if let Some(handle) = inherited {
-        handles.hand_down(handle)?;
-    }
     Ok(Entered { restriction, is_watched })
 }
 

@@ -77,13 +77,17 @@ pub trait Platform: Sync {
     fn enter_domain(&self, domain: BorrowedFd) -> io::Result<()>;
 
     /// In a keeper: calls `warden` in a child, after the steps that are the same for every isolated command. The child
-    /// takes over the standard output and error. This returns when it has ended, and only if another can follow.
+    /// takes over the standard streams. This returns when it has ended, and only if another can follow.
     fn approach(&self, warden: &mut dyn FnMut(io::Result<Entrance>)) -> io::Result<()>;
 
     /// Has priority data once anything is mounted or unmounted. An `Entrance` from before that is out of date.
     fn mount_alarm(&self) -> io::Result<OwnedFd>;
 
-    /// At either level, in the file tree that the command will have. No descriptor that is open by now reaches it.
+    /// Keeps all that is open now from the command, but for the standard streams. A file or socket that was open when
+    /// Belay started would be a way out.
+    fn withhold_descriptors(&self) -> io::Result<()>;
+
+    /// At either level, in the file tree that the command will have.
     fn restriction(&self, spec: Spec) -> io::Result<Restriction>;
 
     fn watching(&self) -> &'static dyn Watching;

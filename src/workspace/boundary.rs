@@ -367,7 +367,7 @@ mod tests {
     #[test]
     fn the_quick_way_to_a_path_agrees_with_the_careful_one() {
         let mount = |target: &str, access: &str| Mount { target: target.into(), access: access.into() };
-        let mounts = [mount("/top/project", "/layer/."), mount("/other/", "/second"), mount("/", "/third")];
+        let mounts = [mount("/top/project", "/layer/."), mount("//other/./", "/second"), mount("/", "/third")];
         let inside = ["", ".", "a", "a/b", "a/", "a//b", "a/../b", "../b", "../../../b"];
         let outside = ["/", "//top/project/a", "/top", "/top/project2/a", "/top/project", "/other", "/other/a"];
         for count in 0..=mounts.len() {

@@ -14,9 +14,10 @@ pub struct Mount {
 impl Mount {
     /// Where Belay reaches a plain absolute path, if it lies in this overlay.
     pub(super) fn path_of_plain(&self, absolute: &Path) -> Option<PathBuf> {
-        // Bytes first, because taking paths apart is slow.
-        let target = self.target.as_os_str().as_bytes();
-        let rest = absolute.as_os_str().as_bytes().strip_prefix(target.strip_suffix(b"/").unwrap_or(target))?;
+        if !is_plain_absolute(&self.target) {
+            return Some(self.access.join(absolute.strip_prefix(&self.target).ok()?));
+        }
+        let rest = absolute.as_os_str().as_bytes().strip_prefix(self.target.as_os_str().as_bytes())?;
         let below = if rest.is_empty() { rest } else { rest.strip_prefix(b"/")? };
         Some(self.access.join(OsStr::from_bytes(below)))
     }

@@ -25,13 +25,14 @@ pub fn until_exec(mut start: &mut dyn FnMut()) -> io::Result<Pid> {
 ///
 /// A child that was killed, or that had threads, may have left the memory in any state. This process then ends too.
 pub fn as_process_one(mut work: &mut dyn FnMut()) -> io::Result<()> {
-    let null = File::options().write(true).open("/dev/null")?;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
     let mut stack = Stack::new();
     // SAFETY: until the child has ended, this process only makes system calls. `CLONE_VFORK` would see to that, but
     // would count as load for as long as the child lives.
     let started = unsafe { stack.start(&mut work, libc::CLONE_NEWPID | libc::CLONE_NEWIPC) };
     let child = started.doing("making a process namespace")?;
-    // Whoever reads the output must see its end when the child closes it.
+    // Belay must see each stream end when the child closes it.
+    let _ = rustix::stdio::dup2_stdin(&null);
     let _ = rustix::stdio::dup2_stdout(&null);
     let _ = rustix::stdio::dup2_stderr(&null);
     let ended = rustix::io::retry_on_intr(|| process::waitpid(Some(child), WaitOptions::empty()));

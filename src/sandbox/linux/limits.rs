@@ -29,7 +29,6 @@ fn lower(resource: Resource, most: u64) -> io::Result<()> {
     setrlimit(resource, Rlimit { current: lowered(current), maximum: lowered(maximum) }).doing("setting limits")
 }
 
-/// A file or socket that was open when Belay started would be a way out. Those that a command is given come later.
 pub fn withhold_descriptors() -> io::Result<()> {
     const FIRST: libc::c_uint = 3;
     // SAFETY: it only marks descriptors, and closes none.

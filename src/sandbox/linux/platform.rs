@@ -72,8 +72,11 @@ impl Platform for Linux {
         Ok(File::open("/proc/self/mountinfo")?.into())
     }
 
+    fn withhold_descriptors(&self) -> io::Result<()> {
+        limits::withhold_descriptors()
+    }
+
     fn restriction(&self, spec: Spec) -> io::Result<Restriction> {
-        limits::withhold_descriptors()?;
         let ruleset = files::ruleset(&spec)?;
         Ok(Box::new(move |taker| {
             let covers_sockets = files::enforce(ruleset)?;
