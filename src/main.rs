@@ -62,7 +62,7 @@ fn exit_on_panic() {
 fn be_the_spawner() -> ! {
     let Forked { errand, socket } = spawner::serve();
     match errand {
-        Errand::Warden => process::warden::run(&socket, Ok(None)),
+        Errand::Warden => process::warden::run_alone(&socket),
         Errand::Keeper => process::keeper::run(socket),
         Errand::Helper => {
             if let Ok(platform) = sandbox::require_platform() {

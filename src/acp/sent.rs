@@ -1,6 +1,6 @@
 //! What Belay sends to an editor, in the protocol's own shapes.
 //!
-//! The protocol's crate has these among a thousand more, for a twentieth of a first build. So only the tests use it,
+//! The protocol's crate has these among many more, for a twentieth of a first build. So only the tests use it,
 //! and hold each message against it.
 
 use std::path::PathBuf;

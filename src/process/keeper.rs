@@ -1,6 +1,6 @@
 //! The fork of the spawner behind an isolated warden. The warden borrows its memory, and has all else for itself.
 //!
-//! Making a fork and taking it down costs a quarter as much as a short command, so a keeper serves one warden after another.
+//! A fork is slow to make and to take down, so a keeper serves one warden after another.
 
 use std::io::{self, Write};
 use std::os::fd::AsFd;

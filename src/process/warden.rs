@@ -5,7 +5,6 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, PipeReader, Read, Write};
-use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc;
@@ -29,8 +28,14 @@ const MOST_SIDE_BYTES: usize = 8000;
 /// Belay's end of it closes when the command has to stop. It is not `io::stdin`, whose buffer would outlast a warden.
 type Lifeline = BufReader<File>;
 
+/// For a command that is not isolated, and so needs no keeper.
+pub fn run_alone(socket: &UnixStream) {
+    rehearse();
+    run(socket, Ok(None));
+}
+
 /// `entrance` is `None` for a command that is not isolated.
-pub fn run(socket: &UnixStream, entrance: io::Result<Option<Entrance>>) {
+pub(super) fn run(socket: &UnixStream, entrance: io::Result<Option<Entrance>>) {
     let account = serve(socket, entrance).map_err(|error| error.to_string());
     // Belay reads the output to its end before it reads the account.
     if let Ok(null) = File::options().write(true).open("/dev/null") {
@@ -49,10 +54,6 @@ fn serve(socket: &UnixStream, entrance: io::Result<Option<Entrance>>) -> io::Res
     // A failure waits for the launch, because nobody listens before that.
     let launch = read_message(&mut lifeline);
     let Entered { restriction, is_watched } = entered?;
-    if !is_watched {
-        // Belay waits for the watcher, or to hear that none will come.
-        let _ = socket.shutdown(Shutdown::Write);
-    }
     supervise(launch?, lifeline, restriction, is_watched.then_some(socket))
 }
 
