@@ -5,11 +5,21 @@ pub mod placeholder;
 mod word;
 mod wrappers;
 
+use std::cell::Cell;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
 use part::MOST_DEPTH;
 pub use part::{Part, Simple};
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Point, Tree};
 pub use word::{Word, quote};
 use wrappers::Unwrapped;
+
+/// The grammar can take quadratic time to find its way past errors. A line that has one is opaque in any case.
+const PATIENCE_WITH_ERRORS: Duration = Duration::from_millis(500);
+/// It also searches the rest of the line for the end of each unclosed here-document, and reports no error meanwhile.
+const MOST_CHUNKS_READ: usize = 2000;
+const CHUNK_BYTES: usize = 4096;
 
 /// Every part of `line`, however deep it stands.
 pub fn parse(line: &str) -> Vec<Part> {
@@ -19,12 +29,10 @@ pub fn parse(line: &str) -> Vec<Part> {
 }
 
 fn parse_into(source: &str, depth: usize, parts: &mut Vec<Part>) {
-    let mut parser = Parser::new();
-    let mut tree =
-        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
+    let mut tree = syntax_tree(source);
     // The grammar knows no here-string after another redirection. A plain one of the same length has the same shape.
-    if source.contains("<<<") && tree.as_ref().is_some_and(|tree| tree.root_node().has_error()) {
-        tree = parser.parse(source.replace("<<<", "<  "), None);
+    if source.contains("<<<") && tree.as_ref().is_none_or(|tree| tree.root_node().has_error()) {
+        tree = syntax_tree(&source.replace("<<<", "<  "));
     }
     let Some(tree) = tree else { return parts.push(Part::Opaque("it cannot be parsed".into())) };
     if tree.root_node().has_error() {
@@ -37,12 +45,33 @@ fn parse_into(source: &str, depth: usize, parts: &mut Vec<Part>) {
     if source.match_indices("\\\n").any(joins_words) || source.contains(['\r', '\x0b', '\x0c']) {
         parts.push(Part::Opaque("a word is broken by an unusual line ending".into()));
     }
-    Walk { source, is_top: depth == 0, parts }.visit(tree.root_node(), depth);
+    Walk { source, is_top: depth == 0, ancestors: Vec::new(), parts }.visit(tree.root_node(), depth);
+}
+
+fn syntax_tree(source: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    let chunks_read = Cell::new(0);
+    let mut first_error = None;
+    let mut give_up = |state: &ParseState| {
+        if state.has_error() {
+            first_error.get_or_insert_with(Instant::now);
+        }
+        let is_lost = first_error.is_some_and(|at| at.elapsed() > PATIENCE_WITH_ERRORS);
+        if is_lost || chunks_read.get() > MOST_CHUNKS_READ { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let mut read = |at: usize, _: Point| {
+        chunks_read.update(|count| count + 1);
+        source.as_bytes().get(at..source.len().min(at + CHUNK_BYTES)).unwrap_or_default()
+    };
+    parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut give_up)))
 }
 
 struct Walk<'a> {
     source: &'a str,
     is_top: bool,
+    /// Of the node that is visited, the outermost first. `Node::parent` would search from the root each time.
+    ancestors: Vec<Node<'a>>,
     parts: &'a mut Vec<Part>,
 }
 
@@ -60,15 +89,21 @@ fn stray_arguments(redirect: Node) -> Vec<Node> {
     field(redirect, "destination").into_iter().skip(1).chain(field(redirect, "argument")).chain(nested).collect()
 }
 
-/// The redirections that follow a command, which the grammar may hang on a whole list or pipeline.
-fn trailing_redirects(command: Node) -> Vec<Node> {
-    let enclosing =
-        std::iter::successors(Some(command), |node| node.parent().filter(|_| node.end_byte() == command.end_byte()));
-    let statements = enclosing.take(MOST_DEPTH).filter(|node| node.kind() == "redirected_statement");
-    statements.flat_map(|statement| field(statement, "redirect")).collect()
-}
+impl<'a> Walk<'a> {
+    /// The redirections that follow a command, which the grammar may hang on a whole list or pipeline.
+    fn trailing_redirects(&self, command: Node) -> Vec<Node<'a>> {
+        let mut redirects = Vec::new();
+        for &enclosing in self.ancestors.iter().rev() {
+            if enclosing.kind() == "redirected_statement" {
+                redirects.extend(field(enclosing, "redirect"));
+            }
+            if enclosing.end_byte() != command.end_byte() {
+                break;
+            }
+        }
+        redirects
+    }
 
-impl Walk<'_> {
     fn text(&self, node: Node) -> &str {
         &self.source[node.byte_range()]
     }
@@ -77,7 +112,7 @@ impl Walk<'_> {
         self.parts.push(Part::Opaque(why.into()));
     }
 
-    fn visit(&mut self, node: Node, depth: usize) {
+    fn visit(&mut self, node: Node<'a>, depth: usize) {
         if depth > MOST_DEPTH {
             return self.opaque("it is nested too deeply");
         }
@@ -87,7 +122,7 @@ impl Walk<'_> {
             "command" => {
                 let assignments = children(node).into_iter().filter(|child| child.kind() == "variable_assignment");
                 let name = field(node, "name");
-                let strays = trailing_redirects(node).into_iter().flat_map(stray_arguments);
+                let strays = self.trailing_redirects(node).into_iter().flat_map(stray_arguments);
                 let words: Vec<_> =
                     name.iter().copied().chain(field(node, "argument")).chain(strays).map(word).collect();
                 let offset = name.first().filter(|_| self.is_top).map(Node::start_byte);
@@ -100,7 +135,7 @@ impl Walk<'_> {
                 };
                 self.command(simple, depth);
             }
-            "variable_assignment" if node.parent().is_none_or(|parent| parent.kind() != "command") => {
+            "variable_assignment" if self.ancestors.last().is_none_or(|parent| parent.kind() != "command") => {
                 self.parts.push(Part::Command(Simple { assignments: vec![word(node)], ..simple }));
             }
             "for_statement" => {
@@ -131,7 +166,9 @@ impl Walk<'_> {
             }
             _ => {}
         }
+        self.ancestors.push(node);
         children(node).into_iter().for_each(|child| self.visit(child, depth + 1));
+        self.ancestors.pop();
     }
 
     /// Whether a here-document holds a substitution that bash would run and the grammar has not parsed.
@@ -214,8 +251,15 @@ mod tests {
     }
 
     #[test]
+    fn a_long_line_is_read_whole_wherever_its_letters_fall() {
+        let line = "cat <<E\né → ü\nE\necho 'é→' && rm é;\n".repeat(2500);
+        assert_eq!(outline(&line), ["cat, echo é→, rm é"; 2500].join(", "));
+    }
+
+    #[test]
     fn what_cannot_be_understood_is_opaque() {
         let nested = format!("{}a{}", "( ".repeat(300), " )".repeat(300));
+        let slow_to_parse = "cat <<E; ".repeat(12_000);
         for line in [
             "a 'b",
             "$A b",
@@ -235,6 +279,7 @@ mod tests {
             "a | xargs -i% sh -c 'cat %'",
             "a | xargs --replace=F sh -c 'cat F'",
             &nested,
+            &slow_to_parse,
         ] {
             assert!(outline(line).contains('?') || outline(line).ends_with(", b"), "{line}: {}", outline(line));
         }

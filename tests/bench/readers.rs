@@ -85,6 +85,7 @@ const COMMANDS: &[Shape] = &[
     nested("find", "find . -exec a {} + ", "", ""),
     nested("here-documents", ": <<E\n$a\nE\n", "", ""),
     nested("unclosed", "( [ \"a ", "", ""),
+    nested("unclosed here-documents", "a $(cat <<E\n", "", ""),
 ];
 const JSON: &[Shape] = &[
     nested("fields", "\"a№\":1,", "\"z\":1", ""),
