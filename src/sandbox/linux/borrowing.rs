@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ptr;
 
 use rustix::process::{self, Pid, WaitOptions};
 
@@ -11,6 +12,8 @@ use super::doing::Doing;
 use crate::threads;
 
 const STACK_BYTES: usize = 4 << 20;
+/// A whole number of pages of any size.
+const GUARD_BYTES: usize = 64 << 10;
 /// The status of a child whose work has returned. With it, a shell says that it could not start a program.
 const RETURNED: libc::c_int = 127;
 
@@ -18,7 +21,7 @@ const RETURNED: libc::c_int = 127;
 /// program. Descriptors are not shared, so one that `start` drops stays open here.
 pub fn until_exec(mut start: &mut dyn FnMut()) -> io::Result<Pid> {
     // SAFETY: with `CLONE_VFORK`, it returns only once the child has left this memory.
-    unsafe { Stack::new().start(&mut start, libc::CLONE_VFORK) }
+    unsafe { Stack::new()?.start(&mut start, libc::CLONE_VFORK) }
 }
 
 /// Calls `work` as process 1 of a new namespace, so that all that it starts ends with it, and waits for that.
@@ -26,7 +29,7 @@ pub fn until_exec(mut start: &mut dyn FnMut()) -> io::Result<Pid> {
 /// A child that was killed, or that had threads, may have left the memory in any state. This process then ends too.
 pub fn as_process_one(mut work: &mut dyn FnMut()) -> io::Result<()> {
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    let mut stack = Stack::new();
+    let mut stack = Stack::new()?;
     // SAFETY: until the child has ended, this process only makes system calls. `CLONE_VFORK` would see to that, but
     // would count as load for as long as the child lives.
     let started = unsafe { stack.start(&mut work, libc::CLONE_NEWPID | libc::CLONE_NEWIPC) };
@@ -46,11 +49,26 @@ pub fn as_process_one(mut work: &mut dyn FnMut()) -> io::Result<()> {
     Ok(())
 }
 
-struct Stack(Vec<u128>);
+/// Its lowest pages cannot be touched, so that an overflow ends the child and harms no borrowed memory.
+struct Stack {
+    bottom: *mut libc::c_void,
+}
 
 impl Stack {
-    fn new() -> Self {
-        Self(Vec::with_capacity(STACK_BYTES / size_of::<u128>()))
+    fn new() -> io::Result<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK;
+        // SAFETY: it asks for new memory, wherever there is room.
+        let bottom =
+            unsafe { libc::mmap(ptr::null_mut(), STACK_BYTES, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        if bottom == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let stack = Self { bottom };
+        // SAFETY: the pages are part of that memory, which nothing uses yet.
+        match unsafe { libc::mprotect(bottom, GUARD_BYTES, libc::PROT_NONE) } {
+            0 => Ok(stack),
+            _ => Err(io::Error::last_os_error()),
+        }
     }
 
     /// # Safety
@@ -65,10 +83,17 @@ impl Stack {
             unsafe { libc::_exit(RETURNED) }
         }
 
-        let top = self.0.spare_capacity_mut().as_mut_ptr_range().end;
+        let top = self.bottom.wrapping_byte_add(STACK_BYTES);
         let flags = flags | libc::CLONE_VM | libc::SIGCHLD;
         // SAFETY: the stack is aligned, and the caller answers for the rest.
-        let child = unsafe { libc::clone(enter, top.cast(), flags, (&raw mut *work).cast()) };
+        let child = unsafe { libc::clone(enter, top, flags, (&raw mut *work).cast()) };
         Pid::from_raw(child.max(0)).ok_or_else(io::Error::last_os_error)
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        // SAFETY: the memory is this value's own, and the child has left it.
+        unsafe { libc::munmap(self.bottom, STACK_BYTES) };
     }
 }
