@@ -11,10 +11,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::files::fault::{self, Fault};
 use super::testing::{Project, Snapshot, run, shell, snapshot};
-use super::{CheckResults, Draft, DraftFolder, View, Views};
+use super::{CheckResults, Draft, DraftFolder, Fork, View, Views, salvage_forks};
 use crate::config::Settings;
 use crate::fuzz;
-use crate::protocol::{Extent, Revert, SandboxLevel, Scope};
+use crate::protocol::{AgentId, Extent, Revert, SandboxLevel, Scope};
 use crate::sandbox::Sandbox;
 use crate::sandbox::testing::machine_has;
 use crate::workspace::Workspace;
@@ -206,6 +206,40 @@ async fn a_fault_at_any_step_of_applying_leaves_all_or_nothing() {
                 break;
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn a_kill_while_a_writers_work_lands_leaves_the_draft_all_or_none_of_it() {
+    if !machine_has(SandboxLevel::Full) {
+        return;
+    }
+    let mut session = Session::new(SETUP);
+    session.command("echo lead >> a; echo lead > own").await;
+    let before = session.as_drafted();
+    for point in 0.. {
+        let events = session.project.events.clone();
+        let fork = Fork::open(session.views(), session.draft().view(), AgentId::Delegate(1), events).unwrap();
+        let view = fork.draft().view().clone();
+        let process = run(&view, "echo more >> a; rm b own; mv d moved; seq 3 > new").await;
+        view.commit_process(process, CheckResults::default(), &CancellationToken::new()).await;
+        let written = snapshot(&view.tree().path(Path::new("")));
+        let land = move || {
+            let review = fork.draft().review();
+            fault::with(Fault::FromThenOn, point, || fork.draft().land(1, "writer".into(), &review, &[]));
+        };
+        crate::threads::blocking(land).await;
+        drop(view);
+
+        session.restart();
+        let patches = salvage_forks(&session.project.session, session.views().direct());
+        if session.as_drafted() != before {
+            assert_eq!(session.as_drafted(), written, "at {point}");
+            assert!(point > 8);
+            break;
+        }
+        assert_eq!(patches.len(), 1, "at {point}");
+        assert_eq!(session.draft().status().files, 2, "at {point}");
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::apply::Reverted;
-use super::apply::recovery::open_record;
+use super::apply::recovery::{open_draft_record, open_record};
 use super::checks::{CheckResults, Checks};
 use super::commit::{Base, Contents};
 use super::disposable::Disposable;
@@ -146,7 +146,7 @@ impl View {
     fn over_layers(&self, folder: &DraftFolder, compartment: Compartment) -> io::Result<Self> {
         let compartment = Arc::new(compartment);
         let tree = self.tree_in(&compartment);
-        let record = open_record(&tree, folder.path(), Record::NO_QUOTA)?.of_a_draft();
+        let record = open_draft_record(&tree, folder.path())?;
         let layers = compartment.project_layers().to_vec();
         let tracker = DraftTracker::open(folder.clone(), tree.clone(), self.tree().clone(), layers, &record);
         let contents = Contents::new(

@@ -7,7 +7,7 @@ use super::{staging, transaction, write};
 use crate::change::{Change, Node};
 use crate::view::draft::DraftFolder;
 use crate::view::files::{Tree, disk};
-use crate::view::store::Record;
+use crate::view::store::{Cause, Record, Step};
 use crate::view::track::Tracker;
 
 /// The caller holds the session's lock.
@@ -29,14 +29,36 @@ pub fn open_record(tree: &Tree, folder: &Path, quota: u64) -> io::Result<Record>
         }
         None => staging::recover(tree, folder),
     }
-    if let Some(step) = unsettled {
-        for change in step.changes() {
-            tidy(tree, change);
-        }
-        record.settle(step, |change| is_untouched(tree, change))?;
-    }
+    settle(tree, &mut record, unsettled)?;
     Tracker::recover(tree.clone(), folder, quota, &mut record)?;
     Ok(record)
+}
+
+/// The same for a draft, which keeps no half of a call's change. A delegate's work is then in its patch alone.
+pub fn open_draft_record(tree: &Tree, folder: &Path) -> io::Result<Record> {
+    let (mut record, unsettled) = Record::open(folder, Record::NO_QUOTA)?;
+    let is_call = |step: &Step| matches!(step.cause(), Cause::Call { .. });
+    match unsettled {
+        Some(step) if is_call(&step) && step.changes().iter().any(|change| is_untouched(tree, change)) => {
+            transaction::give_up(tree, step.changes());
+            staging::recover(tree, folder);
+            record.settle(step, |_| true)?;
+        }
+        unsettled => {
+            staging::recover(tree, folder);
+            settle(tree, &mut record, unsettled)?;
+        }
+    }
+    Ok(record.of_a_draft())
+}
+
+/// Keeps as much of the step as is on the disk.
+fn settle(tree: &Tree, record: &mut Record, unsettled: Option<Step>) -> io::Result<()> {
+    let Some(step) = unsettled else { return Ok(()) };
+    for change in step.changes() {
+        tidy(tree, change);
+    }
+    record.settle(step, |change| is_untouched(tree, change))
 }
 
 fn tidy(tree: &Tree, change: &Change) {
