@@ -87,14 +87,9 @@ fn tell_note(tone: Tone, text: &str) {
 
 fn tell_question(view: &CallView) {
     if let Some(question) = view.waiting_question() {
-        let name = format!("{}{} {}", label(view.agent), view.tool, text::one_line(&view.summary, 200));
+        let name = format!("{} {}", view.agent.label(&view.tool), text::one_line(&view.summary, 200));
         tell_note(Tone::Warning, &format!("{name} needs approval: {}. To allow it: {}", question.why, question.flags));
     }
-}
-
-/// Opens a line about a delegate or an attempt.
-fn label(agent: AgentId) -> String {
-    if agent.is_main() { String::new() } else { format!("{agent}: ") }
 }
 
 struct OpenCall {
@@ -131,7 +126,7 @@ impl Printer {
             })),
             Event::Call(view) if view.origin == Origin::Model => self.call(view),
             Event::Call(view) if view.origin == Origin::Connection => self.connection(view),
-            Event::Notice(notice) => self.note(notice.tone(), &format!("{}{notice}", label(agent))),
+            Event::Notice(notice) => self.note(notice.tone(), &agent.label(&notice)),
             Event::Agent(info) => self.agent(info),
             Event::Background { id, ended } => {
                 self.background.retain(|view| view.id != *id);
@@ -177,7 +172,7 @@ impl Printer {
         let (Some(outcome), Some(validated)) = (view.outcome(), &view.validated) else { return Ok(()) };
         let by = view.decider_name();
         if !self.json {
-            tell(&format!("{} {}{} {} · {by}", outcome.status.symbol(), label(view.agent), view.tool, view.summary));
+            tell(&format!("{} {} {} · {by}", outcome.status.symbol(), view.agent.label(&view.tool), view.summary));
         }
         let call = &validated.arguments["call"];
         self.event_of(
@@ -214,7 +209,7 @@ impl Printer {
                 let problem = outcome.notes.first().filter(|_| outcome.status != Status::Ok);
                 let ending =
                     problem.map_or(text::duration(*took), |note| clip(note.lines().next().unwrap_or_default(), 200));
-                tell(&format!("{} {}{tool} {summary} · {ending}", outcome.status.symbol(), label(view.agent)));
+                tell(&format!("{} {} {summary} · {ending}", outcome.status.symbol(), view.agent.label(tool)));
             }
         }
         Ok(())

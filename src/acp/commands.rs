@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::options::{Change, PLAN};
 use super::sent::{Hint, SlashCommand};
-use crate::config::prompts::Page;
+use crate::config::prompts::{Page, replaces_command};
 use crate::protocol::{
     Command, ContextUse, DraftCommand, Extent, Lineup, ListedRule, Revert, RuleOrigin, Scope, ServerState, TaskId,
     WideRevert,
@@ -13,8 +13,6 @@ use crate::protocol::{
 use crate::text;
 
 const ATTEMPTS: &str = "attempts";
-/// A prompt of the user's own with one of these names wins.
-const GIVING_WAY: [&str; 2] = [PLAN, ATTEMPTS];
 
 /// Each with a hint at what may follow it, and its help. The editor has its own ways to open and copy sessions.
 const BUILT_IN: &[(&str, &str, &str)] = &[
@@ -49,8 +47,7 @@ pub enum Request {
 
 /// The built-in commands, and then the user's own.
 pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<SlashCommand> {
-    let built_in =
-        BUILT_IN.iter().copied().filter(|(name, ..)| !GIVING_WAY.contains(name) || !prompts.contains_key(*name));
+    let built_in = BUILT_IN.iter().copied().filter(|(name, ..)| !replaces_command(name, prompts));
     let can_be_sent = |name: &str| !name.contains(char::is_whitespace) && built_in.clone().all(|each| each.0 != name);
     let own = prompts.iter().filter(|(name, _)| can_be_sent(name));
     let own = own.map(|(name, page)| {

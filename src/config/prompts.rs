@@ -26,6 +26,11 @@ pub fn all(config: &Config, notices: &mut Vec<Notice>) -> BTreeMap<String, Page>
     pages
 }
 
+/// Whether a prompt takes the place of the built-in command of this name. Some names were free in an earlier release.
+pub fn replaces_command(name: &str, prompts: &BTreeMap<String, Page>) -> bool {
+    matches!(name, "plan" | "attempts") && prompts.contains_key(name)
+}
+
 /// The notices of `all`, without reading the skills.
 pub fn check(config: &Config, notices: &mut Vec<Notice>) {
     commands::commands(config, notices);

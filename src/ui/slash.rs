@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use clap::ValueEnum;
 
 use super::keymap::Action;
-use crate::config::prompts::Page;
+use crate::config::prompts::{Page, replaces_command};
 use crate::protocol::{Command, Effort, Lineup, Mode, Notice, Opening};
 use crate::text;
 
@@ -64,16 +64,11 @@ pub enum Request {
 
 /// The built-in commands, and then the user's own.
 pub fn all(prompts: &BTreeMap<String, Page>) -> Vec<CommandHelp> {
-    let built_in = COMMANDS.iter().filter(|(name, _)| !gives_way(name, prompts));
+    let built_in = COMMANDS.iter().filter(|(name, _)| !replaces_command(name, prompts));
     let built_in = built_in.map(|&(name, help)| CommandHelp { name: name.into(), help: help.into() });
     let help = |page: &Page| format!("{} {}", page.hint, page.description).trim().into();
     let own = prompts.iter().map(|(name, page)| CommandHelp { name: name.clone(), help: help(page) });
     built_in.chain(own).collect()
-}
-
-/// Prompts with these names are older than the commands, and keep working.
-fn gives_way(name: &str, prompts: &BTreeMap<String, Page>) -> bool {
-    matches!(name, "plan" | "attempts") && prompts.contains_key(name)
 }
 
 /// A notice for each prompt that `/NAME` would not send.
@@ -117,7 +112,7 @@ fn parse<'a>(text: &'a str, prompts: &BTreeMap<String, Page>) -> Option<(&'a str
 
 fn slash_command(name: &str, rest: &str, is_busy: bool, prompts: &BTreeMap<String, Page>) -> Result<Request, String> {
     Ok(match name {
-        _ if gives_way(name, prompts) => Request::Say(prompts[name].filled(rest)),
+        _ if replaces_command(name, prompts) => Request::Say(prompts[name].filled(rest)),
         "new" | "clear" | "resume" | "fork" | "compact" | "rewind" | "apply" | "discard" | "effort" | "plan"
         | "attempts"
             if is_busy =>
