@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use crate::support::*;
 
 /// Runs Belay so that a folder's mode binds it. That holds even for root, as another user in a namespace of its own.
-fn bound_by_modes(world: &World, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Run {
+pub fn bound_by_modes(world: &World, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Run {
     let is_root = rustix::process::geteuid().is_root();
     let mut belay = world.program(if is_root { "unshare" } else { "env" });
     if is_root {

@@ -9,18 +9,18 @@ use crate::support::*;
 
 const DRAFT: [&str; 2] = ["--mode", "draft"];
 
-fn world() -> Option<World> {
+pub fn world() -> Option<World> {
     has_sandbox("full").then(World::new)
 }
 
-fn draft(world: &World, script: Vec<Reply>, flags: &[&str]) -> (Run, Vec<String>) {
+pub fn draft(world: &World, script: Vec<Reply>, flags: &[&str]) -> (Run, Vec<String>) {
     let (run, told) = world.run(script, &[&DRAFT[..], flags].concat());
     assert_eq!(run.code, 0, "{}", run.stderr);
     (run, told)
 }
 
 /// The user runs `line` just before the model gives this reply.
-fn after_user(world: &World, line: &'static str, reply: Reply) -> Reply {
+pub fn after_user(world: &World, line: &'static str, reply: Reply) -> Reply {
     let project = world.project.clone();
     reply.after(move || {
         let mut shell = std::process::Command::new("sh");
@@ -28,7 +28,7 @@ fn after_user(world: &World, line: &'static str, reply: Reply) -> Reply {
     })
 }
 
-fn assert_succeeds(world: &World, arguments: &[&str]) -> Run {
+pub fn assert_succeeds(world: &World, arguments: &[&str]) -> Run {
     let run = world.belay(arguments);
     assert_eq!(run.code, 0, "{}", run.stderr);
     run

@@ -12,7 +12,7 @@ use crate::protocol::{
 };
 use crate::redact::Redactor;
 use crate::text;
-use crate::view::{Checks, View, Views, blocking};
+use crate::view::{Checks, Draft, View, Views, blocking};
 
 /// What a task has to add to what its view knows.
 #[derive(Default)]
@@ -94,7 +94,9 @@ pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used
         change::listed(&views.changes(&scope)).into_iter().partition(|change| contested.contains(&change.path));
     let mut warnings = unbacked_claims(answer, &checks);
     warnings.extend(evidence.warnings);
-    warnings.extend(warnings_about(&changes));
+    // One key applies the whole draft, also what earlier tasks did in it.
+    let drafted = view.is_draft().then(|| change::listed(&view.changes(&Scope::Session))).filter(|all| !all.is_empty());
+    warnings.extend(warnings_about(drafted.as_ref().unwrap_or(&changes)));
     if view.is_too_big() {
         warnings.push("The folder is too big to cover, so what commands changed is not listed.".into());
     } else if view.has_outgrown_cover() {
@@ -110,6 +112,14 @@ pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used
         let names = text::list_some(conflicts.iter().map(|name| name.display()), 12);
         warnings.push(format!("The draft conflicts with your own changes to {names}"));
     }
+    let mut verified = checks.standing() == Standing::Verified;
+    let to_apply = pending.as_ref().filter(|_| verified && view.is_draft());
+    let not_applicable = to_apply.map(Draft::not_applicable).unwrap_or_default();
+    if !not_applicable.is_empty() {
+        verified = false;
+        let names = text::list_some(not_applicable, 12);
+        warnings.push(format!("The checks passed with changes that applying the draft would leave out: {names}"));
+    }
     let draft = match pending.filter(|_| view.is_draft()) {
         Some(_) => Some(DraftState::Pending),
         None => views.was_applied_in(task).then_some(DraftState::Applied),
@@ -117,7 +127,7 @@ pub fn write(views: &Views, task: TaskId, evidence: Evidence, answer: &str, used
     Report {
         changed: changes.iter().map(|change| Changed { path: change.name(), status: change.status() }).collect(),
         checks: checks.of_task(),
-        verified: checks.standing() == Standing::Verified,
+        verified,
         check_failed: evidence.check_failed,
         warnings,
         undone: words_of(evidence.undone),

@@ -147,6 +147,11 @@ impl Change {
         self.is_captured() || self.before.content().is_some()
     }
 
+    /// Whether it deletes or replaces something of which no copy is held.
+    pub fn loses_uncaptured(&self) -> bool {
+        !self.before.is_captured()
+    }
+
     /// Two nodes that were not captured may well differ.
     pub fn is_empty(&self) -> bool {
         self.before == self.after && self.before.is_captured()

@@ -32,6 +32,9 @@ const CROSS_DEVICE_SIGNS: [&str; 3] = ["cross-device link", "Cross-device link",
 const CROSS_DEVICE_ADVICE: &str = "In a draft, a program cannot rename a folder that the project had before (EXDEV). \
     Use move_file or `mv`, which copy it; after that, it can be renamed as usual.";
 
+/// The words for `EOVERFLOW`.
+const FOREIGN_OWNER_SIGN: &str = "too large for defined data type";
+
 pub struct Job {
     view: View,
     events: Events,
@@ -207,6 +210,9 @@ impl Job {
         }
         if self.view.is_draft() && CROSS_DEVICE_SIGNS.iter().any(|sign| printed.contains(sign)) {
             notes.push(CROSS_DEVICE_ADVICE.into());
+        }
+        if self.view.is_draft() && printed.contains(FOREIGN_OWNER_SIGN) {
+            notes.push(sandbox::FOREIGN_OWNER_ADVICE.into());
         }
         let committed = self.view.commit_process(self.process, checks, cancel).await;
         self.output.end(ending.clone());

@@ -8,7 +8,12 @@ use crate::text;
 /// Returns the words for the model, or why nothing is left.
 pub fn keep_part(changes: &mut Vec<Change>, dropped: &[Dropped]) -> Result<String, String> {
     let mut left_out = Vec::new();
+    let held_back = Dropped::holds_back(dropped, changes);
     for change in changes.iter_mut() {
+        if held_back.contains(&change.path) {
+            left_out.push(change.name());
+            change.after = change.before.clone();
+        }
         let own: Vec<_> = dropped.iter().filter(|each| each.path == change.path).collect();
         let Some(Dropped { within, .. }) = own.first() else { continue };
         match own.iter().map(|each| each.lines.clone()).collect::<Option<Vec<_>>>() {
@@ -44,4 +49,22 @@ pub fn keep_part(changes: &mut Vec<Change>, dropped: &[Dropped]) -> Result<Strin
 fn place(edit: &Edit) -> String {
     let (side, lines) = if edit.old.is_empty() { ("new", &edit.new) } else { ("old", &edit.old) };
     format!("{side} lines {}-{}", lines.start + 1, lines.end)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::Node;
+    use crate::protocol::Diff;
+
+    #[test]
+    fn without_the_new_end_of_a_large_move_the_old_one_stays() {
+        let new_end = Change::new("moved", Node::Absent, Node::NotCaptured);
+        let other = Change::new("other", Node::Absent, Node::file(0o644, "text"));
+        let mut changes = vec![Change::new("big", Node::NotCaptured, Node::Absent), new_end.clone(), other.clone()];
+        let within = Diff::listed(std::slice::from_ref(&new_end), &Default::default()).remove(0);
+        let told = keep_part(&mut changes, &[Dropped { path: new_end.path, lines: None, within }]).unwrap();
+        assert_eq!(changes.iter().map(Change::name).collect::<Vec<_>>(), [other.name()]);
+        assert!(told.ends_with("big, moved."), "{told}");
+    }
 }

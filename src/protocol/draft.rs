@@ -69,14 +69,19 @@ pub enum DraftNotice {
     OutputNotCarried {
         names: Vec<String>,
     },
+    /// Changes that were not applied with the rest.
+    LeftOut {
+        names: Vec<String>,
+    },
 }
 
 impl DraftNotice {
     pub(super) fn texts(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Applied { names } | Self::Conflict { names } | Self::OutputNotCarried { names } => {
-                names.iter_mut().collect()
-            }
+            Self::Applied { names }
+            | Self::Conflict { names }
+            | Self::OutputNotCarried { names }
+            | Self::LeftOut { names } => names.iter_mut().collect(),
             _ => Vec::new(),
         }
     }
@@ -116,6 +121,11 @@ impl fmt::Display for DraftNotice {
             Self::StoppedBackground(number) => {
                 write!(out, "Stopped {}, which worked in the draft.", text::count(*number, "background command"))
             }
+            Self::LeftOut { names } => write!(
+                out,
+                "Left as it was, because it may not change or would have been lost: {}.",
+                text::list_some(names, 8)
+            ),
             Self::OutputNotCarried { names } => write!(
                 out,
                 "Your own newer files in {} were kept in place of the draft's, so build or install again.",

@@ -11,6 +11,10 @@ use super::platform::{LayerFolders, Mount};
 use super::scratch::Scratch;
 use super::spec::{LayerHandles, PlacedLayer};
 
+/// For `EOVERFLOW`: an ordinary user's layer cannot copy what has an owner that its domain does not know.
+pub const FOREIGN_OWNER_ADVICE: &str = "A draft cannot change what belongs to another user or group, nor anything in \
+    such a folder. The user can give it their own with chown or chgrp, or leave the draft with /mode.";
+
 /// It stays mounted, and its upper folder stays on disk, until its last clone is dropped.
 #[derive(Clone)]
 pub struct Layer(Arc<Mounted>);

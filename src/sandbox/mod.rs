@@ -36,7 +36,7 @@ pub use complaints::refusals_in;
 pub use contained::Contained;
 pub use grants::{Grants, NetworkGrant, Reach};
 pub use host::require_platform;
-pub use layer::Layer;
+pub use layer::{FOREIGN_OWNER_ADVICE, Layer};
 #[cfg(target_os = "linux")]
 pub use linux::{attempts, borrowing, listener};
 pub use paths::{git_controls, git_folders, is_installed};

@@ -16,10 +16,10 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::apply::restore::{Resolve, restore};
-use super::apply::{self, ApplyError, Reverted, choose, revert};
+use super::apply::{self, ApplyError, Bulk, Reverted, Source, choose, revert};
 use super::checks::{Checks, OwnWrites};
 use super::creations::Creations;
-use super::draft::DraftTracker;
+use super::draft::{DraftFolder, DraftTracker};
 use super::files::Tree;
 use super::fork_diff::{ForkDiff, ForkPoint};
 use super::guard::{self, Authorship};
@@ -126,14 +126,14 @@ impl Contents {
                 Ok(Committed::default())
             }
             Work::Edit { cause, edit } => self.land(observer, |record| self.apply_edit(record, cause, edit)),
-            Work::Fork { cause, mut diff, mut checks } => {
+            Work::Fork { cause, mut diff, mut checks, folder } => {
                 diff.leave_out_forbidden(self.tree.workspace());
                 if diff.base_digest().is_none() || diff.base_digest() != self.digest(observer, cancel) {
                     checks.forget_passes();
                 }
                 checks.own_writes = OwnWrites::All;
                 checked = Some(checks);
-                self.land(observer, |record| self.apply_fork(record, cause, &diff))
+                self.land(observer, |record| self.apply_fork(record, cause, &diff, folder.as_ref()))
             }
             Work::Revert(wanted) => {
                 self.take_back_wanted(observer, |record| revert::revert(record, &self.tree, &wanted))
@@ -201,14 +201,26 @@ impl Contents {
         }
         // An overlay cannot rename a folder that is the user's.
         let is_folder = |name: &PathBuf| self.tree.metadata(name).is_ok_and(|found| found.is_dir());
-        match rename.filter(|(from, _)| matches!(self.base, Base::Direct) || !is_folder(from)) {
-            Some((from, to)) => apply::rename(record, &self.tree, cause, &from, &to, &changes)?,
-            None => apply::apply(record, &self.tree, cause, &changes, &[])?,
+        match rename {
+            Some((from, to)) if matches!(self.base, Base::Direct) || !is_folder(&from) => {
+                apply::rename(record, &self.tree, cause, &from, &to, &changes)?
+            }
+            Some((from, to)) => {
+                let large = Bulk::for_move(&self.tree, &from, &to, &changes);
+                apply::apply(record, &self.tree, cause, &changes, &large, Source::Tool)?
+            }
+            None => apply::apply(record, &self.tree, cause, &changes, &[], Source::Tool)?,
         }
         Ok(Committed { changes, ..Committed::default() })
     }
 
-    fn apply_fork(&self, record: &mut Record, cause: Cause, diff: &ForkDiff) -> Result<Committed, CommitError> {
+    fn apply_fork(
+        &self,
+        record: &mut Record,
+        cause: Cause,
+        diff: &ForkDiff,
+        folder: Option<&DraftFolder>,
+    ) -> Result<Committed, CommitError> {
         let stale = diff.stale_names(&self.tree);
         if !stale.is_empty() {
             return Err(ApplyError::Moved(stale).into());
@@ -216,7 +228,8 @@ impl Contents {
         let changes = self.tree.with_parents(diff.all_changes());
         let bulk = diff.bulk();
         if !changes.is_empty() || !bulk.is_empty() {
-            apply::apply(record, &self.tree, cause, &changes, &bulk)?;
+            let on_made = &|| folder.into_iter().for_each(DraftFolder::note_applied);
+            apply::apply(record, &self.tree, cause, &changes, &bulk, Source::Fork { on_made })?;
         }
         let tmp = diff.compartment().tmp_layer();
         let tmp_failure = tmp.and_then(|layer| apply::merge_folder(layer.target(), layer.upper()).err());
@@ -252,9 +265,14 @@ impl Contents {
         }
         let unrecorded = record.observe(step).err();
         // From the record, which knows what it had room for.
-        let changes = record.changes_since(version).into_iter().take(count).collect();
+        let mut changes: Vec<_> = record.changes_since(version).into_iter().take(count).collect();
         let taken_back = self.take_back(observer, &mut record, cause, &forbidden);
         self.resume(observer, &mut record);
+        // What was taken back may have been the only copy.
+        if let Some(mut draft) = self.draft().filter(|_| forbidden.iter().any(|change| !change.after.is_absent())) {
+            let spared = changes.extract_if(.., |change| change.loses_uncaptured());
+            draft.release(&mut record, spared.map(|change| change.path).collect());
+        }
         drop(record);
         let others_logs = logs.into_keys().collect();
         let committed =
@@ -390,6 +408,9 @@ impl Contents {
         }
         if let Some(mut draft) = self.draft() {
             draft.follow_saves(&mut self.record.lock());
+        }
+        if self.draft().is_some_and(|mut draft| draft.reconsider_output(&self.record.lock())) {
+            self.follow(observer);
         }
     }
 

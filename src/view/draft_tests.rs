@@ -9,12 +9,13 @@ use proptest::prelude::{Just, Strategy, prop_oneof};
 use proptest::sample::select;
 use tokio_util::sync::CancellationToken;
 
+use super::drafting::NotApplied;
 use super::files::fault::{self, Fault};
 use super::testing::{Project, Snapshot, run, shell, snapshot};
 use super::{CheckResults, Draft, DraftFolder, Fork, View, Views, salvage_forks};
 use crate::config::Settings;
 use crate::fuzz;
-use crate::protocol::{AgentId, Extent, Revert, SandboxLevel, Scope};
+use crate::protocol::{AgentId, Diff, Dropped, Extent, Revert, SandboxLevel, Scope};
 use crate::sandbox::Sandbox;
 use crate::sandbox::testing::machine_has;
 use crate::workspace::Workspace;
@@ -180,6 +181,36 @@ fn a_draft_that_is_applied_equals_the_same_commands_run_directly() {
     });
 }
 
+/// Here the user also works in the folders that the draft has removed or made anew, where there is no direct run to
+/// compare with.
+#[test]
+fn applying_gives_what_the_draft_shows_and_keeps_what_the_user_has_added() {
+    if !machine_has(SandboxLevel::Full) {
+        return;
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let step = (commands(), proptest::option::of(select(&["d", "d/e", "d/fresh", "new"][..])), proptest::bool::ANY);
+    fuzz::check(15, vec(step, 1..6), |steps| {
+        let mut session = Session::new(SETUP);
+        let mut newest_addition = None;
+        for (number, ((script, _), folder, restarts)) in steps.into_iter().enumerate() {
+            runtime.block_on(session.command(&lenient(&script)));
+            newest_addition = folder.map(|folder| format!("{folder}/mine{number}"));
+            if let (Some(folder), Some(name)) = (folder, &newest_addition) {
+                shell(session.root(), &format!("mkdir -p {folder}; echo mine > {name}"));
+            }
+            if restarts {
+                session.restart();
+            }
+        }
+        let shown = session.as_drafted();
+        let users_own = session.project.snapshot();
+        let is_applied = session.draft().apply(1, None, None).is_ok();
+        assert_eq!(session.project.snapshot(), if is_applied { shown } else { users_own });
+        assert!(newest_addition.is_none_or(|name| session.project.text(&name).is_some()));
+    });
+}
+
 #[tokio::test]
 async fn a_fault_at_any_step_of_applying_leaves_all_or_nothing() {
     if !machine_has(SandboxLevel::Full) {
@@ -207,6 +238,49 @@ async fn a_fault_at_any_step_of_applying_leaves_all_or_nothing() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn an_application_that_could_not_be_taken_back_at_once_is_at_the_next_start() {
+    if !machine_has(SandboxLevel::Full) {
+        return;
+    }
+    let mut were_partly_applied = 0;
+    // The disk stays full while it puts back, and has room again for the record.
+    for more in 1..5 {
+        let mut session = Session::new(SETUP);
+        let before = session.project.snapshot();
+        session.command("echo more >> a; echo more >> b; rm d/c; mkdir d/c").await;
+        let drafted = session.as_drafted();
+        for point in 0.. {
+            let mut applied = Ok(());
+            fault::with(Fault::AndNext(more), point, || applied = session.draft().apply(1, None, None).map(drop));
+            were_partly_applied += usize::from(matches!(applied, Err(NotApplied::Partly { .. })));
+            session.restart();
+            assert_eq!(session.as_drafted(), drafted, "{more} after {point}");
+            if applied.is_ok() {
+                break;
+            }
+            assert_eq!(session.project.snapshot(), before, "{more} after {point}");
+        }
+    }
+    assert!(were_partly_applied > 0);
+}
+
+#[tokio::test]
+async fn dropping_the_new_end_of_a_large_move_keeps_the_old_one() {
+    if !machine_has(SandboxLevel::Full) {
+        return;
+    }
+    let session = Session::new("mkdir data; truncate -s 33M data/big; sleep 0.03");
+    let before = session.project.snapshot();
+    session.command("mv data moved").await;
+    let review = session.draft().review();
+    let within = Diff::listed(&review.changes, &Default::default()).remove(0);
+    session.draft().drop_parts(&review, &[Dropped { path: "moved/big".into(), lines: None, within }]).unwrap();
+    assert_eq!(session.as_drafted(), before);
+    session.draft().apply(1, None, None).unwrap();
+    assert_eq!(session.project.snapshot(), before);
 }
 
 #[tokio::test]

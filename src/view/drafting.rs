@@ -36,6 +36,7 @@ pub struct Review {
 pub struct Applied {
     changes: Vec<Change>,
     not_carried: Vec<PathBuf>,
+    left_out: Vec<Change>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -90,6 +91,10 @@ impl Applied {
         let mut notices = vec![Notice::Draft(DraftNotice::Applied { names })];
         if !self.not_carried.is_empty() {
             notices.push(Notice::Draft(DraftNotice::OutputNotCarried { names: names_of(&self.not_carried) }));
+        }
+        if !self.left_out.is_empty() {
+            notices
+                .push(Notice::Draft(DraftNotice::LeftOut { names: self.left_out.iter().map(Change::name).collect() }));
         }
         notices
     }
@@ -161,7 +166,19 @@ impl Draft {
     }
 
     fn diff(&self, offer: &mut Offer) -> ForkDiff {
-        self.view.diff_of_draft(std::mem::take(&mut offer.written), &self.parent)
+        let mut diff = self.view.diff_of_draft(std::mem::take(&mut offer.written), &self.parent);
+        if !offer.not_carried.is_empty() {
+            diff.keep_uncaptured_work();
+        }
+        diff
+    }
+
+    /// What its checks have seen, but applying it would not give the user.
+    pub fn not_applicable(&self) -> Vec<String> {
+        let mut offer = self.with_tracker(|tracker, _| tracker.offer(None));
+        let mut names: Vec<_> = self.diff(&mut offer).left_out().iter().map(Change::name).collect();
+        names.extend(names_of(&offer.installs_not_carried));
+        names
     }
 
     pub fn review(&self) -> Review {
@@ -180,10 +197,15 @@ impl Draft {
         remark(Mark::Caution, "cannot be reverted", lost.map(Change::name).collect());
         remark(
             Mark::Caution,
-            "left out, because it may not change",
+            "left out, because it may not change or would be lost",
             diff.left_out().iter().map(Change::name).collect(),
         );
         remark(Mark::Caution, "your own newer files stay in", names_of(&offer.not_carried));
+        remark(
+            Mark::Failed,
+            "the draft's install is not carried over whole, so install again in",
+            names_of(&offer.installs_not_carried),
+        );
         let marked = diff.changes().iter().filter(|change| change::merge::gains_markers(change));
         remark(Mark::Caution, "still has conflict markers", marked.map(Change::name).collect());
         remarks.extend(diff.remarks_as_draft());
@@ -234,8 +256,7 @@ impl Draft {
         paths: Option<&[PathBuf]>,
     ) -> Result<Applied, NotApplied> {
         let id = format!("apply-{:06x}", fastrand::u32(..1 << 24));
-        self.commit_to_parent(id.clone(), review, paths, |diff| {
-            let work = Work::Fork { cause: Cause::Call { task, id }, diff, checks: Default::default() };
+        self.commit_to_parent(task, id, review, paths, |work| {
             Ok(self.parent.commit_if_idle(work).ok_or(NotApplied::CommandRunning)??)
         })
     }
@@ -244,8 +265,7 @@ impl Draft {
     pub fn land(&self, task: TaskId, call: CallId, review: &Review, dropped: &[Dropped]) -> Result<(), NotApplied> {
         self.drop_parts(review, dropped)?;
         let installs = self.has_install();
-        self.commit_to_parent(call.clone(), Some(review), None, |diff| {
-            let work = Work::Fork { cause: Cause::Call { task, id: call }, diff, checks: Default::default() };
+        self.commit_to_parent(task, call, Some(review), None, |work| {
             let committed = self.parent.commit_when_idle(work)?;
             if self.parent.is_draft() {
                 self.parent.contents().with_draft(|tracker, _| tracker.note_landing(installs));
@@ -262,10 +282,11 @@ impl Draft {
 
     fn commit_to_parent(
         &self,
+        task: TaskId,
         id: CallId,
         review: Option<&Review>,
         paths: Option<&[PathBuf]>,
-        commit: impl FnOnce(Box<ForkDiff>) -> Result<Committed, NotApplied>,
+        commit: impl FnOnce(Work) -> Result<Committed, NotApplied>,
     ) -> Result<Applied, NotApplied> {
         let _alone = self.view.hold_still().ok_or(NotApplied::CommandRunning)?;
         let checked_digest = self.view.contents().digest_if_checked();
@@ -274,11 +295,15 @@ impl Draft {
         let is_as_checked = paths.is_none() && diff.left_out().is_empty() && offer.not_carried.is_empty();
         let carries_output = !diff.build_output().names.is_empty();
         let shown = diff.changes().to_vec();
+        let left_out = diff.left_out().to_vec();
         let all = diff.all_changes();
 
         let is_whole = paths.is_none();
-        self.folder.note_applying(id, is_whole)?;
-        if let Err(error) = commit(Box::new(diff)) {
+        self.folder.note_applying(id.clone(), is_whole)?;
+        let cause = Cause::Call { task, id };
+        let work =
+            Work::Fork { cause, diff: Box::new(diff), checks: Default::default(), folder: Some(self.folder.clone()) };
+        if let Err(error) = commit(work) {
             // With the mark in place, the next start puts back what could not be put back now.
             if !matches!(error, NotApplied::Partly { .. }) {
                 self.folder.give_up_applying();
@@ -291,7 +316,7 @@ impl Draft {
         }
         self.parent.contents().carry_checks(self.view.contents(), checked_digest.filter(|_| is_as_checked));
         self.finish(is_whole, &all);
-        Ok(Applied { changes: shown, not_carried: offer.not_carried })
+        Ok(Applied { changes: shown, not_carried: offer.not_carried, left_out })
     }
 
     fn offer_to_apply(&self, review: Option<&Review>, paths: Option<&[PathBuf]>) -> Result<Offer, NotApplied> {

@@ -151,6 +151,13 @@ impl ForkDiff {
         }
     }
 
+    /// For when a build folder is not carried over whole. Somebody's work may have been moved into it.
+    pub(super) fn keep_uncaptured_work(&mut self) {
+        self.leave_out(|change| change.loses_uncaptured() && ignored::may_be_work(&change.path));
+        self.keep_folders_that_stay_filled();
+        self.output = self.sum_up();
+    }
+
     fn leave_out(&mut self, is_chosen: impl Fn(&Change) -> bool) {
         let chosen: Vec<_> = self.changes.extract_if(.., |change| is_chosen(change)).collect();
         let names: HashSet<_> = chosen.iter().map(|change| &change.path).collect();
@@ -247,7 +254,8 @@ impl ForkDiff {
         let deleted = self.quiet.iter().filter(|change| change.after.is_absent()).count();
         let mut output = BuildOutput { written: self.quiet.len() - deleted, deleted, names: Vec::new() };
         for Bulk { name, upper, .. } in &self.bulk {
-            if let Some(upper) = upper {
+            // A large file is shown as a change.
+            if let Some(upper) = upper.as_ref().filter(|upper| !upper.is_file()) {
                 tally(upper, &mut output);
                 output.names.push(name.clone());
             }

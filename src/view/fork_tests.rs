@@ -27,7 +27,8 @@ async fn preview(project: &Project, script: &str) -> ForkDiff {
 }
 
 fn apply(project: &Project, diff: ForkDiff) -> Result<Committed, CommitError> {
-    let work = Work::Fork { cause: cause("preview"), diff: Box::new(diff), checks: CheckResults::default() };
+    let work =
+        Work::Fork { cause: cause("preview"), diff: Box::new(diff), checks: CheckResults::default(), folder: None };
     project.view.contents().commit(work, &CancellationToken::new())
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::track::controls::{is_new_claude_folder, is_settings_file};
-use super::track::git_settings;
-use crate::change::Change;
+use super::track::{git_folders, git_settings};
+use crate::change::{Change, Node};
 use crate::text;
 use crate::workspace::{Unwritable, Workspace};
 
@@ -20,10 +20,12 @@ pub enum Authorship {
 /// Removes and returns those that touch a protected or hidden path, or lie outside `--writable`.
 pub fn take_forbidden(workspace: &Workspace, changes: &mut Vec<Change>, authorship: Authorship) -> Vec<Change> {
     let mut forbidden = take_exposing(workspace, changes, authorship);
+    let removed = changes.iter().filter(|change| change.path.ends_with(".git") && change.after.is_absent());
+    let removed: Vec<_> = removed.map(|change| change.before.clone()).collect();
     let is_allowed = |change: &Change| match workspace.why_unwritable(&change.path) {
         None => true,
         Some(Unwritable::ClaudeSettings) => is_new_claude_folder(change),
-        Some(_) => is_whole_repository(change),
+        Some(_) => is_whole_repository(change) || is_moved_git_file(workspace, change, &removed),
     };
     let needed_folders: HashSet<_> = changes
         .iter()
@@ -39,6 +41,18 @@ pub fn take_forbidden(workspace: &Workspace, changes: &mut Vec<Change>, authorsh
 /// A repository may come or go. A `.git` file may not be written, because it leads git to any folder.
 fn is_whole_repository(change: &Change) -> bool {
     change.path.ends_with(".git") && change.after.content().is_none()
+}
+
+/// That of a submodule or a linked work tree, under its new name. `removed` are the `.git` files that have gone.
+fn is_moved_git_file(workspace: &Workspace, Change { path, before, after, .. }: &Change, removed: &[Node]) -> bool {
+    let is_new = path.ends_with(".git") && before.is_absent() && matches!(after, Node::File { .. });
+    let is_projects_own = || workspace.tops().any(|top| top.join(".git") == workspace.absolute(path));
+    if !is_new || is_projects_own() {
+        return false;
+    }
+    let Some(text) = after.content().and_then(|content| content.bytes().ok()) else { return false };
+    let repositories = Vec::from_iter(workspace.repository().map(|repository| repository.common_dir));
+    removed.contains(after) || git_folders::leads_into(workspace, path, &text, &repositories)
 }
 
 /// A hidden file that was moved would be in plain sight under its new name.

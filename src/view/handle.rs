@@ -303,7 +303,7 @@ impl View {
         checks: CheckResults,
     ) -> Result<Committed, CommitError> {
         let _alone = self.write_lock.lock().await;
-        self.commit(Work::Fork { cause, diff: Box::new(diff), checks }, &CancellationToken::new()).await
+        self.commit(Work::Fork { cause, diff: Box::new(diff), checks, folder: None }, &CancellationToken::new()).await
     }
 
     /// What has been saved here since the fork was made, of all that the diff would replace. It blocks.

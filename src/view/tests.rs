@@ -33,7 +33,12 @@ async fn forked_work(view: &View, script: &str) -> Work {
     let fork = view.fork(&cancel).await.unwrap();
     let process = run(&fork, script).await;
     fork.commit_process(process, CheckResults::default(), &cancel).await;
-    Work::Fork { cause: cause("preview"), diff: Box::new(fork.diff().await.unwrap()), checks: CheckResults::default() }
+    Work::Fork {
+        cause: cause("preview"),
+        diff: Box::new(fork.diff().await.unwrap()),
+        checks: CheckResults::default(),
+        folder: None,
+    }
 }
 
 fn after_a_direct_run() -> Snapshot {

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::apply::ApplyError;
 use super::apply::Reverted;
 use super::checks::CheckResults;
+use super::draft::DraftFolder;
 use super::fork_diff::ForkDiff;
 use super::store::Cause;
 use super::track::WriterId;
@@ -30,6 +31,8 @@ pub enum Work {
         cause: Cause,
         diff: Box<ForkDiff>,
         checks: CheckResults,
+        /// Of a draft, which has to know whether it was applied, whenever Belay is killed.
+        folder: Option<DraftFolder>,
     },
     /// A process has ended. It has no `writer` if it could not write.
     Process {

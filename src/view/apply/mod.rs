@@ -13,5 +13,5 @@ mod write;
 
 pub use reverted::Reverted;
 pub use swap::{Bulk, LeftOut};
-pub use transaction::{ApplyError, apply, merge_folder, rename};
+pub use transaction::{ApplyError, Source, apply, merge_folder, rename};
 pub use write::write_all;

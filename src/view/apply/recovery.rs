@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{staging, transaction, write};
 use crate::change::{Change, Node};
+use crate::protocol::{CallId, Scope};
 use crate::view::draft::DraftFolder;
 use crate::view::files::{Tree, disk};
 use crate::view::store::{Cause, Record, Step};
@@ -14,17 +15,18 @@ use crate::view::track::Tracker;
 pub fn open_record(tree: &Tree, folder: &Path, quota: u64) -> io::Result<Record> {
     let (mut record, unsettled) = Record::open(folder, quota)?;
     match DraftFolder::being_applied(folder) {
-        Some((draft, applying)) if applying.is_done || record.has_call(&applying.id) => {
+        Some((draft, applying)) if applying.is_done => {
             staging::discard_all(tree, folder);
             draft.finish_applying(applying.is_whole);
         }
         // A draft or a fork is applied whole or not at all, and it is still there.
-        Some((draft, _)) => {
+        Some((draft, applying)) => {
             draft.withdraw_links(tree);
             if let Some(step) = &unsettled {
                 transaction::give_up(tree, step.changes());
             }
             staging::recover(tree, folder);
+            give_up_recorded(tree, &mut record, applying.id);
             draft.give_up_applying();
         }
         None => staging::recover(tree, folder),
@@ -34,7 +36,17 @@ pub fn open_record(tree: &Tree, folder: &Path, quota: u64) -> io::Result<Record>
     Ok(record)
 }
 
-/// The same for a draft, which keeps no half of a call's change. A delegate's work is then in its patch alone.
+/// For an application that failed, and could not put everything back at the time.
+fn give_up_recorded(tree: &Tree, record: &mut Record, id: CallId) {
+    let scope = Scope::Call(id);
+    let made = record.changes(&scope);
+    transaction::give_up(tree, &made);
+    let undone = made.iter().filter(|change| is_untouched(tree, change)).map(Change::inverse);
+    // It counts even if it has to wait for room.
+    let _ = record.observe(Step::new(Cause::Revert(scope), undone.collect()));
+}
+
+/// Like `open_record`, for a draft, which keeps no half of a call's change. A delegate's work is then in its patch alone.
 pub fn open_draft_record(tree: &Tree, folder: &Path) -> io::Result<Record> {
     let (mut record, unsettled) = Record::open(folder, Record::NO_QUOTA)?;
     let is_call = |step: &Step| matches!(step.cause(), Cause::Call { .. });

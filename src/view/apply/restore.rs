@@ -67,12 +67,7 @@ fn write_plan(tree: &Tree, unlocked: &Unlocked, kept_folder: &Path, mut plan: Ve
         }
         moved.is_ok()
     });
-    let mut failures = write::write_all(tree, &plan);
-    if failures.values().any(|error| error.kind() == io::ErrorKind::StorageFull) {
-        // Deleting comes last, and may have made room.
-        let failed: Vec<_> = plan.iter().filter(|change| failures.contains_key(&change.path)).cloned().collect();
-        failures = write::write_all(tree, &failed);
-    }
+    let failures = write::write_all_making_room(tree, &plan);
     let is_unchanged = |change: &Change| {
         let may_have_stayed =
             failures.contains_key(&change.path) || (change.before.is_folder() && change.after.is_absent());

@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 
 use super::staging::{Recovery, Staging};
-use crate::change::Node;
-use crate::view::files::{disk, fault, upper};
+use crate::change::{Change, Node};
+use crate::view::files::{Tree, disk, fault, upper};
 use crate::workspace::Location;
 
 /// Something in a fork's upper folder that is carried over as it is.
@@ -26,6 +26,17 @@ pub struct Bulk {
     /// `None` where it was deleted.
     pub upper: Option<PathBuf>,
     pub left_out: LeftOut,
+}
+
+impl Bulk {
+    /// Both ends of each file that is too large to capture, where `changes` move a folder file by file.
+    pub fn for_move(tree: &Tree, from: &Path, to: &Path, changes: &[Change]) -> Vec<Self> {
+        let end = |change: &Change| {
+            let upper = change.path.strip_prefix(to).ok().map(|inner| tree.path(&from.join(inner)));
+            Self { name: change.path.clone(), upper, left_out: LeftOut::new() }
+        };
+        changes.iter().filter(|change| !change.is_captured()).map(end).collect()
+    }
 }
 
 /// What has to stay behind, by its path in the upper folder, and the file, if any, that goes in its place.

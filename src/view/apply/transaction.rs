@@ -3,10 +3,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
+
 use super::staging::Recovery;
 use super::swap::{Bulk, Failure, LeftOut, Swap};
+use super::unlock::Unlocked;
 use super::write::{self, Writer};
 use crate::change::{Change, Node};
+use crate::sandbox::FOREIGN_OWNER_ADVICE;
 use crate::text;
 use crate::view::files::{Tree, disk};
 use crate::view::store::{Cause, Keeping, Record, Step};
@@ -19,7 +23,7 @@ pub enum ApplyError {
     Moved(Vec<PathBuf>),
     #[error("the change could not be recorded first: {0}")]
     Store(io::Error),
-    #[error("{} could not be written: {error}", name.display())]
+    #[error("{} could not be written: {}", name.display(), explained(error))]
     Write {
         name: PathBuf,
         error: io::Error,
@@ -32,6 +36,25 @@ fn names(paths: &[PathBuf]) -> String {
     text::list_some(paths.iter().map(|path| path.display()), 5)
 }
 
+fn explained(error: &io::Error) -> String {
+    match Errno::from_io_error(error) {
+        Some(Errno::OVERFLOW) => format!("{error}. {}", FOREIGN_OWNER_ADVICE.trim_end_matches('.')),
+        _ => error.to_string(),
+    }
+}
+
+/// Where changes come from.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// A read-only folder stops them.
+    Tool,
+    /// They have been made once already, so whatever was read-only has been opened for them.
+    Fork {
+        /// Called once all are made, and before anything old is deleted.
+        on_made: &'a dyn Fn(),
+    },
+}
+
 /// `bulk` has the new form of each change that is not captured on both sides, and build output.
 pub fn apply(
     record: &mut Record,
@@ -39,6 +62,7 @@ pub fn apply(
     cause: Cause,
     changes: &[Change],
     bulk: &[Bulk],
+    source: Source,
 ) -> Result<(), ApplyError> {
     let mut swaps = Swaps::new(tree, record.folder());
     let prepared = match swaps.stage(bulk) {
@@ -53,7 +77,12 @@ pub fn apply(
         }
     };
     let captured: Vec<_> = changes.iter().filter_map(|change| left_to_write(change, bulk)).collect();
+    let unlocked = Unlocked::new(tree, if matches!(source, Source::Fork { .. }) { changes } else { &[] });
     let Err((name, error)) = make(tree, &captured, &mut swaps) else {
+        unlocked.lock(changes);
+        if let Source::Fork { on_made } = source {
+            on_made();
+        }
         // Should this line of the record be lost, opening it settles the step from the disk.
         let _ = record.settle(step, |_| false);
         swaps.finish();
@@ -62,6 +91,7 @@ pub fn apply(
     swaps.withdraw();
     roll_back(tree, &captured);
     let mut still_changed = swaps.put_back();
+    unlocked.lock(&[]);
     let differs = |change: &&Change| change.before.is_captured() && !tree.holds(&change.path, &change.before);
     still_changed.extend(changes.iter().filter(differs).map(|change| change.path.clone()));
     still_changed.sort();
@@ -173,7 +203,7 @@ fn roll_back(tree: &Tree, changes: &[Change]) {
         let is_ours = current == change.after || current.is_absent() || current == disk::UNFINISHED_FOLDER;
         is_ours.then(|| Change { before: current, after: change.before.clone(), ..change.clone() })
     };
-    write::write_all(tree, &changes.iter().filter_map(undoing).collect::<Vec<_>>());
+    write::write_all_making_room(tree, &changes.iter().filter_map(undoing).collect::<Vec<_>>());
 }
 
 /// One swap for the project and one for each further folder, which may be on another file system.

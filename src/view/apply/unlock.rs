@@ -1,4 +1,4 @@
-//! Opens, for the time of a revert, what has been made read-only or unreadable.
+//! Opens, for the time of a revert or of applying a fork, what has been made read-only or unreadable.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::Metadata;

@@ -26,6 +26,25 @@ pub fn write_all(tree: &Tree, changes: &[Change]) -> Failures {
     writer.into_failures()
 }
 
+/// For taking changes back. Deleting comes last, so on a full disk what failed before that is tried again.
+pub fn write_all_making_room(tree: &Tree, changes: &[Change]) -> Failures {
+    let mut failures = write_all(tree, changes);
+    let mut tried = changes.len();
+    while failures.len() < tried && failures.values().any(|error| error.kind() == io::ErrorKind::StorageFull) {
+        let failed = changes.iter().filter(|change| failures.contains_key(&change.path));
+        let again: Vec<_> = failed.map(|change| from_now(tree, change)).collect();
+        tried = again.len();
+        failures = write_all(tree, &again);
+    }
+    failures
+}
+
+/// A try that failed may have removed what was in its way.
+fn from_now(tree: &Tree, change: &Change) -> Change {
+    let before = if tree.workspace().has_entry(&change.path) { change.before.clone() } else { Node::Absent };
+    Change { before, ..change.clone() }
+}
+
 impl<'a> Writer<'a> {
     pub fn new(tree: &'a Tree, changes: &'a [Change]) -> Self {
         let mut changes: Vec<_> = changes.iter().collect();

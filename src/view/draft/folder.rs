@@ -27,6 +27,8 @@ const LAYERS: &str = "layers";
 /// Says whose doing a change is that the record does not have yet. Its first line is empty while there can be none.
 const RUNNING: &str = "running";
 const INSTALLED: &str = "installed";
+/// A command that stashes what it has written leaves no change to record.
+const STASHED: &str = "stashed";
 /// The command lines of its checks, so that a later Belay can run them again.
 const CHECKS: &str = "checks";
 const APPLYING: &str = "applying";
@@ -127,14 +129,7 @@ impl DraftFolder {
     /// Without opening it. One that holds no work is removed when its session closes.
     pub fn may_hold_work(&self) -> bool {
         let has_bytes = |name| self.0.join(name).metadata().is_ok_and(|found| found.len() > 0);
-        self.0.exists() && (has_bytes(CHANGES) || has_bytes(INSTALLED) || self.running().is_some() || self.has_stash())
-    }
-
-    /// A command that stashes what it has written leaves no change to record.
-    fn has_stash(&self) -> bool {
-        // In a linked work tree, git's folder has a layer of its own.
-        let places = [".git/refs/stash", "refs/stash"];
-        self.used_layers().iter().any(|layer| places.iter().any(|place| layer.upper.join(place).is_file()))
+        self.0.exists() && ([CHANGES, INSTALLED, STASHED].into_iter().any(has_bytes) || self.running().is_some())
     }
 
     /// Makes the layer's folder, unless it is there.
@@ -200,6 +195,10 @@ impl DraftFolder {
         fs::write(self.0.join(INSTALLED), "yes\n")
     }
 
+    pub fn note_stash(&self) -> io::Result<()> {
+        fs::write(self.0.join(STASHED), "yes\n")
+    }
+
     pub fn has_install(&self) -> bool {
         self.0.join(INSTALLED).exists()
     }
@@ -261,7 +260,7 @@ impl DraftFolder {
             }
         }
         if is_whole {
-            for name in [CHANGES, RUNNING, INSTALLED] {
+            for name in [CHANGES, RUNNING, INSTALLED, STASHED] {
                 let _ = fs::remove_file(self.0.join(name));
             }
         }

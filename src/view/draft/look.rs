@@ -11,7 +11,7 @@ use super::output::Output;
 use super::stamp::Stamp;
 use super::touched::{Entry, Touched};
 use crate::change::{Certainty, Change, Node};
-use crate::view::files::{Tree, disk, upper};
+use crate::view::files::{Tree, disk, ignored, upper};
 use crate::view::track::controls::changed_at;
 use crate::workspace::Location;
 
@@ -46,6 +46,7 @@ pub struct Look<'a> {
     hiding: HashSet<PathBuf>,
     newly_hiding: Vec<PathBuf>,
     bulk: HashSet<PathBuf>,
+    repositories: Vec<PathBuf>,
 }
 
 impl<'a> Look<'a> {
@@ -67,6 +68,7 @@ impl<'a> Look<'a> {
             hiding: HashSet::new(),
             newly_hiding: Vec::new(),
             bulk: HashSet::new(),
+            repositories: Vec::new(),
         }
     }
 
@@ -80,8 +82,10 @@ impl<'a> Look<'a> {
             self.delete_all_in(&name);
         }
         self.touched.lacks_folders = false;
+        self.touched.is_looked_at = true;
         self.touched.hiding = std::mem::take(&mut self.hiding);
         self.touched.bulk = std::mem::take(&mut self.bulk);
+        self.touched.repositories = std::mem::take(&mut self.repositories);
         let unseen: Vec<_> = self.touched.entries.keys().filter(|name| !self.seen.contains(*name)).cloned().collect();
         for name in unseen {
             self.account_for(name);
@@ -126,7 +130,19 @@ impl<'a> Look<'a> {
         if upper.is_none() && !self.is_real_folder(name) {
             return false;
         }
-        name.ends_with(".git") || self.touched.bulk.contains(name) || self.output.is_bulk(name, upper)
+        name.ends_with(".git")
+            || self.touched.bulk.contains(name)
+            || upper.is_some_and(|upper| self.may_have_been_bulk(name, upper))
+            || self.output.is_bulk(name, upper)
+    }
+
+    /// The rules may have changed while the draft was closed, and its files there are no damage.
+    fn may_have_been_bulk(&self, name: &Path, upper: &Path) -> bool {
+        if self.touched.is_looked_at || self.writers != Writers::Nothing {
+            return false;
+        }
+        let was_made_anew = upper::is_opaque(upper) && self.touched.hiding.iter().any(|each| each.starts_with(name));
+        (ignored::has_build_name(name) || ignored::is_cache(upper)) && !was_made_anew
     }
 
     fn is_real_folder(&self, name: &Path) -> bool {
@@ -137,9 +153,11 @@ impl<'a> Look<'a> {
         let is_real = self.real.workspace().has_entry(&name);
         // The draft's index and stash are its own, and are never applied.
         if name.ends_with(".git") && is_real && !replaces && cover == Cover::Open {
+            self.repositories.push(name);
             return;
         }
-        if replaces && is_real && cover != Cover::Old && !self.touched.entries.contains_key(&name) {
+        let is_deleted = replaces && is_real && cover != Cover::Old && !(is_folder && self.has_come_later(&name));
+        if is_deleted && !self.touched.entries.contains_key(&name) {
             self.changes.push(Change::new(&name, Node::NotCaptured, Node::Absent));
         }
         if replaces {
@@ -149,6 +167,18 @@ impl<'a> Look<'a> {
             self.bulk.insert(name.clone());
         }
         self.seen.insert(name);
+    }
+
+    /// Whether the user's folder came after the draft's own. A folder that is put in place by a rename, as cargo does
+    /// with `target`, hides whatever is below it later.
+    fn has_come_later(&self, name: &Path) -> bool {
+        let born = self.real.metadata(name).and_then(|found| found.created());
+        match self.writers {
+            Writers::Since(since) | Writers::Interrupted(since) => {
+                self.touched.hiding.contains(name) || born.is_ok_and(|born| born > since)
+            }
+            Writers::Nothing => true,
+        }
     }
 
     /// For a path at which the draft shows nothing of what is below.

@@ -10,6 +10,8 @@ mod look;
 mod mark;
 mod offer;
 mod output;
+mod packages;
+mod reveal;
 mod staged;
 mod stamp;
 mod touched;

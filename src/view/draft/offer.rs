@@ -1,6 +1,7 @@
 //! What applying a draft would do to the user's files as they are now.
 
 use std::collections::HashSet;
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -12,8 +13,9 @@ use crate::change::{Change, Node, Status};
 use crate::protocol::Dropped;
 use crate::view::apply::choose::Named;
 use crate::view::apply::{Bulk, LeftOut};
-use crate::view::files::{Tree, upper};
+use crate::view::files::{Tree, ignored, upper};
 use crate::view::fork_reader::Written;
+use crate::view::track::controls::changed_at;
 
 #[derive(Default)]
 pub struct Offer {
@@ -24,19 +26,23 @@ pub struct Offer {
     pub within_output: Vec<Change>,
     /// Build folders in which something of the user's is newer, and stays.
     pub not_carried: Vec<PathBuf>,
+    /// Those of them that hold installed packages which the user would then lack.
+    pub installs_not_carried: Vec<PathBuf>,
     /// Files that differed for a while, so that the build output may stem from another version.
     pub changed_back: Vec<PathBuf>,
 }
 
 impl Offer {
-    /// With `paths`, only what is at or under them.
+    /// With `paths`, only what is at or under them. `given_up_at` is when an earlier try was taken back.
     pub(super) fn new(
         touched: &Touched,
         output: &mut Output,
         real: &Tree,
         upper_of: &dyn Fn(&Path) -> Option<PathBuf>,
         paths: Option<&[PathBuf]>,
+        given_up_at: Option<SystemTime>,
     ) -> Self {
+        let users = UsersFiles { tree: real, given_up_at };
         let named = paths.map(Named::new);
         let is_wanted = |change: &Change| named.as_ref().is_none_or(|named| named.includes(change));
         let mut offer = Self::default();
@@ -58,9 +64,12 @@ impl Offer {
                 }
                 Fit::IsThereAlready => {}
                 Fit::GoesWithOutput => offer.within_output.push(change),
-                Fit::Applies if is_build_folder && has_newer(&real.path(name), entry.based_at) => {
+                Fit::Applies if is_build_folder && users.has_new_in(&real.path(name), entry.based_at) => {
                     kept_whole.insert(name);
                     offer.not_carried.push(name.clone());
+                    if touched.bulk.contains(name) && ignored::holds_dependencies(&real.path(name)) {
+                        offer.installs_not_carried.push(name.clone());
+                    }
                 }
                 Fit::Applies if output.is_quiet(&change) => offer.written.quiet.push(change),
                 Fit::Applies => offer.add_change(change, touched, upper_of),
@@ -70,7 +79,7 @@ impl Offer {
         folders.retain(|name| is_wanted(&Change::new(*name, Node::NotCaptured, Node::NotCaptured)));
         folders.sort();
         for name in folders {
-            offer.add_build_folder(name, touched, real, upper_of);
+            offer.add_build_folder(name, touched, &users, upper_of);
         }
         offer
     }
@@ -87,16 +96,20 @@ impl Offer {
         &mut self,
         name: &Path,
         touched: &Touched,
-        real: &Tree,
+        users: &UsersFiles,
         upper_of: &dyn Fn(&Path) -> Option<PathBuf>,
     ) {
-        let Some(upper) = upper_of(name) else { return };
+        let Some(upper) = upper_of(name).filter(|upper| upper::entry(upper).is_some()) else { return };
         let mut left_out = LeftOut::new();
         if !touched.entries.contains_key(name) {
-            leave_out_older(&upper, &real.path(name), &mut left_out);
+            users.leave_out_older(&upper, &users.tree.path(name), &mut left_out);
         }
         if !left_out.is_empty() {
             self.not_carried.push(name.into());
+        }
+        let is_package = |path: &PathBuf| ignored::is_dependency_source(path) || path.is_dir();
+        if ignored::holds_dependencies(&users.tree.path(name)) && left_out.keys().any(is_package) {
+            self.installs_not_carried.push(name.into());
         }
         // These are written as changes of their own, so that they can be reverted.
         let inside = touched.entries.range(name.to_owned()..).take_while(|(each, _)| each.starts_with(name));
@@ -109,36 +122,50 @@ impl Offer {
     }
 }
 
-/// Of two builds the newer wins, as it would have had both run in one folder.
-fn leave_out_older(upper: &Path, real: &Path, left_out: &mut LeftOut) {
-    let (Ok(own), Ok(users)) = (upper.symlink_metadata(), real.symlink_metadata()) else { return };
-    if own.is_dir() && users.is_dir() && !upper::is_opaque(upper) {
-        for name in upper::names_in(upper).unwrap_or_default() {
-            leave_out_older(&upper.join(&name), &real.join(&name), left_out);
-        }
-    } else if has_newer(real, written_at(&own)) {
-        left_out.insert(upper.into(), Node::Absent);
-    }
+struct UsersFiles<'a> {
+    tree: &'a Tree,
+    /// Files were moved aside and back then, which is no doing of the user's.
+    given_up_at: Option<SystemTime>,
 }
 
-/// Whether a file at or under the path was written after that time.
-fn has_newer(path: &Path, time: SystemTime) -> bool {
-    match path.symlink_metadata() {
-        Ok(found) if found.is_dir() => {
-            upper::names_in(path).unwrap_or_default().iter().any(|name| has_newer(&path.join(name), time))
+impl UsersFiles<'_> {
+    /// Of two builds the newer wins, as it would have had both run in one folder.
+    fn leave_out_older(&self, upper: &Path, real: &Path, left_out: &mut LeftOut) {
+        let (Ok(own), Ok(users)) = (upper.symlink_metadata(), real.symlink_metadata()) else { return };
+        if own.is_dir() && users.is_dir() && !upper::is_opaque(upper) {
+            for name in upper::names_in(upper).unwrap_or_default() {
+                self.leave_out_older(&upper.join(&name), &real.join(&name), left_out);
+            }
+        } else if self.has_new_in(real, written_at(&own)) || (!users.is_dir() && written_at(&users) > written_at(&own))
+        {
+            left_out.insert(upper.into(), Node::Absent);
         }
-        found => found.is_ok_and(|found| written_at(&found) > time),
+    }
+
+    /// Whether anything in the folder was written or moved there after that time.
+    fn has_new_in(&self, folder: &Path, time: SystemTime) -> bool {
+        if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            return false;
+        }
+        let moved_after = time.max(self.given_up_at.unwrap_or(time));
+        folder.read_dir().into_iter().flatten().flatten().any(|entry| {
+            let is_new = |found: Metadata| written_at(&found) > time || changed_at(&found) > moved_after;
+            entry.metadata().is_ok_and(is_new) || self.has_new_in(&entry.path(), time)
+        })
     }
 }
 
 /// The changes that take what was dropped out of the draft. `shown` is what the user was looking at.
 pub fn reversals(shown: &[Change], dropped: &[Dropped]) -> io::Result<Vec<Change>> {
-    let folders: HashSet<_> = dropped.iter().flat_map(|each| each.path.ancestors().skip(1)).collect();
+    let held_back = Dropped::holds_back(dropped, shown);
+    let paths = dropped.iter().map(|each| &each.path).chain(&held_back);
+    let folders: HashSet<_> = paths.flat_map(|path| path.ancestors().skip(1)).collect();
     let mut reversals = Vec::new();
     for change in shown {
         let own = dropped.iter().filter(|each| each.path == change.path);
         match own.map(|each| each.lines.clone()).collect::<Option<Vec<_>>>() {
             None => reversals.push(change.inverse()),
+            Some(_) if held_back.contains(&change.path) => reversals.push(change.inverse()),
             Some(edits) if !edits.is_empty() => {
                 reversals.push(Change { before: change.after.clone(), ..change.without(&edits)? });
             }

@@ -1,31 +1,44 @@
 //! Which of a draft's paths are build output. Nothing has been scanned, so git's index is asked, when it matters.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use crate::change::Change;
 use crate::redact::known;
 use crate::view::files::Tree;
 use crate::view::files::ignored::{self, Ignores};
 use crate::view::track::{Index, IndexVersion};
+use crate::workspace::Workspace;
+use crate::workspace::repository::Repository;
 
 pub struct Output {
     draft: Tree,
     real: Tree,
     ignores: Option<Ignores>,
+    users_ignores: Option<Ignores>,
+    /// By the name of each repository's top. That of the project's own is empty.
+    indexes: HashMap<PathBuf, KnownIndex>,
+}
+
+#[derive(Default)]
+struct KnownIndex {
     index: Option<Index>,
-    index_version: Option<IndexVersion>,
-    is_index_current: bool,
+    version: Option<IndexVersion>,
+    is_current: bool,
 }
 
 impl Output {
     pub fn new(draft: Tree, real: Tree) -> Self {
-        Self { draft, real, ignores: None, index: None, index_version: None, is_index_current: false }
+        Self { draft, real, ignores: None, users_ignores: None, indexes: HashMap::new() }
     }
 
     /// For when a `.gitignore` or the index may have changed.
     pub fn forget_rules(&mut self) {
         self.ignores = None;
-        self.is_index_current = false;
+        self.users_ignores = None;
+        for known in self.indexes.values_mut() {
+            known.is_current = false;
+        }
     }
 
     /// Whether a folder is carried over as it is, without being recorded or shown.
@@ -49,22 +62,40 @@ impl Output {
         is_made && !is_dotenv && self.is_ignored(name, false) && !self.is_tracked(name, false)
     }
 
+    /// A rule that the draft adds must not hide its changes to what the user has.
     fn is_ignored(&mut self, name: &Path, is_folder: bool) -> bool {
-        let workspace = self.draft.workspace();
-        let ignores = self.ignores.get_or_insert_with(|| Ignores::in_fork(workspace));
-        let mut paths = name.ancestors().filter(|path| !workspace.tops().any(|top| workspace.name(top) == *path));
-        paths.any(|path| ignores.ignores(&workspace.absolute(path), is_folder || path != name))
+        let (draft, real) = (self.draft.workspace(), self.real.workspace());
+        let ignores = self.ignores.get_or_insert_with(|| Ignores::in_fork(draft));
+        let users_ignores = self.users_ignores.get_or_insert_with(|| Ignores::in_fork(real));
+        is_ignored(ignores, draft, name, is_folder)
+            && (!real.has_entry(name) || is_ignored(users_ignores, real, name, is_folder))
     }
 
+    /// By the index of the innermost repository, which may be a submodule's.
     pub fn is_tracked(&mut self, name: &Path, is_folder: bool) -> bool {
-        if !std::mem::replace(&mut self.is_index_current, true) {
-            let workspace = self.real.workspace();
-            let repository = workspace.repository();
+        let workspace = self.real.workspace();
+        let mut inner_folders = name.ancestors().skip(1).take_while(|folder| !is_top(workspace, folder));
+        let nested = inner_folders.find(|folder| workspace.has_entry(&folder.join(".git")));
+        let top = nested.unwrap_or(Path::new(""));
+        let known = self.indexes.entry(top.into()).or_default();
+        if !std::mem::replace(&mut known.is_current, true) {
+            let folder = workspace.absolute(top);
+            let repository = if nested.is_some() { Repository::around(&folder) } else { workspace.repository() };
             let version = repository.as_ref().and_then(IndexVersion::of);
-            if std::mem::replace(&mut self.index_version, version) != version {
-                self.index = repository.and_then(|repository| Index::read(&repository, workspace.project()));
+            if std::mem::replace(&mut known.version, version) != version {
+                known.index = repository.and_then(|repository| Index::read(&repository, &folder));
             }
         }
-        self.index.as_ref().is_some_and(|index| index.tracks(name, is_folder))
+        known.index.as_ref().is_some_and(|index| index.tracks(name.strip_prefix(top).unwrap_or(name), is_folder))
     }
+}
+
+fn is_top(workspace: &Workspace, name: &Path) -> bool {
+    workspace.tops().any(|top| workspace.name(top) == name)
+}
+
+/// Also by a rule for a folder above it.
+fn is_ignored(ignores: &mut Ignores, workspace: &Workspace, name: &Path, is_folder: bool) -> bool {
+    let mut paths = name.ancestors().filter(|path| !is_top(workspace, path));
+    paths.any(|path| ignores.ignores(&workspace.absolute(path), is_folder || path != name))
 }

@@ -63,10 +63,14 @@ impl Entry {
 #[derive(Default)]
 pub struct Touched {
     pub entries: BTreeMap<PathBuf, Entry>,
-    /// The folders that the draft has removed or made anew. What the user adds to one stays out of its sight.
+    /// The folders that the draft has removed or made anew. `reveal` shows what the user adds to one.
     pub hiding: HashSet<PathBuf>,
     /// The build folders that it has written in. They are not looked at file by file.
     pub bulk: HashSet<PathBuf>,
+    /// The user's `.git` folders in which it has an index or a stash of its own.
+    pub repositories: Vec<PathBuf>,
+    /// Until then, the three above are not known.
+    pub is_looked_at: bool,
     /// Every path that a step has changed, even if it has been changed back since.
     pub ever_changed: HashSet<PathBuf>,
     /// A file tool has written in a folder that has no entry yet. The next look makes one.

@@ -14,6 +14,8 @@ use super::git::OwnGit;
 use super::look::{Look, Writers};
 use super::offer::Offer;
 use super::output::Output;
+use super::packages;
+use super::reveal::Revealer;
 use super::staged::Staged;
 use super::touched::{Fit, Touched};
 use crate::change::{Change, Node};
@@ -46,6 +48,8 @@ pub struct DraftTracker {
     writers: Writers,
     /// How many commands may have edited a build folder, which no look would show.
     unseen_edits: u64,
+    /// `None` once a command has run, until a check needs it again.
+    packages_digest: Option<u64>,
 }
 
 fn upper_of(layers: &[Layer], real: &Tree, name: &Path) -> Option<PathBuf> {
@@ -72,6 +76,7 @@ impl DraftTracker {
             last_id: WriterId::default(),
             writers: Writers::Nothing,
             unseen_edits: 0,
+            packages_digest: None,
             folder,
             draft,
             real,
@@ -149,6 +154,7 @@ impl DraftTracker {
 
     fn walk(&mut self) -> Vec<Change> {
         self.output.forget_rules();
+        self.packages_digest = None;
         let workspace = self.real.workspace();
         let mut look = Look::new(&self.draft, &self.real, &mut self.touched, &mut self.output, self.writers);
         for layer in self.layers.iter().filter(|layer| workspace.contains(layer.target())) {
@@ -161,7 +167,10 @@ impl DraftTracker {
     pub fn resume(&mut self, record: &Record) {
         self.touched.fold(record);
         // While a step waits for room, the mark is what lets a restart find its changes again.
-        if self.running.is_empty() && record.is_durable() && self.writers != Writers::Nothing {
+        if !self.running.is_empty() || !record.is_durable() || self.writers == Writers::Nothing {
+            return;
+        }
+        if !self.has_own_stash() || self.folder.note_stash().is_ok() {
             self.folder.note_idle();
             self.writers = Writers::Nothing;
         }
@@ -176,6 +185,7 @@ impl DraftTracker {
         if self.touched.lacks_folders && self.writers == Writers::Nothing {
             self.walk();
         }
+        self.reveal(record);
         let count = self.touched.entries.len();
         let upper_of = |name: &Path| upper_of(&self.layers, &self.real, name);
         let mut follower = Follower {
@@ -186,13 +196,58 @@ impl DraftTracker {
             upper_of: &upper_of,
         };
         let new_bases = follower.follow();
-        if let Some(git) = &self.git {
+        for git in self.gits() {
             git.follow_head();
         }
         if self.touched.entries.len() != count {
             self.refresh();
         }
         self.record_bases(record, new_bases);
+    }
+
+    fn reveal(&mut self, record: &mut Record) {
+        let upper_of = |name: &Path| upper_of(&self.layers, &self.real, name);
+        let mut revealer =
+            Revealer { real: &self.real, touched: &mut self.touched, upper_of: &upper_of, new_bases: Vec::new() };
+        if revealer.reveal() {
+            let new_bases = revealer.new_bases;
+            self.refresh();
+            self.record_bases(record, new_bases);
+        }
+    }
+
+    /// A folder stops being build output with the rule that ignored it. Returns whether any has; the next look then
+    /// finds what the draft has written there.
+    pub fn reconsider_output(&mut self, record: &Record) -> bool {
+        if self.has_foreground() {
+            return false;
+        }
+        self.output.forget_rules();
+        let mut since = None::<SystemTime>;
+        for name in self.touched.bulk.clone() {
+            let Some(upper) = upper_of(&self.layers, &self.real, &name) else { continue };
+            let is_fixed = name.ends_with(".git") || self.touched.entries.contains_key(&name);
+            if !is_fixed && !self.output.is_bulk(&name, Some(&upper)) {
+                self.touched.bulk.remove(&name);
+                // What the user has saved there since then, the draft may not have seen.
+                let born = upper.metadata().and_then(|found| found.created()).unwrap_or(SystemTime::UNIX_EPOCH);
+                since = Some(since.map_or(born, |earlier| earlier.min(born)));
+            }
+        }
+        let Some(since) = since else { return false };
+        let cause = Cause::Call { task: record.last_task(), id: format!("unignored-{:06x}", fastrand::u32(..1 << 24)) };
+        self.last_id = self.last_id.next();
+        self.running.push(Running { id: self.last_id, writer: Writer::of(cause), has_ended: true });
+        self.writers = Writers::Since(since);
+        true
+    }
+
+    /// The project's repository, those nested in it, and their submodules.
+    fn gits(&self) -> Vec<OwnGit> {
+        let nested = self.touched.repositories.iter().filter(|name| *name != Path::new(".git"));
+        let own_git =
+            |name: &PathBuf| Some(OwnGit::in_folder(self.real.path(name), upper_of(&self.layers, &self.real, name)?));
+        self.git.clone().into_iter().chain(nested.filter_map(own_git)).flat_map(OwnGit::with_submodules).collect()
     }
 
     fn record_bases(&mut self, record: &mut Record, new_bases: Vec<Change>) {
@@ -265,7 +320,9 @@ impl DraftTracker {
         self.touched = Touched::default();
         self.running.clear();
         self.writers = Writers::Nothing;
+        self.touched.is_looked_at = true;
         self.unseen_edits = 0;
+        self.packages_digest = None;
         self.refresh();
     }
 
@@ -284,7 +341,7 @@ impl DraftTracker {
     pub fn offer(&mut self, paths: Option<&[PathBuf]>) -> Offer {
         self.output.forget_rules();
         let upper_of = |name: &Path| upper_of(&self.layers, &self.real, name);
-        Offer::new(&self.touched, &mut self.output, &self.real, &upper_of, paths)
+        Offer::new(&self.touched, &mut self.output, &self.real, &upper_of, paths, self.folder.given_up_at())
     }
 
     /// All that the draft changes, but for build output.
@@ -314,18 +371,24 @@ impl DraftTracker {
     }
 
     pub fn has_own_stash(&self) -> bool {
-        self.git.as_ref().is_some_and(OwnGit::has_own_stash)
+        self.gits().iter().any(OwnGit::has_own_stash)
     }
 
     /// Differs whenever the draft's own changes do. It is 0 without any.
     pub fn digest(&mut self) -> u64 {
         let hasher = BuildHasherDefault::<DefaultHasher>::new();
-        let mut digest = self.unseen_edits;
+        let mut digest = self.unseen_edits ^ self.packages_digest();
         for Change { path, after, .. } in self.changes() {
             let large = if after.is_captured() { None } else { self.changed_at(&path) };
             digest ^= hasher.hash_one((&path, after.ids(), large));
         }
         digest
+    }
+
+    fn packages_digest(&mut self) -> u64 {
+        let holders = self.touched.bulk.iter().filter(|name| ignored::holds_dependencies(&self.draft.path(name)));
+        let uppers = holders.filter_map(|name| upper_of(&self.layers, &self.real, name));
+        *self.packages_digest.get_or_insert_with(|| uppers.fold(0, |sum, upper| sum ^ packages::digest(&upper)))
     }
 
     fn changed_at(&self, name: &Path) -> Option<SystemTime> {

@@ -17,6 +17,8 @@ mod injection {
     pub enum Fault {
         /// That one step fails.
         Once,
+        /// So do this many more.
+        AndNext(usize),
         /// It and all later ones fail, as they would once Belay is killed.
         FromThenOn,
     }
@@ -31,8 +33,10 @@ mod injection {
         match PLANNED.get() {
             None => Ok(()),
             Some((fault, 0)) => {
-                if matches!(fault, Fault::Once) {
-                    PLANNED.set(None);
+                match fault {
+                    Fault::Once | Fault::AndNext(0) => PLANNED.set(None),
+                    Fault::AndNext(more) => PLANNED.set(Some((Fault::AndNext(more - 1), 0))),
+                    Fault::FromThenOn => {}
                 }
                 HAS_STRUCK.set(true);
                 Err(io::ErrorKind::StorageFull.into())

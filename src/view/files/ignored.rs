@@ -20,12 +20,29 @@ const CACHES: &[&str] = &[
     ".nox",
     ".gradle",
     ".venv",
+    ".nyc_output",
+    ".parcel-cache",
+    ".dart_tool",
 ];
 /// Package managers install into these what the project's own code loads.
 const PACKAGE_FOLDERS: &[&str] = &["node_modules", "site-packages"];
 /// These are build output when they are ignored.
 const BUILDS: &[&str] = &[
-    "target", "build", "_build", "dist", "out", "obj", ".cache", "coverage", "htmlcov", ".next", ".nuxt", ".turbo",
+    "target",
+    "build",
+    "_build",
+    "dist",
+    "out",
+    "obj",
+    ".cache",
+    "coverage",
+    "htmlcov",
+    ".next",
+    ".nuxt",
+    ".turbo",
+    ".svelte-kit",
+    ".angular",
+    ".docusaurus",
     "venv",
 ];
 /// These usually are, but may hold somebody's work.
@@ -130,11 +147,15 @@ pub fn holds_dependencies(folder: &Path) -> bool {
     is_named(folder, PACKAGE_FOLDERS) || folder.join("pyvenv.cfg").exists()
 }
 
-/// Whether it is code of an installed package. Beside those, tools keep their caches in hidden folders.
+/// Whether it is code of an installed package.
 pub fn is_dependency_source(file: &Path) -> bool {
+    has_source_ending(file) && is_in_packages(file)
+}
+
+/// Beside the installed packages, tools keep their caches in hidden folders.
+pub fn is_in_packages(path: &Path) -> bool {
     let is_hidden = |part: &Path| part.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let mut visible = file.ancestors().take_while(|part| !is_hidden(part));
-    has_source_ending(file) && visible.any(|part| is_named(part, PACKAGE_FOLDERS))
+    path.ancestors().take_while(|part| !is_hidden(part)).any(|part| is_named(part, PACKAGE_FOLDERS))
 }
 
 /// Package managers bring these up to date whenever they run.

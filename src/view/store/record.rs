@@ -319,6 +319,12 @@ impl Record {
         self.task_of(id).is_some()
     }
 
+    /// That of the newest call, or else the first.
+    pub fn last_task(&self) -> TaskId {
+        let task = |step: &Step| if let Cause::Call { task, .. } = step.cause { Some(task) } else { None };
+        self.steps.iter().rev().find_map(task).unwrap_or(1)
+    }
+
     fn task_of(&self, call: &str) -> Option<TaskId> {
         self.steps.iter().find_map(|step| match &step.cause {
             Cause::Call { task, id } if id == call => Some(*task),

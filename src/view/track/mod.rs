@@ -4,7 +4,7 @@ mod authors;
 pub mod controls;
 mod copies;
 mod git;
-mod git_folders;
+pub mod git_folders;
 pub mod git_settings;
 mod observer;
 mod peers;
