@@ -35,6 +35,9 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("DEBIAN_FRONTEND", "noninteractive"),
     ("PYTHONUNBUFFERED", "1"),
     ("PYTHON_BASIC_REPL", "1"),
+    // A search for a newer version would raise a question about a connection that the command does not need.
+    ("npm_config_update_notifier", "false"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
 ];
 
 #[derive(Serialize, Deserialize)]
