@@ -46,7 +46,7 @@ fn a_pass_proves_nothing_once_files_change_or_where_it_is_narrower() {
         (vec![command("bash -c 'sh test.sh' | cat")], "unknown"),
         (vec![command("bash -c '! sh test.sh none'")], "unknown"),
         (vec![command("cd /usr && sh $OLDPWD/test.sh $OLDPWD/good")], "unknown"),
-        (vec![command("mv good kept"), command("mv kept good; sh test.sh; mv good kept")], "stale"),
+        (vec![command("mv good kept"), command("mv kept good; sh test.sh; mv good kept")], "unknown"),
         (vec![check(), write("later", "")], "stale"),
         (vec![command("sh test.sh; echo x > later")], "stale"),
         (vec![command("rm good"), check(), command("sh test.sh ./test.sh")], "passed"),
@@ -242,8 +242,8 @@ fn a_pass_stands_until_the_rest_of_its_line_changes_something() {
         ("touch good; sh test.sh; git status", "passed", true),
         ("touch good && sh test.sh && sh demo.sh", "passed", true),
         ("touch good; sh test.sh; sh demo.sh >> report.xml", "stale", true),
-        ("touch good; sh test.sh; rm good", "stale", false),
-        ("touch good; mv demo.sh away; sh test.sh; mv away demo.sh", "stale", false),
+        ("touch good; sh test.sh; rm good", "unknown", false),
+        ("touch good; mv demo.sh away; sh test.sh; mv away demo.sh", "unknown", false),
     ] {
         for mode in ["auto", "draft"] {
             let world = World::new();
@@ -276,4 +276,50 @@ fn run_tests_finds_a_package_in_src_unless_it_is_installed() {
         assert_eq!(run.report()["checks"][0]["command"], line);
         assert_eq!(run.statuses() == "ok", line.starts_with("PYTHONPATH"), "{further}");
     }
+}
+
+#[test]
+fn a_failure_in_pretest_outlasts_a_pass_of_the_tests_alone() {
+    for (further, is_verified) in [("sh test.sh", false), ("./npm test", true)] {
+        let world = project();
+        world.put("package.json", r#"{"scripts": {"pretest": "test -f linted", "test": "sh test.sh"}}"#);
+        world.put("npm", "#!/bin/sh\ntest -f linted && sh test.sh");
+        world.sh("chmod +x npm; touch good");
+        let (run, _) = world.run([command("./npm test"), write("linted", ""), command(further), boast()], &SHELL);
+        assert_eq!(verdict(&run), ("passed".into(), is_verified, !is_verified), "{further}");
+    }
+}
+
+#[test]
+fn a_summary_that_a_pipe_may_have_cut_is_asked_for_again() {
+    let world = World::new();
+    world.put("tape", "#!/bin/sh\nprintf '# tests 2\\n# pass  2\\n\\n# ok\\n\\n'");
+    world.sh("chmod +x tape");
+    let (run, told) = world.run([command("./tape a.js | tail -1"), command("./tape a.js"), boast()], &SHELL);
+    assert_has(&told[0], &["a pipe may have cut", "Run it without the pipe."]);
+    assert_eq!(run.report()["checks"][0]["note"], "printed no test summary, which a pipe may have cut");
+    assert_eq!(verdict(&run), ("passed".into(), true, false));
+}
+
+#[test]
+fn a_check_around_which_the_work_is_stashed_is_no_pass() {
+    if !has_sandbox("full") {
+        return;
+    }
+    for mode in ["auto", "draft"] {
+        let world = project();
+        world.put("good", "old");
+        world.commit_all();
+        let line = "git -c user.name=n -c user.email=e stash -q && sh test.sh; git stash pop -q";
+        let flags = ["--mode", mode, "--allow", "run_command"];
+        let (run, _) = world.run([command("echo new > good"), command(line), boast()], &flags);
+        assert_eq!(verdict(&run), ("unknown".into(), false, true), "{mode}: {}", run.stderr);
+        assert_has(run.report()["checks"][0]["note"].as_str().unwrap(), &["is no pass"]);
+    }
+}
+
+#[test]
+fn package_managers_do_not_look_for_their_own_updates() {
+    let line = "echo \"$npm_config_update_notifier $PIP_DISABLE_PIP_VERSION_CHECK\"";
+    assert_has(&World::new().run([command(line)], &SHELL).1[0], &["false 1"]);
 }

@@ -288,5 +288,7 @@ fn note_of(result: &CheckResult) -> Option<String> {
         Tested::WithFailures => "reported failed tests",
         tested => tested.why_no_evidence()?,
     };
-    (result.exit_code == Some(0)).then(|| format!("`{}` {why}, so it does not count as a pass.", result.check.command))
+    let advice = if result.tests.tested == Tested::CutOff { " Run it without the pipe." } else { "" };
+    let command = &result.check.command;
+    (result.exit_code == Some(0)).then(|| format!("`{command}` {why}, so it does not count as a pass.{advice}"))
 }

@@ -36,7 +36,7 @@ impl CheckResult {
         match self.tests.tested {
             Tested::Elsewhere => None,
             Tested::WithFailures => Some(false),
-            Tested::Nothing | Tested::Unproven if has_succeeded => None,
+            tested if has_succeeded && tested.is_inconclusive() => None,
             _ => Some(has_succeeded),
         }
     }
@@ -87,17 +87,31 @@ impl Run {
             self.check().kind == Kind::Whole && failure.check().kind != Kind::Whole && failure.digest != self.digest;
         // `make test-deps` proves nothing of the tests, but it does show that it fails no more.
         let is_chore_done = self.result.exit_code == Some(0)
-            && self.result.tests == failure.result.tests
+            && self.result.tests.counts == failure.result.tests.counts
             && self.check().command == failure.check().command
-            && matches!(self.result.tests.tested, Tested::Unproven | Tested::Nothing);
+            && [self, failure].iter().all(|run| run.result.tests.tested.is_inconclusive());
         let has_passed = self.result.has_passed() == Some(true);
         let outranks = outranks && (self.bears_on(Kind::Test) || !failure.bears_on(Kind::Test));
         (has_passed || is_chore_done) && self.digest.is_some() && (outranks || self.check().covers(failure.check()))
     }
 
+    /// As between `git stash` and `git stash pop`: it passed on files that the view may never have had.
+    fn has_passed_on_other_files(&self) -> bool {
+        let is_between_writers = self.check().follows_writer && self.check().precedes_writer;
+        is_between_writers && self.digest.is_none() && self.result.has_passed() == Some(true)
+    }
+
+    /// In words that follow its command.
+    fn why_no_evidence(&self) -> Option<&'static str> {
+        if self.has_passed_on_other_files() {
+            return Some("is no pass: the commands around it may have changed the files that it saw");
+        }
+        self.result.tests.tested.why_no_evidence()
+    }
+
     fn bears_on(&self, claimed: Kind) -> bool {
         match claimed {
-            Kind::Test => self.result.tests.tested != Tested::NotMeantTo,
+            Kind::Test => !matches!(self.result.tests.tested, Tested::NotMeantTo | Tested::Idle),
             _ => self.check().kind == claimed || self.check().kind == Kind::Whole,
         }
     }
@@ -187,6 +201,7 @@ impl Checks {
         match run.result.has_passed() {
             None => CheckStatus::Unknown,
             Some(true) if self.is_current(run) => CheckStatus::Passed,
+            Some(true) if run.has_passed_on_other_files() => CheckStatus::Unknown,
             Some(true) => CheckStatus::Stale,
             Some(false) => CheckStatus::Failed,
         }
@@ -233,7 +248,7 @@ impl Checks {
             Some(format!("files changed after `{}` ran", run.check().command))
         } else if let Some(run) = newest(CheckStatus::Unknown) {
             let command = &run.check().command;
-            Some(match run.result.tests.tested.why_no_evidence() {
+            Some(match run.why_no_evidence() {
                 Some(why) => format!("`{command}` {why}"),
                 None => format!("the result of `{command}` is unknown"),
             })
@@ -257,13 +272,7 @@ impl Checks {
             exit_code: run.result.exit_code,
             duration_ms: run.took.as_millis() as u64,
             tests: run.result.tests.counts,
-            note: run
-                .result
-                .tests
-                .tested
-                .why_no_evidence()
-                .filter(|_| self.status(run) == CheckStatus::Unknown)
-                .map(Into::into),
+            note: run.why_no_evidence().filter(|_| self.status(run) == CheckStatus::Unknown).map(Into::into),
         };
         runs.iter().map(listed).collect()
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::found::words_of;
 use super::invocation::Invocation;
 use super::project::Project;
-use super::recipes;
+use super::recipes::{self, Recipe};
 use super::runners::{Kind, Operands};
 use super::scope::joined;
 use crate::policy::command::Assessment;
@@ -33,9 +33,10 @@ pub fn with_filter(command: &Assessment, filter: &str, project: &dyn Project) ->
         if simple.base_name() == "npm" && !simple.arguments().contains(&"--") {
             joint = " -- ";
         }
-        let Some(recipe) = recipes::recipe(&invocation, &step.folder, project) else {
+        let Some(Recipe { main, .. }) = recipes::recipe(&invocation, &step.folder, project) else {
             return Filtered::Offered(format!("{line}{joint}{}", shell::quote(filter)));
         };
+        let recipe = main.concat();
         let parts = shell::parse(&recipe);
         let Some(last) = parts.last().and_then(|part| ending(&recipe, part)) else { return Filtered::NotTaken };
         simple = last.clone();

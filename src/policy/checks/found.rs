@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::invocation::{Invocation, pieces};
 use super::project::Project;
-use super::recipes;
+use super::recipes::{self, Recipe, StatusHandling};
 use super::runners::Kind;
 use super::scope::{Scope, joined};
 use crate::policy::class::Class;
@@ -50,8 +50,21 @@ pub(super) struct Reach {
     pub is_only_inner: bool,
     /// Its words or its recipe show that it runs tests.
     pub runs_tests: bool,
-    /// Its recipe or its script shows that it runs none.
+    /// Its recipe or its script shows that it checks nothing.
     pub is_idle: bool,
+    /// Its name says that it is a test, and no build or lint.
+    pub is_test: bool,
+    /// It succeeds whatever it finds, or the recipe that runs it goes on as if it had.
+    pub hides_status: bool,
+}
+
+/// What some shell texts of a recipe are made of.
+#[derive(Default)]
+struct Contents {
+    checks: Vec<Reach>,
+    /// Such as `pytest --co`. It can still fail.
+    has_idle_check: bool,
+    has_other_work: bool,
 }
 
 impl Reach {
@@ -65,6 +78,7 @@ impl Reach {
         let mut reach = Self {
             scope: Scope::of(invocation, folder, variables, project),
             runs_tests: invocation.kind == Kind::Test && !invocation.is_doubtful,
+            is_test: invocation.kind == Kind::Test,
             ..Self::default()
         };
         let is_task_or_script = !invocation.tasks.is_empty() || invocation.script.is_some();
@@ -86,42 +100,79 @@ impl Reach {
                 reach.scope = Scope::of_test_file("unittest", folder, script);
             }
         } else if let Some(recipe) = recipes::recipe(invocation, reach.scope.folder(), project) {
-            reach.read_recipe(&recipe, variables, project, allowance);
+            reach.read_recipe(&recipe, invocation, variables, project, allowance);
         }
         reach
     }
 
-    fn read_recipe(&mut self, recipe: &str, variables: &[String], project: &dyn Project, allowance: &mut usize) {
-        let start = self.scope.folder().to_owned();
-        let mut folder = start.clone();
-        let mut names_a_runner = false;
-        self.is_only_inner = true;
-        for part in shell::parse(recipe) {
-            let Part::Command(simple) = part else {
-                self.is_only_inner &= !matches!(part, Part::Opaque(_));
-                continue;
-            };
-            let words = words_of(&simple);
-            if let ["cd", target] = words[..] {
-                folder = if target == recipes::START { start.clone() } else { joined(&folder, target) };
-            } else if let Some(inner) = Invocation::read(&words) {
-                let variables = [variables, &variables_of(&simple)].concat();
-                self.inner.push(Self::of(&inner, &folder, &variables, project, allowance));
-            } else if is_idle_runner(&words) {
-                names_a_runner = true;
-            } else if !words.is_empty() && !is_in(BYSTANDERS, simple.program()) {
-                self.is_only_inner = false;
+    fn read_recipe(
+        &mut self,
+        recipe: &Recipe,
+        invocation: &Invocation,
+        variables: &[String],
+        project: &dyn Project,
+        allowance: &mut usize,
+    ) {
+        let main = self.contents_of(&recipe.main, variables, project, allowance);
+        let hooks = self.contents_of(&recipe.hooks, variables, project, allowance);
+        let is_main_known = !main.has_other_work && !recipe.has_unknown_part;
+        // A lint in `pretest` does not make up for a `test` that runs nothing.
+        let is_main_decisive = is_main_known && (self.is_test || recipe.hooks.is_empty());
+        // A package's script that only prints is a placeholder.
+        let shows_idleness = main.has_idle_check || !main.checks.is_empty() || invocation.program == "npm";
+        self.is_idle = is_main_decisive && shows_idleness && main.checks.iter().all(|check| check.is_idle);
+        self.hides_status =
+            is_main_decisive && !main.checks.is_empty() && main.checks.iter().all(|check| check.hides_status);
+        let does_more = !is_main_known || main.has_idle_check || hooks.has_other_work || hooks.has_idle_check;
+        self.inner = main.checks;
+        self.inner.extend(hooks.checks);
+        self.runs_tests |= self.inner.iter().any(|inner| inner.runs_tests && !inner.is_idle);
+        self.is_only_inner = !does_more && !self.inner.is_empty();
+    }
+
+    fn contents_of(
+        &self,
+        texts: &[String],
+        variables: &[String],
+        project: &dyn Project,
+        allowance: &mut usize,
+    ) -> Contents {
+        let mut contents = Contents::default();
+        for text in texts {
+            let statuses = StatusHandling::of(text);
+            let mut folder = self.scope.folder().to_owned();
+            for part in shell::parse(text) {
+                let Part::Command(simple) = part else {
+                    contents.has_other_work |= matches!(part, Part::Opaque(_));
+                    continue;
+                };
+                let words = words_of(&simple);
+                if let ["cd", target] = words[..] {
+                    folder = joined(&folder, target);
+                } else if let Some(inner) = Invocation::read(&words) {
+                    let variables = [variables, &variables_of(&simple.assignments)].concat();
+                    let mut check = Self::of(&inner, &folder, &variables, project, allowance);
+                    check.hides_status |= statuses.ignores_failure_of(&simple);
+                    contents.checks.push(check);
+                } else if is_idle_checker(&words) || (self.is_test && is_idle_runner(&words)) {
+                    contents.has_idle_check = true;
+                } else if !words.is_empty() && !is_in(BYSTANDERS, simple.program()) && words != ["exit", "0"] {
+                    contents.has_other_work = true;
+                }
             }
         }
-        self.runs_tests |= self.inner.iter().any(|inner| inner.runs_tests && !inner.is_idle);
-        let are_all_idle = self.inner.iter().all(|inner| inner.is_idle);
-        self.is_idle =
-            recipe.is_empty() || (self.is_only_inner && are_all_idle && (names_a_runner || !self.inner.is_empty()));
-        self.is_only_inner &= !self.inner.is_empty();
+        contents
     }
 
     fn includes(&self, scope: &Scope) -> bool {
-        self.scope.covers(scope) || self.inner.iter().any(|inner| !inner.is_idle && inner.includes(scope))
+        // Where the status of tests is hidden, their summary still shows a failure.
+        let is_heard = |inner: &&Self| !inner.is_idle && (inner.is_test || !inner.hides_status);
+        self.scope.covers(scope) || self.inner.iter().filter(is_heard).any(|inner| inner.includes(scope))
+    }
+
+    pub fn require_coverage(&mut self) {
+        self.scope.require_coverage();
+        self.inner.iter_mut().for_each(Self::require_coverage);
     }
 
     fn covers(&self, other: &Self) -> bool {
@@ -182,9 +233,9 @@ fn line_of(simple: &Simple, exported: &[&Word]) -> String {
     assignments.chain(simple.words.iter().map(|word| shell::quote(&word.text))).collect::<Vec<_>>().join(" ")
 }
 
-fn variables_of(simple: &Simple) -> Vec<String> {
+fn variables_of<'a>(assignments: impl IntoIterator<Item = &'a Word>) -> Vec<String> {
     let matters = |text: &String| !programs::is_harmless_variable(text) && !text.contains("PATH=");
-    simple.assignments.iter().map(|word| word.text.clone()).filter(matters).collect()
+    assignments.into_iter().map(|word| word.text.clone()).filter(matters).collect()
 }
 
 fn recognise(step: &Step) -> Option<Invocation> {
@@ -224,7 +275,12 @@ fn is_idle_runner(words: &[&str]) -> bool {
     Invocation::launched(words).is_some_and(|found| !found.runner.by_name.is_empty() && found.is_idle())
 }
 
-/// Whether the line is such a runner and nothing else.
+/// Like `is_idle_runner`, but also a lint or a build, such as `eslint --print-config`.
+fn is_idle_checker(words: &[&str]) -> bool {
+    Invocation::launched(words).is_some_and(|found| found.is_checker() && found.is_idle())
+}
+
+/// Whether the line is an idle runner and nothing else.
 pub fn only_lists(command: &Assessment) -> bool {
     matches!(&command.steps[..], [step] if step.simple().is_some_and(|simple| is_idle_runner(&words_of(simple))))
 }
@@ -308,7 +364,7 @@ pub fn find(command: &Assessment, is_whole: bool) -> Vec<Found> {
             offset: offset_of(simple, &command.line).filter(|_| is_clear),
             reach: Reach { scope: Scope::whole(&simple.source, &step.folder), ..Reach::default() },
             invocation: Some(invocation),
-            variables: variables_of(simple),
+            variables: variables_of(exported.iter().copied().chain(&simple.assignments)),
         });
     }
     found

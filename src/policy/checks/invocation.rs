@@ -1,5 +1,6 @@
 //! Reads one command's words: whether it is a check, of which suite, and with which options.
 
+use super::idle;
 use super::runners::{self, Kind, Operands, Runner};
 use crate::policy::words::{has_option, is_in, without_version};
 
@@ -8,7 +9,8 @@ const BUILDERS: &str = "tsc tsgo ninja compileall";
 const COMPILERS: &str = "gcc g++ cc c++ clang clang++ javac rustc py_compile";
 const LINTERS: &str = "eslint biome flake8 pylint mypy pyright shellcheck golangci-lint rubocop clang-tidy stylelint";
 const INTERPRETERS: &str = "sh bash python node ruby perl php tsx";
-const IDLE_OPTIONS: &str = "-h --help --version --list --dry-run --watch --init";
+/// Options with which Maven builds without running the tests.
+pub const SKIPPING_TESTS: &str = "-DskipTests -Dmaven.test.skip -Dmaven.test.skip.exec";
 /// Options of launchers that take a value.
 const LAUNCHER_VALUES: &str = "--with --python -p --package --extra --group --source --rcfile -n --name -W -X";
 /// Beside `test` in a task's name, these say which tests. Any other word may name a chore, as in `test-deps`.
@@ -34,6 +36,16 @@ pub struct Invocation {
     pub script: Option<String>,
     /// Its name only hints at tests, so it takes more than a status of 0 to believe that any ran.
     pub is_doubtful: bool,
+    pub coverage: Coverage,
+}
+
+/// Whether it measures coverage, which fails a run that stays below the project's threshold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Coverage {
+    Off,
+    #[default]
+    AsConfigured,
+    On,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +65,11 @@ impl Invocation {
     pub fn read(words: &[&str]) -> Option<Self> {
         let (launcher, own) = split_launchers(words);
         let mut found = Self::unjudged(own).filter(|found| !found.is_idle())?;
+        if is_idle_launcher(launcher) {
+            return None;
+        }
         found.kind = found.classify(own)?;
+        found.coverage = coverage_of(words, launcher);
         let moves = launcher.windows(2).filter(|pair| is_in(LAUNCHER_FOLDERS, pair[0]));
         found.options.splice(0..0, moves.map(|pair| Setting::new(Setting::FOLDER, pair[1])));
         Some(found)
@@ -65,12 +81,14 @@ impl Invocation {
     }
 
     pub fn is_idle(&self) -> bool {
-        let is_idle = |option: &Setting| {
-            let whole = format!("{}={}", option.name, option.value);
-            let is_listed = is_in(IDLE_OPTIONS, &option.name) || is_in(self.runner.idle, &option.name);
-            (is_listed && option.value != "false") || is_in(self.runner.idle, &whole)
-        };
-        self.options.iter().any(is_idle) || self.forwarded.iter().any(|word| is_in(IDLE_OPTIONS, word))
+        self.options.iter().any(|option| idle::is_option(&self.program, &option.name, &option.value))
+            || self.operands.first().is_some_and(|first| idle::is_subcommand(&self.program, first))
+            || self.forwarded.iter().any(|word| idle::is_common_option(word))
+    }
+
+    /// Whether checking is all that the program is for.
+    pub fn is_checker(&self) -> bool {
+        [TESTERS, BUILDERS, LINTERS, "ruff"].iter().any(|list| is_in(list, &self.program))
     }
 
     /// Sorts the words into options and operands.
@@ -88,6 +106,7 @@ impl Invocation {
             forwarded: Vec::new(),
             script: None,
             is_doubtful: false,
+            coverage: Coverage::AsConfigured,
         };
         let mut rest = arguments.iter().copied().peekable();
         while let Some(word) = rest.next() {
@@ -110,7 +129,9 @@ impl Invocation {
                 _ if found.takes_value(word) => {
                     Setting::new(word, rest.next_if(|next| !next.starts_with('-')).unwrap_or_default())
                 }
-                (None, Some(short)) if !found.is_own(word) => Setting::new(short, &word[2..]),
+                (None, Some(short)) if !found.is_own(word) && !idle::is_option(program, word, "") => {
+                    Setting::new(short, &word[2..])
+                }
                 _ => Setting::new(word, rest.next_if(|next| next.parse::<f64>().is_ok()).unwrap_or_default()),
             };
             found.options.push(option);
@@ -124,8 +145,8 @@ impl Invocation {
     }
 
     fn is_own(&self, option: &str) -> bool {
-        let Runner { narrowing, widening, idle, .. } = self.runner;
-        self.takes_value(option) || [narrowing, widening, idle].iter().any(|list| is_in(list, option))
+        let Runner { narrowing, widening, .. } = self.runner;
+        self.takes_value(option) || [narrowing, widening].iter().any(|list| is_in(list, option))
     }
 
     pub fn has(&self, names: &str) -> bool {
@@ -143,7 +164,9 @@ impl Invocation {
         match program.as_str() {
             "cargo" | "go" | "dotnet" => self.classify_subcommand(),
             "playwright" => self.take_verb("test").map(|_| Kind::Test),
-            "vitest" | "tox" if self.take_verb("list l init bench config devenv").is_some() => None,
+            "biome" => self.operands.first().filter(|verb| is_in("check lint ci format", verb)).map(|_| Kind::Lint),
+            "golangci-lint" => self.operands.iter().any(|verb| verb == "run").then_some(Kind::Lint),
+            "swift" if self.operands == ["test", "list"] => None,
             "node" if self.has("--test") => Some(Kind::Test),
             "ruff" if self.take_verb("check").is_some() => Some(Kind::Lint),
             "ruff" | "black" | "prettier" | "rustfmt" => {
@@ -167,12 +190,20 @@ impl Invocation {
                 Some(Kind::Test)
             }
             name if is_in(BUILDERS, name) => Some(Kind::Build),
-            name if is_in(COMPILERS, name) => (!self.operands.is_empty()).then_some(Kind::Build),
+            name if is_in(COMPILERS, name) => {
+                // The `help` of `rustc -W help` is no file.
+                self.operands.iter().any(|operand| operand.contains(['.', '$', '*', '@'])).then_some(Kind::Build)
+            }
             name if is_in(LINTERS, name) => Some(Kind::Lint),
             _ if self.runner.operands == Operands::Tasks => self.classify_tasks(),
             name if is_in(INTERPRETERS, name) => {
                 let at = 1 + words[1..].iter().position(|word| !word.starts_with('-'))?;
-                let only_reads = if is_in("sh bash", name) { "-c -n" } else { "-c -e -l --check" };
+                let only_reads = match name {
+                    "sh" | "bash" => "-c -n",
+                    "python" => "-c -V -VV",
+                    "ruby" => "-c -e -l",
+                    _ => "-c -e -l -v -V --check",
+                };
                 if words[1..at].iter().any(|word| is_in(only_reads, word)) {
                     return None;
                 }
@@ -225,7 +256,7 @@ impl Invocation {
         let kinds = self.tasks.iter().filter_map(|task| Some((self.kind_of_task(task)?, task)));
         let (mut kind, task) = kinds.max_by_key(|(kind, task)| (*kind == Kind::Test, is_plain_test(task)))?;
         let mut task = task.clone();
-        let skips_tests = self.has("-DskipTests -Dmaven.test.skip -Dmaven.test.skip.exec")
+        let skips_tests = self.has(SKIPPING_TESTS)
             || self.options.iter().any(|option| {
                 is_in("-x --exclude-task", &option.name) && (option.value == task || option.value == "test")
             });
@@ -329,6 +360,26 @@ fn launched_at(words: &[&str]) -> Option<usize> {
     }
 }
 
+/// As in `npx --version jest`, which starts nothing.
+fn is_idle_launcher(launcher: &[&str]) -> bool {
+    let is_npm = launcher.first().is_some_and(|first| is_in("npx npm", first));
+    launcher.iter().any(|word| is_in("-h --help -V --version", word) || (is_npm && *word == "-v"))
+}
+
+fn coverage_of(words: &[&str], launcher: &[&str]) -> Coverage {
+    let turns_off = |word: &&str| {
+        is_in("--no-cov --no-coverage --coverage=false --coverage.enabled=false --cov-fail-under=0", word)
+    };
+    let turns_on = |word: &&str| word.starts_with("--cov") || is_in("--collectCoverage --collect-coverage", word);
+    if words.iter().any(turns_off) {
+        Coverage::Off
+    } else if words.iter().any(turns_on) || launcher.iter().any(|word| is_in("nyc c8", program_name(word, &[]))) {
+        Coverage::On
+    } else {
+        Coverage::AsConfigured
+    }
+}
+
 pub fn pieces(word: &str) -> impl Iterator<Item = &str> {
     word.split([':', '-', '_', '.'])
 }
@@ -337,12 +388,16 @@ fn is_plain_test(name: &str) -> bool {
     is_in("check verify unittest runtests", name) || pieces(name).all(|piece| is_in(TEST_QUALIFIERS, piece))
 }
 
-fn kind_of_name(name: &str) -> Option<Kind> {
-    let is_chore = |piece| {
-        is_in("clean setup make gen generate create seed install", piece)
+/// A task that prepares or explains.
+pub fn is_chore(name: &str) -> bool {
+    pieces(name).any(|piece| {
+        is_in("clean setup make gen generate create seed install help", piece)
             || (is_in("fmt format", piece) && !name.contains("check"))
-    };
-    if pieces(name).any(is_chore) {
+    })
+}
+
+fn kind_of_name(name: &str) -> Option<Kind> {
+    if is_chore(name) {
         return None;
     }
     pieces(name).find_map(|piece| match piece {

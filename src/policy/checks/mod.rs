@@ -3,6 +3,7 @@
 mod counts;
 mod filter;
 mod found;
+mod idle;
 mod invocation;
 mod project;
 mod recipes;

@@ -49,8 +49,6 @@ pub struct Runner {
     pub configuring: &'static str,
     /// Take the folder to run in, or a file in it.
     pub moving: &'static str,
-    /// With one of these it lists or explains, and checks nothing.
-    pub idle: &'static str,
 }
 
 pub static UNKNOWN: Runner = PLAIN;
@@ -66,7 +64,6 @@ const PLAIN: Runner = Runner {
     widening: "",
     configuring: "",
     moving: "",
-    idle: "",
 };
 
 static RUNNERS: &[Runner] = &[
@@ -81,8 +78,6 @@ static RUNNERS: &[Runner] = &[
         narrowing: "--lf --last-failed --sw --stepwise --testmon --picked",
         widening: "--doctest-modules --runslow --run-slow --runxfail",
         configuring: "-c",
-        idle: "--co --collect-only --collectonly --fixtures --funcargs --fixtures-per-test --markers --setup-plan \
-            --setup-only --cache-show",
         ..PLAIN
     },
     Runner {
@@ -99,8 +94,8 @@ static RUNNERS: &[Runner] = &[
         valued: "-j --jobs -F --features --color --message-format --target-dir --test-threads --format --profile -P \
             --retries --run-ignored --status-level -D -W -Z --config",
         selecting: "-p --package --test --bin --example --bench -E --filterset --partition",
-        excluding: "--exclude --skip -A",
-        narrowing: "--lib --bins --doc --examples --benches --ignored --exact",
+        excluding: "--exclude --skip -A --allow --cap-lints",
+        narrowing: "--lib --bins --doc --examples --benches --ignored --exact --no-default-features",
         widening: "--workspace --all --all-targets --all-features -F --features --include-ignored --ignored \
             --run-ignored --no-default-features --release -D",
         configuring: "--target",
@@ -110,15 +105,14 @@ static RUNNERS: &[Runner] = &[
     Runner {
         name: "go",
         operands: Operands::Packages,
-        valued: "-count -timeout -p -parallel -cpu -tags -coverprofile -covermode -coverpkg -shuffle -ldflags -o -vet \
+        valued: "-count -timeout -p -parallel -cpu -tags -coverprofile -covermode -coverpkg -shuffle -ldflags -o \
             -bench -benchtime -mod",
         by_name: "-run",
-        excluding: "-skip",
+        excluding: "-skip -vet",
         narrowing: "-short",
         widening: "-race -tags",
         configuring: "-exec",
         moving: "-C",
-        idle: "-list -n -count=0 -run=^$",
         ..PLAIN
     },
     Runner {
@@ -131,7 +125,6 @@ static RUNNERS: &[Runner] = &[
         narrowing: "-o --onlyChanged -f --onlyFailures --lastCommit --findRelatedTests",
         configuring: "-c --config",
         moving: "--rootDir",
-        idle: "--listTests --showConfig --clearCache",
         ..PLAIN
     },
     Runner {
@@ -155,7 +148,6 @@ static RUNNERS: &[Runner] = &[
         narrowing: "-i --invert",
         widening: "--recursive",
         configuring: "--config",
-        idle: "--list-reporters --list-interfaces",
         ..PLAIN
     },
     Runner {
@@ -173,7 +165,6 @@ static RUNNERS: &[Runner] = &[
         selecting: "--test-shard",
         excluding: "--test-skip-pattern",
         narrowing: "--test-only",
-        idle: "-c --check",
         ..PLAIN
     },
     Runner {
@@ -184,7 +175,6 @@ static RUNNERS: &[Runner] = &[
         selecting: "-t --tag -P --pattern -E --example-matches",
         excluding: "--exclude-pattern",
         narrowing: "--only-failures -n --next-failure",
-        idle: "-v",
         ..PLAIN
     },
     Runner {
@@ -195,7 +185,6 @@ static RUNNERS: &[Runner] = &[
         selecting: "--testsuite --group",
         excluding: "--exclude-group --exclude-filter --exclude-testsuite",
         configuring: "-c --configuration",
-        idle: "--list-tests --list-suites --list-groups --list-test-files --generate-configuration",
         ..PLAIN
     },
     Runner {
@@ -207,7 +196,6 @@ static RUNNERS: &[Runner] = &[
         excluding: "-E --exclude-regex -LE --label-exclude",
         narrowing: "--rerun-failed",
         configuring: "--test-dir --preset",
-        idle: "-N --show-only --print-labels --list-presets",
         ..PLAIN
     },
     Runner {
@@ -216,7 +204,6 @@ static RUNNERS: &[Runner] = &[
         valued: "-c --configuration -v --verbosity -l --logger --collect --results-directory",
         by_name: "--filter",
         selecting: "-f --framework",
-        idle: "-t --list-tests",
         ..PLAIN
     },
     Runner {
@@ -229,25 +216,23 @@ static RUNNERS: &[Runner] = &[
         narrowing: "-N --non-recursive -DskipITs",
         widening: "-P",
         moving: "-f --file",
-        idle: "-v",
         ..PLAIN
     },
     Runner {
         name: "gradle",
         operands: Operands::Tasks,
-        valued: "--console --warning-mode",
+        valued: "--console --warning-mode --configuration --dependency --group",
         by_name: "--tests",
         excluding: "-x --exclude-task",
         moving: "-p --project-dir",
-        idle: "-m -v --test-dry-run --task",
         ..PLAIN
     },
     Runner {
         name: "make",
         operands: Operands::Tasks,
+        excluding: "-o --old-file --assume-old",
         configuring: "-f --file",
         moving: "-C --directory",
-        idle: "--just-print -v",
         ..PLAIN
     },
     Runner {
@@ -255,6 +240,7 @@ static RUNNERS: &[Runner] = &[
         operands: Operands::Tasks,
         valued: "--loglevel",
         selecting: "-w --workspace --filter -F",
+        narrowing: "--ignore-scripts",
         widening: "--workspaces -ws -r --recursive",
         moving: "--prefix -C --dir --cwd",
         ..PLAIN
@@ -264,25 +250,30 @@ static RUNNERS: &[Runner] = &[
         operands: Operands::Tasks,
         selecting: "--filter --only --name",
         moving: "-C -d --dir --working-directory --package-path",
-        idle: "-n -l -T --tasks --show --summary --dry --list-tests",
         ..PLAIN
     },
     Runner {
-        name: "tox nox",
-        selecting: "-e -s",
-        idle: "-l -a --listenvs --notest --showconfig --install-only",
+        name: "tsc tsgo",
+        widening: "--strict --noImplicitAny --strictNullChecks --noUnusedLocals --noUnusedParameters --checkJs",
+        configuring: "-p --project",
         ..PLAIN
     },
+    Runner { name: "gcc g++ cc c++ clang clang++ javac", widening: "-Werror -pedantic-errors", ..PLAIN },
+    Runner { name: "cmake", selecting: "-t --target", ..PLAIN },
+    Runner { name: "tox nox", selecting: "-e -s", ..PLAIN },
     Runner {
         name: "ruff flake8 pylint mypy pyright eslint biome stylelint shellcheck rubocop black prettier",
         operands: Operands::Paths,
         valued: "--format --output-format --max-warnings --ext",
         selecting: "--select --only",
-        excluding: "--ignore --exclude --disable --extend-ignore",
-        narrowing: "--exit-zero --ignore-missing-imports --quiet",
+        excluding: "--ignore --exclude --disable -d -e --extend-ignore --extend-exclude --per-file-ignores \
+            --ignore-pattern --ignore-patterns --ignore-path --ignore-paths --rule --disable-error-code \
+            --follow-imports --fail-under --fail-level --except --skip --severity --level --max-line-length \
+            --line-length",
+        narrowing: "--ignore-missing-imports --no-strict-optional --quiet -E --errors-only --isolated --no-eslintrc \
+            --no-config-lookup",
         widening: "--strict --max-warnings",
-        configuring: "-c --config --config-file",
-        idle: "--show-settings --show-files --print-config",
+        configuring: "-c --config --config-file --rcfile",
         ..PLAIN
     },
 ];

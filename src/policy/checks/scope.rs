@@ -3,13 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use super::invocation::{Invocation, Setting};
+use super::invocation::{Coverage, Invocation, SKIPPING_TESTS, Setting, is_chore};
 use super::project::Project;
 use super::runners::{self, Operands};
 use crate::policy::words::is_in;
 
 /// Where nothing is known of a program's options, these are still taken to change nothing.
 const HARMLESS: &str = "-q -v -vv -x -s -B -j --quiet --verbose --silent --no-color --noEmit --pretty";
+/// A variable with one of these words in its name is taken to leave tests out.
+const NARROWING_WORDS: &str = "SKIP ONLY FILTER GREP EXCLUDE IGNORE ARGS";
+/// So is one with one of these names.
+const NARROWING_VARIABLES: &str = "TEST TESTS SPEC";
+const SOURCE_ENDINGS: &str = "c cc cpp cxx rs java py js ts tsx";
 /// Beyond so many, names are compared whole, which keeps the work linear.
 const MOST_PATTERNS: usize = 64;
 
@@ -27,6 +32,8 @@ pub struct Scope {
     names: BTreeSet<String>,
     /// For each way of picking tests, those that are picked.
     selections: BTreeMap<String, BTreeSet<String>>,
+    /// Each that a task runner was given, but for chores. `suite` names only one of them.
+    tasks: BTreeSet<String>,
     /// Each makes it check less.
     limits: BTreeSet<Setting>,
     /// Each makes it check more.
@@ -36,6 +43,8 @@ pub struct Scope {
     is_foreign: bool,
     skips_doctests: bool,
     needs_doctests: bool,
+    coverage: Coverage,
+    needs_coverage: bool,
 }
 
 impl Scope {
@@ -55,7 +64,13 @@ impl Scope {
         }
         scope.limits.extend(invocation.forwarded.iter().map(|word| Setting::new(word, "")));
         scope.limits.retain(|limit| !is_in(HARMLESS, &limit.name));
-        scope.extras.extend(variables.iter().map(|variable| Setting::new(variable, "")));
+        for variable in variables {
+            let settings = if is_narrowing(variable) { &mut scope.limits } else { &mut scope.extras };
+            settings.insert(Setting::new(variable, ""));
+        }
+        scope.tasks = invocation.tasks.iter().filter(|task| !is_chore(task)).take(MOST_PATTERNS).cloned().collect();
+        scope.coverage = invocation.coverage;
+        scope.is_foreign |= has_only_foreign_sources(invocation, &scope.folder, project);
         if let Some(script) = &invocation.script {
             let path = joined(&scope.folder, script);
             scope.is_foreign = !project.contains(&path);
@@ -100,11 +115,18 @@ impl Scope {
             let picked = if way == "target" { format!("{name} {value}") } else { value.clone() };
             self.selections.entry(way.into()).or_default().insert(picked);
         } else if is_in(runner.configuring, name) {
+            // `tsc -p .` is what `tsc` does.
+            if is_in("-p --project", name) && is_in(". ./ tsconfig.json ./tsconfig.json", value) {
+                return;
+            }
             self.configuration.insert(option.clone());
             self.is_foreign |= invocation.program == "make"
                 && Path::new(value).is_absolute()
                 && !Path::new(value).starts_with(&self.folder);
-        } else if is_in(runner.excluding, name) || is_in(runner.narrowing, name) || runner.operands == Operands::Unknown
+        } else if is_in(runner.excluding, name)
+            || is_in(runner.narrowing, name)
+            || runner.operands == Operands::Unknown
+            || skips_a_plugin(option)
         {
             self.limits.insert(option.clone());
         }
@@ -184,6 +206,10 @@ impl Scope {
         self.needs_doctests = true;
     }
 
+    pub fn require_coverage(&mut self) {
+        self.needs_coverage = true;
+    }
+
     pub fn covers(&self, other: &Self) -> bool {
         let picks_as_much = |(way, picked): (&String, &BTreeSet<String>)| {
             other.selections.get(way).is_some_and(|theirs| theirs.is_subset(picked))
@@ -194,6 +220,8 @@ impl Scope {
             && other.extras.iter().all(|extra| self.has_extra(extra))
             && self.selections.iter().all(picks_as_much)
             && !(self.skips_doctests && other.needs_doctests)
+            && !(self.coverage < other.coverage && other.needs_coverage)
+            && self.covers_tasks(other)
             && self.covers_places(other)
             && self.covers_names(other)
     }
@@ -205,6 +233,19 @@ impl Scope {
             _ => "",
         };
         self.extras.contains(extra) || self.extras.contains(&Setting::new(wider, ""))
+    }
+
+    /// `make lint test` may have failed in either task.
+    fn covers_tasks(&self, other: &Self) -> bool {
+        let program = self.suite.split(' ').next().unwrap_or_default();
+        let runs = |task: &str| {
+            let includes = |own| runners::includes(&format!("{program} {own}"), &format!("{program} {task}"));
+            self.tasks.iter().any(includes)
+        };
+        // Gradle's `test` runs `:app:test` too.
+        let runs_in_each_module =
+            |task: &str| program == "gradle" && task.rsplit_once(':').is_some_and(|(_, name)| runs(name));
+        other.tasks.len() < 2 || other.tasks.iter().all(|task| runs(task) || runs_in_each_module(task))
     }
 
     fn covers_places(&self, other: &Self) -> bool {
@@ -242,6 +283,27 @@ impl Scope {
             other.names.iter().all(|name| picks(name))
         }
     }
+}
+
+fn is_narrowing(variable: &str) -> bool {
+    let (name, value) = variable.split_once('=').unwrap_or((variable, ""));
+    let name = name.to_uppercase();
+    let is_set = !value.is_empty() && !is_in("0 false", value);
+    is_set && (is_in(NARROWING_VARIABLES, &name) || name.split('_').any(|word| is_in(NARROWING_WORDS, word)))
+}
+
+/// As Maven's `-Dcheckstyle.skip` does. Skipping the tests makes it another suite instead.
+fn skips_a_plugin(Setting { name, value }: &Setting) -> bool {
+    name.starts_with("-D") && name.contains("skip") && value != "false" && !is_in(SKIPPING_TESTS, name)
+}
+
+/// As in `gcc /tmp/try.c -o try`.
+fn has_only_foreign_sources(invocation: &Invocation, folder: &Path, project: &dyn Project) -> bool {
+    let is_source = |operand: &&String| operand.rsplit_once('.').is_some_and(|(_, end)| is_in(SOURCE_ENDINGS, end));
+    let mut sources = invocation.operands.iter().filter(is_source).peekable();
+    invocation.kind == runners::Kind::Build
+        && sources.peek().is_some()
+        && sources.all(|source| !project.contains(&joined(folder, source)))
 }
 
 /// Options that share a way add up, as `--lib --test api` do. Different ways each narrow the rest.

@@ -13,6 +13,39 @@ const FILES: &[(&str, &str)] = &[
          test-list:\n\tpytest --co\nlint:\n\truff check .\n",
     ),
     ("package.json", r#"{"scripts": {"test": "jest", "test:unit": "jest src/unit", "test:web": "npm test -- web"}}"#),
+    (
+        "hooks/package.json",
+        r#"{"scripts": {"pretest": "node --check a.js", "test": "node --test", "test:unit": "node --test",
+            "posttest:unit": "eslint .", "test:all": "node --check a.js && node --test", "test:ci": "npm test",
+            "test:cov": "nyc mocha", "lint": "eslint .", "check": "node --check a.js"}}"#,
+    ),
+    (
+        "minimist/package.json",
+        r#"{"scripts": {"prelint": "eclint check", "lint": "eslint --ext=js,mjs .", "pretest": "npm run lint",
+            "tests-only": "nyc tape 'test/**/*.js'", "test": "npm run tests-only"}}"#,
+    ),
+    ("berry/package.json", r#"{"scripts": {"pretest": "eslint .", "test": "jest"}}"#),
+    ("berry/.yarnrc.yml", ""),
+    (
+        "lax/package.json",
+        r#"{"scripts": {"test": "echo 'No tests yet' && exit 0", "build": "echo skipped", "lint": "eslint . || true",
+            "test:unit": "eslint .; jest", "test:e2e": "node e2e.test.js | cat", "test:ci": "eslint . && jest",
+            "compile": "tsc && (cat a || true)", "typecheck": "CI=1 tsc || exit 1"}}"#,
+    ),
+    (
+        "rules/Makefile",
+        "STEPS = lint\nSTEPS += types\nSOURCES = a.c\nlint: ; ruff check\ntypes:\n\tmypy .\nunit: Makefile\n\tpytest\n\
+         test-steps: $(STEPS)\n\tpytest\ntest-built: a.o\n\tpytest\ntest-mapped: $(SOURCES:.c=.o)\n\tpytest\n\
+         test-noted: lint # V=1 says more\n\tpytest\ntest-lax:\n\t-ruff check\n\tpytest\ntest: unit\n",
+    ),
+    (
+        "stamped/Makefile",
+        "SHELL = bash -o pipefail\nS = stamp\n$(S):\n\tmypy .\ntest: $(S)\n\tpytest\nlint:\n\truff check | cat\n",
+    ),
+    ("stamped/stamp", ""),
+    ("included/Makefile", "include common.mk\ntest:\n\tpytest\n"),
+    ("lax/test.sh", "ruff check\npytest\n"),
+    ("strict/test.sh", "set -eu\nruff check\npytest\n"),
     ("go.mod", "module example.com/shop\n"),
     ("tests/test_a.py", "import sys\nsys.path.insert(0, '.')\ndef test_x():\n    assert False\n"),
     ("tests/test_b.py", "def test_y():\n    assert True\nif __name__ == '__main__':\n    test_y()\n"),
@@ -444,4 +477,148 @@ fn counts_go_to_the_runner_and_never_to_a_linter_beside_it() {
     }
     assert_eq!(counts("npm run check | tail"), [Some((153, 2))]);
     assert!(!backs_a_claim("npx tape none.js", ""));
+}
+
+/// Like `clears`, with both lines in a folder. Both have to be checks.
+fn clears_in(folder: &str, pair: &str) -> bool {
+    let (failure, pass) = pair.split_once(" => ").unwrap();
+    let check = |line| run(&format!("cd {folder}; {line}"), "").pop().expect(line).0;
+    check(pass).covers(&check(failure))
+}
+
+#[test]
+fn the_failure_of_a_script_with_hooks_outlasts_a_pass_of_its_runner() {
+    let narrower = "npm test => node --test
+        yarn test => node --test
+        pnpm test => npm run test:unit
+        bun run test => node --test
+        npm run test:unit => node --test
+        npm run test:all => node --test
+        npm run test:ci => node --test
+        npm test => npm test --ignore-scripts
+        npm test => npm_config_ignore_scripts=true npm test
+        npm run lint => npm run test:unit --ignore-scripts";
+    assert_each(narrower, |pair| !clears_in("hooks", pair));
+    let as_broad = "npm test => npm test
+        npm test => npm run test:ci
+        node --test => npm test
+        npm run lint => npm run test:unit
+        npm test --ignore-scripts => node --test";
+    assert_each(as_broad, |pair| clears_in("hooks", pair));
+    assert_each("npm test => npm run tests-only\nnpm run lint => npx eslint .", |pair| !clears_in("minimist", pair));
+    assert_each("npm run tests-only => npm test\nnpm run lint => npm test", |pair| clears_in("minimist", pair));
+    assert_each("yarn test => yarn jest\nyarn eslint . => yarn test", |pair| !clears_in("berry", pair));
+}
+
+#[test]
+fn the_failure_of_a_target_outlasts_a_pass_without_its_prerequisites() {
+    let narrower = "make test-steps => pytest
+        make test-steps => make test-noted
+        make test-built => pytest
+        make test-mapped => pytest
+        make test-noted => pytest
+        make test-noted => make -o lint test-noted
+        make lint test => make test
+        make types test => pytest";
+    assert_each(narrower, |pair| !clears_in("rules", pair));
+    let as_broad = "make test => pytest
+        make clean test => make test
+        make lint test => make test-noted
+        make lint test => make test lint
+        mypy . => make test-steps
+        pytest => make test-noted";
+    assert_each(as_broad, |pair| clears_in("rules", pair));
+    assert_each("included\nstamped", |folder| !clears_in(folder, "make test => pytest"));
+}
+
+#[test]
+fn a_pass_with_less_asked_of_it_clears_nothing() {
+    let narrower = "npm test => npm test cart
+        pytest => SKIP_SLOW=1 pytest
+        pytest => export SKIP_SLOW=1; pytest
+        make test => ARGS='-k total' make test
+        gradle detekt test => gradle test
+        gradle :a:test :b:test => gradle :b:test
+        mvn checkstyle:check test => mvn test
+        mvn verify => mvn verify -Dcheckstyle.skip
+        cargo test => cargo test --no-default-features
+        cargo clippy => cargo clippy -- --cap-lints=allow
+        go test ./... => go test -vet=off ./...
+        tsc -p tsconfig.test.json => tsc
+        tsc --strict => tsc
+        gcc -Werror a.c => gcc a.c
+        eslint . => eslint . --rule 'eqeqeq: off'
+        eslint . => eslint . --ignore-pattern a.js
+        mypy . => mypy . --disable-error-code=arg-type
+        pylint src => pylint -E src";
+    assert_each(narrower, |pair| !clears_in(".", pair));
+    let as_broad = "npm test cart => npm test
+        SKIP_SLOW=1 pytest => pytest
+        pytest => TEST_DATABASE=shop SKIP_SLOW=0 pytest
+        gradle :a:test :b:test => gradle test
+        mvn compile test => mvn verify
+        mvn compile => mvn package -DskipTests
+        tsc -p . => tsc --noEmit
+        tsc => tsc -p tsconfig.json";
+    assert_each(as_broad, |pair| clears_in(".", pair));
+}
+
+#[test]
+fn too_little_coverage_is_cleared_only_by_a_run_that_measures_it() {
+    let check = |line: &str, output| run(&format!("cd hooks; {line}"), output).remove(0).0;
+    for (failure, complaint, pass) in [
+        ("npm run test:cov", "ERROR: Coverage for lines (50%) does not meet global threshold (90%)", "npx mocha"),
+        ("jest --coverage", "Jest: \"global\" coverage threshold for lines (90%) not met: 50%", "jest"),
+        ("pytest", "FAIL Required test coverage of 90% not reached.", "pytest --no-cov"),
+    ] {
+        assert!(!check(pass, "").covers(&check(failure, complaint)), "{failure}");
+        assert!(check(failure, "").covers(&check(failure, complaint)), "{failure}");
+        assert!(check(pass, "").covers(&check(failure, "")), "{failure}");
+    }
+}
+
+/// Whether a status of 0 would make it a pass, where it prints nothing.
+fn counts_as_a_pass(line: &str) -> bool {
+    run(line, "").iter().any(|(_, run)| run.tested.why_no_evidence().is_none())
+}
+
+#[test]
+fn a_recipe_that_cannot_fail_gives_no_pass_and_clears_nothing() {
+    let hollow = "npm test\nnpm run build\nnpm run lint\nnpm run test:e2e\nnpm run lint:css --if-present";
+    assert_each(hollow, |line| !counts_as_a_pass(&format!("cd lax; {line}")));
+    assert_each("cd lax; npm run typecheck\ncd lax; npm run test:unit\ncd hooks; npm run check", counts_as_a_pass);
+    assert_each("eslint . => npm run test:unit\nruff check => sh test.sh", |pair| !clears_in("lax", pair));
+    assert_each("eslint . => npm run test:ci\npytest => sh test.sh", |pair| clears_in("lax", pair));
+    assert_each("cd lax; npm run compile\ncd stamped; make lint", counts_as_a_pass);
+    assert!(clears_in("strict", "ruff check => sh test.sh"));
+    assert!(!clears_in("rules", "ruff check => make test-lax"));
+}
+
+#[test]
+fn a_program_that_is_told_to_check_nothing_gives_no_pass() {
+    let lines = "npx tsc -v; npx tsc -V; tsc --showConfig; tsc --listFilesOnly; tsc --all; tsc -b --clean; tsc --noCheck
+        npx eslint -v; eslint --env-info; stylelint -v; prettier --check -v; biome init; biome rage; biome check -V
+        npx jest -v; vitest -v; mocha -V; mocha init out; ava reset-cache; node --test -v; node -v a.test.js
+        npm test -v; npm run build -v; npx -v jest; uv run --help pytest; python3 -V -m pytest; python3 -V test_b.py
+        cd hooks; npm run lint -- -v; npm run lint -- --print-config a.js; npm test -- -v
+        pytest -V; nose2 --collect-only; tox c; tox depends; tox --help-ini; nox --list-sessions
+        mypy -V; flake8 --bug-report; flake8 --exit-zero; pylint --list-msgs; pylint --generate-rcfile
+        ruff check --add-noqa; ruff check --fix-only; ruff check -e; pyright --createstub a; shellcheck -V
+        cargo clippy -V; cargo clippy --explain ptr_arg; rustc --explain E0308; rustc --print cfg; rustc -W help
+        go vet -help; golangci-lint version; golangci-lint linters; golangci-lint run --issues-exit-code 0
+        gcc -E a.c; gcc -MM a.c; gcc /tmp/try.c -o try; clang-tidy --list-checks; ninja -t targets; ninja -n; ninja clean
+        cmake --build . --target clean; ctest --help-full; make build-help; gradle tasks --group build
+        rubocop -V; rubocop --show-cops; phpunit --check-version; bats -c a.bats; prove --dry; rake -P test
+        swift package describe; swift test list; deno lint --rules; dotnet build -t:Clean; just --evaluate test";
+    assert_each(lines, |line| !counts_as_a_pass(line));
+}
+
+#[test]
+fn a_letter_that_idles_one_program_leaves_another_a_check() {
+    let lines = "pytest -v\ngo test -v ./...\ncargo test -v\ncargo clippy -v\nmypy -v .\nruff check -v\nflake8 -v
+        pylint -v src\nctest -V\nninja -v\nprove -v\nava -v\ntox -v\nmvn -V test\ngcc -v a.c\ngcc -MMD -c a.c
+        gcc a.c -o /tmp/a\nruby -v a_test.rb\npython3 -v tests/test_b.py\nuv run -v pytest\ntsc --listFiles
+        tsc -b --verbose\nbiome check .\ngolangci-lint run -v\ncmake --build . --target shop\ndart test -n total
+        rubocop --display-cop-names\nswift test\nnpx jest --verbose";
+    assert_each(lines, counts_as_a_pass);
 }

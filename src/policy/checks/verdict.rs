@@ -16,6 +16,9 @@ use crate::protocol::TestCounts;
 const NOT_FOUND: i32 = 127;
 /// Those whose summaries are known by sight, and who run no other runner.
 const COUNTING: &str = "pytest unittest cargo nextest go jest vitest mocha node rspec phpunit ctest dotnet mvn gradle";
+/// What Jest, Vitest, nyc, c8 and pytest-cov print where coverage is too low.
+const COVERAGE_COMPLAINTS: &[&str] =
+    &["coverage threshold for", "ERROR: Coverage for", "FAIL Required test coverage", "Coverage failure: "];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tested {
@@ -30,6 +33,12 @@ pub enum Tested {
     Nothing,
     /// Its name hints at tests, and nothing shows that any ran.
     Unproven,
+    /// Like `Unproven`, where a pipe has left out part of what it printed.
+    CutOff,
+    /// It is a build or a lint whose recipe checks nothing.
+    Idle,
+    /// Its recipe succeeds whatever its checks find, and no summary tells.
+    StatusHidden,
     /// What it checked is not in the project.
     Elsewhere,
 }
@@ -41,11 +50,19 @@ pub struct TestRun {
 }
 
 impl Tested {
+    /// It ran in the project, and a status of 0 proves nothing.
+    pub fn is_inconclusive(self) -> bool {
+        self != Self::Elsewhere && self.why_no_evidence().is_some()
+    }
+
     /// Why its status says nothing of the project, in words that follow its command.
     pub fn why_no_evidence(self) -> Option<&'static str> {
         match self {
             Self::Nothing => Some("ran no test"),
             Self::Unproven => Some("showed no sign of running a test"),
+            Self::CutOff => Some("printed no test summary, which a pipe may have cut"),
+            Self::Idle => Some("checked nothing"),
+            Self::StatusHidden => Some("hides the exit status of what it runs"),
             Self::Elsewhere => Some("ran outside the project"),
             Self::NotMeantTo | Self::Yes | Self::WithFailures => None,
         }
@@ -56,6 +73,7 @@ impl Tested {
 pub fn judge(command: &Assessment, checks: &mut [Reported], output: &str, project: &dyn Project) -> Vec<TestRun> {
     let missing = missing_programs(output);
     let needs_doctests = output.contains("doctest failed, to rerun pass");
+    let needs_coverage = COVERAGE_COMPLAINTS.iter().any(|complaint| output.contains(complaint));
     let mut allowance = MOST_RECIPES;
     for each in checks.iter_mut() {
         each.check.resolve(project, &mut allowance);
@@ -63,11 +81,18 @@ pub fn judge(command: &Assessment, checks: &mut [Reported], output: &str, projec
         if needs_doctests && runner_of(&each.check) == Some("cargo") {
             each.check.reach.scope.require_doctests();
         }
+        if needs_coverage {
+            each.check.reach.require_coverage();
+        }
     }
     let is_all_shown = is_all_shown(command, output);
     let shares = share_out(command, checks, counts::summaries(output));
+    let is_cut = !is_all_shown && command.line.replace("||", "").contains('|');
     let judge_one =
-        |(each, own): (&mut Reported, Vec<Summary>)| judge_one(&mut each.check, &own, is_all_shown, project);
+        |(each, own): (&mut Reported, Vec<Summary>)| match judge_one(&mut each.check, &own, is_all_shown, project) {
+            run if run.tested == Tested::Unproven && is_cut => TestRun { tested: Tested::CutOff, ..run },
+            run => run,
+        };
     checks.iter_mut().zip(shares).map(judge_one).collect()
 }
 
@@ -76,20 +101,24 @@ fn judge_one(check: &mut Found, own: &[Summary], is_all_shown: bool, project: &d
         return TestRun { tested: Tested::Elsewhere, counts: None };
     }
     let is_direct = runner_of(check).is_some_and(|runner| !is_in("mvn gradle", runner));
+    let is_build_or_lint = matches!(check.kind, Kind::Build | Kind::Lint) && !check.reach.runs_tests;
     let mut run = read(own, is_all_shown, check.reach.is_filtered());
     run.tested = match run.tested {
         // A runner's own status is right. What it prints may be the output of a test.
         Tested::WithFailures if is_direct => Tested::Yes,
         Tested::Yes | Tested::WithFailures => run.tested,
         _ if check.kind == Kind::Whole && run.tested == Tested::Unproven => Tested::Yes,
-        _ if matches!(check.kind, Kind::Build | Kind::Lint) && !check.reach.runs_tests => return TestRun::default(),
+        _ if is_build_or_lint && check.reach.is_idle => Tested::Idle,
         Tested::Unproven if check.reach.is_idle => Tested::Nothing,
+        Tested::Unproven if check.reach.hides_status => Tested::StatusHidden,
+        _ if is_build_or_lint => return TestRun::default(),
         Tested::Unproven if check.reach.runs_tests => Tested::Yes,
         other => other,
     };
     // A project's plain `test` task is taken to run all of the suite that it is seen to run.
     let reach = &mut check.reach;
-    if !is_direct && reach.runs_tests && reach.inner.is_empty() && !reach.scope.is_filtered() {
+    let has_known_tests = reach.inner.iter().any(|inner| inner.is_test);
+    if !is_direct && reach.runs_tests && !has_known_tests && !reach.scope.is_filtered() {
         let is_plain =
             reach.scope.suite().ends_with(" test") || is_in("tox nox test.sh run_tests.sh", reach.scope.suite());
         if let Some(summary) = own.last().filter(|summary| is_plain && summary.has_run_tests()) {
@@ -140,7 +169,12 @@ pub fn judge_whole(command: &Assessment, kind: Kind, parts: &[(&Found, TestRun)]
         Tested::Yes | Tested::WithFailures => Tested::Yes,
         _ if has(Tested::Yes) && parts.len() > 1 => Tested::Yes,
         _ if is_only_checks && has(Tested::Nothing) => Tested::Nothing,
-        _ if is_only_checks && kind == Kind::Whole && parts.iter().all(|(_, run)| run.tested == Tested::NotMeantTo) => {
+        _ if is_only_checks && has(Tested::StatusHidden) => Tested::StatusHidden,
+        _ if is_only_checks && parts.iter().all(|(_, run)| run.tested == Tested::Idle) => Tested::Idle,
+        _ if is_only_checks
+            && kind == Kind::Whole
+            && parts.iter().all(|(_, run)| matches!(run.tested, Tested::NotMeantTo | Tested::Idle)) =>
+        {
             Tested::NotMeantTo
         }
         Tested::Nothing => Tested::Nothing,
