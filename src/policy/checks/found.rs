@@ -79,6 +79,7 @@ impl Reach {
             scope: Scope::of(invocation, folder, variables, project),
             runs_tests: invocation.kind == Kind::Test && !invocation.is_doubtful,
             is_test: invocation.kind == Kind::Test,
+            is_idle: is_old_eslint_without_files(invocation, folder, project),
             ..Self::default()
         };
         let is_task_or_script = !invocation.tasks.is_empty() || invocation.script.is_some();
@@ -278,6 +279,20 @@ fn is_idle_runner(words: &[&str]) -> bool {
 /// Like `is_idle_runner`, but also a lint or a build, such as `eslint --print-config`.
 fn is_idle_checker(words: &[&str]) -> bool {
     Invocation::launched(words).is_some_and(|found| found.is_checker() && found.is_idle())
+}
+
+/// Before version 9, ESLint without a path lints nothing and succeeds in silence.
+fn is_old_eslint_without_files(invocation: &Invocation, folder: &Path, project: &dyn Project) -> bool {
+    let major_version = || {
+        let package =
+            folder.ancestors().find_map(|above| project.text(&above.join("node_modules/eslint/package.json")))?;
+        let package: serde_json::Value = serde_json::from_str(&package).ok()?;
+        package["version"].as_str()?.split('.').next()?.parse::<u32>().ok()
+    };
+    invocation.program == "eslint"
+        && invocation.operands.is_empty()
+        && !invocation.has("--stdin")
+        && major_version().is_some_and(|major| major < 9)
 }
 
 /// Whether the line is an idle runner and nothing else.

@@ -43,6 +43,8 @@ const FILES: &[(&str, &str)] = &[
         "SHELL = bash -o pipefail\nS = stamp\n$(S):\n\tmypy .\ntest: $(S)\n\tpytest\nlint:\n\truff check | cat\n",
     ),
     ("stamped/stamp", ""),
+    ("old/node_modules/eslint/package.json", r#"{"version": "8.57.1"}"#),
+    ("new/node_modules/eslint/package.json", r#"{"version": "9.1.0"}"#),
     ("included/Makefile", "include common.mk\ntest:\n\tpytest\n"),
     ("lax/test.sh", "ruff check\npytest\n"),
     ("strict/test.sh", "set -eu\nruff check\npytest\n"),
@@ -621,4 +623,10 @@ fn a_letter_that_idles_one_program_leaves_another_a_check() {
         tsc -b --verbose\nbiome check .\ngolangci-lint run -v\ncmake --build . --target shop\ndart test -n total
         rubocop --display-cop-names\nswift test\nnpx jest --verbose";
     assert_each(lines, counts_as_a_pass);
+}
+
+#[test]
+fn eslint_without_a_path_is_a_check_from_version_9_on() {
+    assert!(!counts_as_a_pass("cd old; npx eslint --ext .js"));
+    assert_each("cd old; npx eslint .\ncd new; npx eslint", counts_as_a_pass);
 }
