@@ -112,7 +112,9 @@ impl Invocation {
         while let Some(word) = rest.next() {
             let has_script = found.operands.last().is_some_and(|last| !is_in("run run-script", last));
             let is_for_script = word == "--" || (!first.ends_with("/npm") && *first != "npm" && !found.is_own(word));
-            if program == "npm" && has_script && is_for_script {
+            // `pnpm test -v` prints pnpm's version, whereas `pnpm run test -v` hands the option on.
+            let asks_version = *first == "pnpm" && word == "-v" && found.operands == ["test"];
+            if program == "npm" && has_script && is_for_script && !asks_version {
                 found.forwarded = [word].into_iter().chain(rest).filter(|word| *word != "--").map(Into::into).collect();
                 break;
             }

@@ -601,6 +601,7 @@ fn a_program_that_is_told_to_check_nothing_gives_no_pass() {
     let lines = "npx tsc -v; npx tsc -V; tsc --showConfig; tsc --listFilesOnly; tsc --all; tsc -b --clean; tsc --noCheck
         npx eslint -v; eslint --env-info; stylelint -v; prettier --check -v; biome init; biome rage; biome check -V
         npx jest -v; vitest -v; mocha -V; mocha init out; ava reset-cache; node --test -v; node -v a.test.js
+        pnpm test -v
         npm test -v; npm run build -v; npx -v jest; uv run --help pytest; python3 -V -m pytest; python3 -V test_b.py
         cd hooks; npm run lint -- -v; npm run lint -- --print-config a.js; npm test -- -v
         pytest -V; nose2 --collect-only; tox c; tox depends; tox --help-ini; nox --list-sessions
