@@ -126,7 +126,7 @@ impl Printer {
             })),
             Event::Call(view) if view.origin == Origin::Model => self.call(view),
             Event::Call(view) if view.origin == Origin::Connection => self.connection(view),
-            Event::Notice(notice) => self.note(notice.tone(), &agent.label(&notice)),
+            Event::Notice(notice) => self.note(notice.tone(), &agent.label(notice)),
             Event::Agent(info) => self.agent(info),
             Event::Background { id, ended } => {
                 self.background.retain(|view| view.id != *id);

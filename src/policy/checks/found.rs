@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::invocation::{Invocation, pieces};
 use super::project::Project;
-use super::recipes::{self, Recipe, StatusHandling};
+use super::recipes::{self, Recipe};
 use super::runners::Kind;
 use super::scope::{Scope, joined};
+use super::statuses::StatusHandling;
 use crate::policy::class::Class;
 use crate::policy::command::{Assessment, Step};
 use crate::policy::programs;

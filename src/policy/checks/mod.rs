@@ -10,6 +10,7 @@ mod recipes;
 mod runners;
 mod scope;
 mod side;
+mod statuses;
 #[cfg(test)]
 mod tests;
 mod verdict;
