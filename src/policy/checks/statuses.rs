@@ -59,25 +59,3 @@ impl<'a> StatusHandling<'a> {
         !self.stops_at_failure && first_word.is_some_and(|word| !is_in("then else elif fi do done esac } ) exit", word))
     }
 }
-
-/// Whether a Python file defines tests and calls none, so that running it as a script runs none.
-pub fn only_defines_tests(source: &str) -> bool {
-    let mut has_tests = false;
-    let mut is_in_definition = false;
-    for line in source.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#')) {
-        let code = line.trim_start().trim_start_matches("async ");
-        has_tests |= code.starts_with("def test");
-        if !line.starts_with([' ', '\t', ')']) {
-            is_in_definition = ["def ", "class ", "@", "import ", "from "].iter().any(|start| code.starts_with(start));
-        }
-        let is_call = |part: &str| {
-            let name = part.rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or(part);
-            ["test", "main", "run", "globals", "_test", "_run", "_main"].iter().any(|start| name.starts_with(start))
-        };
-        let calls = code.rsplit_once('(').is_some_and(|(start, _)| start.split('(').any(is_call));
-        if !is_in_definition && (calls || code.starts_with("assert ") || code.starts_with("for ")) {
-            return false;
-        }
-    }
-    has_tests || source.trim().is_empty()
-}
