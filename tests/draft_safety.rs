@@ -162,6 +162,64 @@ fn a_large_file_stays_when_the_build_folder_that_it_was_moved_to_is_not_carried_
 }
 
 #[test]
+fn a_cache_that_is_not_carried_over_holds_back_only_what_was_moved_into_it() {
+    let Some(world) = world() else { return };
+    world.sh(&format!("mkdir __pycache__; {LARGE} edited deleted; truncate -s 34M moved; {TICK}"));
+    let line = "echo x >> edited; rm deleted; eval 'rm -r __pycache__'; mkdir __pycache__; mv moved __pycache__/";
+    draft(&world, commands(&[line]), &[]);
+    world.sh(&format!("{TICK}; touch __pycache__/a.pyc"));
+    assert_succeeds(&world, &["apply"]);
+    assert_eq!(files(&world), "__pycache__/a.pyc edited moved\n");
+    assert_eq!(world.sh("tail -c 2 edited"), "x\n");
+}
+
+#[test]
+fn half_of_a_large_files_move_is_not_applied() {
+    for place in ["other/big", "node_modules/big", "second"] {
+        let Some(world) = world() else { return };
+        world.sh(&format!("mkdir data other node_modules; {LARGE} data/big second; touch data/a; {TICK}"));
+        draft(&world, commands(&[&format!("mv data/big {place}; rm data/a")]), &[]);
+        let refused = world.belay(&["apply", "data"]);
+        assert_eq!(refused.code, 1, "{place}");
+        assert_has(&refused.stderr, &["data/big", "may have moved"]);
+        assert_succeeds(&world, &["apply", "data/a"]);
+        assert_succeeds(&world, &["apply", "data", place.split('/').next().unwrap()]);
+        assert!(world.has(place) && !world.has("data/big"));
+    }
+}
+
+#[test]
+fn reverting_the_new_end_of_a_large_files_move_does_not_lose_the_file() {
+    let cases = [
+        (&["mv data/big moved"][..], &["revert", "moved"][..], "data/big"),
+        (&["mv data moved"], &["revert", "moved/big"], "data/big"),
+        (&["mv data/big second"], &["revert", "second"], "data/big"),
+        (&["mv data/big moved; ln -s ../moved data/big"], &["revert", "moved"], "data/big"),
+        // Nothing below has `first`, so this revert is refused whole.
+        (&["mv data/big first", "mv first moved"], &["revert", "--call", "call_2"], "moved"),
+    ];
+    for (moves, revert, place) in cases {
+        let Some(world) = world() else { return };
+        world.sh(&format!("mkdir data; echo start > data/big; {LARGE} data/big second; {TICK}"));
+        draft(&world, commands(&[moves, &["touch a"]].concat()), &[]);
+        world.belay(revert);
+        assert_succeeds(&world, &["apply"]);
+        assert_eq!(world.sh(&format!("head -1 {place}")), "start\n", "{revert:?}");
+    }
+}
+
+#[test]
+fn a_revert_in_the_draft_leaves_alone_what_has_been_applied() {
+    let Some(world) = world() else { return };
+    world.sh("echo old > a; echo old > b");
+    draft(&world, commands(&["echo new > a; echo new > b"]), &[]);
+    assert_succeeds(&world, &["apply", "a"]);
+    assert_succeeds(&world, &["revert"]);
+    assert_eq!(world.belay(&["apply"]).code, 1);
+    assert_eq!(world.sh("cat a b"), "new\nold\n");
+}
+
+#[test]
 fn a_large_file_stays_when_its_new_place_is_taken_back() {
     let Some(world) = world() else { return };
     world.sh(&format!("mkdir src; {LARGE} src/big; echo 'mv src/big other; touch src/new' > move.sh; {TICK}"));

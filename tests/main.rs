@@ -10,6 +10,7 @@ mod context;
 mod cover;
 mod custom;
 mod deleting;
+mod draft_builds;
 mod draft_review;
 mod draft_safety;
 mod drafting;

@@ -46,6 +46,8 @@ async fn attempt(agent: &mut Agent, task: &Task, text: String, lineup: &Lineup) 
         return Err(Stop::Error(DRAFT_IS_PENDING.into()));
     }
     let models = task.wait_for(connect(agent, lineup)).await??;
+    let views = agent.views.clone();
+    blocking(move || views.settle_attempts()).await;
     agent.begin(task, text.clone()).await?;
     agent.events.emit(Event::Activity(Activity::Working));
     let mut helpers = Vec::new();

@@ -69,6 +69,10 @@ pub enum DraftNotice {
     OutputNotCarried {
         names: Vec<String>,
     },
+    /// A revert has left what was installed in these folders.
+    InstallStays {
+        names: Vec<String>,
+    },
     /// Changes that were not applied with the rest.
     LeftOut {
         names: Vec<String>,
@@ -81,6 +85,7 @@ impl DraftNotice {
             Self::Applied { names }
             | Self::Conflict { names }
             | Self::OutputNotCarried { names }
+            | Self::InstallStays { names }
             | Self::LeftOut { names } => names.iter_mut().collect(),
             _ => Vec::new(),
         }
@@ -121,6 +126,11 @@ impl fmt::Display for DraftNotice {
             Self::StoppedBackground(number) => {
                 write!(out, "Stopped {}, which worked in the draft.", text::count(*number, "background command"))
             }
+            Self::InstallStays { names } => write!(
+                out,
+                "What was installed in {} stays in the draft, and would be applied with it. Discarding the draft removes it.",
+                text::list_some(names, 8)
+            ),
             Self::LeftOut { names } => write!(
                 out,
                 "Left as it was, because it may not change or would have been lost: {}.",

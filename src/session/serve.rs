@@ -186,13 +186,12 @@ impl Session {
     pub(super) async fn run(&mut self, mut agent: Agent, job: Job, commands: &mut Commands) -> Agent {
         self.idle_announcement = None;
         let cancel = CancellationToken::new();
-        // What runs in the draft builds on the attempt that it is.
-        if !matches!(job, Job::Compact(_)) {
+        let lineup = self.lineup.take_if(|_| matches!(job, Job::Task(_)) && self.services.policy.mode() == Mode::Draft);
+        // What runs in the draft builds on the attempt that it is. New attempts may yet be refused.
+        if !matches!(job, Job::Compact(_)) && lineup.is_none() {
             self.drafts.keep_attempt().await;
         }
-        let mut lineup = None;
         if let Job::Task(text) = &job {
-            lineup = self.lineup.take_if(|_| self.services.policy.mode() == Mode::Draft);
             self.last_task += 1;
             self.proposal.prepare_for_comment();
             self.events.emit(Event::TaskStarted { task: self.last_task, text: text.clone() });

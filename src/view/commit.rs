@@ -29,7 +29,7 @@ use super::track::{Observed, Observer, Uncovered, Writer, WriterId};
 use super::work::{CommitError, Committed, Edit, Work};
 use crate::change::{self, Change, ContentId, Node};
 use crate::policy::Assessment;
-use crate::protocol::{Activity, Event, Events, Notice, Scope, Standing, TakenBack};
+use crate::protocol::{Activity, Event, Events, Extent, Notice, Scope, Standing, TakenBack};
 use crate::sandbox::Contained;
 
 /// How a view learns what its processes write.
@@ -136,7 +136,12 @@ impl Contents {
                 self.land(observer, |record| self.apply_fork(record, cause, &diff, folder.as_ref()))
             }
             Work::Revert(wanted) => {
-                self.take_back_wanted(observer, |record| revert::revert(record, &self.tree, &wanted))
+                let draft = self.draft().filter(|_| matches!(wanted.extent, Extent::Everything));
+                let installs_kept = draft.map(|draft| draft.installs()).unwrap_or_default();
+                self.take_back_wanted(observer, |record| Reverted {
+                    installs_kept,
+                    ..revert::revert(record, &self.tree, &wanted)
+                })
             }
             Work::Drop(reversals) => self.take_back_wanted(observer, |record| {
                 restore(record, &self.tree, Cause::Revert(Scope::Session), &reversals, Resolve::Firm)
@@ -351,6 +356,9 @@ impl Contents {
         }
         let observer = &mut *self.observer.lock();
         self.take_in(observer);
+        if writer.runs_programs() {
+            self.freshen_edits();
+        }
         if let Some(mut draft) = self.draft() {
             on_protected(contained);
             return draft.start(writer).map(Some);
@@ -360,6 +368,16 @@ impl Contents {
         writer.guarded = contained.guarded();
         on_protected(contained);
         observer.start(writer, &mut self.record.lock()).map(Some)
+    }
+
+    /// Those of a draft, and of the draft that it lies over.
+    fn freshen_edits(&self) {
+        if let Some(parent) = self.parent().filter(|parent| parent.is_draft()) {
+            parent.with_draft(|draft, _| draft.freshen_edits());
+        }
+        if let Some(mut draft) = self.draft() {
+            draft.freshen_edits();
+        }
     }
 
     /// From now on, the user works beside the background commands.

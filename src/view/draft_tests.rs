@@ -23,20 +23,20 @@ use crate::workspace::Workspace;
 const NAMES: [&str; 7] = ["a", "b", "d", "d/c", "d/e", "d/e/f", "new"];
 const SETUP: &str = "mkdir -p d/e node_modules/p; for name in a b d/c d/e/f node_modules/p/i; do seq 9 > $name; done";
 
-struct Session {
-    project: Project,
+pub struct Session {
+    pub project: Project,
     views: Option<Arc<Views>>,
 }
 
 impl Session {
-    fn new(setup: &str) -> Self {
+    pub fn new(setup: &str) -> Self {
         let mut session = Self { project: Project::new(Settings::default(), setup), views: None };
         session.restart();
         session
     }
 
     /// Nothing is closed in order, as after a kill.
-    fn restart(&mut self) {
+    pub fn restart(&mut self) {
         self.views = None;
         let Project { config, session, events, .. } = &self.project;
         let sandbox = Arc::new(Sandbox::probe(config));
@@ -47,28 +47,28 @@ impl Session {
         self.views = Some(Arc::new(views));
     }
 
-    fn views(&self) -> &Arc<Views> {
+    pub fn views(&self) -> &Arc<Views> {
         self.views.as_ref().unwrap()
     }
 
-    fn draft(&self) -> Draft {
+    pub fn draft(&self) -> Draft {
         self.views().draft().unwrap()
     }
 
-    async fn command(&self, script: &str) {
+    pub async fn command(&self, script: &str) {
         let view = &self.draft().view().clone();
         view.catch_up().await;
         let process = run(view, script).await;
         view.commit_process(process, CheckResults::default(), &CancellationToken::new()).await;
     }
 
-    fn as_drafted(&self) -> Snapshot {
+    pub fn as_drafted(&self) -> Snapshot {
         let view = &self.draft().view().clone();
         view.catch_up_now();
         snapshot(&view.tree().path(Path::new("")))
     }
 
-    fn root(&self) -> &Path {
+    pub fn root(&self) -> &Path {
         &self.project.config.root
     }
 }
@@ -353,4 +353,21 @@ async fn a_save_during_the_command_that_first_changes_the_file_is_a_conflict() {
     assert_eq!(session.draft().take_in_conflicts().unwrap(), ["a has conflict markers"]);
     let text = session.draft().view().tree().text("a").unwrap();
     assert!(text.contains("mine\n") && text.contains("theirs\n") && session.draft().conflicts().is_empty(), "{text}");
+}
+
+#[tokio::test]
+async fn reverting_all_after_a_conflict_was_resolved_gives_the_users_version() {
+    if !machine_has(SandboxLevel::Full) {
+        return;
+    }
+    for scope in [Scope::Session, Scope::Since(1)] {
+        let session = Session::new(SETUP);
+        session.command("sed -i '1s/.*/theirs/' a").await;
+        shell(session.root(), "sed -i '1s/.*/mine/' a");
+        session.draft().take_in_conflicts().unwrap();
+        session.command("seq 9 | sed '1s/.*/both/' > a").await;
+        let reverted = session.views().revert(Some(Revert { scope, extent: Extent::Everything })).await.unwrap();
+        assert!(reverted[0].is_whole(), "{:?}", reverted[0].refused);
+        assert_eq!(session.as_drafted(), session.project.snapshot());
+    }
 }

@@ -49,6 +49,12 @@ pub enum NotApplied {
     CommandRunning,
     #[error("Nothing was applied, because the draft has no change to {}.", text::list_some(names_of(.0), 8))]
     NoSuchChange(Vec<PathBuf>),
+    #[error(
+        "Nothing was applied, because {} could not be brought back, and the draft may have moved it to {}. Name both.",
+        from.display(),
+        to.display()
+    )]
+    HalfOfMove { from: PathBuf, to: PathBuf },
     #[error("Nothing was applied, and the draft is kept: {0}.")]
     Failed(String),
     #[error("The draft is kept, but only part of it was applied: {why}. These could not be put back: {names}.")]
@@ -166,9 +172,10 @@ impl Draft {
     }
 
     fn diff(&self, offer: &mut Offer) -> ForkDiff {
+        let moved: Vec<_> = offer.halves_of_moves(self.parent.tree()).into_iter().map(|(from, _)| from).collect();
         let mut diff = self.view.diff_of_draft(std::mem::take(&mut offer.written), &self.parent);
-        if !offer.not_carried.is_empty() {
-            diff.keep_uncaptured_work();
+        if !moved.is_empty() {
+            diff.spare(&moved);
         }
         diff
     }
@@ -330,6 +337,9 @@ impl Draft {
         }
         if !offer.conflicts.is_empty() {
             return Err(NotApplied::Conflict(offer.conflicts.into_iter().map(|change| change.path).collect()));
+        }
+        if let Some((from, to)) = paths.and_then(|_| offer.halves_of_moves(self.parent.tree()).pop()) {
+            return Err(NotApplied::HalfOfMove { from, to });
         }
         let unknown: Vec<_> =
             paths.into_iter().flatten().filter(|path| !offer.written.touches(path)).cloned().collect();

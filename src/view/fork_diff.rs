@@ -151,9 +151,9 @@ impl ForkDiff {
         }
     }
 
-    /// For when a build folder is not carried over whole. Somebody's work may have been moved into it.
-    pub(super) fn keep_uncaptured_work(&mut self) {
-        self.leave_out(|change| change.loses_uncaptured() && ignored::may_be_work(&change.path));
+    /// These files of the parent's stay as they are.
+    pub(super) fn spare(&mut self, names: &[PathBuf]) {
+        self.leave_out(|change| names.contains(&change.path));
         self.keep_folders_that_stay_filled();
         self.output = self.sum_up();
     }

@@ -8,6 +8,8 @@ mod creations;
 mod disposable;
 mod draft;
 #[cfg(test)]
+mod draft_output_tests;
+#[cfg(test)]
 mod draft_tests;
 mod drafting;
 mod files;

@@ -120,6 +120,18 @@ fn the_next_task_goes_on_from_the_best_and_new_attempts_wait_for_the_draft() {
 }
 
 #[test]
+fn new_attempts_that_are_refused_leave_the_earlier_ones() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    three(&world);
+    let before = left_of_attempts(&world);
+    assert_eq!(attempt(&world, &[("m1", "touch b")], &["--continue"]).0.code, 1);
+    assert_eq!((before.len(), left_of_attempts(&world)), (3, before));
+}
+
+#[test]
 fn a_verified_one_can_be_applied_at_once() {
     if !has_sandbox("full") {
         return;

@@ -48,19 +48,26 @@ fn give_up_recorded(tree: &Tree, record: &mut Record, id: CallId) {
 
 /// Like `open_record`, for a draft, which keeps no half of a call's change. A delegate's work is then in its patch alone.
 pub fn open_draft_record(tree: &Tree, folder: &Path) -> io::Result<Record> {
-    let (mut record, unsettled) = Record::open(folder, Record::NO_QUOTA)?;
-    let is_call = |step: &Step| matches!(step.cause(), Cause::Call { .. });
-    match unsettled {
-        Some(step) if is_call(&step) && step.changes().iter().any(|change| is_untouched(tree, change)) => {
-            transaction::give_up(tree, step.changes());
-            staging::recover(tree, folder);
-            record.settle(step, |_| true)?;
-        }
-        unsettled => {
-            staging::recover(tree, folder);
-            settle(tree, &mut record, unsettled)?;
-        }
+    let (mut record, mut unsettled) = Record::open(folder, Record::NO_QUOTA)?;
+    let call = unsettled.take_if(|step| matches!(step.cause(), Cause::Call { .. }));
+    let changes = call.as_ref().map_or(&[][..], Step::changes);
+    // A build folder that was made anew is recorded as deleted, so only the swap can tell of it.
+    let (written, swapped): (Vec<_>, Vec<_>) = changes.iter().partition(|change| change.before.is_captured());
+    let removed: Vec<_> =
+        swapped.iter().filter(|change| change.after.is_absent()).map(|change| &*change.path).collect();
+    let is_whole =
+        !staging::is_cut_short(tree, folder, &removed) && !written.iter().any(|change| is_untouched(tree, change));
+    if is_whole {
+        staging::discard_all(tree, folder);
+        changes.iter().for_each(|change| tidy(tree, change));
+    } else {
+        transaction::give_up(tree, changes);
+        staging::recover_in_draft(tree, folder);
     }
+    if let Some(step) = call {
+        record.settle(step, |_| !is_whole)?;
+    }
+    settle(tree, &mut record, unsettled)?;
     Ok(record.of_a_draft())
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::change::{self, Change};
-use crate::protocol::{Notice, Portion};
+use crate::protocol::{DraftNotice, Notice, Portion};
 use crate::text;
 
 #[derive(Debug, Default)]
@@ -16,6 +16,8 @@ pub struct Reverted {
     pub unattributed: Vec<Change>,
     /// Each file that was too large to store, and where it is now.
     pub set_aside: Vec<(PathBuf, PathBuf)>,
+    /// The folders of a draft that hold an install, which no revert takes back.
+    pub installs_kept: Vec<PathBuf>,
     /// Why this revert is not in the store.
     pub unkept: Option<io::Error>,
     /// Earlier changes of the session are no longer in the store.
@@ -63,6 +65,10 @@ impl Reverted {
         }
         if notices.is_empty() {
             notices.push(Notice::NothingToTakeBack);
+        }
+        if !self.installs_kept.is_empty() {
+            let names = self.installs_kept.iter().map(|name| name.display().to_string()).collect();
+            notices.push(Notice::Draft(DraftNotice::InstallStays { names }));
         }
         notices
     }

@@ -3,6 +3,7 @@
 //! It lies where commands can write, so nothing in it is believed and no link in it is followed.
 //! Where the old came from is in a manifest in the session's own folder, which they cannot reach.
 
+use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -12,11 +13,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Mode;
 
 use crate::config::Dirs;
-use crate::view::files::{Tree, disk, fault};
+use crate::view::files::{Tree, disk, fault, upper};
 use crate::view::store::StoredPath;
 use crate::workspace::Location;
 
 const ENDING: &str = "swap";
+const OLD: &str = "old-";
 
 /// What lets a swap be undone after a crash.
 pub struct Recovery {
@@ -54,7 +56,23 @@ impl Staging {
     }
 
     pub fn old_place(&self, index: usize) -> Location {
-        self.folder.join(format!("old-{index}"))
+        self.folder.join(format!("{OLD}{index}"))
+    }
+
+    /// Where a folder is gathered that cannot be renamed.
+    fn part_place(&self, index: usize) -> Location {
+        self.folder.join(format!("part-{index}"))
+    }
+
+    /// An overlay cannot rename a folder that it has from below, so that is moved entry by entry.
+    pub fn set_aside(&self, current: &Location, index: usize) -> io::Result<()> {
+        match disk::rename(current, &self.old_place(index)) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                move_entries(current, &self.part_place(index))?;
+                disk::rename(&self.part_place(index), &self.old_place(index))
+            }
+            renamed => renamed,
+        }
     }
 
     /// Adds a line to the manifest, durably.
@@ -97,6 +115,10 @@ impl Staging {
             if disk::exists(&old) {
                 holds_old |= self.restore(&old, name).is_err();
             }
+            let part = self.part_place(index);
+            if disk::exists(&part) {
+                holds_old |= move_entries(&part, &self.top.join(name)).is_err();
+            }
         }
         if !holds_old {
             remove_tree(&self.folder);
@@ -119,11 +141,56 @@ impl Staging {
     }
 }
 
+/// Moves a folder to `to`, where a part of it may be already. It can be repeated after any failure.
+fn move_entries(from: &Location, to: &Location) -> io::Result<()> {
+    let mode = disk::mode_of(&File::from(disk::open_folder(from)?).metadata()?);
+    if !disk::exists(to) {
+        disk::make_folder(to)?;
+        disk::set_mode(to, mode)?;
+    }
+    for name in upper::names_in(&from.path())? {
+        let (inner, place) = (from.join(&name), to.join(&name));
+        match disk::rename(&inner, &place) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::CrossesDevices | io::ErrorKind::AlreadyExists) => {
+                move_entries(&inner, &place)?
+            }
+            renamed => renamed?,
+        }
+    }
+    disk::remove(from, true)
+}
+
 /// Undoes the swaps that a crash cut short. `session` is the session's folder.
 pub fn recover(tree: &Tree, session: &Path) {
     for (staging, names) in left_behind(tree, session) {
         staging.put_back(names.iter().map(PathBuf::as_path));
     }
+}
+
+/// Like `recover`, for a draft. Nobody has edited what took the old one's name there, so it gives way.
+pub fn recover_in_draft(tree: &Tree, folder: &Path) {
+    for (staging, names) in left_behind(tree, folder) {
+        for (index, name) in names.iter().enumerate().filter(|(index, _)| disk::exists(&staging.old_place(*index))) {
+            let _ = disk::rename(&staging.top.join(name), &staging.new_place(index));
+        }
+        staging.put_back(names.iter().map(PathBuf::as_path));
+    }
+}
+
+/// Whether a swap has yet to place something, or to set aside one of `removed`.
+pub fn is_cut_short(tree: &Tree, session: &Path, removed: &[&Path]) -> bool {
+    let left = left_behind(tree, session);
+    let mut set_aside = HashSet::new();
+    for (staging, names) in &left {
+        let held = upper::names_in(&staging.folder.path()).unwrap_or_default();
+        if held.iter().any(|name| !name.as_encoded_bytes().starts_with(OLD.as_bytes())) {
+            return true;
+        }
+        let moved = names.iter().enumerate().filter(|(index, _)| disk::exists(&staging.old_place(*index)));
+        set_aside.extend(moved.map(|(_, name)| staging.top.join(name).path()));
+    }
+    let is_there = |name: &&Path| tree.workspace().has_entry(name) && !set_aside.contains(&tree.locate(name).path());
+    !left.is_empty() && removed.iter().any(is_there)
 }
 
 /// For swaps of which it is known that only their last step was missing.

@@ -140,7 +140,7 @@ impl Swap {
         for (index, replacement) in self.replacements.iter_mut().enumerate() {
             let current = self.top.join(&replacement.name);
             if disk::exists(&current) {
-                disk::rename(&current, &staging.old_place(index)).map_err(|error| (replacement.name.clone(), error))?;
+                staging.set_aside(&current, index).map_err(|error| (replacement.name.clone(), error))?;
                 replacement.is_set_aside = true;
             }
         }

@@ -124,7 +124,11 @@ impl<'a> Look<'a> {
 
     /// Without `upper`, it is the user's folder that is judged.
     fn is_bulk(&mut self, name: &Path, upper: Option<&Path>) -> bool {
-        if let Some(entry) = self.touched.entries.get(name) {
+        // Once the user has removed their folder too, the draft's is judged as a new one.
+        let is_moot = |entry: &Entry| {
+            !entry.base.is_captured() && entry.now.is_absent() && !self.real.workspace().has_entry(name)
+        };
+        if let Some(entry) = self.touched.entries.get(name).filter(|entry| !is_moot(entry)) {
             return !entry.base.is_captured() && self.is_real_folder(name);
         }
         if upper.is_none() && !self.is_real_folder(name) {

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::large::{self, LeftBehind};
 use super::output::Output;
 use super::stamp::written_at;
 use super::touched::{Fit, Touched};
@@ -30,6 +31,7 @@ pub struct Offer {
     pub installs_not_carried: Vec<PathBuf>,
     /// Files that differed for a while, so that the build output may stem from another version.
     pub changed_back: Vec<PathBuf>,
+    left_behind: Vec<LeftBehind>,
 }
 
 impl Offer {
@@ -50,6 +52,9 @@ impl Offer {
         for (name, entry) in &touched.entries {
             let change = entry.change(name);
             if !is_wanted(&change) {
+                if !entry.now.is_captured() {
+                    offer.leave_behind(name, upper_of(name));
+                }
                 continue;
             }
             let is_build_folder = !entry.base.is_captured() && real.metadata(name).is_ok_and(|found| found.is_dir());
@@ -67,6 +72,7 @@ impl Offer {
                 Fit::Applies if is_build_folder && users.has_new_in(&real.path(name), entry.based_at) => {
                     kept_whole.insert(name);
                     offer.not_carried.push(name.clone());
+                    offer.leave_behind(name, upper_of(name));
                     if touched.bulk.contains(name) && ignored::holds_dependencies(&real.path(name)) {
                         offer.installs_not_carried.push(name.clone());
                     }
@@ -76,12 +82,29 @@ impl Offer {
             }
         }
         let mut folders: Vec<_> = touched.bulk.iter().filter(|name| !kept_whole.contains(name)).collect();
-        folders.retain(|name| is_wanted(&Change::new(*name, Node::NotCaptured, Node::NotCaptured)));
         folders.sort();
         for name in folders {
-            offer.add_build_folder(name, touched, &users, upper_of);
+            if is_wanted(&Change::new(name, Node::NotCaptured, Node::NotCaptured)) {
+                offer.add_build_folder(name, touched, &users, upper_of);
+            } else {
+                offer.leave_behind(name, upper_of(name));
+            }
         }
         offer
+    }
+
+    fn leave_behind(&mut self, name: &Path, uppers: impl IntoIterator<Item = PathBuf>) {
+        self.left_behind.extend(uppers.into_iter().map(|upper| LeftBehind { name: name.into(), upper }));
+    }
+
+    /// Each large file of the user's that it would remove, with a place that is left behind and may have its content.
+    pub fn halves_of_moves(&self, real: &Tree) -> Vec<(PathBuf, PathBuf)> {
+        let originals = self.written.changes.iter().filter(|change| large::removes_original(change, real));
+        let with_place = |original: &Change| {
+            let place = self.left_behind.iter().find(|left| left.may_hold(&original.path, real))?;
+            Some((original.path.clone(), place.name.clone()))
+        };
+        originals.filter_map(with_place).collect()
     }
 
     fn add_change(&mut self, change: Change, touched: &Touched, upper_of: &dyn Fn(&Path) -> Option<PathBuf>) {
@@ -106,6 +129,7 @@ impl Offer {
         }
         if !left_out.is_empty() {
             self.not_carried.push(name.into());
+            self.leave_behind(name, left_out.keys().cloned());
         }
         let is_package = |path: &PathBuf| ignored::is_dependency_source(path) || path.is_dir();
         if ignored::holds_dependencies(&users.tree.path(name)) && left_out.keys().any(is_package) {
@@ -157,15 +181,12 @@ impl UsersFiles<'_> {
 
 /// The changes that take what was dropped out of the draft. `shown` is what the user was looking at.
 pub fn reversals(shown: &[Change], dropped: &[Dropped]) -> io::Result<Vec<Change>> {
-    let held_back = Dropped::holds_back(dropped, shown);
-    let paths = dropped.iter().map(|each| &each.path).chain(&held_back);
-    let folders: HashSet<_> = paths.flat_map(|path| path.ancestors().skip(1)).collect();
+    let folders: HashSet<_> = dropped.iter().flat_map(|each| each.path.ancestors().skip(1)).collect();
     let mut reversals = Vec::new();
     for change in shown {
         let own = dropped.iter().filter(|each| each.path == change.path);
         match own.map(|each| each.lines.clone()).collect::<Option<Vec<_>>>() {
             None => reversals.push(change.inverse()),
-            Some(_) if held_back.contains(&change.path) => reversals.push(change.inverse()),
             Some(edits) if !edits.is_empty() => {
                 reversals.push(Change { before: change.after.clone(), ..change.without(&edits)? });
             }

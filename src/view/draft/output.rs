@@ -44,7 +44,8 @@ impl Output {
     /// Whether a folder is carried over as it is, without being recorded or shown.
     pub fn is_bulk(&mut self, name: &Path, upper: Option<&Path>) -> bool {
         // A marker that the draft puts into a folder of the user's must not hide its changes there.
-        let is_new_cache = || !self.real.workspace().has_entry(name) && upper.is_some_and(ignored::is_cache);
+        let looks_like_cache = |upper| ignored::is_cache(upper) || ignored::is_rest_of_cache(upper);
+        let is_new_cache = || !self.real.workspace().has_entry(name) && upper.is_some_and(looks_like_cache);
         let is_cache = ignored::is_cache(&self.real.path(name)) || is_new_cache();
         let is_output = is_cache || (ignored::is_made_by_tools(name) && self.is_ignored(name, true));
         is_output && !self.is_tracked(name, true)

@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks.
 
+use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,9 @@ use std::time::SystemTime;
 use super::conflicts::take_in_conflict;
 use super::folder::{DraftFolder, remove_entry};
 use super::follow::Follower;
+use super::freshen::Freshener;
 use super::git::OwnGit;
+use super::large;
 use super::look::{Look, Writers};
 use super::offer::Offer;
 use super::output::Output;
@@ -50,6 +53,8 @@ pub struct DraftTracker {
     unseen_edits: u64,
     /// `None` once a command has run, until a check needs it again.
     packages_digest: Option<u64>,
+    /// What programs have written since the draft was opened, rather than the file tools or plain commands.
+    generated: HashSet<PathBuf>,
 }
 
 fn upper_of(layers: &[Layer], real: &Tree, name: &Path) -> Option<PathBuf> {
@@ -77,6 +82,7 @@ impl DraftTracker {
             writers: Writers::Nothing,
             unseen_edits: 0,
             packages_digest: None,
+            generated: HashSet::new(),
             folder,
             draft,
             real,
@@ -129,6 +135,12 @@ impl DraftTracker {
         Ok(self.last_id)
     }
 
+    /// For before anything that may build.
+    pub fn freshen_edits(&mut self) {
+        let Self { draft, real, touched, output, generated, .. } = self;
+        Freshener { draft, real, touched, output, generated }.freshen();
+    }
+
     /// It still answers for what it did, until the next look.
     pub fn end(&mut self, id: WriterId) {
         for each in self.running.iter_mut().filter(|each| each.id == id) {
@@ -145,8 +157,10 @@ impl DraftTracker {
         let logs = author.logs_beside(self.running.iter().map(|each| &each.writer));
         let cause = author.cause.clone();
         let is_background = author.is_background;
+        let runs_programs = author.runs_programs();
         let began = SystemTime::now();
         let changes = self.walk();
+        self.generated.extend(changes.iter().filter(|_| runs_programs).map(|change| change.path.clone()));
         self.running.retain(|each| !each.has_ended);
         self.writers = Writers::Since(began);
         Some(Observed::of(Step::new(cause, changes), logs, is_background))
@@ -274,17 +288,20 @@ impl DraftTracker {
 
     /// In a draft even what is too large to capture can be taken back, because the user's own is still below.
     pub fn uncover(&mut self, record: &mut Record, reverted: &mut Reverted) {
-        let mut released = Vec::new();
-        reverted.refused.retain(|(name, _)| {
-            let entry = self.touched.entries.get(name);
-            let Some(entry) = entry.filter(|entry| !entry.base.is_captured() || !entry.now.is_captured()) else {
-                return true;
-            };
-            released.push(entry.change(name).inverse());
-            false
-        });
+        let mut released = large::take_uncoverable(&self.touched, &self.real, record, reverted);
         self.release(record, released.iter().map(|change| change.path.clone()).collect());
         reverted.restored.append(&mut released);
+    }
+
+    /// The folders into which it has installed packages.
+    pub fn installs(&self) -> Vec<PathBuf> {
+        let mut names: Vec<_> = self.package_folders().filter(|_| self.folder.has_install()).cloned().collect();
+        names.sort();
+        names
+    }
+
+    fn package_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.touched.bulk.iter().filter(|name| ignored::holds_dependencies(&self.draft.path(name)))
     }
 
     /// The draft has nothing of its own at these paths any more.
@@ -323,6 +340,7 @@ impl DraftTracker {
         self.touched.is_looked_at = true;
         self.unseen_edits = 0;
         self.packages_digest = None;
+        self.generated.clear();
         self.refresh();
     }
 
@@ -386,9 +404,10 @@ impl DraftTracker {
     }
 
     fn packages_digest(&mut self) -> u64 {
-        let holders = self.touched.bulk.iter().filter(|name| ignored::holds_dependencies(&self.draft.path(name)));
-        let uppers = holders.filter_map(|name| upper_of(&self.layers, &self.real, name));
-        *self.packages_digest.get_or_insert_with(|| uppers.fold(0, |sum, upper| sum ^ packages::digest(&upper)))
+        let uppers = self.package_folders().filter_map(|name| upper_of(&self.layers, &self.real, name));
+        let digest =
+            self.packages_digest.unwrap_or_else(|| uppers.fold(0, |sum, upper| sum ^ packages::digest(&upper)));
+        *self.packages_digest.insert(digest)
     }
 
     fn changed_at(&self, name: &Path) -> Option<SystemTime> {

@@ -115,6 +115,14 @@ pub fn is_cache(folder: &Path) -> bool {
     is_named(folder, CACHES) || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
 }
 
+/// Whether it is what a draft has added to a virtual environment or a Cargo build, without the marker.
+pub fn is_rest_of_cache(folder: &Path) -> bool {
+    let holds = |parent: &Path, sign| {
+        parent.read_dir().into_iter().flatten().flatten().any(|entry| entry.path().join(sign).exists())
+    };
+    holds(&folder.join("lib"), "site-packages") || (folder.ends_with("target") && holds(folder, ".fingerprint"))
+}
+
 pub fn has_output_name(folder: &Path) -> bool {
     is_named(folder, OUTPUTS) || has_build_name(folder)
 }

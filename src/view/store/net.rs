@@ -42,6 +42,14 @@ impl Net {
         change.apart |= next.apart;
     }
 
+    /// For a draft's new base, where all of its changes to that path are folded here.
+    pub fn rebase(&mut self, rebased: &Change) {
+        if let Some(folded) = self.0.get_mut(&rebased.path) {
+            let change = Change { apart: folded.change.apart, ..rebased.clone() };
+            *folded = Folded { change, entangled: false, unreverted: None };
+        }
+    }
+
     /// A revert that was made in another scope counts here when it took this scope's change back.
     pub fn follow_outside_revert(&mut self, revert: &Change, is_undo: bool) {
         let Some(Folded { change, unreverted, .. }) = self.0.get_mut(&revert.path) else { return };

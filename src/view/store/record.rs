@@ -196,9 +196,10 @@ impl Record {
             self.session = Net::default();
             self.folded = 0;
         }
-        let own = self.steps[self.folded..].iter().filter(|step| step.cause != Cause::NewBase);
-        for change in own.flat_map(|step| &step.changes) {
-            self.session.add(change);
+        for step in &self.steps[self.folded..] {
+            for change in &step.changes {
+                if step.cause == Cause::NewBase { self.session.rebase(change) } else { self.session.add(change) }
+            }
         }
         self.folded = self.steps.len();
     }
@@ -343,13 +344,16 @@ impl Record {
 
     fn fold(&self, scope: &Scope, counts: impl Fn(&Change) -> bool) -> Net {
         let mut net = Net::default();
-        for step in self.steps.iter().filter(|step| step.cause != Cause::NewBase) {
+        let mut changed_outside = HashSet::new();
+        for step in &self.steps {
             let belongs = *scope == Scope::Session || self.belongs(&step.cause, scope);
             for change in step.changes.iter().filter(|change| counts(change)) {
-                if belongs {
-                    net.add(change);
-                } else if !matches!(step.cause, Cause::Call { .. }) {
-                    net.follow_outside_revert(change, matches!(step.cause, Cause::Undo(_)));
+                match step.cause {
+                    Cause::NewBase if changed_outside.contains(&change.path) => {}
+                    Cause::NewBase => net.rebase(change),
+                    _ if belongs => net.add(change),
+                    Cause::Call { .. } => _ = changed_outside.insert(&change.path),
+                    _ => net.follow_outside_revert(change, matches!(step.cause, Cause::Undo(_))),
                 }
             }
         }

@@ -53,6 +53,10 @@ impl Writer {
         self.command.as_deref().or_else(|| self.typing.as_ref()?.command.as_ref())
     }
 
+    pub fn runs_programs(&self) -> bool {
+        self.line().is_none_or(Assessment::runs_programs)
+    }
+
     pub fn written_names(&self) -> impl Iterator<Item = &PathBuf> {
         self.line().into_iter().flat_map(Assessment::written_names)
     }
