@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::cover::bound_by_modes;
 use crate::drafting::{after_user, assert_succeeds, draft, world};
 use crate::support::*;
 
@@ -35,11 +36,22 @@ fn the_users_later_build_does_not_stand_in_for_the_drafts() {
 
 #[test]
 fn a_build_in_place_while_the_draft_is_closed_does_not_either() {
-    let Some(world) = built_by_make("build/deep/out") else { return };
-    world.sh("make -s all; sleep 0.03; touch src/in.txt; sleep 0.03");
-    draft(&world, vec![command("echo bad > src/in.txt")], &[]);
-    world.sh(USER_BUILDS);
-    assert_eq!(draft(&world, vec![command("make test")], &["--continue"]).0.statuses(), "failed");
+    for output in ["build/deep/out", "classes/deep/out"] {
+        let Some(world) = built_by_make(output) else { return };
+        world.commit_all();
+        world.sh("make -s all; sleep 0.03; touch src/in.txt; sleep 0.03");
+        draft(&world, vec![command("echo bad > src/in.txt")], &[]);
+        world.sh(USER_BUILDS);
+        assert_eq!(draft(&world, vec![command("make test")], &["--continue"]).0.statuses(), "failed", "{output}");
+    }
+}
+
+#[test]
+fn a_build_in_cargos_shared_folder_is_noticed() {
+    let Some(world) = built_by_make("../home/.cache/shared/out") else { return };
+    world.put("../home/.cargo/config.toml", "build.target-dir = '.cache/shared'\n");
+    let script = vec![edit("src/in.txt", "good", "bad"), after_user(&world, USER_BUILDS, command("make test"))];
+    assert_has(&draft(&world, script, &[]).1[1], &["compiling"]);
 }
 
 #[test]
@@ -51,7 +63,11 @@ fn a_build_is_repeated_only_once_and_not_for_a_save_elsewhere() {
         edit("src/in.txt", "good", "good too"),
         after_user(&world, USER_BUILDS, command("make test")),
         command("make test"),
-        after_user(&world, "sleep 0.03; echo a > src/new; mv src/new src/notes.txt", command("make test")),
+        after_user(
+            &world,
+            "sleep 0.03; echo a > src/new; mv src/new src/notes.txt; touch dev.db",
+            command("make test"),
+        ),
     ];
     let (run, told) = draft(&world, script, &[]);
     let compiled: Vec<_> = told[1..].iter().map(|result| result.contains("compiling")).collect();
@@ -60,12 +76,20 @@ fn a_build_is_repeated_only_once_and_not_for_a_save_elsewhere() {
 
 #[test]
 fn what_the_draft_has_built_does_not_come_to_look_newer_than_the_users_save() {
-    let Some(world) = built_by_make("program") else { return };
-    let script = vec![
-        command("echo a > other.c; make test"),
-        after_user(&world, "sleep 0.03; echo bad > src/in.txt; touch other.o; sleep 0.03", command("make test")),
-    ];
-    assert_eq!(draft(&world, script, &[]).0.statuses(), "ok failed");
+    const SAVE: &str = "sleep 0.03; echo bad > src/in.txt; touch other.o; sleep 0.03";
+    for (output, restarts) in [("program", false), ("made.h", false), ("made.h", true)] {
+        let Some(world) = built_by_make(output) else { return };
+        world.put(".gitignore", "made.h\n");
+        let build = command("echo a > other.c; make test");
+        if restarts {
+            draft(&world, vec![build], &[]);
+            world.sh(SAVE);
+            assert_eq!(draft(&world, vec![command("make test")], &["--continue"]).0.statuses(), "failed");
+        } else {
+            let script = vec![build, after_user(&world, SAVE, command("make test"))];
+            assert_eq!(draft(&world, script, &[]).0.statuses(), "ok failed", "{output}");
+        }
+    }
 }
 
 #[test]
@@ -98,4 +122,22 @@ fn an_environment_stays_build_output_when_the_user_removes_the_rest_of_it() {
     assert!(!run.report()["changed"].to_string().contains("b.py"), "{}", run.report());
     assert_succeeds(&world, &["apply"]);
     assert!(world.has("a") && world.has("b"));
+}
+
+#[test]
+fn a_new_folder_that_only_looks_like_part_of_an_environment_is_listed() {
+    let Some(world) = world() else { return };
+    draft(&world, vec![command("mkdir -p pkg/lib/python3/site-packages; touch pkg/install.sh")], &[]);
+    assert_has(&world.belay(&["diff"]).stdout, &["pkg/install.sh"]);
+}
+
+#[test]
+fn a_writer_replaces_a_read_only_build_folder_in_a_draft() {
+    let Some(world) = world() else { return };
+    world.sh("echo build > .gitignore; mkdir -p build/shut; touch build/shut/old; chmod a-w build/shut; sleep 0.03");
+    let line = "chmod -R u+w build; eval 'rm -r build'; mkdir build; touch build/new a";
+    let model = Model::casting([(LEAD, vec![writer("PART"), command("find build")]), ("PART", vec![command(line)])]);
+    bound_by_modes(&world, world.task(&model, &["--mode", "draft"]).get_args());
+    world.sh("chmod u+w build/shut");
+    assert!(model.told()[1].starts_with("build\nbuild/new\n"), "{:?}", model.told());
 }

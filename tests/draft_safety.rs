@@ -195,6 +195,7 @@ fn reverting_the_new_end_of_a_large_files_move_does_not_lose_the_file() {
         (&["mv data moved"], &["revert", "moved/big"], "data/big"),
         (&["mv data/big second"], &["revert", "second"], "data/big"),
         (&["mv data/big moved; ln -s ../moved data/big"], &["revert", "moved"], "data/big"),
+        (&["mv data/big moved; mv second data/big"], &["revert", "moved"], "data/big"),
         // Nothing below has `first`, so this revert is refused whole.
         (&["mv data/big first", "mv first moved"], &["revert", "--call", "call_2"], "moved"),
     ];
@@ -206,6 +207,16 @@ fn reverting_the_new_end_of_a_large_files_move_does_not_lose_the_file() {
         assert_succeeds(&world, &["apply"]);
         assert_eq!(world.sh(&format!("head -1 {place}")), "start\n", "{revert:?}");
     }
+}
+
+#[test]
+fn a_large_file_that_a_revert_sets_aside_outlasts_the_draft() {
+    let Some(world) = world() else { return };
+    world.sh(&format!("mkdir node_modules; {LARGE} node_modules/big; {TICK}"));
+    draft(&world, commands(&["mv node_modules/big moved; touch a"]), &[]);
+    assert_succeeds(&world, &["revert", "moved"]);
+    assert_succeeds(&world, &["apply"]);
+    assert_eq!(world.session().join("kept").read_dir().unwrap().count(), 1);
 }
 
 #[test]

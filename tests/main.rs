@@ -38,6 +38,7 @@ mod reading;
 mod record;
 mod requests;
 mod revert_list;
+mod revert_safety;
 mod review;
 mod rules;
 mod safeguards;

@@ -219,3 +219,15 @@ fn a_file_that_a_folder_replaces_is_not_shown_as_a_move() {
     screen.see(&["D old", "A copy"]);
     assert!(!screen.text().contains("from copy"), "{}", screen.text());
 }
+
+#[test]
+fn previewed_output_does_not_look_newer_than_a_later_save() {
+    let Some(world) = world() else { return };
+    world.put("Makefile", "f.o: f.c\n\t@cp f.c f.o\n");
+    world.sh("echo old > f.c; echo '*.o' > .gitignore");
+    let mut screen = previewed(&world, &Model::playing([command("make")]));
+    world.sh("sleep 0.03; echo new > f.c; sleep 0.03");
+    screen.answer("y approve");
+    screen.see(&["Finished."]);
+    assert_eq!(world.sh("cat f.o; make -s; cat f.o"), "old\nnew\n");
+}

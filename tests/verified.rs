@@ -120,3 +120,19 @@ fn an_edit_of_an_installed_package_makes_a_pass_stale_but_a_tools_cache_does_not
         assert_eq!(run.report()["verified"], is_verified, "{name}");
     }
 }
+
+#[test]
+fn a_file_that_the_user_swaps_and_puts_back_during_a_check_leaves_no_pass() {
+    if !has_sandbox("partial") {
+        return;
+    }
+    for (users, is_verified) in [("echo other > app.py; git checkout -q app.py", false), ("git status", true)] {
+        let world = World::new();
+        project(&world, WAIT);
+        let model = Model::playing([command("make test")]);
+        let running = world.task(&model, &SHELL).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        wait_until(|| world.has("waiting"), || "the check never began".into());
+        world.sh(&format!("sleep 0.03; {users}; touch go"));
+        assert_eq!(Run::from(running.wait_with_output().unwrap()).report()["verified"], is_verified, "{users}");
+    }
+}

@@ -281,7 +281,15 @@ impl Work<'_> {
         let task = self.caller.task;
         let call = self.id.clone();
         match blocking(move || draft.land(task, call, &review, &dropped)).await {
-            Ok(()) => Ok(Outcome::noted(Status::Ok, "Its changes are merged into your files.")),
+            Ok(applied) => {
+                let mut outcome = Outcome::noted(Status::Ok, "Its changes are merged into your files.");
+                let left = applied.left_behind();
+                if !left.is_empty() {
+                    let names = text::list_some(left, 8);
+                    outcome.notes.push(format!("Not all of it reached {names}, so build and check again."));
+                }
+                Ok(outcome)
+            }
             Err(NotApplied::Conflict(paths)) => Err(Landing::conflict(&paths)),
             Err(NotApplied::Partly { why, names }) => {
                 let words = format!("Only part of its work landed: {why}. These could not be put back: {names}.");

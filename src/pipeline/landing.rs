@@ -35,7 +35,16 @@ pub async fn settle(
         outcome.notes.push(NOT_LANDED.into());
     } else {
         let draft = fork.draft().clone();
-        blocking(move || draft.pass_on_failures()).await;
+        let built = blocking(move || {
+            draft.pass_on_failures();
+            draft.built()
+        })
+        .await;
+        if !built.is_empty() {
+            outcome
+                .notes
+                .push(format!("It wrote only build output, which is not kept: {}.", text::list_some(built, 8)));
+        }
     }
     if outcome.status == Status::Ok {
         return blocking(move || fork.remove()).await;

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::drafts::Drafts;
@@ -33,8 +34,16 @@ impl Requests {
         Self { services, views, inbox, events, newest: None }
     }
 
-    /// Ends when all that has been asked so far is done.
+    /// Ends when all that has been asked so far is done. What is asked later still waits for that too.
     pub fn drained(&mut self) -> impl Future<Output = ()> + use<> {
+        let (done, is_done) = oneshot::channel::<()>();
+        if self.newest.is_some() {
+            self.enqueue(async move { drop(done) });
+        }
+        async move { _ = is_done.await }
+    }
+
+    fn take_newest(&mut self) -> impl Future<Output = ()> + use<> {
         let newest = self.newest.take();
         async move {
             if let Some(Err(error)) = futures_util::future::OptionFuture::from(newest).await
@@ -46,7 +55,7 @@ impl Requests {
     }
 
     fn enqueue(&mut self, work: impl Future<Output = ()> + Send + 'static) {
-        let earlier = self.drained();
+        let earlier = self.take_newest();
         self.newest = Some(threads::spawn_task(async move {
             earlier.await;
             work.await;

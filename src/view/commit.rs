@@ -4,30 +4,30 @@
 //! The observer's lock is held for each whole step, and that of a draft before its parent's.
 
 mod standing;
+mod writing;
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::SystemTime;
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::apply::restore::{Resolve, restore};
-use super::apply::{self, ApplyError, Bulk, Reverted, Source, choose, revert};
+use super::apply::{Reverted, choose, revert};
 use super::checks::{Checks, OwnWrites};
 use super::creations::Creations;
-use super::draft::{DraftFolder, DraftTracker};
+use super::draft::DraftTracker;
 use super::files::Tree;
 use super::fork_diff::{ForkDiff, ForkPoint};
 use super::guard::{self, Authorship};
 use super::secrets::Secrets;
 use super::store::{Cause, Record, Step, Undoable};
 use super::track::{Observed, Observer, Uncovered, Writer, WriterId};
-use super::work::{CommitError, Committed, Edit, Work};
-use crate::change::{self, Change, ContentId, Node};
+use super::work::{CommitError, Committed, Work};
+use crate::change::{Change, ContentId, Node};
 use crate::policy::Assessment;
 use crate::protocol::{Activity, Event, Events, Extent, Notice, Scope, Standing, TakenBack};
 use crate::sandbox::Contained;
@@ -125,7 +125,10 @@ impl Contents {
                 digest = digest_before;
                 Ok(Committed::default())
             }
-            Work::Edit { cause, edit } => self.land(observer, |record| self.apply_edit(record, cause, edit)),
+            Work::Edit { cause, edit } => {
+                let is_overlay = !matches!(self.base, Base::Direct);
+                self.land(observer, |record| writing::apply_edit(&self.tree, record, cause, edit, is_overlay))
+            }
             Work::Fork { cause, mut diff, mut checks, folder } => {
                 diff.leave_out_forbidden(self.tree.workspace());
                 if diff.base_digest().is_none() || diff.base_digest() != self.digest(observer, cancel) {
@@ -133,7 +136,7 @@ impl Contents {
                 }
                 checks.own_writes = OwnWrites::All;
                 checked = Some(checks);
-                self.land(observer, |record| self.apply_fork(record, cause, &diff, folder.as_ref()))
+                self.land(observer, |record| writing::apply_fork(&self.tree, record, cause, &diff, folder.as_ref()))
             }
             Work::Revert(wanted) => {
                 let draft = self.draft().filter(|_| matches!(wanted.extent, Extent::Everything));
@@ -195,57 +198,11 @@ impl Contents {
         committed
     }
 
-    fn apply_edit(&self, record: &mut Record, cause: Cause, edit: Edit) -> Result<Committed, CommitError> {
-        let Edit { mut changes, rename } = edit;
-        let workspace = self.tree.workspace();
-        if let Some(forbidden) = guard::take_forbidden(workspace, &mut changes, Authorship::Certain).pop() {
-            return Err(CommitError::Forbidden {
-                why: guard::reason(workspace, &forbidden.path),
-                name: forbidden.path,
-            });
-        }
-        // An overlay cannot rename a folder that is the user's.
-        let is_folder = |name: &PathBuf| self.tree.metadata(name).is_ok_and(|found| found.is_dir());
-        match rename {
-            Some((from, to)) if matches!(self.base, Base::Direct) || !is_folder(&from) => {
-                apply::rename(record, &self.tree, cause, &from, &to, &changes)?
-            }
-            Some((from, to)) => {
-                let large = Bulk::for_move(&self.tree, &from, &to, &changes);
-                apply::apply(record, &self.tree, cause, &changes, &large, Source::Tool)?
-            }
-            None => apply::apply(record, &self.tree, cause, &changes, &[], Source::Tool)?,
-        }
-        Ok(Committed { changes, ..Committed::default() })
-    }
-
-    fn apply_fork(
-        &self,
-        record: &mut Record,
-        cause: Cause,
-        diff: &ForkDiff,
-        folder: Option<&DraftFolder>,
-    ) -> Result<Committed, CommitError> {
-        let stale = diff.stale_names(&self.tree);
-        if !stale.is_empty() {
-            return Err(ApplyError::Moved(stale).into());
-        }
-        let changes = self.tree.with_parents(diff.all_changes());
-        let bulk = diff.bulk();
-        if !changes.is_empty() || !bulk.is_empty() {
-            let on_made = &|| folder.into_iter().for_each(DraftFolder::note_applied);
-            apply::apply(record, &self.tree, cause, &changes, &bulk, Source::Fork { on_made })?;
-        }
-        let tmp = diff.compartment().tmp_layer();
-        let tmp_failure = tmp.and_then(|layer| apply::merge_folder(layer.target(), layer.upper()).err());
-        Ok(Committed { changes, tmp_failure, ..Committed::default() })
-    }
-
     /// Records what processes have changed, and takes back what they were not allowed to.
     fn take_in(&self, observer: &mut Observer) -> Committed {
         let observed = self.draft().map_or_else(|| observer.look(), |mut draft| draft.look());
         self.pass_on_notices(observer);
-        let Some(Observed { mut step, logs, is_doubtful, controls, uncovered_edits }) = observed else {
+        let Some(Observed { mut step, logs, is_doubtful, controls, uncovered_edits, rewritten }) = observed else {
             return Committed::default();
         };
         let mut changes = step.changes().to_vec();
@@ -271,7 +228,7 @@ impl Contents {
         let unrecorded = record.observe(step).err();
         // From the record, which knows what it had room for.
         let mut changes: Vec<_> = record.changes_since(version).into_iter().take(count).collect();
-        let taken_back = self.take_back(observer, &mut record, cause, &forbidden);
+        let taken_back = writing::take_back(&self.tree, observer, &mut record, cause, &forbidden);
         self.resume(observer, &mut record);
         // What was taken back may have been the only copy.
         if let Some(mut draft) = self.draft().filter(|_| forbidden.iter().any(|change| !change.after.is_absent())) {
@@ -280,8 +237,15 @@ impl Contents {
         }
         drop(record);
         let others_logs = logs.into_keys().collect();
-        let committed =
-            Committed { changes, others_logs, taken_back, uncovered_edits, unrecorded, ..Committed::default() };
+        let committed = Committed {
+            changes,
+            others_logs,
+            taken_back,
+            uncovered_edits,
+            rewritten,
+            unrecorded,
+            ..Committed::default()
+        };
         self.announce(&committed, &forbidden, authorship);
         committed
     }
@@ -290,26 +254,6 @@ impl Contents {
         for notice in observer.take_notices() {
             self.events.notify(notice);
         }
-    }
-
-    fn take_back(
-        &self,
-        observer: &mut Observer,
-        record: &mut Record,
-        cause: Cause,
-        forbidden: &[Change],
-    ) -> Option<TakenBack> {
-        let listed = change::listed(forbidden);
-        let (Some(first), Cause::Call { id, .. }) = (listed.first(), cause) else { return None };
-        let inverses: Vec<_> = forbidden.iter().map(Change::inverse).collect();
-        let reverted = restore(record, &self.tree, Cause::TakeBack(id), &inverses, Resolve::Firm);
-        observer.note_own_writes(&reverted.restored);
-        Some(TakenBack {
-            names: listed.iter().map(Change::name).collect(),
-            why: guard::reason_to_take_back(self.tree.workspace(), first),
-            restored_any: !reverted.restored.is_empty(),
-            failures: reverted.refused.into_iter().map(|(name, why)| (name.display().to_string(), why)).collect(),
-        })
     }
 
     /// A foreground command's result says all this. A background command has given its result already.
@@ -382,7 +326,10 @@ impl Contents {
 
     /// From now on, the user works beside the background commands.
     pub fn detach(&self) {
-        self.observer.lock().detach();
+        let observer = &mut *self.observer.lock();
+        observer.detach();
+        // The baseline on disk has to say so, should Belay be killed.
+        self.take_in(observer);
     }
 
     /// Brings the baseline up to date, telling the user about the first scan.
@@ -440,13 +387,6 @@ impl Contents {
         let done = work(&mut draft, &mut record);
         self.evidence.lock().record_version = record.version();
         done
-    }
-
-    /// Makes a build take these files for changed.
-    pub fn mark_as_new(&self, names: &[PathBuf]) {
-        for name in names {
-            let _ = self.tree.open(name).and_then(|file| file.set_modified(SystemTime::now()));
-        }
     }
 
     pub fn taken_back_in_background(&self) -> Vec<TakenBack> {

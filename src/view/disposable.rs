@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::creations::Creations;
 use super::files::Tree;
 use super::files::ignored::{self, Ignores};
-use super::track::Index;
+use super::track::Indexes;
 use crate::policy::{Assessment, is_in};
 use crate::workspace::TmpFolder;
 
@@ -45,8 +45,8 @@ impl Disposable<'_> {
         if !lasting.iter().all(|name| self.holds_no_work(&mut ignores, name)) {
             return false;
         }
-        let index = workspace.repository().and_then(|repository| Index::read(&repository, workspace.project()));
-        index.is_none_or(|index| !lasting.iter().any(|name| index.tracks(name, true)))
+        let indexes = Indexes::new(workspace.clone());
+        !lasting.iter().any(|name| indexes.track(name, true))
     }
 
     fn holds_no_work(&self, ignores: &mut Ignores, name: &Path) -> bool {

@@ -3,9 +3,12 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::apply::Reverted;
+use super::build_times;
 use super::draft::{DraftFolder, DraftTracker, Offer, Staged, reversals};
+use super::files::ignored;
 use super::fork_diff::ForkDiff;
 use super::handle::View;
 use super::store::{Cause, Record, Undoable};
@@ -92,6 +95,11 @@ impl NotApplied {
 }
 
 impl Applied {
+    /// The build folders and files that have stayed as they were.
+    pub fn left_behind(&self) -> Vec<String> {
+        names_of(&self.not_carried).into_iter().chain(self.left_out.iter().map(Change::name)).collect()
+    }
+
     pub fn notices(&self) -> Vec<Notice> {
         let names = change::listed(&self.changes).iter().map(Change::name).collect();
         let mut notices = vec![Notice::Draft(DraftNotice::Applied { names })];
@@ -131,6 +139,14 @@ impl Draft {
     pub fn has_work(&self) -> bool {
         self.view.catch_up_now();
         self.status().files > 0 || self.has_install()
+    }
+
+    /// What it has written in build folders, but for the caches of tools.
+    pub fn built(&self) -> Vec<String> {
+        let mut names =
+            self.diff(&mut self.with_tracker(|tracker, _| tracker.offer(None))).build_output().names.clone();
+        names.retain(|name| !name.ancestors().any(|part| ignored::is_cache(&self.view.tree().path(part))));
+        names_of(&names)
     }
 
     pub fn view(&self) -> &View {
@@ -269,7 +285,13 @@ impl Draft {
     }
 
     /// The same for a delegate's work, which is the change of the call that started it.
-    pub fn land(&self, task: TaskId, call: CallId, review: &Review, dropped: &[Dropped]) -> Result<(), NotApplied> {
+    pub fn land(
+        &self,
+        task: TaskId,
+        call: CallId,
+        review: &Review,
+        dropped: &[Dropped],
+    ) -> Result<Applied, NotApplied> {
         self.drop_parts(review, dropped)?;
         let installs = self.has_install();
         self.commit_to_parent(task, call, Some(review), None, |work| {
@@ -278,8 +300,7 @@ impl Draft {
                 self.parent.contents().with_draft(|tracker, _| tracker.note_landing(installs));
             }
             Ok(committed)
-        })?;
-        Ok(())
+        })
     }
 
     /// For a delegate that has changed nothing, so that its checks have run on its parent's files.
@@ -319,7 +340,9 @@ impl Draft {
         }
         self.folder.note_applied();
         if carries_output {
-            self.parent.contents().mark_as_new(&offer.changed_back);
+            for name in &offer.changed_back {
+                build_times::set(self.parent.tree(), name, SystemTime::now());
+            }
         }
         self.parent.contents().carry_checks(self.view.contents(), checked_digest.filter(|_| is_as_checked));
         self.finish(is_whole, &all);
@@ -350,7 +373,7 @@ impl Draft {
         self.view.contents().with_draft(|tracker, record| {
             self.folder.finish_applying(is_whole);
             if is_whole {
-                *record = Record::new(self.folder.path(), Record::NO_QUOTA).of_a_draft();
+                *record = Record::new(self.folder.path(), Record::NO_QUOTA).of_a_draft(self.folder.session());
                 tracker.start_anew();
             } else {
                 tracker.note_applied(record, applied);

@@ -33,6 +33,7 @@ pub(super) struct ForkPoint {
 #[derive(Clone)]
 pub struct ForkDiff {
     point: ForkPoint,
+    fork: Tree,
     /// Shown, and recorded as far as they are captured.
     changes: Vec<Change>,
     /// Untracked files that tools make. They are recorded, but only summed up.
@@ -79,6 +80,7 @@ impl ForkDiff {
         let Written { changes, quiet, bulk } = written;
         let mut diff = Self {
             point,
+            fork: fork.clone(),
             changes,
             quiet,
             bulk,
@@ -269,7 +271,10 @@ impl ForkDiff {
     /// The changes, for some to be dropped. What was built from all of them no longer fits.
     pub fn in_part(&mut self) -> &mut Vec<Change> {
         self.is_partial = true;
-        self.quiet.retain(|change| !ignored::has_output_ending(&change.path));
+        let deleted = self.changes.iter().filter(|change| change.after.is_absent());
+        let deleted: HashSet<_> = deleted.filter_map(|change| change.before.content().map(Content::id)).collect();
+        let is_moved = |change: &Change| change.after.content().is_some_and(|content| deleted.contains(&content.id()));
+        self.quiet.retain(|change| !ignored::has_output_ending(&change.path) || is_moved(change));
         let uppers: Vec<_> = self.bulk.iter().filter_map(|bulk| Some((&bulk.name, bulk.upper.as_deref()?))).collect();
         let is_shown =
             |name: &PathBuf| self.changes.iter().any(|change| change.path == *name && !change.after.is_absent());
@@ -303,6 +308,10 @@ impl ForkDiff {
     /// Of the files that the fork began with, if all that it wrote is to be committed.
     pub(super) fn base_digest(&self) -> Option<u64> {
         self.point.digest.filter(|_| !self.is_partial && self.left_out.is_empty())
+    }
+
+    pub(super) fn fork(&self) -> &Tree {
+        &self.fork
     }
 
     pub(super) fn compartment(&self) -> &Compartment {

@@ -146,7 +146,7 @@ impl View {
     fn over_layers(&self, folder: &DraftFolder, compartment: Compartment) -> io::Result<Self> {
         let compartment = Arc::new(compartment);
         let tree = self.tree_in(&compartment);
-        let record = open_draft_record(&tree, folder.path())?;
+        let record = open_draft_record(&tree, folder)?;
         let layers = compartment.project_layers().to_vec();
         let tracker = DraftTracker::open(folder.clone(), tree.clone(), self.tree().clone(), layers, &record);
         let contents = Contents::new(

@@ -2,6 +2,7 @@
 //! `/tmp` and its loopback. Start at `handle`; `commit` is where every change enters.
 
 mod apply;
+mod build_times;
 mod checks;
 mod commit;
 mod creations;
@@ -24,6 +25,7 @@ mod git_equipment;
 mod guard;
 mod handle;
 mod hints;
+mod output;
 #[cfg(test)]
 mod properties;
 mod secrets;

@@ -149,7 +149,7 @@ impl Scene {
         let scan = || Tracker::scan(self.files.clone(), self.scratch.path(), 1 << 30, &CancellationToken::new());
         let tracker = self.tracker.get_or_insert_with(|| scan().unwrap().unwrap());
         tracker.catch_up();
-        tracker.begin(&cause, &mut self.record).unwrap();
+        tracker.begin(&cause, false, &mut self.record).unwrap();
         work(&self.root);
         self.record.observe(Step::new(cause, tracker.changes(&HashMap::new()))).unwrap();
         tracker.end(&mut self.record);

@@ -40,11 +40,16 @@ impl<'a> Surroundings<'a> {
     }
 
     fn writes(&self) -> Writes<'a> {
-        let Committed { changes, uncovered_edits, .. } = self.committed;
+        let Committed { changes, uncovered_edits, rewritten, .. } = self.committed;
         let changed = changes.iter().filter(|change| !self.is_build_output(change)).map(|change| &change.path);
         let edits = changes.iter().filter(|change| self.is_edit(change)).map(|change| &change.path);
         let edits = edits.chain(uncovered_edits.iter().filter(|name| self.is_uncovered_edit(name)));
         let is_tracked = |name: &Path| self.tracker.is_some_and(|tracker| tracker.is_tracked(name));
+        // As with the user's `git stash` and `git stash pop`, the check may have read something else in between.
+        let was_swapped = |name: &&PathBuf| {
+            self.author_of(name) == Author::Other && (is_tracked(name) || ignored::has_source_ending(name))
+        };
+        let edits = edits.chain(rewritten.iter().filter(was_swapped));
         Writes {
             tree: self.tree,
             changed: changed.chain(uncovered_edits).map(PathBuf::as_path).collect(),

@@ -59,6 +59,8 @@ pub struct Committed {
     pub taken_back: Option<TakenBack>,
     /// Source and text files that a process's run has seen touched in folders which are not covered.
     pub uncovered_edits: BTreeSet<PathBuf>,
+    /// Files that were written while a process ran, and hold what they held before.
+    pub rewritten: BTreeSet<PathBuf>,
     pub reverted: Reverted,
     /// Why a process's changes are not in the record.
     pub unrecorded: Option<io::Error>,

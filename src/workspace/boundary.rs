@@ -185,6 +185,10 @@ impl Workspace {
         self.path_of(name).symlink_metadata().is_ok()
     }
 
+    pub fn is_top(&self, name: &Path) -> bool {
+        self.tops().any(|top| self.name(top) == name)
+    }
+
     pub fn tops(&self) -> impl Iterator<Item = &Path> {
         std::iter::once(&self.root).chain(&self.further).map(PathBuf::as_path)
     }

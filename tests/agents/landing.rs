@@ -247,3 +247,21 @@ fn git_works_in_a_draft_and_a_fork_of_a_subfolder() {
         assert_has(&model.told()[1], &["M a\n"]);
     }
 }
+
+#[test]
+fn the_lead_is_told_of_build_output_that_does_not_reach_it() {
+    if !has_sandbox("full") {
+        return;
+    }
+    let world = World::new();
+    world.put(".gitignore", "out\n");
+    let model = lead(vec![writer("PART")], vec![command("mkdir out __pycache__; touch out/a __pycache__/a.pyc")]);
+    world.run_with(&model, &[]);
+    assert_has(&model.told()[0], &["only build output, which is not kept: out."]);
+
+    world.put("out/old", "");
+    let users = crate::drafting::after_user(&world, "sleep 0.03; touch out/mine", say("Done."));
+    let model = lead(vec![writer("PART")], vec![command("eval 'rm -r out'; mkdir out; touch out/a b"), users]);
+    world.run_with(&model, &["--allow", "delegate"]);
+    assert_has(&model.told()[0], &["Not all of it reached out"]);
+}

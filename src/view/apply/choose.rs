@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::moves;
 use crate::change::{self, Certainty, Change, Content, Status};
 use crate::protocol::Scope;
 use crate::view::files::ignored;
@@ -15,6 +16,8 @@ pub struct Candidate {
     pub is_entangled: bool,
     /// It made a file that may be all that is left of one which cannot be restored.
     pub may_be_last_copy: bool,
+    /// The names from which calls have moved the file here.
+    pub earlier_names: Vec<PathBuf>,
 }
 
 impl Candidate {
@@ -28,6 +31,7 @@ pub fn candidates(record: &Record, scope: &Scope) -> Vec<Candidate> {
     let all = record.net(scope);
     let attributed = record.attributed_net(scope);
     let last_copies = last_copies(record);
+    let moves = moves::earlier_names(record);
     let mut by_path = BTreeMap::new();
     let unattributed = all.changes().into_iter().filter(|change| change.certainty == Certainty::Unattributed);
     let with_nets = unattributed
@@ -36,8 +40,9 @@ pub fn candidates(record: &Record, scope: &Scope) -> Vec<Candidate> {
     for (change, net) in with_nets {
         let is_new_content = change.before.is_absent() || !change.after.is_captured();
         let may_be_last_copy = is_new_content && last_copies.contains(change.path.as_path());
-        let is_entangled = net.is_entangled(&change.path);
-        by_path.insert(change.path.clone(), Candidate { change, is_entangled, may_be_last_copy });
+        let earlier_names: Vec<PathBuf> = moves.get(&*change.path).into_iter().flatten().map(Into::into).collect();
+        let is_entangled = earlier_names.iter().chain([&change.path]).any(|name| net.is_entangled(name));
+        by_path.insert(change.path.clone(), Candidate { change, is_entangled, may_be_last_copy, earlier_names });
     }
     by_path.into_values().collect()
 }
@@ -57,18 +62,18 @@ pub fn plan(record: &Record, scope: &Scope) -> Vec<(Change, bool)> {
 
 /// After `tar czf data.tgz data` and `rm -r data`, where no copy of `data` is held, the archive is the only one.
 fn last_copies(record: &Record) -> HashSet<&Path> {
-    let is_lost = |change: &Change| {
-        !change.before.is_captured() && change.after.is_absent() && ignored::may_be_work(&change.path)
-    };
-    let lost: HashSet<_> =
-        record.changes(&Scope::Session).into_iter().filter(is_lost).map(|change| change.path).collect();
+    let is_lost = |change: &Change| !change.before.is_captured() && ignored::may_be_work(&change.path);
+    let (deleted, overwritten): (Vec<_>, Vec<_>) =
+        record.changes(&Scope::Session).into_iter().filter(is_lost).partition(|change| change.after.is_absent());
     let steps = record.steps();
-    let Some(last_loss) =
-        steps.iter().rposition(|step| step.changes().iter().any(|change| lost.contains(&change.path)))
-    else {
-        return HashSet::new();
+    let last_step_of = |lost: &[Change]| {
+        let names: HashSet<_> = lost.iter().map(|change| &change.path).collect();
+        steps.iter().rposition(|step| step.changes().iter().any(|change| names.contains(&change.path)))
     };
-    let stems: HashSet<_> = lost.iter().filter_map(|path| path.file_prefix()).collect();
+    let (last_deletion, last_overwrite) = (last_step_of(&deleted), last_step_of(&overwritten));
+    let stems: HashSet<_> = deleted.iter().filter_map(|change| change.path.file_prefix()).collect();
+    // Any test run may write to a database, so there it takes a name such as `data.csv.bak`.
+    let overwritten_stems: HashSet<_> = overwritten.iter().filter_map(|change| change.path.file_prefix()).collect();
     let mut copies = HashSet::new();
     let mut contents = HashSet::new();
     for (number, step) in steps.iter().enumerate() {
@@ -78,7 +83,12 @@ fn last_copies(record: &Record) -> HashSet<&Path> {
             let is_namesake =
                 change.is_uncertain() && change.path.file_prefix().is_some_and(|stem| stems.contains(stem));
             let id = change.after.content().map(Content::id);
-            let is_made_of_it = number <= last_loss && has_bytes && (step.may_copy_uncaptured() || is_namesake);
+            let is_backup = Some(number) <= last_overwrite
+                && step.may_copy_uncaptured()
+                && change.before.is_absent()
+                && change.path.file_prefix().is_some_and(|stem| overwritten_stems.contains(stem));
+            let is_copy = Some(number) <= last_deletion && (step.may_copy_uncaptured() || is_namesake);
+            let is_made_of_it = has_bytes && (is_copy || is_backup);
             // A copy stays one under another name.
             if is_made_of_it || id.is_some_and(|id| contents.contains(&id)) {
                 contents.extend(id);

@@ -1,6 +1,7 @@
 //! Makes changes on the disk, so that no failure or crash loses anything.
 
 pub mod choose;
+mod moves;
 pub mod recovery;
 pub mod restore;
 pub mod revert;

@@ -47,7 +47,8 @@ fn give_up_recorded(tree: &Tree, record: &mut Record, id: CallId) {
 }
 
 /// Like `open_record`, for a draft, which keeps no half of a call's change. A delegate's work is then in its patch alone.
-pub fn open_draft_record(tree: &Tree, folder: &Path) -> io::Result<Record> {
+pub fn open_draft_record(tree: &Tree, draft: &DraftFolder) -> io::Result<Record> {
+    let folder = draft.path();
     let (mut record, mut unsettled) = Record::open(folder, Record::NO_QUOTA)?;
     let call = unsettled.take_if(|step| matches!(step.cause(), Cause::Call { .. }));
     let changes = call.as_ref().map_or(&[][..], Step::changes);
@@ -68,7 +69,7 @@ pub fn open_draft_record(tree: &Tree, folder: &Path) -> io::Result<Record> {
         record.settle(step, |_| !is_whole)?;
     }
     settle(tree, &mut record, unsettled)?;
-    Ok(record.of_a_draft())
+    Ok(record.of_a_draft(draft.session()))
 }
 
 /// Keeps as much of the step as is on the disk.

@@ -12,6 +12,7 @@ use super::write;
 use crate::change::merge::merge;
 use crate::change::{Change, Node};
 use crate::config::Dirs;
+use crate::view::build_times;
 use crate::view::files::Tree;
 use crate::view::store::{Cause, Keeping, Record, Step};
 use crate::view::track::controls::changed_at;
@@ -44,6 +45,7 @@ pub fn restore(record: &mut Record, tree: &Tree, cause: Cause, wanted: &[Change]
             reverted.refused.extend(uncertain.map(|change| (change.path, why.clone())));
         }
         write_plan(tree, &unlocked, &record.kept_folder(), plan, &mut reverted);
+        build_times::outdate(tree, &reverted.restored);
         let restored: HashSet<_> = reverted.restored.iter().map(|change| &change.path).collect();
         match step {
             Ok(step) => _ = record.settle(step, |change| !restored.contains(&change.path)),
@@ -67,7 +69,10 @@ fn write_plan(tree: &Tree, unlocked: &Unlocked, kept_folder: &Path, mut plan: Ve
         }
         moved.is_ok()
     });
-    let failures = write::write_all_making_room(tree, &plan);
+    let left_to_write = |change: &Change| {
+        if change.before.is_captured() { change.clone() } else { write::from_now(tree, change) }
+    };
+    let failures = write::write_all_making_room(tree, &plan.iter().map(left_to_write).collect::<Vec<_>>());
     let is_unchanged = |change: &Change| {
         let may_have_stayed =
             failures.contains_key(&change.path) || (change.before.is_folder() && change.after.is_absent());

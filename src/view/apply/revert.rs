@@ -1,11 +1,13 @@
 //! Takes changes back by a three-way merge, as a recorded step that can itself be undone.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use super::choose::{self, Candidate, Named};
 use super::restore::{Resolve, restore};
 use super::reverted::Reverted;
-use crate::change::{Certainty, Change};
+use crate::change::merge::merge;
+use crate::change::{Certainty, Change, Node};
 use crate::protocol::{Extent, Revert};
 use crate::view::files::Tree;
 use crate::view::store::{Cause, Record, Undoable};
@@ -43,9 +45,12 @@ pub fn revert(record: &mut Record, tree: &Tree, Revert { scope, extent }: &Rever
             let is_entangled = record.net(scope).is_entangled(hunk.path());
             candidates.clear();
             match hunk.reversal() {
-                Ok(reversal) => {
-                    candidates.push(Candidate { change: reversal.inverse(), is_entangled, may_be_last_copy: false })
-                }
+                Ok(reversal) => candidates.push(Candidate {
+                    change: reversal.inverse(),
+                    is_entangled,
+                    may_be_last_copy: false,
+                    earlier_names: Vec::new(),
+                }),
                 Err(error) => refused.push((hunk.path().into(), error.to_string())),
             }
         }
@@ -54,10 +59,30 @@ pub fn revert(record: &mut Record, tree: &Tree, Revert { scope, extent }: &Rever
         let why = "conflict: you edited the same lines between two calls; revert one call at a time";
         refused.push((change.path, why.into()));
     }
+    refused.extend(take_stranded(&mut candidates, tree));
     let wanted: Vec<_> = candidates.iter().map(|each| each.change.inverse()).collect();
     let mut reverted = restore(record, tree, cause, &wanted, resolve);
     reverted.refused.append(&mut refused);
     Reverted { unattributed, lacks_earlier, portion, ..reverted }
+}
+
+/// The moved files that cannot go back, because the user has put something else under the old name.
+fn take_stranded(candidates: &mut Vec<Candidate>, tree: &Tree) -> Vec<(PathBuf, String)> {
+    let old_names: HashSet<_> = candidates.iter().flat_map(|each| &each.earlier_names).collect();
+    let is_taken = |Change { path, before, after, .. }: &&Change| {
+        let conflicts = |now: Node| now != *before && merge(after, before, &now).is_none();
+        old_names.contains(path) && before.content().is_some() && tree.read(path).is_ok_and(conflicts)
+    };
+    let changes = candidates.iter().map(|each| &each.change);
+    let taken: HashSet<_> = changes.filter(is_taken).map(|change| change.path.clone()).collect();
+    let mut stranded = Vec::new();
+    candidates.retain(|each| {
+        let Some(name) = each.earlier_names.iter().find(|name| taken.contains(*name)) else { return true };
+        stranded
+            .push((each.change.path.clone(), format!("it was moved here, and cannot go back to {}", name.display())));
+        false
+    });
+    stranded
 }
 
 /// Reverses the newest revert that has not been undone.

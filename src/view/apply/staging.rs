@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
+use std::io::ErrorKind::{AlreadyExists, CrossesDevices, PermissionDenied};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
@@ -67,7 +68,7 @@ impl Staging {
     /// An overlay cannot rename a folder that it has from below, so that is moved entry by entry.
     pub fn set_aside(&self, current: &Location, index: usize) -> io::Result<()> {
         match disk::rename(current, &self.old_place(index)) {
-            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+            Err(error) if error.kind() == CrossesDevices => {
                 move_entries(current, &self.part_place(index))?;
                 disk::rename(&self.part_place(index), &self.old_place(index))
             }
@@ -144,18 +145,26 @@ impl Staging {
 /// Moves a folder to `to`, where a part of it may be already. It can be repeated after any failure.
 fn move_entries(from: &Location, to: &Location) -> io::Result<()> {
     let mode = disk::mode_of(&File::from(disk::open_folder(from)?).metadata()?);
+    let open = mode | 0o700;
     if !disk::exists(to) {
         disk::make_folder(to)?;
-        disk::set_mode(to, mode)?;
+        disk::set_mode(to, open)?;
+    }
+    if open != mode {
+        disk::set_mode(from, open)?;
     }
     for name in upper::names_in(&from.path())? {
         let (inner, place) = (from.join(&name), to.join(&name));
-        match disk::rename(&inner, &place) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::CrossesDevices | io::ErrorKind::AlreadyExists) => {
-                move_entries(&inner, &place)?
+        // Only a folder that cannot be renamed either is worth a second try.
+        disk::rename(&inner, &place).or_else(|error| match error.kind() {
+            CrossesDevices | AlreadyExists | PermissionDenied if disk::open_folder(&inner).is_ok() => {
+                move_entries(&inner, &place)
             }
-            renamed => renamed?,
-        }
+            _ => Err(error),
+        })?;
+    }
+    if open != mode {
+        disk::set_mode(to, mode)?;
     }
     disk::remove(from, true)
 }

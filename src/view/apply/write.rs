@@ -39,8 +39,8 @@ pub fn write_all_making_room(tree: &Tree, changes: &[Change]) -> Failures {
     failures
 }
 
-/// A try that failed may have removed what was in its way.
-fn from_now(tree: &Tree, change: &Change) -> Change {
+/// What was in its way may be gone already, as after a try that failed.
+pub fn from_now(tree: &Tree, change: &Change) -> Change {
     let before = if tree.workspace().has_entry(&change.path) { change.before.clone() } else { Node::Absent };
     Change { before, ..change.clone() }
 }

@@ -22,6 +22,7 @@ use crate::view::store::Cause;
 use crate::view::track::controls::changed_at;
 use crate::workspace::Workspace;
 
+const DRAFT: &str = "draft";
 const FORKS: &str = "forks";
 const LAYERS: &str = "layers";
 /// Says whose doing a change is that the record does not have yet. Its first line is empty while there can be none.
@@ -72,7 +73,7 @@ fn boot() -> String {
 impl DraftFolder {
     pub fn in_session(session: &Path) -> Self {
         let attempts = AttemptFolders::in_session(session);
-        Self(attempts.chosen().map_or_else(|| session.join("draft"), |(task, number)| attempts.path(task, number)))
+        Self(attempts.chosen().map_or_else(|| session.join(DRAFT), |(task, number)| attempts.path(task, number)))
     }
 
     pub fn at(path: PathBuf) -> Self {
@@ -124,6 +125,11 @@ impl DraftFolder {
 
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    pub fn session(&self) -> &Path {
+        let depth = if self.0.ends_with(DRAFT) { 1 } else { 2 };
+        self.0.ancestors().nth(depth).unwrap_or(&self.0)
     }
 
     /// Without opening it. One that holds no work is removed when its session closes.

@@ -9,21 +9,26 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::output::Output;
 use super::touched::Touched;
 use crate::change::Node;
+use crate::config::text_at;
+use crate::policy::is_in;
+use crate::view::build_times;
 use crate::view::files::{Tree, ignored};
+use crate::view::output::Output;
 use crate::view::track::controls::changed_at;
 
-/// Of each folder that is looked into. A build writes near the top of its folder too, so no more is needed.
+/// For each build folder, and for all other folders together. A build writes near the top of its folder too.
 const MOST_ENTRIES: usize = 1000;
+/// What people, editors and running servers write all the time.
+const NO_OUTPUT_ENDINGS: &str = "md log swp pid db db-wal db-shm db-journal sqlite sqlite3 sqlite3-wal sqlite3-shm";
 
 pub struct Freshener<'a> {
     pub draft: &'a Tree,
     pub real: &'a Tree,
     pub touched: &'a Touched,
     pub output: &'a mut Output,
-    /// What programs have written in the draft. Made newer, their output would hide a save of the user's.
+    /// What programs have written in the draft.
     pub generated: &'a HashSet<PathBuf>,
 }
 
@@ -31,56 +36,79 @@ impl Freshener<'_> {
     pub fn freshen(&mut self) {
         let mut edits = Vec::new();
         for (name, entry) in self.touched.changed() {
-            if matches!(entry.now, Node::File { .. }) && self.is_edit(name) {
+            if self.is_edit(name, &entry.now) {
                 edits.extend(self.draft.metadata(name).ok().map(|found| (name, found)));
             }
         }
         let Some(oldest) = edits.iter().map(|(_, found)| changed_at(found)).min() else { return };
-        // A time in the future would have everything compiled again and again.
-        let since = oldest..SystemTime::now();
-        let folders: BTreeSet<_> = edits.iter().flat_map(|(name, _)| name.ancestors().skip(1)).collect();
         let workspace = self.real.workspace();
-        let mut folders = folders.into_iter().filter(|folder| workspace.contains(&workspace.absolute(folder)));
-        if folders.any(|folder| self.has_output_in(folder, &since)) {
+        let mut folders: BTreeSet<_> = edits.iter().flat_map(|(name, _)| name.ancestors().skip(1)).collect();
+        folders.retain(|folder| workspace.contains(&workspace.absolute(folder)));
+        folders.extend(workspace.tops().map(|top| workspace.name(top)));
+        // A time in the future would have everything compiled again and again.
+        if self.has_output(&folders, &(oldest..SystemTime::now())) {
             // In their order, since one may have been generated from another.
             edits.sort_by_key(|(_, found)| found.modified().ok());
             for (name, _) in edits {
-                let _ = self.draft.open(name).and_then(|file| file.set_modified(SystemTime::now()));
+                build_times::set(self.draft, name, SystemTime::now());
             }
         }
     }
 
-    fn is_edit(&mut self, name: &Path) -> bool {
-        !self.touched.is_under_bulk(name)
-            && (!self.generated.contains(name) && !ignored::has_output_ending(name) || self.is_source(name))
+    /// Made newer, the draft's own output would hide a save of the user's.
+    fn is_edit(&mut self, name: &Path, node: &Node) -> bool {
+        if !matches!(node, Node::File { .. }) || self.touched.is_under_bulk(name) || self.output.is_built(name, node) {
+            return false;
+        }
+        !self.generated.contains(name) || self.is_source(name)
     }
 
     fn is_source(&mut self, name: &Path) -> bool {
         ignored::has_source_ending(name) || self.output.is_tracked(name, false)
     }
 
-    /// Among the user's files in a folder of sources, or in the folders there that a build has written in.
-    fn has_output_in(&mut self, folder: &Path, since: &Range<SystemTime>) -> bool {
-        entries_of(&self.real.path(folder)).take(MOST_ENTRIES).any(|entry| {
-            let name = folder.join(entry.file_name());
-            let is_new = is_written(&entry, since);
-            if !is_folder(&entry) {
-                return is_new && !is_scratch(&name) && !self.is_source(&name);
+    /// All of `starts` are looked into, and then the folders below them that a build may have written in.
+    fn has_output(&mut self, starts: &BTreeSet<&Path>, since: &Range<SystemTime>) -> bool {
+        if cargo_targets(self.real).any(|folder| has_anything_new(&folder, since)) {
+            return true;
+        }
+        let mut pending: VecDeque<PathBuf> = starts.iter().map(Into::into).collect();
+        let mut left = MOST_ENTRIES;
+        while let Some(folder) = pending.pop_front() {
+            let is_start = starts.contains(&*folder);
+            for entry in entries_of(&self.real.path(&folder)).take(if is_start { MOST_ENTRIES } else { left }) {
+                left -= usize::from(!is_start);
+                let name = folder.join(entry.file_name());
+                let is_new = is_written(&entry, since);
+                if !is_folder(&entry) {
+                    if is_new && !is_in(NO_OUTPUT_ENDINGS, ignored::ending(&name)) && !self.is_source(&name) {
+                        return true;
+                    }
+                } else if name.ends_with(".git") || ignored::has_cache_name(&name) || starts.contains(&*name) {
+                    // The tools that keep those caches go by content.
+                } else if ignored::has_build_name(&name) || ignored::is_cache(&entry.path()) {
+                    if is_new || has_anything_new(&entry.path(), since) {
+                        return true;
+                    }
+                } else if is_new || !self.output.is_tracked(&name, true) {
+                    pending.push_back(name);
+                }
             }
-            if name.ends_with(".git") || ignored::has_package_name(&name) {
-                return false;
-            }
-            if ignored::has_build_name(&name) {
-                return is_new || has_anything_new(&entry.path(), since);
-            }
-            is_new && self.has_output_in(&name, since)
-        })
+            pending.retain(|folder| left > 0 || starts.contains(&**folder));
+        }
+        false
     }
 }
 
-/// What a running server or an editor writes all the time.
-fn is_scratch(name: &Path) -> bool {
-    name.extension().is_some_and(|ending| ending == "log" || ending == "swp")
+/// Where Cargo is told to build, which may be outside the project.
+fn cargo_targets(real: &Tree) -> impl Iterator<Item = PathBuf> {
+    let configured = |folder: &Path| {
+        let config: toml::Table = text_at(&folder.join(".cargo/config.toml")).ok()?.parse().ok()?;
+        Some(folder.join(config.get("build")?.get("target-dir")?.as_str()?))
+    };
+    let project = real.path(Path::new(""));
+    let from_variable = std::env::var_os("CARGO_TARGET_DIR").map(|folder| project.join(folder));
+    [from_variable, configured(&project), configured(&real.workspace().home)].into_iter().flatten()
 }
 
 fn has_anything_new(folder: &Path, since: &Range<SystemTime>) -> bool {

@@ -7,11 +7,11 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::output::Output;
 use super::stamp::Stamp;
 use super::touched::{Entry, Touched};
 use crate::change::{Certainty, Change, Node};
 use crate::view::files::{Tree, disk, ignored, upper};
+use crate::view::output::Output;
 use crate::view::track::controls::changed_at;
 use crate::workspace::Location;
 

@@ -11,7 +11,6 @@ mod large;
 mod look;
 mod mark;
 mod offer;
-mod output;
 mod packages;
 mod reveal;
 mod staged;

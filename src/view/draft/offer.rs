@@ -6,8 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::large::{self, LeftBehind};
-use super::output::Output;
+use super::large::LeftBehind;
 use super::stamp::written_at;
 use super::touched::{Fit, Touched};
 use crate::change::{Change, Node, Status};
@@ -16,6 +15,7 @@ use crate::view::apply::choose::Named;
 use crate::view::apply::{Bulk, LeftOut};
 use crate::view::files::{Tree, ignored, upper};
 use crate::view::fork_reader::Written;
+use crate::view::output::Output;
 use crate::view::track::controls::changed_at;
 
 #[derive(Default)]
@@ -99,9 +99,9 @@ impl Offer {
 
     /// Each large file of the user's that it would remove, with a place that is left behind and may have its content.
     pub fn halves_of_moves(&self, real: &Tree) -> Vec<(PathBuf, PathBuf)> {
-        let originals = self.written.changes.iter().filter(|change| large::removes_original(change, real));
+        let originals = self.written.changes.iter().filter(|change| change.loses_uncaptured());
         let with_place = |original: &Change| {
-            let place = self.left_behind.iter().find(|left| left.may_hold(&original.path, real))?;
+            let place = self.left_behind.iter().find(|left| left.may_hold(original, real))?;
             Some((original.path.clone(), place.name.clone()))
         };
         originals.filter_map(with_place).collect()

@@ -16,7 +16,6 @@ use super::git::OwnGit;
 use super::large;
 use super::look::{Look, Writers};
 use super::offer::Offer;
-use super::output::Output;
 use super::packages;
 use super::reveal::Revealer;
 use super::staged::Staged;
@@ -26,6 +25,7 @@ use crate::sandbox::Layer;
 use crate::view::apply::{Reverted, write_all};
 use crate::view::checks::OwnWrites;
 use crate::view::files::{Tree, ignored};
+use crate::view::output::Output;
 use crate::view::store::{Cause, Record, Step};
 use crate::view::track::controls::changed_at;
 use crate::view::track::{Observed, Writer, WriterId};
@@ -288,7 +288,7 @@ impl DraftTracker {
 
     /// In a draft even what is too large to capture can be taken back, because the user's own is still below.
     pub fn uncover(&mut self, record: &mut Record, reverted: &mut Reverted) {
-        let mut released = large::take_uncoverable(&self.touched, &self.real, record, reverted);
+        let mut released = large::take_uncoverable(&self.touched, &self.draft, &self.real, record, reverted);
         self.release(record, released.iter().map(|change| change.path.clone()).collect());
         reverted.restored.append(&mut released);
     }

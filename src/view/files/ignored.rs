@@ -53,7 +53,8 @@ const OUTPUT_ENDINGS: &[&str] =
 
 const SOURCE_ENDINGS: &[&str] = &[
     "rs", "py", "js", "jsx", "ts", "tsx", "mjs", "cjs", "go", "java", "kt", "c", "h", "cc", "cpp", "hpp", "cs", "rb",
-    "php", "swift", "sh", "ex", "exs", "hs", "scala", "zig",
+    "php", "swift", "sh", "ex", "exs", "hs", "scala", "zig", "cxx", "hh", "hxx", "m", "mm", "cu", "f90", "lua", "dart",
+    "vue", "svelte",
 ];
 
 /// Reads each `.gitignore` once, so make a new one when they may have changed.
@@ -61,8 +62,14 @@ pub struct Ignores {
     top: PathBuf,
     exclude_file: Option<PathBuf>,
     general: Option<[Gitignore; 2]>,
-    by_folder: HashMap<PathBuf, Gitignore>,
+    by_folder: HashMap<PathBuf, FolderRules>,
     fork: Option<Arc<Workspace>>,
+}
+
+struct FolderRules {
+    rules: Gitignore,
+    /// It is the top of a submodule or another repository, where no rule from above counts.
+    is_nested_top: bool,
 }
 
 fn rules(base: &Path, file: Option<&Path>) -> Gitignore {
@@ -94,25 +101,36 @@ impl Ignores {
     /// Whether a rule names this very path; its folders are not looked at.
     pub fn ignores(&mut self, absolute: &Path, is_folder: bool) -> bool {
         let is_inside = absolute.starts_with(&self.top);
+        let mut is_nested = false;
         for folder in absolute.ancestors().skip(1).take_while(|folder| !is_inside || folder.starts_with(&self.top)) {
             let own = self.by_folder.entry(folder.into()).or_insert_with(|| {
-                let file = folder.join(".gitignore");
-                rules(folder, Some(&self.fork.as_ref().map_or(file.clone(), |fork| fork.path_of(&file))))
+                let path = self.fork.as_ref().map_or_else(|| folder.into(), |fork| fork.path_of(folder));
+                let is_nested_top = folder != self.top && path.join(".git").exists();
+                FolderRules { rules: rules(folder, Some(&path.join(".gitignore"))), is_nested_top }
             });
-            let found = own.matched(absolute, is_folder);
+            let found = own.rules.matched(absolute, is_folder);
             if !found.is_none() {
                 return found.is_ignore();
+            }
+            is_nested = own.is_nested_top;
+            if is_nested {
+                break;
             }
         }
         let general = self.general.get_or_insert_with(|| {
             [rules(&self.top, self.exclude_file.as_deref()), GitignoreBuilder::new(&self.top).build_global().0]
         });
-        general.iter().any(|rules| rules.matched(absolute, is_folder).is_ignore())
+        let [excluded, global] = general.each_ref().map(|rules| rules.matched(absolute, is_folder).is_ignore());
+        global || (excluded && !is_nested)
     }
 }
 
+pub fn has_cache_name(folder: &Path) -> bool {
+    is_named(folder, CACHES)
+}
+
 pub fn is_cache(folder: &Path) -> bool {
-    is_named(folder, CACHES) || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
+    has_cache_name(folder) || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| folder.join(marker).exists())
 }
 
 /// Whether it is what a draft has added to a virtual environment or a Cargo build, without the marker.
@@ -120,7 +138,7 @@ pub fn is_rest_of_cache(folder: &Path) -> bool {
     let holds = |parent: &Path, sign| {
         parent.read_dir().into_iter().flatten().flatten().any(|entry| entry.path().join(sign).exists())
     };
-    holds(&folder.join("lib"), "site-packages") || (folder.ends_with("target") && holds(folder, ".fingerprint"))
+    holds(&folder.join("lib"), "site-packages") || holds(folder, ".fingerprint")
 }
 
 pub fn has_output_name(folder: &Path) -> bool {
@@ -182,6 +200,10 @@ fn is_named(folder: &Path, names: &[&str]) -> bool {
 
 /// Of an ignored file: whether tools make it, so that nobody's work is in it.
 pub fn has_output_ending(file: &Path) -> bool {
-    let ending = file.file_name().and_then(|name| name.to_str()?.rsplit_once('.')).map_or("", |(_, ending)| ending);
-    OUTPUT_ENDINGS.contains(&ending)
+    OUTPUT_ENDINGS.contains(&ending(file))
+}
+
+/// Unlike an extension, it may be all of a hidden file's name.
+pub fn ending(file: &Path) -> &str {
+    file.file_name().and_then(|name| name.to_str()?.rsplit_once('.')).map_or("", |(_, ending)| ending)
 }

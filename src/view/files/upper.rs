@@ -27,6 +27,11 @@ pub fn is_opaque(path: &Path) -> bool {
     rustix::fs::lgetxattr(path, OPAQUE, &mut value).is_ok() && value == *b"y"
 }
 
+/// Whether there was a folder below it when it came to be.
+pub fn was_copied_up(folder: &Path) -> bool {
+    rustix::fs::lgetxattr(folder, ORIGIN, &mut [0u8; 0]).is_ok()
+}
+
 pub fn make_opaque(folder: &Path) -> io::Result<()> {
     Ok(rustix::fs::lsetxattr(folder, OPAQUE, b"y", XattrFlags::empty())?)
 }

@@ -40,6 +40,8 @@ pub enum Undoable {
 
 pub struct Record {
     folder: PathBuf,
+    /// The session's folder, so that what is kept outlasts a draft.
+    kept_in: PathBuf,
     quota: u64,
     syncing: Syncing,
     /// Made with the first change.
@@ -64,6 +66,7 @@ impl Record {
     pub fn new(folder: &Path, quota: u64) -> Self {
         Self {
             folder: folder.into(),
+            kept_in: folder.into(),
             quota,
             syncing: Syncing::AtOnce,
             log: None,
@@ -78,8 +81,8 @@ impl Record {
     }
 
     /// None of the user's files depends on a draft's steps, so the model need not wait while they are synced.
-    pub fn of_a_draft(self) -> Self {
-        Self { syncing: Syncing::Behind, ..self }
+    pub fn of_a_draft(self, session: &Path) -> Self {
+        Self { syncing: Syncing::Behind, kept_in: session.into(), ..self }
     }
 
     /// With the last step, if a crash kept that from being settled.
@@ -138,7 +141,7 @@ impl Record {
 
     /// Where a file goes that a revert replaces, and that is too large to store.
     pub fn kept_folder(&self) -> PathBuf {
-        self.folder.join(quota::KEPT)
+        self.kept_in.join(quota::KEPT)
     }
 
     pub fn reserve(&mut self) -> &mut Reserve {

@@ -97,7 +97,9 @@ pub struct Running {
     guards: Vec<(PathBuf, Option<Identity>)>,
     started: Instant,
     /// It runs in the background, and its call has returned.
-    is_detached: bool,
+    pub is_detached: bool,
+    /// The files that it names for writing, and of which no copy is held.
+    pub overwrites: Vec<PathBuf>,
     /// It moves something of which no copy is held, so any file that it leaves may be the only one.
     moves_uncaptured: bool,
     may_copy_uncaptured: bool,
@@ -115,8 +117,11 @@ impl Running {
             None => tracker.is_some_and(|tracker| tracker.uncaptured().any(is_data)),
         };
         let moves_uncaptured = command.into_iter().flat_map(Assessment::moved_names).any(|name| !gaps(name).is_empty());
+        let is_unheld_file =
+            |name: &&PathBuf| tree.metadata(name).is_ok_and(|found| found.is_file()) && !gaps(name).is_empty();
         Self {
             id,
+            overwrites: writer.written_names().filter(is_unheld_file).cloned().collect(),
             has_ended: false,
             guards: writer.guarded.iter().map(guard).collect(),
             started: Instant::now(),

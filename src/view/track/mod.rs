@@ -6,6 +6,7 @@ mod copies;
 mod git;
 pub mod git_folders;
 pub mod git_settings;
+mod indexes;
 mod observer;
 mod peers;
 mod scan;
@@ -16,7 +17,7 @@ mod unseen;
 mod watch;
 
 pub use authors::{Writer, WriterId};
-pub use git::{Index, IndexVersion};
+pub use indexes::Indexes;
 pub use observer::{Alarm, Observed, Observer, Uncovered};
 pub use peers::Peers;
 pub use tracker::Tracker;

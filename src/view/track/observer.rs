@@ -42,12 +42,20 @@ pub struct Observed {
     /// Changes to git's hooks and settings, and to Belay's.
     pub controls: Vec<Change>,
     pub uncovered_edits: BTreeSet<PathBuf>,
+    pub rewritten: BTreeSet<PathBuf>,
 }
 
 impl Observed {
     /// For a view in which all is seen as plain changes.
     pub fn of(step: Step, logs: HashMap<PathBuf, Cause>, is_doubtful: bool) -> Self {
-        Self { step, logs, is_doubtful, controls: Vec::new(), uncovered_edits: BTreeSet::new() }
+        Self {
+            step,
+            logs,
+            is_doubtful,
+            controls: Vec::new(),
+            uncovered_edits: BTreeSet::new(),
+            rewritten: BTreeSet::new(),
+        }
     }
 }
 
@@ -201,7 +209,7 @@ impl Observer {
             if !running.guards_all_of(Path::new(".git")) {
                 tracker.pin_packs();
             }
-            tracker.begin(&running.writer.cause, record)?;
+            tracker.begin(&running.writer.cause, false, record)?;
         }
         let is_guarded = |folder: &Path| running.guards_all_of(folder);
         for folder in self.control_folders(&is_guarded).into_iter().filter(|folder| !is_guarded(folder)) {
@@ -237,6 +245,7 @@ impl Observer {
         let author = Running::author(&self.running)?;
         let own_writes = std::mem::take(&mut self.own_writes);
         let mut changes = Vec::new();
+        let mut rewritten = BTreeSet::new();
         match &mut self.tracker {
             Some(tracker) => {
                 let Writer { cause, command, is_background, .. } = &author.writer;
@@ -246,8 +255,9 @@ impl Observer {
                 }
                 changes = tracker.changes(&own_writes);
                 let touched = tracker.take_uncovered_touches();
-                let deletions = unseen::deletions(&self.tree, &touched, &changes);
-                changes.extend(deletions.into_iter().filter(|change| !own_writes.contains_key(&change.path)));
+                rewritten = tracker.rewritten();
+                let losses = unseen::losses(&self.tree, &touched, &author.overwrites, &changes);
+                changes.extend(losses.into_iter().filter(|change| !own_writes.contains_key(&change.path)));
                 self.unseen.hear(&self.tree, touched);
                 self.unseen.hear_of_named_writes(author, tracker);
             }
@@ -278,7 +288,7 @@ impl Observer {
         let is_doubtful = author.writer.is_background;
         self.controls = baseline;
         self.running.retain(|each| !each.has_ended);
-        Some(Observed { step, logs, is_doubtful, controls, uncovered_edits: self.unseen.take_edits() })
+        Some(Observed { step, logs, is_doubtful, controls, uncovered_edits: self.unseen.take_edits(), rewritten })
     }
 
     /// Goes on from the present state.
@@ -289,7 +299,7 @@ impl Observer {
             self.own_writes.clear();
         }
         match (&mut self.tracker, author) {
-            (Some(tracker), Some(author)) => return tracker.begin(&author.writer.cause, record),
+            (Some(tracker), Some(author)) => return tracker.begin(&author.writer.cause, author.is_detached, record),
             (Some(tracker), None) => tracker.end(record),
             (None, _) => {}
         }

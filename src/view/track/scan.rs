@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::copies::Copies;
 use super::git::Index;
+use super::indexes::Indexes;
 use super::watch::Watch;
 use crate::change::{Content, ContentId, Node};
 use crate::view::files::ignored::{self, Ignores};
@@ -125,6 +126,8 @@ pub struct Scan<'a> {
     /// Read for the first new entry.
     pub ignores: Option<Ignores>,
     pub index: Option<&'a Index>,
+    /// Only asked where it matters, since it has to look for repositories.
+    pub nested: &'a Indexes,
     pub watch: &'a mut Watch,
     pub cancel: &'a CancellationToken,
 }
@@ -239,11 +242,13 @@ impl Scan<'_> {
         }
         let ignores = self.ignores.get_or_insert_with(|| Ignores::new(workspace));
         let is_ignored = parent == Cover::Tracked || ignores.ignores(absolute, is_folder);
+        let is_tracked = || is_tracked || self.nested.nested_track(name, is_folder);
         match (is_folder, is_ignored) {
-            (true, true) if is_tracked => Cover::Tracked,
+            (true, true) if is_tracked() => Cover::Tracked,
+            (false, true) if is_tracked() => Cover::Whole,
             _ if parent == Cover::Tracked => Cover::Opaque,
             (false, true) => Cover::Small,
-            (true, _) if !is_tracked && ignored::is_cache(absolute) => Cover::Opaque,
+            (true, _) if ignored::is_cache(absolute) && !is_tracked() => Cover::Opaque,
             (true, true) if self.known.is_empty() && !ignored::has_output_name(absolute) && is_small(absolute) => {
                 Cover::Small
             }

@@ -10,11 +10,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::copies::Copies;
 use super::git::{Index, IndexVersion};
+use super::indexes::Indexes;
 use super::scan::{Abandoned, Cover, Entries, Entry, Found, Scan, Scanned};
 use super::watch::Watch;
 use crate::change::Node;
 use crate::view::files::Tree;
-use crate::view::files::ignored;
+use crate::view::files::ignored::{self, Ignores};
 use crate::workspace::repository::Repository;
 
 const OWNER_MAY_LIST: u32 = 0o500;
@@ -34,6 +35,11 @@ pub struct Survey {
     index_version: Option<IndexVersion>,
     /// The index has changed since the covers were last held against it.
     has_new_index: bool,
+    /// The same for an ignore file.
+    has_new_rules: bool,
+    nested: Indexes,
+    /// Files that have been written, and hold what they held before.
+    rewritten: BTreeSet<PathBuf>,
     /// Files with further names, through which they can change unheard.
     shared: BTreeSet<PathBuf>,
     /// Folders that cannot be listed for now. What was known to be in them is taken to be there still.
@@ -54,11 +60,14 @@ impl Survey {
         Self {
             watch: if entries.is_empty() { Watch::start() } else { Watch::default() },
             repository: None,
+            nested: Indexes::new(tree.workspace().clone()),
             tree,
             entries,
             index: None,
             index_version: None,
             has_new_index: false,
+            has_new_rules: false,
+            rewritten: BTreeSet::new(),
             shared: BTreeSet::new(),
             unreadable,
             uncovered_touches: BTreeSet::new(),
@@ -76,7 +85,7 @@ impl Survey {
     }
 
     pub fn is_tracked(&self, name: &Path) -> bool {
-        self.index.as_ref().is_some_and(|index| index.tracks(name, true))
+        self.index.as_ref().is_some_and(|index| index.tracks(name, true)) || self.nested.nested_track(name, true)
     }
 
     pub fn shared(&self) -> &BTreeSet<PathBuf> {
@@ -95,6 +104,11 @@ impl Survey {
 
     pub fn take_uncovered_touches(&mut self) -> BTreeSet<PathBuf> {
         std::mem::take(&mut self.uncovered_touches)
+    }
+
+    /// By the last refresh.
+    pub fn rewritten(&self) -> &BTreeSet<PathBuf> {
+        &self.rewritten
     }
 
     pub fn overflows(&self) -> u64 {
@@ -116,6 +130,7 @@ impl Survey {
     /// The first time, nothing is a difference.
     pub fn refresh(&mut self, copies: &mut Copies, cancel: &CancellationToken) -> Result<Vec<Difference>, Abandoned> {
         self.follow_git(copies);
+        self.rewritten.clear();
         let tops = self.suspects();
         let is_first = self.entries.is_empty();
         let were_shared = std::mem::take(&mut self.shared);
@@ -128,7 +143,7 @@ impl Survey {
         Ok(differences)
     }
 
-    /// Covers what git has come to track. What is found there is not new, so it must not be taken for a command's doing.
+    /// Covers what git has come to track, or no longer ignores. What is found there is not new, so it must not be taken for a command's doing.
     pub fn widen(&mut self, copies: &mut Copies) -> Vec<Difference> {
         self.follow_git(copies);
         let mut tops = Vec::new();
@@ -143,6 +158,9 @@ impl Survey {
             };
             forgotten = self.entries.extract_if(.., is_promoted).collect();
         }
+        if std::mem::take(&mut self.has_new_rules) {
+            forgotten.extend(self.take_unignored());
+        }
         for (name, old) in &forgotten {
             self.digest ^= share_of_digest(name, Some(old));
             tops.push(name.into());
@@ -152,8 +170,27 @@ impl Survey {
         differences
     }
 
+    /// The entries that were left uncovered for an ignore rule which is gone.
+    fn take_unignored(&mut self) -> Vec<(OsString, Entry)> {
+        let workspace = self.tree.workspace();
+        let mut ignores = Ignores::new(workspace);
+        let mut is_unignored = |name: &Path| {
+            let path = self.tree.path(name);
+            let parent = name.parent().and_then(|parent| self.entries.get(parent.as_os_str()));
+            let stays = name.ends_with(".git") || workspace.is_private(&path) || ignored::is_cache(&path);
+            !stays
+                && parent.is_some_and(|parent| parent.cover == Cover::Whole)
+                && path.is_dir()
+                && !ignores.ignores(&path, true)
+        };
+        let opaque = self.entries.iter().filter(|(_, entry)| entry.cover == Cover::Opaque).map(|(name, _)| name);
+        let names: Vec<_> = opaque.filter(|name| is_unignored(name.as_ref())).cloned().collect();
+        names.iter().filter_map(|name| self.entries.remove_entry(name)).collect()
+    }
+
     /// The repository may have been made, or its index written, since the last look.
     fn follow_git(&mut self, copies: &mut Copies) {
+        self.nested.forget();
         let mut version = self.repository.as_ref().and_then(IndexVersion::of);
         if version.is_none() {
             self.repository = self.tree.workspace().repository();
@@ -221,8 +258,15 @@ impl Survey {
             return Ok(Vec::new());
         }
         let index = self.index.as_ref();
-        let scan =
-            Scan { tree: &self.tree, known: &self.entries, ignores: None, index, watch: &mut self.watch, cancel };
+        let scan = Scan {
+            tree: &self.tree,
+            known: &self.entries,
+            ignores: None,
+            index,
+            nested: &self.nested,
+            watch: &mut self.watch,
+            cancel,
+        };
         let Scanned { found, has_overflowed } = scan.run(tops, copies)?;
         self.overflows += u64::from(has_overflowed);
         self.shared.extend(found.iter().filter(|each| each.is_shared).map(|each| each.name.clone()));
@@ -234,6 +278,7 @@ impl Survey {
         }
         let differences = self.take_in(tops, found);
         for Difference { name, old } in &differences {
+            self.has_new_rules |= Path::new(name).ends_with(".gitignore");
             self.digest ^= share_of_digest(name, old.as_ref()) ^ share_of_digest(name, self.entries.get(name));
         }
         Ok(differences)
@@ -262,8 +307,11 @@ impl Survey {
         }
         for Found { name, entry, .. } in found {
             let old = self.entries.insert(name.clone().into(), entry.clone());
-            if !old.as_ref().is_some_and(|old| old.is_same_as(&entry)) {
-                differences.push(Difference { name: name.into(), old });
+            match old {
+                Some(old) if old.is_same_as(&entry) => {
+                    self.rewritten.extend((old.stamp.digest != entry.stamp.digest).then_some(name));
+                }
+                old => differences.push(Difference { name: name.into(), old }),
             }
         }
         differences

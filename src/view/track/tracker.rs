@@ -49,6 +49,9 @@ struct Began {
     record_version: usize,
     /// By the file system's clock.
     at: SystemTime,
+    /// It runs in the background, and the user works beside it.
+    #[serde(default)]
+    is_detached: bool,
 }
 
 pub struct Tracker {
@@ -127,11 +130,11 @@ impl Tracker {
         }
         let mut tracker = Self::new(tree, folder, quota, log, entries);
         tracker.began = began.clone();
-        let Some(Began { cause, record_version, .. }) = began else { return Ok(()) };
+        let Some(Began { cause, record_version, is_detached, .. }) = began else { return Ok(()) };
         let recorded = record.changes_since(record_version).into_iter().map(|change| (change.path, change.after));
         let mut changes = tracker.changes(&recorded.collect());
         for change in &mut changes {
-            change.certainty = Certainty::Uncertain;
+            change.certainty = if is_detached { Certainty::Unattributed } else { Certainty::Uncertain };
         }
         let _ = record.observe(Step::new(cause, changes).copying_uncaptured(true));
         tracker.end(record);
@@ -159,6 +162,14 @@ impl Tracker {
 
     pub fn take_uncovered_touches(&mut self) -> BTreeSet<PathBuf> {
         self.survey.take_uncovered_touches()
+    }
+
+    /// The files that were written while the command ran, and hold what they held before. Call `changes` first.
+    pub fn rewritten(&self) -> BTreeSet<PathBuf> {
+        let is_written = |name: &&PathBuf| {
+            self.tree.metadata(name).and_then(|found| found.modified()).is_ok_and(|time| Some(time) > self.began())
+        };
+        self.survey.rewritten().iter().filter(is_written).cloned().collect()
     }
 
     /// How often the tree has grown past what can be covered.
@@ -222,21 +233,23 @@ impl Tracker {
     }
 
     /// Makes the baseline durable. Call it after `catch_up`, or once the record has what `changes` gave.
-    pub fn begin(&mut self, cause: &Cause, record: &mut Record) -> io::Result<()> {
+    pub fn begin(&mut self, cause: &Cause, is_detached: bool, record: &mut Record) -> io::Result<()> {
         self.widen();
         if self.began.is_some() && record.flush().is_err() {
             // The baseline on disk stays where it is, so it accounts for this command as well.
             return Ok(());
         }
-        match self.save(cause, record.version()) {
-            Err(error) if record.reserve().release_for(&error) => self.save(cause, record.version()),
+        match self.save(cause, is_detached, record.version()) {
+            Err(error) if record.reserve().release_for(&error) => self.save(cause, is_detached, record.version()),
             saved => saved,
         }
     }
 
-    fn save(&mut self, cause: &Cause, record_version: usize) -> io::Result<()> {
+    fn save(&mut self, cause: &Cause, is_detached: bool, record_version: usize) -> io::Result<()> {
         let is_saved = self.unsaved.as_ref().is_some_and(BTreeSet::is_empty);
-        let is_same = |began: &Began| began.cause == *cause && began.record_version == record_version;
+        let is_same = |began: &Began| {
+            (&began.cause, began.is_detached, began.record_version) == (cause, is_detached, record_version)
+        };
         if is_saved && self.began.as_ref().is_some_and(is_same) {
             return Ok(());
         }
@@ -257,7 +270,7 @@ impl Tracker {
                 log.append([Line::Start].into_iter().chain(all))?;
             }
         }
-        let began = Began { cause: cause.clone(), record_version, at: log.now()? };
+        let began = Began { cause: cause.clone(), record_version, at: log.now()?, is_detached };
         log.append_durably(Line::Began(began.clone()), Syncing::AtOnce, |_| {})?;
         if self.unsaved.replace(BTreeSet::new()).is_none() {
             self.lean_size = log.size();

@@ -54,17 +54,24 @@ impl Unseen {
     }
 }
 
-/// What has been deleted inside the uncovered folders that are still there, unless those are for output.
-pub fn deletions(tree: &Tree, touched: &BTreeSet<PathBuf>, known: &[Change]) -> Vec<Change> {
+/// What has been deleted inside the uncovered folders that are still there, or was `named` and has been overwritten,
+/// unless those are for output.
+pub fn losses(tree: &Tree, touched: &BTreeSet<PathBuf>, named: &[PathBuf], known: &[Change]) -> Vec<Change> {
     let known: HashSet<_> = known.iter().map(|change| change.path.as_path()).collect();
     let is_accounted_for = |name: &Path| {
         let is_gone_too = |folder: &Path| touched.contains(folder) && is_gone(tree, folder);
         name.ancestors().any(|part| known.contains(part) || ignored::has_output_name(part))
             || name.parent().is_some_and(is_gone_too)
     };
-    let lost =
-        touched.iter().filter(|name| ignored::may_be_work(name) && is_gone(tree, name) && !is_accounted_for(name));
-    lost.map(|name| Change::new(name, Node::NotCaptured, Node::Absent)).collect()
+    let mut losses = Vec::new();
+    for name in touched.iter().filter(|name| ignored::may_be_work(name) && !is_accounted_for(name)) {
+        if is_gone(tree, name) {
+            losses.push(Change::new(name, Node::NotCaptured, Node::Absent));
+        } else if named.contains(name) {
+            losses.push(Change::new(name, Node::NotCaptured, Node::NotCaptured));
+        }
+    }
+    losses
 }
 
 fn is_gone(tree: &Tree, name: &Path) -> bool {

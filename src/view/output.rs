@@ -1,50 +1,40 @@
-//! Which of a draft's paths are build output. Nothing has been scanned, so git's index is asked, when it matters.
+//! Which of a fork's paths are build output. Nothing has been scanned, so git's index is asked, when it matters.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::change::Change;
+use super::files::ignored::{self, Ignores};
+use super::files::{Tree, upper};
+use super::track::Indexes;
+use crate::change::{Change, Node};
 use crate::redact::known;
-use crate::view::files::Tree;
-use crate::view::files::ignored::{self, Ignores};
-use crate::view::track::{Index, IndexVersion};
+use crate::text::encoding;
 use crate::workspace::Workspace;
-use crate::workspace::repository::Repository;
 
 pub struct Output {
     draft: Tree,
     real: Tree,
     ignores: Option<Ignores>,
     users_ignores: Option<Ignores>,
-    /// By the name of each repository's top. That of the project's own is empty.
-    indexes: HashMap<PathBuf, KnownIndex>,
-}
-
-#[derive(Default)]
-struct KnownIndex {
-    index: Option<Index>,
-    version: Option<IndexVersion>,
-    is_current: bool,
+    indexes: Indexes,
 }
 
 impl Output {
     pub fn new(draft: Tree, real: Tree) -> Self {
-        Self { draft, real, ignores: None, users_ignores: None, indexes: HashMap::new() }
+        Self { indexes: Indexes::new(real.workspace().clone()), draft, real, ignores: None, users_ignores: None }
     }
 
     /// For when a `.gitignore` or the index may have changed.
     pub fn forget_rules(&mut self) {
         self.ignores = None;
         self.users_ignores = None;
-        for known in self.indexes.values_mut() {
-            known.is_current = false;
-        }
+        self.indexes.forget();
     }
 
     /// Whether a folder is carried over as it is, without being recorded or shown.
     pub fn is_bulk(&mut self, name: &Path, upper: Option<&Path>) -> bool {
         // A marker that the draft puts into a folder of the user's must not hide its changes there.
-        let looks_like_cache = |upper| ignored::is_cache(upper) || ignored::is_rest_of_cache(upper);
+        let is_rest = |upper| upper::was_copied_up(upper) && ignored::is_rest_of_cache(upper);
+        let looks_like_cache = |upper| ignored::is_cache(upper) || is_rest(upper);
         let is_new_cache = || !self.real.workspace().has_entry(name) && upper.is_some_and(looks_like_cache);
         let is_cache = ignored::is_cache(&self.real.path(name)) || is_new_cache();
         let is_output = is_cache || (ignored::is_made_by_tools(name) && self.is_ignored(name, true));
@@ -63,6 +53,15 @@ impl Output {
         is_made && !is_dotenv && self.is_ignored(name, false) && !self.is_tracked(name, false)
     }
 
+    /// Whether a file is more likely to come out of a build than to go into one.
+    pub fn is_built(&mut self, name: &Path, node: &Node) -> bool {
+        let Node::File { content, .. } = node else { return false };
+        let is_binary =
+            || !ignored::has_source_ending(name) && content.bytes().is_ok_and(|bytes| encoding::is_binary(&bytes));
+        (ignored::has_output_ending(name) || self.is_ignored(name, false) || is_binary())
+            && !self.is_tracked(name, false)
+    }
+
     /// A rule that the draft adds must not hide its changes to what the user has.
     fn is_ignored(&mut self, name: &Path, is_folder: bool) -> bool {
         let (draft, real) = (self.draft.workspace(), self.real.workspace());
@@ -72,31 +71,13 @@ impl Output {
             && (!real.has_entry(name) || is_ignored(users_ignores, real, name, is_folder))
     }
 
-    /// By the index of the innermost repository, which may be a submodule's.
-    pub fn is_tracked(&mut self, name: &Path, is_folder: bool) -> bool {
-        let workspace = self.real.workspace();
-        let mut inner_folders = name.ancestors().skip(1).take_while(|folder| !is_top(workspace, folder));
-        let nested = inner_folders.find(|folder| workspace.has_entry(&folder.join(".git")));
-        let top = nested.unwrap_or(Path::new(""));
-        let known = self.indexes.entry(top.into()).or_default();
-        if !std::mem::replace(&mut known.is_current, true) {
-            let folder = workspace.absolute(top);
-            let repository = if nested.is_some() { Repository::around(&folder) } else { workspace.repository() };
-            let version = repository.as_ref().and_then(IndexVersion::of);
-            if std::mem::replace(&mut known.version, version) != version {
-                known.index = repository.and_then(|repository| Index::read(&repository, &folder));
-            }
-        }
-        known.index.as_ref().is_some_and(|index| index.tracks(name.strip_prefix(top).unwrap_or(name), is_folder))
+    pub fn is_tracked(&self, name: &Path, is_folder: bool) -> bool {
+        self.indexes.track(name, is_folder)
     }
-}
-
-fn is_top(workspace: &Workspace, name: &Path) -> bool {
-    workspace.tops().any(|top| workspace.name(top) == name)
 }
 
 /// Also by a rule for a folder above it.
 fn is_ignored(ignores: &mut Ignores, workspace: &Workspace, name: &Path, is_folder: bool) -> bool {
-    let mut paths = name.ancestors().filter(|path| !is_top(workspace, path));
+    let mut paths = name.ancestors().filter(|path| !workspace.is_top(path));
     paths.any(|path| ignores.ignores(&workspace.absolute(path), is_folder || path != name))
 }
