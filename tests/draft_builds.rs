@@ -141,3 +141,38 @@ fn a_writer_replaces_a_read_only_build_folder_in_a_draft() {
     world.sh("chmod u+w build/shut");
     assert!(model.told()[1].starts_with("build\nbuild/new\n"), "{:?}", model.told());
 }
+
+#[test]
+fn an_edit_to_an_ignored_source_is_built_in_the_draft_and_after_applying() {
+    for builds_in_draft in [true, false] {
+        let Some(world) = built_by_make("build/out") else { return };
+        world.put(".gitignore", "build\nin.txt\n");
+        draft(&world, vec![edit("src/in.txt", "good", "bad")], &[]);
+        world.sh(USER_BUILDS);
+        if builds_in_draft {
+            assert_eq!(draft(&world, vec![command("make test")], &["--continue"]).0.statuses(), "failed");
+        }
+        assert_succeeds(&world, &["apply"]);
+        assert_eq!(world.sh("make all > /dev/null; cat build/out"), "bad\n");
+    }
+}
+
+#[test]
+fn a_cache_that_a_tool_removes_or_makes_anew_is_no_change() {
+    for (recipe, users) in [
+        ("rm -rf .nyc_output; mkdir .nyc_output", "true"),
+        ("rm -rf .nyc_output", "true"),
+        ("rm -rf .nyc_output; mkdir .nyc_output", "sleep 0.03; touch .nyc_output/mine"),
+    ] {
+        let Some(world) = world() else { return };
+        world.put("Makefile", format!("test:\n\t{recipe}\n"));
+        world.sh("mkdir .nyc_output; touch .nyc_output/old; sleep 0.03");
+        let script = vec![write("a", ""), command("make test"), after_user(&world, users, say("Done."))];
+        let (run, _) = draft(&world, script, &["--apply-if-verified"]);
+        let report = run.report();
+        assert_eq!((&report["changed"], &report["warnings"]), (&json!([{"path": "a", "status": "added"}]), &json!([])));
+        assert!(world.has("a") && !run.stderr.contains("build or install again"), "{}", run.stderr);
+        assert_eq!(world.has(".nyc_output/old"), users != "true");
+        assert_succeeds(&world, &["revert"]);
+    }
+}

@@ -73,10 +73,39 @@ fn a_moved_file_stays_when_its_old_name_is_taken() {
 }
 
 #[test]
+fn a_moved_file_stays_when_its_folders_name_is_taken_and_its_twin_goes_back() {
+    let world = World::new();
+    world.sh("mkdir a b; echo same > a/x; echo same > b/x");
+    world.run([command("mv a c; mv b d")], &SHELL);
+    world.put("b", "a file now\n");
+    assert_eq!(world.belay(&["revert"]).code, 1);
+    assert_eq!(world.sh("ls */x"), "a/x\nd/x\n");
+}
+
+#[test]
+fn a_library_that_was_only_copied_in_is_linked_again_after_a_revert() {
+    let world = World::new();
+    world.put("Makefile", "build/app: lib.a\n\t@mkdir -p build; cp lib.a build/app\n");
+    world.sh("echo build > .gitignore; printf '!<arch>\nold\n' > lib.a; printf '!<arch>\nnew\n' > other.a");
+    world.run([command("cp other.a lib.a && make")], &SHELL);
+    world.sh("sleep 0.03");
+    assert_eq!(world.belay(&["revert"]).code, 0);
+    assert_eq!(world.sh("make -s; tail -1 build/app"), "old\n");
+}
+
+#[test]
+fn a_nested_repositorys_exclude_file_counts() {
+    let world = with_nested_sources("");
+    world.put("lib/.git/info/exclude", "made.h\n");
+    world.put("Makefile", "test:\n\tdate +%N > lib/made.h\n");
+    assert_eq!(world.run([command("make test")], &SHELL).0.report()["verified"], true);
+}
+
+#[test]
 fn the_backup_of_a_file_that_cannot_be_restored_stays() {
     let world = World::new();
     world.sh("echo '*.csv' > .gitignore; seq 400000 > d.csv");
-    world.run([command("cp d.csv d.csv.bak; touch x; echo a > other"), command("echo new > d.csv")], &SHELL);
+    world.run([command("cp d.csv d.csv.bak; touch x; echo a > d.py"), command("echo new > d.csv")], &SHELL);
     assert_eq!(world.belay(&["revert"]).code, 1);
     assert_eq!(world.sh("ls"), "d.csv\nd.csv.bak\n");
 }
@@ -94,7 +123,11 @@ fn a_large_file_that_is_named_is_reverted_without_an_error() {
 fn a_named_file_that_is_overwritten_in_an_uncovered_folder_is_reported() {
     let world = World::new();
     world.sh("echo data > .gitignore; mkdir data; for name in $(seq 120); do echo mine > data/$name; done");
-    let script = [command("sed -i s/mine/gone/ data/1"), command("echo x > data/2; echo x > data/new")];
+    let script = [
+        command("sed -i s/mine/gone/ data/1"),
+        command("echo x > data/2; echo x > data/new"),
+        command("echo y > data/new; touch data/3"),
+    ];
     let (run, told) = world.run(script, &SHELL);
     assert_has(&told[1], &["Cannot be reverted: data/2."]);
     assert_has(&run.report()["warnings"].to_string(), &["Cannot be reverted: data/1, data/2\""]);

@@ -136,3 +136,28 @@ fn a_file_that_the_user_swaps_and_puts_back_during_a_check_leaves_no_pass() {
         assert_eq!(Run::from(running.wait_with_output().unwrap()).report()["verified"], is_verified, "{users}");
     }
 }
+
+#[test]
+fn a_check_may_touch_a_source_and_follow_a_change_of_ignore_rules() {
+    let world = World::new();
+    project(&world, "sleep 0.03; python3 -c 'import os; os.utime(\"app.py\")'");
+    for line in ["make test", "sed -i /vendor/d .gitignore && make test"] {
+        assert_eq!(world.run([command(line)], &SHELL).0.report()["verified"], true, "{line}");
+    }
+}
+
+#[test]
+fn a_runner_that_python_lacks_has_not_failed() {
+    let world = World::new();
+    project(&world, "true");
+    let report = world.run([command("python3 -S -m pytest"), command("make test")], &SHELL).0.report();
+    assert_eq!((report["checks"][0]["status"].as_str(), &report["verified"]), (Some("unknown"), &true.into()));
+}
+
+#[test]
+fn a_cleared_failure_is_called_earlier_while_another_stands() {
+    let world = World::new();
+    world.put("Makefile", "test:\n\ttest -e fixed\nlint:\n\tfalse\n");
+    let script = ["make -s test", "touch fixed", "make test", "make lint"].map(command);
+    assert_has(&world.run(script, &SHELL).0.stderr, &["Earlier, make -s test failed", "✗ make lint failed"]);
+}

@@ -202,7 +202,11 @@ fn assertions_in(text: &str) -> Vec<String> {
                 statement += line;
                 at += 1;
             }
-            found.push(without_layout(&statement));
+            if bare.starts_with("for ") {
+                found.extend(cases_of_loop(&statement));
+            } else {
+                found.push(without_layout(&statement));
+            }
         }
     }
     found
@@ -213,6 +217,17 @@ fn depth_of(bare: &str) -> isize {
     let opens_block = bare.ends_with('{') && ["for ", "if ", "} else"].iter().any(|start| bare.starts_with(start));
     let count = |brackets: [char; 3]| bare.matches(brackets).count() as isize;
     count(['(', '[', '{']) - count([')', ']', '}']) - isize::from(opens_block)
+}
+
+/// The head of `for n, expected in [...]` and each of its cases, so that a further case changes none.
+fn cases_of_loop(statement: &str) -> Vec<String> {
+    let mut depth = 0;
+    let is_border = |letter: char| {
+        let before = depth;
+        depth += i32::from(matches!(letter, '(' | '[' | '{')) - i32::from(matches!(letter, ')' | ']' | '}'));
+        matches!((before, depth), (0, 1) | (1, 0)) || (letter == ',' && depth == 1)
+    };
+    statement.split(is_border).map(without_layout).filter(|part| !part.is_empty()).collect()
 }
 
 /// The rows of a table of cases, so that a further row changes none.
@@ -288,6 +303,7 @@ mod tests {
 
     const PYTHON: &str = "import os\nfrom cart import total\n\ndef test_total():\n    cart = make(1, 2)\n    assert total(cart) == 3\n\n\
         @pytest.mark.parametrize('n,out', [(1, 2), (2, 4)])\ndef test_double(n, out):\n    assert double(n) == out\n\n\
+        def test_loop():\n    for n, expected in [\n        ((5,), [6]),\n        7,\n    ]:\n        assert f(n) == expected\n\n\
         def test_rows():\n    self.assertEqual(\n        rows(),\n        ['a', 'b'],\n    )\n    with pytest.raises(KeyError):\n        get('x')\n";
     const SCRIPT: &str = "const { sum } = require('./sum');\nit('should add', () => {\n  const x = 1;\n  expect(sum(x, 2))\n    .toBe(3);\n});\n";
     const GO: &str = "func TestSum(t *testing.T) {\n\tcases := []row{\n\t\t{1, 2, 3},\n\t}\n\tgot := Sum(1, 2)\n\tif got != 3 {\n\t\tt.Errorf(\"got %d\", got)\n\t}\n}\n";
@@ -339,6 +355,8 @@ mod tests {
             "py|import os|import os\npytestmark = pytest.mark.skip",
             "py|def test_total|def skip_total",
             "py|assertEqual|assertNotEqual",
+            "py|[6]|[8]",
+            "py|        7,\n|",
             "js|toBe(3)|toBe(4)",
             "js|toBe(3)|toBeDefined()",
             "js|it(|it.skip(",
@@ -376,6 +394,7 @@ mod tests {
             "py|import total|import total, tax",
             "py|== 3\n|== 3\n    assert total([]) == 0\n",
             "py|(2, 4)|(2, 4), (3, 6)",
+            "py|        7,\n|        7,\n        ((0,), []),\n",
             "py|def test_total|def test_total_of_two",
             "py|['a', 'b']|[\"a\", \"b\"]",
             "py|(\n        rows(),\n        ['a', 'b'],\n    )|(rows(), ['a', 'b'])",

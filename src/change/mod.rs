@@ -95,6 +95,8 @@ pub struct Change {
     pub certainty: Certainty,
     /// The path's other hard links are no part of the change, so it must not be written through them.
     pub apart: bool,
+    /// A program that was not told its name wrote it, as a build does, and no file tool or plain command.
+    pub is_generated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,7 +119,7 @@ impl Status {
 
 impl Change {
     pub fn new(path: impl Into<PathBuf>, before: Node, after: Node) -> Self {
-        Self { path: path.into(), before, after, certainty: Certainty::Sure, apart: false }
+        Self { path: path.into(), before, after, certainty: Certainty::Sure, apart: false, is_generated: false }
     }
 
     pub fn inverse(&self) -> Self {

@@ -198,6 +198,16 @@ impl Assessment {
         writing.flat_map(|step| &step.inside).filter(|name| !name.as_os_str().is_empty())
     }
 
+    /// Those of them whose content it may replace.
+    pub fn filled_names(&self) -> impl Iterator<Item = &PathBuf> {
+        let keeps_content =
+            |step: &Step| step.simple().is_some_and(|simple| matches!(simple.base_name(), "touch" | "chmod"));
+        self.steps
+            .iter()
+            .filter(move |step| step.class == Class::Writes && !keeps_content(step))
+            .flat_map(|step| &step.inside)
+    }
+
     /// The names that take its last program's output, and so are written for as long as that runs.
     pub fn log_names(&self) -> impl Iterator<Item = &PathBuf> {
         let last_program = self.steps.iter().rposition(|step| step.class >= Class::Runs).unwrap_or(0);

@@ -111,6 +111,9 @@ pub struct CheckRun {
     /// Why its exit status is no evidence, in words that follow the command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// It failed, and that stands no more, as after a pass that is at least as broad.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cleared: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -218,8 +221,8 @@ impl End {
         let newest: HashMap<_, _> = checks.iter().enumerate().map(|(at, check)| (&check.command, at)).collect();
         let is_newest = |at: &usize| newest[&checks[*at].command] == *at;
         lines.extend((0..checks.len()).filter(is_newest).map(|at| match checks[at].line() {
-            // A later check that is at least as broad has cleared it.
-            (Tone::Error, line) if *verified => (Tone::Info, format!("Earlier, {line}")),
+            // An older journal does not say which are cleared.
+            (Tone::Error, line) if *verified || checks[at].cleared => (Tone::Info, format!("Earlier, {line}")),
             line => line,
         }));
         match (verified, changed.is_empty()) {

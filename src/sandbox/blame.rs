@@ -49,8 +49,7 @@ impl Hint {
     fn with_other_home(self, spec: &Spec) -> Self {
         let home = if spec.is_isolated { "/tmp/tool-home" } else { "$TMPDIR/tool-home" };
         let first = format!("Run the line again with `mkdir -p {home} && export HOME={home} &&` before it");
-        let both =
-            |other: &str| format!("{first}. The rest is only for a tool that needs the real home folder. {other}");
+        let both = |other: &str| format!("{first}. Only if the tool needs the real home folder: {other}");
         Self { advice: both(&self.advice), unattended_advice: self.unattended_advice.as_deref().map(both), ..self }
     }
 

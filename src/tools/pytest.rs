@@ -19,7 +19,15 @@ pub fn line(tree: &Tree) -> String {
         Some(path) if !path.is_empty() => "PYTHONPATH=src:$PYTHONPATH ",
         _ => "PYTHONPATH=src ",
     };
-    format!("{prefix}{python} -m pytest -q")
+    let runner = if uses_unittest(tree) { "unittest" } else { "pytest -q" };
+    format!("{prefix}{python} -m {runner}")
+}
+
+/// pytest would run those tests too, but such a project does not install it. unittest finds them only in a package.
+fn uses_unittest(tree: &Tree) -> bool {
+    let settings: String = SETTINGS.iter().filter_map(|name| tree.text(name)).collect();
+    let is_package = tree.exists("tests/__init__.py") || tree.exists("test/__init__.py");
+    is_package && settings.contains("-m unittest") && !settings.contains("pytest")
 }
 
 /// An installed copy comes first, because it may have compiled or generated parts that `src` lacks.

@@ -67,6 +67,7 @@ mod tests {
             (&[("Cargo.toml", "")][..], "cargo test"),
             (&[("package.json", r#"{"scripts": {"test": "jest"}}"#), ("yarn.lock", "")], "yarn test"),
             (&[("package.json", "{}"), ("test_a.py", "")], "python3 -m pytest -q"),
+            (&[("setup.py", ""), ("tox.ini", "python -m unittest"), ("tests/__init__.py", "")], "python3 -m unittest"),
             (&[("go.mod", "")], "go test ./..."),
             (&[("pom.xml", ""), ("mvnw", "")], "./mvnw -B test"),
             (&[("build.gradle.kts", "")], "gradle test"),
@@ -74,6 +75,7 @@ mod tests {
             (&[("Makefile", "all:\n")], ""),
         ] {
             let root = tempfile::tempdir().unwrap();
+            std::fs::create_dir(root.path().join("tests")).unwrap();
             files.iter().for_each(|(name, text)| std::fs::write(root.path().join(name), text).unwrap());
             let tree = Tree::new(crate::workspace::Workspace::at(root.path()).into());
             assert_eq!(detect(&tree).unwrap_or_default(), wanted);

@@ -18,17 +18,17 @@ const COMPILED: [&[u8]; 4] = [b"\x7fELF", b"!<arch>\n", b"\xcf\xfa\xed\xfe", b"\
 /// For changes that have come from a fork: its output keeps the time that it had there.
 pub fn keep(tree: &Tree, fork: &Tree, changes: &[Change]) {
     let mut output = Output::new(fork.clone(), tree.clone());
-    for Change { path, .. } in changes.iter().filter(|change| output.is_built(&change.path, &change.after)) {
+    for Change { path, .. } in changes.iter().filter(|change| output.is_built(change)) {
         if let Ok(time) = fork.metadata(path).and_then(|found| found.modified()) {
             set(tree, path, time);
         }
     }
 }
 
-/// For changes that a revert has made. Nothing says what an old object file was compiled from.
+/// For changes that a revert has made. Where a build has replaced an object file, the old one is out of date.
 pub fn outdate(tree: &Tree, changes: &[Change]) {
     let indexes = Indexes::new(tree.workspace().clone());
-    for Change { path, after, .. } in changes {
+    for Change { path, after, .. } in changes.iter().filter(|change| change.is_generated) {
         if is_compiled(after) && !indexes.track(path, false) {
             set(tree, path, SystemTime::UNIX_EPOCH + LONG_AGO);
         }

@@ -266,7 +266,9 @@ impl Checks {
     }
 
     fn listed(&self, runs: &[Run]) -> Vec<CheckRun> {
+        let failing: Vec<_> = self.failing().collect();
         let listed = |run: &Run| CheckRun {
+            cleared: self.status(run) == CheckStatus::Failed && !failing.iter().any(|each| std::ptr::eq(*each, run)),
             command: run.check().command.clone(),
             status: self.status(run),
             exit_code: run.result.exit_code,

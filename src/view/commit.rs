@@ -66,7 +66,7 @@ struct Evidence {
     /// What each path that Belay itself has written was at first, and is now.
     written: BTreeMap<PathBuf, (Node<ContentId>, Node<ContentId>)>,
     /// In a fork, any of these may have changed anything.
-    unwatched_processes: u64,
+    unwatched: Vec<Writer>,
     /// What background commands changed and were not allowed to.
     taken_back: Vec<TakenBack>,
     /// The newest of those changes, to know one that is merely made again.
@@ -136,6 +136,9 @@ impl Contents {
                 }
                 checks.own_writes = OwnWrites::All;
                 checked = Some(checks);
+                if !self.is_draft() {
+                    diff.forget_deleted_caches();
+                }
                 self.land(observer, |record| writing::apply_fork(&self.tree, record, cause, &diff, folder.as_ref()))
             }
             Work::Revert(wanted) => {
@@ -295,7 +298,7 @@ impl Contents {
         cancel: &CancellationToken,
     ) -> io::Result<Option<WriterId>> {
         if self.is_fork() {
-            self.evidence.lock().unwatched_processes += 1;
+            self.evidence.lock().unwatched.push(writer);
             return Ok(None);
         }
         let observer = &mut *self.observer.lock();
@@ -311,6 +314,11 @@ impl Contents {
         contained.protect(observer.paths_to_protect(writer.may_write_git));
         writer.guarded = contained.guarded();
         on_protected(contained);
+        writer.overwrites = writer.command.iter().flat_map(|command| observer.unheld_targets(command)).collect();
+        if !writer.overwrites.is_empty() {
+            let creations = Creations::of(&self.record.lock(), self.opened_at, observer.unrecorded());
+            writer.overwrites.retain(|name| !creations.include_anywhere(&self.tree, name));
+        }
         observer.start(writer, &mut self.record.lock()).map(Some)
     }
 
@@ -434,7 +442,10 @@ impl Contents {
     /// All that this fork has written.
     pub fn diff(&self) -> io::Result<ForkDiff> {
         let Base::Fork { parent, point } = &self.base else { return Err(io::Error::other("it is not a fork")) };
-        let diff = ForkDiff::read(point.clone(), &self.tree, &parent.tree, &parent.observer.lock())?;
+        let mut diff = ForkDiff::read(point.clone(), &self.tree, &parent.tree, &parent.observer.lock())?;
+        if let Some(writer) = self.evidence.lock().unwatched.last() {
+            writer.mark_generated(diff.all_changes_mut());
+        }
         self.secrets.learn_from(&diff.all_changes());
         self.secrets.learn_from(diff.left_out());
         Ok(diff)

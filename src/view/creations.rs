@@ -57,6 +57,11 @@ impl Creations {
         self.recorded.get(name) == Some(&node.ids())
     }
 
+    /// The same, also in an uncovered folder that was there before. It blocks.
+    pub fn include_anywhere(&self, tree: &Tree, name: &Path) -> bool {
+        self.include(tree, name) || self.unrecorded.has_made(tree, name)
+    }
+
     /// Whether it is one of them, and is still as it was left. It blocks.
     pub fn include(&self, tree: &Tree, name: &Path) -> bool {
         let is_recorded = self.recorded.contains_key(name) && tree.read(name).is_ok_and(|found| self.has(name, &found));

@@ -68,6 +68,7 @@ fn whatever_becomes_of_a_build_folder_the_draft_applies_and_lists_nothing_in_it(
     fuzz::check(30, vec(actions(), 1..6), |actions| {
         let mut session = Session::new(SETUP);
         runtime.block_on(session.command("echo edited > a"));
+        let has_user_built = actions.iter().any(|action| matches!(action, Action::User(_)));
         for action in actions {
             match action {
                 Action::Draft(script) => runtime.block_on(session.command(&script)),
@@ -94,8 +95,12 @@ fn whatever_becomes_of_a_build_folder_the_draft_applies_and_lists_nothing_in_it(
         let keeps_the_users = review.remarks.iter().any(|remark| remark.text.contains("your own newer files stay"));
         session.draft().apply(1, None, None).map(drop).unwrap();
         assert_eq!(session.project.text("a").unwrap(), "edited\n");
+        let without_cache = |mut all: Snapshot| {
+            all.retain(|name, _| !(has_user_built && name.starts_with("pkg/__pycache__")));
+            all
+        };
         if !keeps_the_users {
-            assert_eq!(session.project.snapshot(), shown);
+            assert_eq!(without_cache(session.project.snapshot()), without_cache(shown));
         }
     });
 }

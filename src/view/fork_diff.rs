@@ -322,6 +322,15 @@ impl ForkDiff {
         self.changes.iter().chain(&self.quiet).cloned().collect()
     }
 
+    pub(super) fn all_changes_mut(&mut self) -> impl Iterator<Item = &mut Change> {
+        self.changes.iter_mut().chain(&mut self.quiet)
+    }
+
+    /// They go all the same, but a revert would only say that it cannot bring them back.
+    pub(super) fn forget_deleted_caches(&mut self) {
+        self.quiet.retain(Change::is_captured);
+    }
+
     pub(super) fn bulk(&self) -> Vec<Bulk> {
         let kept: HashSet<_> = self.changes.iter().map(|change| &change.path).collect();
         self.bulk.iter().filter(|bulk| !self.is_partial || kept.contains(&bulk.name)).cloned().collect()

@@ -44,6 +44,9 @@ impl Output {
     /// Whether a change is recorded, but only summed up.
     pub fn is_quiet(&mut self, change: &Change) -> bool {
         let name = &change.path;
+        if !change.before.is_captured() && change.after.is_absent() && ignored::is_throwaway(name) {
+            return true;
+        }
         // A folder that is moved takes its bytecode along, which nobody wants to read or resolve.
         if change.is_captured() && ignored::is_bytecode(name) {
             return !self.is_tracked(name, change.is_folder_only());
@@ -54,8 +57,10 @@ impl Output {
     }
 
     /// Whether a file is more likely to come out of a build than to go into one.
-    pub fn is_built(&mut self, name: &Path, node: &Node) -> bool {
-        let Node::File { content, .. } = node else { return false };
+    pub fn is_built(&mut self, change: &Change) -> bool {
+        let Change { path: name, after: Node::File { content, .. }, is_generated: true, .. } = change else {
+            return false;
+        };
         let is_binary =
             || !ignored::has_source_ending(name) && content.bytes().is_ok_and(|bytes| encoding::is_binary(&bytes));
         (ignored::has_output_ending(name) || self.is_ignored(name, false) || is_binary())

@@ -47,7 +47,8 @@ impl<'a> Surroundings<'a> {
         let is_tracked = |name: &Path| self.tracker.is_some_and(|tracker| tracker.is_tracked(name));
         // As with the user's `git stash` and `git stash pop`, the check may have read something else in between.
         let was_swapped = |name: &&PathBuf| {
-            self.author_of(name) == Author::Other && (is_tracked(name) || ignored::has_source_ending(name))
+            self.author_of(name) == Author::Other
+                && (is_tracked(name) || (ignored::has_source_ending(name) && !self.is_ignored(name)))
         };
         let edits = edits.chain(rewritten.iter().filter(was_swapped));
         Writes {

@@ -78,6 +78,7 @@ pub fn judge(command: &Assessment, checks: &mut [Reported], output: &str, projec
     for each in checks.iter_mut() {
         each.check.resolve(project, &mut allowance);
         each.exit_code = each.exit_code.filter(|&code| code != NOT_FOUND || !missing.contains(each.check.program()));
+        each.exit_code = each.exit_code.filter(|&code| code == 0 || !lacks_module(&each.check.command, output));
         if needs_doctests && runner_of(&each.check) == Some("cargo") {
             each.check.reach.scope.require_doctests();
         }
@@ -243,6 +244,12 @@ fn is_all_shown(command: &Assessment, output: &str) -> bool {
         let most = simple.arguments().iter().find_map(|word| word.trim_start_matches(['-', 'n']).parse().ok());
         lines < most.unwrap_or(10)
     })
+}
+
+/// Whether Python says that what follows its `-m` is not installed. It quotes the name of a missing import.
+fn lacks_module(command: &str, output: &str) -> bool {
+    let module = command.split(' ').skip_while(|word| *word != "-m").nth(1);
+    module.is_some_and(|module| output.lines().any(|line| line.ends_with(&format!(": No module named {module}"))))
 }
 
 /// Those of which the shell says that they are not there.

@@ -22,6 +22,8 @@ pub enum Call {
         path: PathArgument,
         flags: Option<u8>,
     },
+    /// It sets a file's times, which must not look like somebody else's write. Without a path, it is about an open file.
+    Touch(PathArgument),
     /// It makes or removes a name.
     Name(PathArgument),
     Rename {
@@ -41,6 +43,7 @@ const fn plain(text: usize) -> PathArgument {
 
 const CALLS: &[(i64, Call)] = &[
     (libc::SYS_openat, Call::Open { path: at(0, 1), flags: Some(2) }),
+    (libc::SYS_utimensat, Call::Touch(at(0, 1))),
     (libc::SYS_unlinkat, Call::Name(at(0, 1))),
     (libc::SYS_linkat, Call::Name(at(2, 3))),
     (libc::SYS_symlinkat, Call::Name(at(1, 2))),
@@ -81,6 +84,10 @@ pub fn filter(others: &[i64]) -> Result<BpfProgram, BackendError> {
                     SeccompCondition::new(*argument, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(flag), flag)?;
                 any_of.push(SeccompRule::new(vec![is_set])?);
             }
+        }
+        if let Call::Touch(path) = call {
+            let has_path = SeccompCondition::new(path.text as u8, SeccompCmpArgLen::Qword, SeccompCmpOp::Ne, 0)?;
+            any_of.push(SeccompRule::new(vec![has_path])?);
         }
         rules.insert(*number, any_of);
     }

@@ -112,7 +112,7 @@ struct Targets {
 fn targets_of(request: &libc::seccomp_notif) -> io::Result<Targets> {
     let mut targets = Targets::default();
     match calls::find(request.data.nr.into()).ok_or(io::ErrorKind::InvalidInput)? {
-        Call::Open { path, .. } => {
+        Call::Open { path, .. } | Call::Touch(path) => {
             let path = read_path(request, path)?;
             targets.paths.push(fs::canonicalize(&path).unwrap_or_else(|_| with_real_folder(path)));
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::moves;
 use crate::change::{self, Certainty, Change, Content, Status};
+use crate::policy::is_in;
 use crate::protocol::Scope;
 use crate::view::files::ignored;
 use crate::view::store::Record;
@@ -72,8 +73,6 @@ fn last_copies(record: &Record) -> HashSet<&Path> {
     };
     let (last_deletion, last_overwrite) = (last_step_of(&deleted), last_step_of(&overwritten));
     let stems: HashSet<_> = deleted.iter().filter_map(|change| change.path.file_prefix()).collect();
-    // Any test run may write to a database, so there it takes a name such as `data.csv.bak`.
-    let overwritten_stems: HashSet<_> = overwritten.iter().filter_map(|change| change.path.file_prefix()).collect();
     let mut copies = HashSet::new();
     let mut contents = HashSet::new();
     for (number, step) in steps.iter().enumerate() {
@@ -86,7 +85,7 @@ fn last_copies(record: &Record) -> HashSet<&Path> {
             let is_backup = Some(number) <= last_overwrite
                 && step.may_copy_uncaptured()
                 && change.before.is_absent()
-                && change.path.file_prefix().is_some_and(|stem| overwritten_stems.contains(stem));
+                && overwritten.iter().any(|original| is_named_as_backup(&change.path, &original.path));
             let is_copy = Some(number) <= last_deletion && (step.may_copy_uncaptured() || is_namesake);
             let is_made_of_it = has_bytes && (is_copy || is_backup);
             // A copy stays one under another name.
@@ -97,6 +96,14 @@ fn last_copies(record: &Record) -> HashSet<&Path> {
         }
     }
     copies
+}
+
+/// As `data.csv.bak` or `data.old` is. Any test run may write to a database, so for that it takes such a name.
+fn is_named_as_backup(copy: &Path, original: &Path) -> bool {
+    let [name, original_name] = [copy, original].map(|path| path.file_name().unwrap_or_default().as_encoded_bytes());
+    let has_fitting_ending =
+        copy.extension() == original.extension() || is_in("bak backup old orig", ignored::ending(copy));
+    name.starts_with(original_name) || (copy.file_prefix() == original.file_prefix() && has_fitting_ending)
 }
 
 /// The files and folders that the user has named.

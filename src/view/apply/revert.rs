@@ -1,7 +1,7 @@
 //! Takes changes back by a three-way merge, as a recorded step that can itself be undone.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::choose::{self, Candidate, Named};
 use super::restore::{Resolve, restore};
@@ -69,9 +69,14 @@ pub fn revert(record: &mut Record, tree: &Tree, Revert { scope, extent }: &Rever
 /// The moved files that cannot go back, because the user has put something else under the old name.
 fn take_stranded(candidates: &mut Vec<Candidate>, tree: &Tree) -> Vec<(PathBuf, String)> {
     let old_names: HashSet<_> = candidates.iter().flat_map(|each| &each.earlier_names).collect();
+    let files = candidates.iter().filter(|each| each.change.after.content().is_some());
+    let reverted: HashSet<_> = files.map(|each| each.change.path.as_path()).collect();
     let is_taken = |Change { path, before, after, .. }: &&Change| {
         let conflicts = |now: Node| now != *before && merge(after, before, &now).is_none();
-        old_names.contains(path) && before.content().is_some() && tree.read(path).is_ok_and(conflicts)
+        let is_file =
+            |folder: &Path| tree.metadata(folder).is_ok_and(|found| found.is_file()) && !reverted.contains(folder);
+        let is_blocked = || tree.read(path).is_ok_and(conflicts) || path.ancestors().skip(1).any(is_file);
+        old_names.contains(path) && before.content().is_some() && is_blocked()
     };
     let changes = candidates.iter().map(|each| &each.change);
     let taken: HashSet<_> = changes.filter(is_taken).map(|change| change.path.clone()).collect();

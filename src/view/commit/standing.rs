@@ -143,7 +143,7 @@ impl Contents {
                 digest ^= BuildHasherDefault::<DefaultHasher>::new().hash_one((name, last));
             }
         }
-        digest.wrapping_add(evidence.unwatched_processes)
+        digest.wrapping_add(evidence.unwatched.len() as u64)
     }
 
     /// Of the user's files under a draft, which has taken them all in by then.

@@ -3,14 +3,14 @@
 //! What the user builds shows through the overlay. It was made without the draft's edits, but is newer than they are,
 //! so Cargo or make would compile nothing. The edited files then get the present time.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::DirEntry;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::touched::Touched;
-use crate::change::Node;
+use crate::change::{Change, Node};
 use crate::config::text_at;
 use crate::policy::is_in;
 use crate::view::build_times;
@@ -28,15 +28,13 @@ pub struct Freshener<'a> {
     pub real: &'a Tree,
     pub touched: &'a Touched,
     pub output: &'a mut Output,
-    /// What programs have written in the draft.
-    pub generated: &'a HashSet<PathBuf>,
 }
 
 impl Freshener<'_> {
     pub fn freshen(&mut self) {
         let mut edits = Vec::new();
         for (name, entry) in self.touched.changed() {
-            if self.is_edit(name, &entry.now) {
+            if self.is_edit(&entry.change(name)) {
                 edits.extend(self.draft.metadata(name).ok().map(|found| (name, found)));
             }
         }
@@ -56,11 +54,9 @@ impl Freshener<'_> {
     }
 
     /// Made newer, the draft's own output would hide a save of the user's.
-    fn is_edit(&mut self, name: &Path, node: &Node) -> bool {
-        if !matches!(node, Node::File { .. }) || self.touched.is_under_bulk(name) || self.output.is_built(name, node) {
-            return false;
-        }
-        !self.generated.contains(name) || self.is_source(name)
+    fn is_edit(&mut self, change: &Change) -> bool {
+        let is_file = matches!(change.after, Node::File { .. }) && !self.touched.is_under_bulk(&change.path);
+        is_file && (!change.is_generated || (self.is_source(&change.path) && !self.output.is_built(change)))
     }
 
     fn is_source(&mut self, name: &Path) -> bool {

@@ -71,14 +71,12 @@ impl Offer {
                 Fit::GoesWithOutput => offer.within_output.push(change),
                 Fit::Applies if is_build_folder && users.has_new_in(&real.path(name), entry.based_at) => {
                     kept_whole.insert(name);
-                    offer.not_carried.push(name.clone());
-                    offer.leave_behind(name, upper_of(name));
+                    offer.keep_users(name, upper_of(name));
                     if touched.bulk.contains(name) && ignored::holds_dependencies(&real.path(name)) {
                         offer.installs_not_carried.push(name.clone());
                     }
                 }
-                Fit::Applies if output.is_quiet(&change) => offer.written.quiet.push(change),
-                Fit::Applies => offer.add_change(change, touched, upper_of),
+                Fit::Applies => offer.add_change(output.is_quiet(&change), change, touched, upper_of),
             }
         }
         let mut folders: Vec<_> = touched.bulk.iter().filter(|name| !kept_whole.contains(name)).collect();
@@ -91,6 +89,14 @@ impl Offer {
             }
         }
         offer
+    }
+
+    /// For a build folder in which the user's newer files stay. In a tool's cache, nobody minds.
+    fn keep_users(&mut self, name: &Path, uppers: impl IntoIterator<Item = PathBuf>) {
+        if !ignored::is_throwaway(name) {
+            self.not_carried.push(name.into());
+        }
+        self.leave_behind(name, uppers);
     }
 
     fn leave_behind(&mut self, name: &Path, uppers: impl IntoIterator<Item = PathBuf>) {
@@ -107,12 +113,18 @@ impl Offer {
         originals.filter_map(with_place).collect()
     }
 
-    fn add_change(&mut self, change: Change, touched: &Touched, upper_of: &dyn Fn(&Path) -> Option<PathBuf>) {
+    fn add_change(
+        &mut self,
+        is_quiet: bool,
+        change: Change,
+        touched: &Touched,
+        upper_of: &dyn Fn(&Path) -> Option<PathBuf>,
+    ) {
         if !change.is_captured() && !touched.bulk.contains(&change.path) {
             let upper = upper_of(&change.path).filter(|_| !change.after.is_captured());
             self.written.bulk.push(Bulk { name: change.path.clone(), upper, left_out: LeftOut::new() });
         }
-        self.written.changes.push(change);
+        if is_quiet { self.written.quiet.push(change) } else { self.written.changes.push(change) }
     }
 
     fn add_build_folder(
@@ -128,8 +140,7 @@ impl Offer {
             users.leave_out_older(&upper, &users.tree.path(name), &mut left_out);
         }
         if !left_out.is_empty() {
-            self.not_carried.push(name.into());
-            self.leave_behind(name, left_out.keys().cloned());
+            self.keep_users(name, left_out.keys().cloned());
         }
         let is_package = |path: &PathBuf| ignored::is_dependency_source(path) || path.is_dir();
         if ignored::holds_dependencies(&users.tree.path(name)) && left_out.keys().any(is_package) {

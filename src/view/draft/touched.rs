@@ -31,6 +31,8 @@ pub struct Entry {
     /// When the base was taken. Of a file that is too large to capture, nothing else is known.
     pub based_at: SystemTime,
     pub fit: Fit,
+    /// Whether every change to it was generated.
+    is_generated: bool,
     /// As they were when `now` and `fit` were last found true.
     pub upper_stamp: Option<Stamp>,
     pub real_stamp: Option<Stamp>,
@@ -44,6 +46,7 @@ impl Entry {
             is_base_sure: true,
             based_at: SystemTime::now(),
             fit: Fit::Applies,
+            is_generated: true,
             upper_stamp: None,
             real_stamp: None,
         }
@@ -56,7 +59,11 @@ impl Entry {
 
     /// An overlay parts a file from its other hard links, so that is how it was tested.
     pub fn change(&self, name: &Path) -> Change {
-        Change { apart: true, ..Change::new(name, self.base.clone(), self.now.clone()) }
+        Change {
+            apart: true,
+            is_generated: self.is_generated,
+            ..Change::new(name, self.base.clone(), self.now.clone())
+        }
     }
 }
 
@@ -111,6 +118,7 @@ impl Touched {
         if !is_known || change.after.is_captured() {
             entry.upper_stamp = None;
         }
+        entry.is_generated &= change.is_generated || *step.cause() == Cause::NewBase;
         entry.now = change.after.clone();
         entry.real_stamp = None;
         if change.before.is_folder() && !change.after.is_folder() {

@@ -2,7 +2,6 @@
 //!
 //! Everything here blocks.
 
-use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -53,8 +52,6 @@ pub struct DraftTracker {
     unseen_edits: u64,
     /// `None` once a command has run, until a check needs it again.
     packages_digest: Option<u64>,
-    /// What programs have written since the draft was opened, rather than the file tools or plain commands.
-    generated: HashSet<PathBuf>,
 }
 
 fn upper_of(layers: &[Layer], real: &Tree, name: &Path) -> Option<PathBuf> {
@@ -82,7 +79,6 @@ impl DraftTracker {
             writers: Writers::Nothing,
             unseen_edits: 0,
             packages_digest: None,
-            generated: HashSet::new(),
             folder,
             draft,
             real,
@@ -137,8 +133,8 @@ impl DraftTracker {
 
     /// For before anything that may build.
     pub fn freshen_edits(&mut self) {
-        let Self { draft, real, touched, output, generated, .. } = self;
-        Freshener { draft, real, touched, output, generated }.freshen();
+        let Self { draft, real, touched, output, .. } = self;
+        Freshener { draft, real, touched, output }.freshen();
     }
 
     /// It still answers for what it did, until the next look.
@@ -150,17 +146,16 @@ impl DraftTracker {
 
     /// `None` while nothing runs, and in the middle of a foreground command. Call `resume` afterwards.
     pub fn look(&mut self) -> Option<Observed> {
-        if self.has_foreground() {
+        if self.has_foreground() || self.running.is_empty() {
             return None;
         }
+        let began = SystemTime::now();
+        let mut changes = self.walk();
         let author = &self.running.iter().max_by_key(|each| (!each.writer.is_background, each.has_ended))?.writer;
+        author.mark_generated(&mut changes);
         let logs = author.logs_beside(self.running.iter().map(|each| &each.writer));
         let cause = author.cause.clone();
         let is_background = author.is_background;
-        let runs_programs = author.runs_programs();
-        let began = SystemTime::now();
-        let changes = self.walk();
-        self.generated.extend(changes.iter().filter(|_| runs_programs).map(|change| change.path.clone()));
         self.running.retain(|each| !each.has_ended);
         self.writers = Writers::Since(began);
         Some(Observed::of(Step::new(cause, changes), logs, is_background))
@@ -340,7 +335,6 @@ impl DraftTracker {
         self.touched.is_looked_at = true;
         self.unseen_edits = 0;
         self.packages_digest = None;
-        self.generated.clear();
         self.refresh();
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::workspace::Workspace;
+use crate::workspace::repository::Repository;
 
 /// Nobody keeps their own work in these, ignored or not.
 const CACHES: &[&str] = &[
@@ -68,8 +69,12 @@ pub struct Ignores {
 
 struct FolderRules {
     rules: Gitignore,
-    /// It is the top of a submodule or another repository, where no rule from above counts.
-    is_nested_top: bool,
+    /// At the top of a submodule or another repository, those of its exclude file. No rule from above counts there.
+    nested_excludes: Option<Gitignore>,
+}
+
+fn exclude_file(repository: &Repository) -> PathBuf {
+    repository.common_dir.join("info/exclude")
 }
 
 fn rules(base: &Path, file: Option<&Path>) -> Gitignore {
@@ -85,7 +90,7 @@ impl Ignores {
     pub fn new(workspace: &Workspace) -> Self {
         let repository = workspace.repository();
         Self {
-            exclude_file: repository.as_ref().map(|repository| repository.common_dir.join("info/exclude")),
+            exclude_file: repository.as_ref().map(exclude_file),
             top: repository.map_or_else(|| workspace.project().into(), |repository| repository.top),
             general: None,
             by_folder: HashMap::new(),
@@ -101,19 +106,21 @@ impl Ignores {
     /// Whether a rule names this very path; its folders are not looked at.
     pub fn ignores(&mut self, absolute: &Path, is_folder: bool) -> bool {
         let is_inside = absolute.starts_with(&self.top);
-        let mut is_nested = false;
+        let mut is_excluded_nearby = None;
         for folder in absolute.ancestors().skip(1).take_while(|folder| !is_inside || folder.starts_with(&self.top)) {
             let own = self.by_folder.entry(folder.into()).or_insert_with(|| {
                 let path = self.fork.as_ref().map_or_else(|| folder.into(), |fork| fork.path_of(folder));
                 let is_nested_top = folder != self.top && path.join(".git").exists();
-                FolderRules { rules: rules(folder, Some(&path.join(".gitignore"))), is_nested_top }
+                let nested_excludes = is_nested_top
+                    .then(|| rules(folder, Repository::around(folder).as_ref().map(exclude_file).as_deref()));
+                FolderRules { rules: rules(folder, Some(&path.join(".gitignore"))), nested_excludes }
             });
             let found = own.rules.matched(absolute, is_folder);
             if !found.is_none() {
                 return found.is_ignore();
             }
-            is_nested = own.is_nested_top;
-            if is_nested {
+            if let Some(excludes) = &own.nested_excludes {
+                is_excluded_nearby = Some(excludes.matched(absolute, is_folder).is_ignore());
                 break;
             }
         }
@@ -121,12 +128,17 @@ impl Ignores {
             [rules(&self.top, self.exclude_file.as_deref()), GitignoreBuilder::new(&self.top).build_global().0]
         });
         let [excluded, global] = general.each_ref().map(|rules| rules.matched(absolute, is_folder).is_ignore());
-        global || (excluded && !is_nested)
+        global || is_excluded_nearby.unwrap_or(excluded)
     }
 }
 
 pub fn has_cache_name(folder: &Path) -> bool {
     is_named(folder, CACHES)
+}
+
+/// Whether a tool makes it anew whenever it is missing.
+pub fn is_throwaway(folder: &Path) -> bool {
+    has_cache_name(folder) && !has_package_name(folder)
 }
 
 pub fn is_cache(folder: &Path) -> bool {

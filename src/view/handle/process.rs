@@ -131,6 +131,7 @@ impl View {
                 may_write_git: grants.git,
                 named_settings: grants.git_settings.named,
                 guarded: Vec::new(),
+                overwrites: Vec::new(),
             };
             id = self.contents.start(writer, &mut contained, &mut brief, cancel).map_err(PrepareError::Record)?;
         }

@@ -40,12 +40,14 @@ impl Net {
         change.after = next.after.clone();
         change.certainty = change.certainty.max(next.certainty);
         change.apart |= next.apart;
+        change.is_generated &= next.is_generated;
     }
 
     /// For a draft's new base, where all of its changes to that path are folded here.
     pub fn rebase(&mut self, rebased: &Change) {
         if let Some(folded) = self.0.get_mut(&rebased.path) {
-            let change = Change { apart: folded.change.apart, ..rebased.clone() };
+            let Change { apart, is_generated, .. } = folded.change;
+            let change = Change { apart, is_generated, ..rebased.clone() };
             *folded = Folded { change, entangled: false, unreverted: None };
         }
     }

@@ -95,6 +95,8 @@ pub struct StoredChange {
     unattributed: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     apart: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    generated: bool,
 }
 
 impl StoredChange {
@@ -106,6 +108,7 @@ impl StoredChange {
             uncertain: change.is_uncertain(),
             unattributed: change.certainty == Certainty::Unattributed,
             apart: change.apart,
+            generated: change.is_generated,
         }
     }
 
@@ -120,6 +123,7 @@ impl StoredChange {
                 _ => Certainty::Sure,
             },
             apart: self.apart,
+            is_generated: self.generated,
         }
     }
 }

@@ -31,6 +31,8 @@ pub struct Writer {
     pub named_settings: Vec<NamedSetting>,
     /// What mounts keep it from changing.
     pub guarded: Vec<PathBuf>,
+    /// The user's files that it names for writing, and of which no copy is held.
+    pub overwrites: Vec<PathBuf>,
 }
 
 impl Writer {
@@ -45,6 +47,7 @@ impl Writer {
             may_write_git: false,
             named_settings: Vec::new(),
             guarded: Vec::new(),
+            overwrites: Vec::new(),
         }
     }
 
@@ -55,6 +58,14 @@ impl Writer {
 
     pub fn runs_programs(&self) -> bool {
         self.line().is_none_or(Assessment::runs_programs)
+    }
+
+    /// Says of each of its changes whether it is generated.
+    pub fn mark_generated<'a>(&self, changes: impl IntoIterator<Item = &'a mut Change>) {
+        let written: Vec<_> = self.written_names().collect();
+        for change in changes {
+            change.is_generated = self.runs_programs() && !written.iter().any(|name| change.path.starts_with(name));
+        }
     }
 
     pub fn written_names(&self) -> impl Iterator<Item = &PathBuf> {
@@ -98,8 +109,6 @@ pub struct Running {
     started: Instant,
     /// It runs in the background, and its call has returned.
     pub is_detached: bool,
-    /// The files that it names for writing, and of which no copy is held.
-    pub overwrites: Vec<PathBuf>,
     /// It moves something of which no copy is held, so any file that it leaves may be the only one.
     moves_uncaptured: bool,
     may_copy_uncaptured: bool,
@@ -117,11 +126,8 @@ impl Running {
             None => tracker.is_some_and(|tracker| tracker.uncaptured().any(is_data)),
         };
         let moves_uncaptured = command.into_iter().flat_map(Assessment::moved_names).any(|name| !gaps(name).is_empty());
-        let is_unheld_file =
-            |name: &&PathBuf| tree.metadata(name).is_ok_and(|found| found.is_file()) && !gaps(name).is_empty();
         Self {
             id,
-            overwrites: writer.written_names().filter(is_unheld_file).cloned().collect(),
             has_ended: false,
             guards: writer.guarded.iter().map(guard).collect(),
             started: Instant::now(),
@@ -156,6 +162,7 @@ impl Running {
     /// Makes a step of what has changed while it ran, less what other Belays have written. `all` run in this one.
     pub fn claim(&self, mut changes: Vec<Change>, all: &[Self], others: &PeerChanges) -> Step {
         changes.retain(|change| others.wrote.get(&change.path) != Some(&change.after.ids()));
+        self.writer.mark_generated(&mut changes);
         let written: Vec<_> = self.writer.written_names().collect();
         let logs = self.writer.logs_beside(all.iter().map(|each| &each.writer));
         // Input is mostly waiting, in which another job is as likely to write.

@@ -256,7 +256,7 @@ impl Observer {
                 changes = tracker.changes(&own_writes);
                 let touched = tracker.take_uncovered_touches();
                 rewritten = tracker.rewritten();
-                let losses = unseen::losses(&self.tree, &touched, &author.overwrites, &changes);
+                let losses = unseen::losses(&self.tree, &touched, &author.writer.overwrites, &changes);
                 changes.extend(losses.into_iter().filter(|change| !own_writes.contains_key(&change.path)));
                 self.unseen.hear(&self.tree, touched);
                 self.unseen.hear_of_named_writes(author, tracker);
@@ -387,6 +387,13 @@ impl Observer {
             }
         }
         paths
+    }
+
+    /// The files that it may fill anew, and of which no copy is held.
+    pub fn unheld_targets(&self, command: &Assessment) -> Vec<PathBuf> {
+        let is_unheld = |name: &&PathBuf| self.tracker().is_some_and(|tracker| !tracker.gaps(name).is_empty());
+        let is_file = |name: &&PathBuf| self.tree.metadata(name).is_ok_and(|found| found.is_file());
+        command.filled_names().filter(is_unheld).filter(is_file).cloned().collect()
     }
 
     pub fn uncovered(&self, command: &Assessment) -> Option<Uncovered> {

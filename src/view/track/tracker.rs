@@ -330,8 +330,10 @@ impl Tracker {
             let certainty = if has_lost_data && before.is_absent() { Certainty::Uncertain } else { Certainty::Sure };
             // Its inode tells a file that has become a link to another from one that has only been linked to.
             let apart = self.survey.shared().contains(&path) && !were_shared.contains(&path) && has_new_inode;
-            changes.push(Change { before, after, certainty, apart, path });
+            changes.push(Change { certainty, apart, ..Change::new(path, before, after) });
         }
+        // Now, so that a check in the same command is held against the wider cover.
+        self.widen();
         changes
     }
 
