@@ -93,6 +93,17 @@ fn what_the_draft_has_built_does_not_come_to_look_newer_than_the_users_save() {
 }
 
 #[test]
+fn output_is_still_output_when_a_command_removes_it_or_makes_its_folder() {
+    for first in ["mkdir -p bin && make test", "rm -f bin/app && make test"] {
+        let Some(world) = built_by_make("bin/app") else { return };
+        world.sh("echo bin > .gitignore; mkdir bin; touch -d 2001-01-01 bin/app");
+        let save = "sleep 0.03; echo bad > src/in.txt; touch notes; sleep 0.03";
+        let script = vec![command(first), after_user(&world, save, command("make test"))];
+        assert_eq!(draft(&world, script, &[]).0.statuses(), "ok failed", "{first}");
+    }
+}
+
+#[test]
 fn a_writer_builds_the_leads_edit_after_the_users_build() {
     let Some(world) = built_by_make("build/out") else { return };
     let model = Model::casting([

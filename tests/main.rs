@@ -11,6 +11,7 @@ mod cover;
 mod custom;
 mod deleting;
 mod draft_builds;
+mod draft_git;
 mod draft_review;
 mod draft_safety;
 mod drafting;

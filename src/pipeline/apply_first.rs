@@ -10,6 +10,9 @@ use crate::view::{Draft, NotApplied, Review, Staged, blocking};
 pub const NOT_FROM_A_FORK: &str =
     "It works on the real files, and you work on a fork of them. Leave it out, and say in your answer that it is left.";
 
+pub const NOT_WITH_A_STASH: &str = "It needs the draft applied first, and that would lose what is stashed in the draft. \
+    Pop or drop the stash. To carry changes across, use one command, such as `git stash && git pull && git stash pop`.";
+
 /// Whether it is made in a draft, and cannot do its work there.
 pub fn leaves_draft(caller: &Caller, case: &Case) -> bool {
     let needs_them = match (&case.plan.action, &case.plan.target) {

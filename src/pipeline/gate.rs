@@ -109,6 +109,9 @@ impl Gate<'_> {
             }
             let mut judgement = self.judge(&case);
             case.awaited_draft = if case.leaves_draft { apply_first::review(self.caller).await } else { None };
+            if case.awaited_draft.as_ref().is_some_and(|review| review.has_stash) {
+                return Err(Refusal::denied(Decider::Gate, apply_first::NOT_WITH_A_STASH));
+            }
             if let Some(review) = &case.awaited_draft {
                 apply_first::ask_first(&mut judgement, review);
             }
@@ -116,7 +119,7 @@ impl Gate<'_> {
                 hooks.weigh_in(&case, &mut judgement);
             }
             case.staged = apply_first::staged(self.caller, &case).await;
-            judgement.parts.extend(staging::remark(&case.staged));
+            judgement.parts.extend(staging::remarks(&case.staged));
             *shown = case.view.clone();
             shown.checks.extend(judgement.parts.iter().cloned());
             shown

@@ -201,7 +201,7 @@ impl Assessment {
     /// Those of them whose content it may replace.
     pub fn filled_names(&self) -> impl Iterator<Item = &PathBuf> {
         let keeps_content =
-            |step: &Step| step.simple().is_some_and(|simple| matches!(simple.base_name(), "touch" | "chmod"));
+            |step: &Step| step.simple().is_some_and(|simple| matches!(simple.base_name(), "touch" | "chmod" | "mkdir"));
         self.steps
             .iter()
             .filter(move |step| step.class == Class::Writes && !keeps_content(step))

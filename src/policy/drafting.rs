@@ -4,6 +4,7 @@ use super::class::Class;
 use super::command::{Assessment, Step};
 use super::words::{is_in, operands};
 use super::{git, installs};
+use crate::workspace::repository::Repository;
 
 /// These change only the index, the stash and the files, all of which are the draft's own.
 const ON_FILES: &str = "add stage restore rm mv apply update-index checkout-index";
@@ -39,10 +40,12 @@ fn stays_in_draft(step: &Step, command: &Assessment) -> bool {
     let operands = operands(arguments);
     let names_paths = arguments.contains(&"--") && arguments.last() != Some(&"--");
     let are_all_files = || operands.iter().all(|word| *word == "HEAD" || step.folder.join(word).exists());
+    // Git takes a name that is both for the branch.
+    let switches = || Repository::around(&step.folder).is_some_and(|repository| repository.has_ref(operands[0]));
     let is_on_files = match verb {
         "stash" => operands.first() != Some(&"branch"),
         "reset" => names_paths || are_all_files(),
-        "checkout" => names_paths || (arguments == operands && !operands.is_empty() && are_all_files()),
+        "checkout" => names_paths || (arguments == operands && !operands.is_empty() && are_all_files() && !switches()),
         _ => is_in(ON_FILES, verb),
     };
     // A draft cannot hold the `.git` files of a clone's submodules.

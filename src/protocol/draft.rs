@@ -31,6 +31,7 @@ pub struct ReviewId(pub u64);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DraftStatus {
     pub files: usize,
+    pub has_stash: bool,
     /// It holds work. That may be an install, which changes no listed file.
     pub is_pending: bool,
 }

@@ -27,7 +27,9 @@ pub fn line(tree: &Tree) -> String {
 fn uses_unittest(tree: &Tree) -> bool {
     let settings: String = SETTINGS.iter().filter_map(|name| tree.text(name)).collect();
     let is_package = tree.exists("tests/__init__.py") || tree.exists("test/__init__.py");
-    is_package && settings.contains("-m unittest") && !settings.contains("pytest")
+    let mut arguments = settings.lines().filter_map(|line| Some(line.split_once("-m unittest")?.1));
+    let looks_as_usual = arguments.any(|rest| !rest.contains("-s") && !rest.contains("-p"));
+    is_package && looks_as_usual && !settings.contains("pytest")
 }
 
 /// An installed copy comes first, because it may have compiled or generated parts that `src` lacks.

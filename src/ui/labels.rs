@@ -80,7 +80,11 @@ pub fn output_bar() -> Span<'static> {
 
 /// Such as `3 files`.
 pub fn draft_size(draft: DraftStatus) -> String {
-    if draft.files == 0 { "an install".into() } else { text::count(draft.files, "file") }
+    match draft.files {
+        0 if draft.has_stash => "a stash".into(),
+        0 => "an install".into(),
+        files => text::count(files, "file"),
+    }
 }
 
 pub fn line_counts((added, removed): (usize, usize)) -> Spans {

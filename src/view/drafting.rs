@@ -32,6 +32,7 @@ pub struct Review {
     pub changes: Arc<[Change]>,
     pub remarks: Vec<Check>,
     pub conflicts: Vec<PathBuf>,
+    pub has_stash: bool,
     /// Of the draft's record then.
     version: usize,
 }
@@ -58,6 +59,11 @@ pub enum NotApplied {
         to.display()
     )]
     HalfOfMove { from: PathBuf, to: PathBuf },
+    #[error(
+        "Nothing was applied, because what is stashed in the draft would be lost. Run `!git stash pop` or \
+         `!git stash drop` in the draft first, or apply it from its review."
+    )]
+    HoldsStash,
     #[error("Nothing was applied, and the draft is kept: {0}.")]
     Failed(String),
     #[error("The draft is kept, but only part of it was applied: {why}. These could not be put back: {names}.")]
@@ -164,7 +170,7 @@ impl Draft {
         let (changes, has_stash) =
             self.view.contents().with_draft(|tracker, _| (tracker.changes(), tracker.has_own_stash()));
         let files = change::listed(&changes).len();
-        DraftStatus { files, is_pending: files > 0 || has_stash || self.folder.has_install() }
+        DraftStatus { files, has_stash, is_pending: files > 0 || has_stash || self.folder.has_install() }
     }
 
     pub fn conflicts(&self) -> Vec<PathBuf> {
@@ -201,6 +207,7 @@ impl Draft {
         let mut offer = self.with_tracker(|tracker, _| tracker.offer(None));
         let mut names: Vec<_> = self.diff(&mut offer).left_out().iter().map(Change::name).collect();
         names.extend(names_of(&offer.installs_not_carried));
+        names.extend(self.status().has_stash.then(|| "what is stashed in the draft".into()));
         names
     }
 
@@ -243,7 +250,7 @@ impl Draft {
             let comes_later = |change: &Change| change.status() != Status::Deleted;
             (comes_later(one), &one.path).cmp(&(comes_later(other), &other.path))
         });
-        Review { changes: changes.into(), remarks, conflicts, version }
+        Review { changes: changes.into(), remarks, conflicts, has_stash: has_own_stash, version }
     }
 
     /// Takes them out of the draft, as a revert that can be undone.
@@ -360,6 +367,10 @@ impl Draft {
         }
         if !offer.conflicts.is_empty() {
             return Err(NotApplied::Conflict(offer.conflicts.into_iter().map(|change| change.path).collect()));
+        }
+        // A review names the stash before the key.
+        if review.is_none() && paths.is_none() && self.status().has_stash {
+            return Err(NotApplied::HoldsStash);
         }
         if let Some((from, to)) = paths.and_then(|_| offer.halves_of_moves(self.parent.tree()).pop()) {
             return Err(NotApplied::HalfOfMove { from, to });

@@ -32,9 +32,9 @@ impl Output {
 
     /// Whether a folder is carried over as it is, without being recorded or shown.
     pub fn is_bulk(&mut self, name: &Path, upper: Option<&Path>) -> bool {
-        // A marker that the draft puts into a folder of the user's must not hide its changes there.
         let is_rest = |upper| upper::was_copied_up(upper) && ignored::is_rest_of_cache(upper);
         let looks_like_cache = |upper| ignored::is_cache(upper) || is_rest(upper);
+        // A marker that the draft puts into a folder of the user's must not hide its changes there.
         let is_new_cache = || !self.real.workspace().has_entry(name) && upper.is_some_and(looks_like_cache);
         let is_cache = ignored::is_cache(&self.real.path(name)) || is_new_cache();
         let is_output = is_cache || (ignored::is_made_by_tools(name) && self.is_ignored(name, true));

@@ -47,6 +47,13 @@ impl Repository {
         target.strip_prefix("refs/heads/").map(String::from)
     }
 
+    /// Whether it has a branch or a tag of this name.
+    pub fn has_ref(&self, name: &str) -> bool {
+        let is_plain = !name.split('/').any(|part| part.is_empty() || part.starts_with('.'));
+        is_plain
+            && ["heads", "tags"].iter().any(|kind| read_ref(&self.common_dir, &format!("refs/{kind}/{name}")).is_some())
+    }
+
     /// In hexadecimal. `None` before the first commit.
     pub fn head_commit(&self) -> Option<String> {
         let tip = match read_ref(&self.git_dir, "HEAD")? {

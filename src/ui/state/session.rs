@@ -126,7 +126,10 @@ impl SessionState {
             }
             Event::Session(info) => {
                 if info.id != self.info.id {
-                    self.forget_session();
+                    // What came before the first session, such as a server's failure, is about that one.
+                    if !self.info.id.is_empty() {
+                        self.forget_session();
+                    }
                     updates.push(Update::NewSession);
                 } else if info.is_planning != self.info.is_planning {
                     self.note_planning(&info);
@@ -464,5 +467,20 @@ impl SessionState {
 
     pub fn calls(&self) -> &CallLog {
         &self.calls
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_that_comes_before_the_first_session_stays_until_the_second() {
+        let mut state = SessionState::default();
+        state.note(Tone::Warning, "The server is not available.");
+        for (id, notes) in [("first", 1), ("second", 0)] {
+            state.apply(AgentId::Main, Event::Session(SessionInfo { id: id.into(), ..SessionInfo::default() }));
+            assert_eq!(state.transcript().entries().len(), notes);
+        }
     }
 }

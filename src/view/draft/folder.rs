@@ -27,6 +27,7 @@ const FORKS: &str = "forks";
 const LAYERS: &str = "layers";
 /// Says whose doing a change is that the record does not have yet. Its first line is empty while there can be none.
 const RUNNING: &str = "running";
+const INDEX_BASES: &str = "indexes";
 const INSTALLED: &str = "installed";
 /// A command that stashes what it has written leaves no change to record.
 const STASHED: &str = "stashed";
@@ -125,6 +126,10 @@ impl DraftFolder {
 
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    pub fn index_bases(&self) -> PathBuf {
+        self.0.join(INDEX_BASES)
     }
 
     pub fn session(&self) -> &Path {
@@ -269,6 +274,7 @@ impl DraftFolder {
             for name in [CHANGES, RUNNING, INSTALLED, STASHED] {
                 let _ = fs::remove_file(self.0.join(name));
             }
+            let _ = fs::remove_dir_all(self.index_bases());
         }
         if fault::point().is_ok() {
             for mark in [APPLYING, APPLIED] {

@@ -72,6 +72,9 @@ impl Freshener<'_> {
         let mut left = MOST_ENTRIES;
         while let Some(folder) = pending.pop_front() {
             let is_start = starts.contains(&*folder);
+            if !is_start && left == 0 {
+                break;
+            }
             for entry in entries_of(&self.real.path(&folder)).take(if is_start { MOST_ENTRIES } else { left }) {
                 left -= usize::from(!is_start);
                 let name = folder.join(entry.file_name());
@@ -90,7 +93,6 @@ impl Freshener<'_> {
                     pending.push_back(name);
                 }
             }
-            pending.retain(|folder| left > 0 || starts.contains(&**folder));
         }
         false
     }

@@ -1,12 +1,13 @@
 //! The draft's own copy of git's folder, which holds its index and its stash.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::folder::remove_entry;
+use super::index_base::IndexBase;
 use super::staged::Staged;
-use crate::view::files::upper;
-use crate::view::track::controls::changed_at;
+use crate::config::text_at;
+use crate::view::files::{disk, upper};
+use crate::workspace::Location;
 use crate::workspace::repository::Repository;
 
 /// What stays when the rest is let go, with the folders on the way to it: the stash, and the submodules' own.
@@ -50,13 +51,38 @@ impl OwnGit {
         found
     }
 
-    /// Once the user has committed or switched, the draft's index would show that as its own change.
-    pub fn follow_head(&self) {
-        let Ok(index) = self.upper_git_dir.join("index").metadata() else { return };
-        let has_moved =
-            |name| self.real.git_dir.join(name).metadata().is_ok_and(|head| changed_at(&head) > changed_at(&index));
-        if has_moved("HEAD") || has_moved("logs/HEAD") {
+    /// For right after a command, which may have given the draft an index of its own. `bases` is a private folder.
+    pub fn note_base(&self, bases: &Path) {
+        let base = IndexBase::new(bases, &self.real);
+        if self.upper_git_dir.join("index").exists() && !base.exists() {
+            let _ = base.take();
+        }
+    }
+
+    /// Keeps the draft from showing as its own change what the user has committed, staged or stashed.
+    pub fn follow(&self, bases: &Path) {
+        let index = self.upper_git_dir.join("index");
+        if !index.exists() {
+            return;
+        }
+        self.note_base(bases);
+        let base = IndexBase::new(bases, &self.real);
+        // A stash goes back onto the index that it was taken from.
+        if self.has_own_stash() {
+            return;
+        }
+        let stash_in = |folder: &Path| text_at(&folder.join("refs/stash")).ok();
+        if stash_in(&self.upper_common_dir).is_some_and(|own| Some(own) == stash_in(&self.real.common_dir)) {
+            for name in ["refs/stash", "logs/refs/stash"] {
+                // A command may have put a link on the way there.
+                let _ = disk::remove(&Location::folder(&self.upper_common_dir).join(name), false);
+            }
+        }
+        if base.has_head_moved() {
+            base.remove();
             release(&self.upper_common_dir, Path::new(""));
+        } else {
+            base.merge_into(&index);
         }
     }
 
@@ -66,8 +92,12 @@ impl OwnGit {
 
     /// Whether something was stashed in the draft, and is still there.
     pub fn has_own_stash(&self) -> bool {
-        let own = fs::read(self.upper_common_dir.join("refs/stash")).ok();
-        own.is_some() && own != fs::read(self.real.common_dir.join("refs/stash")).ok()
+        let newest = text_at(&self.upper_common_dir.join("refs/stash")).unwrap_or_default();
+        let object =
+            newest.trim().split_at_checked(2).map(|(folder, name)| Path::new("objects").join(folder).join(name));
+        object.is_some_and(|object| {
+            self.upper_common_dir.join(&object).exists() && !self.real.common_dir.join(object).exists()
+        })
     }
 }
 

@@ -7,6 +7,7 @@ mod folder;
 mod follow;
 mod freshen;
 mod git;
+mod index_base;
 mod large;
 mod look;
 mod mark;

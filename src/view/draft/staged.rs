@@ -21,19 +21,21 @@ pub struct Staged {
     pub paths: Vec<PathBuf>,
     /// Taken out of the index, though the files stay.
     pub untracked: Vec<PathBuf>,
+    /// To be in the index as they were committed.
+    pub unstaged: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Version {
+pub(super) enum Version {
     Is(ObjectId, EntryKind),
     Unmerged,
 }
 
 impl Staged {
-    /// `index` is the draft's own, and `is_there` says whether the draft has a file.
+    /// `index` is the draft's own, which has all that the user has staged, and `is_there` says whether the draft has a file.
     pub(super) fn read(index: &Path, real: &Repository, is_there: impl Fn(&Path) -> bool) -> Option<Self> {
-        let own = versions_in(index)?;
-        let users = versions_in(&real.git_dir.join("index")).unwrap_or_default();
+        let own = versions_in(&read_index(index)?)?;
+        let users = read_index(&real.git_dir.join("index")).as_ref().and_then(versions_in).unwrap_or_default();
         let head = Head::of(real);
         let mut staged = Self { top: real.top.clone(), ..Self::default() };
         for path in own.keys().chain(users.keys()).collect::<BTreeSet<_>>() {
@@ -42,12 +44,10 @@ impl Staged {
             if version == users_version || version == Some(Version::Unmerged) {
                 continue;
             }
-            // Then it is the user who has staged something there.
-            let is_as_committed = version == head.as_ref().and_then(|head| head.version_of(path));
+            let is_as_committed = version.is_some() && version == head.as_ref().and_then(|head| head.version_of(path));
             if is_as_committed && users_version != Some(Version::Unmerged) {
-                continue;
-            }
-            if version.is_none() && is_there(&real.top.join(path)) {
+                staged.unstaged.push(path.clone());
+            } else if version.is_none() && is_there(&real.top.join(path)) {
                 staged.untracked.push(path.clone());
             } else {
                 staged.paths.push(path.clone());
@@ -61,15 +61,18 @@ impl Staged {
     }
 }
 
-fn versions_in(index: &Path) -> Option<BTreeMap<PathBuf, Version>> {
+pub(super) fn read_index(index: &Path) -> Option<gix_index::File> {
     // A command may have put a pipe or a link in its place.
     index.symlink_metadata().ok().filter(|found| found.is_file())?;
-    let file = gix_index::File::at(index, Sha1, true, Default::default()).ok()?;
+    gix_index::File::at(index, Sha1, true, Default::default()).ok()
+}
+
+pub(super) fn versions_in(file: &gix_index::File) -> Option<BTreeMap<PathBuf, Version>> {
     let mut versions = BTreeMap::new();
     for entry in file.entries().iter().filter(|entry| !entry.flags.contains(Flags::INTENT_TO_ADD)) {
         let kind = entry.mode.to_tree_entry_mode()?.kind();
         let version = if entry.stage_raw() == 0 { Version::Is(entry.id, kind) } else { Version::Unmerged };
-        versions.insert(OsStr::from_bytes(entry.path(&file)).into(), version);
+        versions.insert(OsStr::from_bytes(entry.path(file)).into(), version);
     }
     Some(versions)
 }

@@ -179,6 +179,9 @@ impl DraftTracker {
         if !self.running.is_empty() || !record.is_durable() || self.writers == Writers::Nothing {
             return;
         }
+        for git in self.gits() {
+            git.note_base(&self.folder.index_bases());
+        }
         if !self.has_own_stash() || self.folder.note_stash().is_ok() {
             self.folder.note_idle();
             self.writers = Writers::Nothing;
@@ -206,7 +209,7 @@ impl DraftTracker {
         };
         let new_bases = follower.follow();
         for git in self.gits() {
-            git.follow_head();
+            git.follow(&self.folder.index_bases());
         }
         if self.touched.entries.len() != count {
             self.refresh();

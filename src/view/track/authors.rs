@@ -1,6 +1,6 @@
 //! The processes that may write in a view, and how sure it is that a change is theirs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -62,9 +62,18 @@ impl Writer {
 
     /// Says of each of its changes whether it is generated.
     pub fn mark_generated<'a>(&self, changes: impl IntoIterator<Item = &'a mut Change>) {
-        let written: Vec<_> = self.written_names().collect();
+        let filled: HashSet<_> =
+            self.line().into_iter().flat_map(Assessment::filled_names).map(PathBuf::as_path).collect();
+        let file_names: HashSet<_> = filled.iter().filter_map(|name| name.file_name()).collect();
+        let is_copied_in = |name: &Path| {
+            name.parent().is_some_and(|folder| filled.contains(folder))
+                && name.file_name().is_some_and(|own| file_names.contains(own))
+        };
+        let runs_programs = self.runs_programs();
         for change in changes {
-            change.is_generated = self.runs_programs() && !written.iter().any(|name| change.path.starts_with(name));
+            let is_named = filled.contains(&*change.path) || is_copied_in(&change.path);
+            // Output that is removed and built again is still output.
+            change.is_generated = (runs_programs && !is_named) || change.after.is_absent();
         }
     }
 
