@@ -1,5 +1,7 @@
 //! Takes out of a proposal what the user dropped.
 
+use std::path::PathBuf;
+
 use crate::change::Change;
 use crate::change::hunks::Edit;
 use crate::protocol::Dropped;
@@ -8,7 +10,7 @@ use crate::text;
 /// Returns the words for the model, or why nothing is left.
 pub fn keep_part(changes: &mut Vec<Change>, dropped: &[Dropped]) -> Result<String, String> {
     let mut left_out = Vec::new();
-    let held_back = Dropped::holds_back(dropped, changes);
+    let held_back = held_back_by(dropped, changes);
     for change in changes.iter_mut() {
         if held_back.contains(&change.path) {
             left_out.push(change.name());
@@ -49,6 +51,17 @@ pub fn keep_part(changes: &mut Vec<Change>, dropped: &[Dropped]) -> Result<Strin
 fn place(edit: &Edit) -> String {
     let (side, lines) = if edit.old.is_empty() { ("new", &edit.new) } else { ("old", &edit.old) };
     format!("{side} lines {}-{}", lines.start + 1, lines.end)
+}
+
+/// A file that is too large to capture may have been moved. Without its new end, its old one has to stay.
+fn held_back_by(dropped: &[Dropped], changes: &[Change]) -> Vec<PathBuf> {
+    let is_dropped = |change: &Change| dropped.iter().any(|each| each.path == change.path);
+    if !changes.iter().any(|change| !change.after.is_captured() && is_dropped(change)) {
+        return Vec::new();
+    }
+    let originals =
+        changes.iter().filter(|change| change.loses_uncaptured() && change.after.is_absent() && !is_dropped(change));
+    originals.map(|change| change.path.clone()).collect()
 }
 
 #[cfg(test)]

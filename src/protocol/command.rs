@@ -12,7 +12,6 @@ use super::draft::ReviewId;
 use super::effort::Effort;
 use super::ids::{AgentId, CallId, QuestionId, TaskId};
 use super::modes::Mode;
-use crate::change::Change;
 use crate::change::hunks::Edit;
 
 #[derive(Clone, Debug)]
@@ -144,20 +143,6 @@ pub struct Dropped {
     pub lines: Option<Edit>,
     /// What was on show, and so what `lines` count in. It may span the edits of several calls.
     pub within: Diff,
-}
-
-impl Dropped {
-    /// A file that is too large to capture may have been moved. Without its new end, its old one has to stay.
-    pub fn holds_back(dropped: &[Self], changes: &[Change]) -> Vec<PathBuf> {
-        let is_dropped = |change: &Change| dropped.iter().any(|each| each.path == change.path);
-        if !changes.iter().any(|change| !change.after.is_captured() && is_dropped(change)) {
-            return Vec::new();
-        }
-        let originals = changes
-            .iter()
-            .filter(|change| change.loses_uncaptured() && change.after.is_absent() && !is_dropped(change));
-        originals.map(|change| change.path.clone()).collect()
-    }
 }
 
 /// Whose changes to show or take back.

@@ -141,6 +141,10 @@ impl Draft {
         self.folder.has_install()
     }
 
+    fn has_stash(&self) -> bool {
+        self.view.contents().with_draft(|tracker, _| tracker.has_own_stash())
+    }
+
     /// Whether applying it would change more than build output.
     pub fn has_work(&self) -> bool {
         self.view.catch_up_now();
@@ -207,7 +211,7 @@ impl Draft {
         let mut offer = self.with_tracker(|tracker, _| tracker.offer(None));
         let mut names: Vec<_> = self.diff(&mut offer).left_out().iter().map(Change::name).collect();
         names.extend(names_of(&offer.installs_not_carried));
-        names.extend(self.status().has_stash.then(|| "what is stashed in the draft".into()));
+        names.extend(self.has_stash().then(|| "what is stashed in the draft".into()));
         names
     }
 
@@ -369,7 +373,7 @@ impl Draft {
             return Err(NotApplied::Conflict(offer.conflicts.into_iter().map(|change| change.path).collect()));
         }
         // A review names the stash before the key.
-        if review.is_none() && paths.is_none() && self.status().has_stash {
+        if review.is_none() && paths.is_none() && self.has_stash() {
             return Err(NotApplied::HoldsStash);
         }
         if let Some((from, to)) = paths.and_then(|_| offer.halves_of_moves(self.parent.tree()).pop()) {

@@ -39,7 +39,7 @@ impl Undone {
         for name in written.paths().map(|path| tree.workspace().name(path)).filter(|name| !changed.contains(name)) {
             let is_tracked = is_tracked(name);
             let counts = is_tracked || (ignored::may_be_work(name) && !name.starts_with(".git"));
-            if counts && !tree.metadata(name).is_ok_and(|found| found.is_dir()) {
+            if counts && !tree.is_folder(name) {
                 undone.push(Self { name: name.into(), is_tracked });
             }
         }

@@ -248,8 +248,9 @@ fn is_all_shown(command: &Assessment, output: &str) -> bool {
 
 /// Whether Python says that what follows its `-m` is not installed. It quotes the name of a missing import.
 fn lacks_module(command: &str, output: &str) -> bool {
-    let module = command.split(' ').skip_while(|word| *word != "-m").nth(1);
-    module.is_some_and(|module| output.lines().any(|line| line.ends_with(&format!(": No module named {module}"))))
+    let Some(module) = command.split(' ').skip_while(|word| *word != "-m").nth(1) else { return false };
+    let complaint = format!(": No module named {module}");
+    output.lines().any(|line| line.ends_with(&complaint))
 }
 
 /// Those of which the shell says that they are not there.

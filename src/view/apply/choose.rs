@@ -66,6 +66,9 @@ fn last_copies(record: &Record) -> HashSet<&Path> {
     let is_lost = |change: &Change| !change.before.is_captured() && ignored::may_be_work(&change.path);
     let (deleted, overwritten): (Vec<_>, Vec<_>) =
         record.changes(&Scope::Session).into_iter().filter(is_lost).partition(|change| change.after.is_absent());
+    if deleted.is_empty() && overwritten.is_empty() {
+        return HashSet::new();
+    }
     let steps = record.steps();
     let last_step_of = |lost: &[Change]| {
         let names: HashSet<_> = lost.iter().map(|change| &change.path).collect();

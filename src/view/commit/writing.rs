@@ -1,7 +1,5 @@
 //! The steps of a commit in which Belay itself writes files.
 
-use std::path::PathBuf;
-
 use crate::change::{self, Change};
 use crate::protocol::TakenBack;
 use crate::view::apply::restore::{Resolve, restore};
@@ -29,9 +27,8 @@ pub fn apply_edit(
         return Err(CommitError::Forbidden { why: guard::reason(workspace, &forbidden.path), name: forbidden.path });
     }
     // An overlay cannot rename a folder that is the user's.
-    let is_folder = |name: &PathBuf| tree.metadata(name).is_ok_and(|found| found.is_dir());
     match rename {
-        Some((from, to)) if !is_overlay || !is_folder(&from) => {
+        Some((from, to)) if !is_overlay || !tree.is_folder(&from) => {
             apply::rename(record, tree, cause, &from, &to, &changes)?
         }
         Some((from, to)) => {

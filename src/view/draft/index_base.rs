@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use gix_index::write::{Extensions, Options};
@@ -11,6 +10,7 @@ use gix_index::write::{Extensions, Options};
 use super::staged::{read_index, versions_in};
 use crate::change::ContentId;
 use crate::config::Dirs;
+use crate::view::track::IndexVersion;
 use crate::workspace::repository::Repository;
 
 /// A folder out of reach of commands, with a copy of that index and what it went with.
@@ -91,9 +91,6 @@ impl<'a> IndexBase<'a> {
     }
 
     fn version(&self) -> String {
-        format!(
-            "{:?}",
-            self.users_index().metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()))
-        )
+        format!("{:?}", IndexVersion::of(self.real))
     }
 }

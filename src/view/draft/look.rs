@@ -129,9 +129,9 @@ impl<'a> Look<'a> {
             !entry.base.is_captured() && entry.now.is_absent() && !self.real.workspace().has_entry(name)
         };
         if let Some(entry) = self.touched.entries.get(name).filter(|entry| !is_moot(entry)) {
-            return !entry.base.is_captured() && self.is_real_folder(name);
+            return !entry.base.is_captured() && self.real.is_folder(name);
         }
-        if upper.is_none() && !self.is_real_folder(name) {
+        if upper.is_none() && !self.real.is_folder(name) {
             return false;
         }
         name.ends_with(".git")
@@ -147,10 +147,6 @@ impl<'a> Look<'a> {
         }
         let was_made_anew = upper::is_opaque(upper) && self.touched.hiding.iter().any(|each| each.starts_with(name));
         (ignored::has_build_name(name) || ignored::is_cache(upper)) && !was_made_anew
-    }
-
-    fn is_real_folder(&self, name: &Path) -> bool {
-        self.real.metadata(name).is_ok_and(|found| found.is_dir())
     }
 
     fn visit_bulk(&mut self, name: PathBuf, is_folder: bool, replaces: bool, cover: Cover) {
@@ -190,7 +186,7 @@ impl<'a> Look<'a> {
         let was_hiding = self.touched.hiding.contains(name);
         let showed_a_folder = self.touched.entries.get(name).is_none_or(|entry| entry.now.is_folder());
         let is_new = showed_a_folder && !(is_folder && was_hiding) && self.writers != Writers::Nothing;
-        if is_new && self.is_real_folder(name) {
+        if is_new && self.real.is_folder(name) {
             self.hiding.insert(name.into());
             self.newly_hiding.push(name.into());
             return Cover::New;

@@ -57,7 +57,7 @@ impl Offer {
                 }
                 continue;
             }
-            let is_build_folder = !entry.base.is_captured() && real.metadata(name).is_ok_and(|found| found.is_dir());
+            let is_build_folder = !entry.base.is_captured() && real.is_folder(name);
             match entry.fit {
                 // A log that both have written is no reason to stop.
                 Fit::Conflicts if output.is_quiet(&change) => {}

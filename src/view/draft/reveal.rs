@@ -36,17 +36,13 @@ impl Revealer<'_> {
         let entry = self.touched.entries.get(name);
         let is_replaced =
             entry.is_some_and(|entry| !entry.base.is_captured() || !(entry.now.is_folder() || entry.now.is_absent()));
-        if is_replaced || !self.is_real_folder(name) {
+        if is_replaced || !self.real.is_folder(name) {
             return false;
         }
         if self.touched.bulk.contains(name) {
             return !name.ends_with(".git");
         }
         self.real_names_in(name).any(|inner| !self.touched.entries.contains_key(&inner) || self.has_addition(&inner))
-    }
-
-    fn is_real_folder(&self, name: &Path) -> bool {
-        self.real.metadata(name).is_ok_and(|found| found.is_dir())
     }
 
     fn real_names_in(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
@@ -92,7 +88,7 @@ impl Revealer<'_> {
             Ok(_) => {}
             Err(_) => upper::mark_as_deleted(&upper)?,
         }
-        if self.is_real_folder(&name) {
+        if self.real.is_folder(&name) {
             self.touched.hiding.insert(name);
         }
         Ok(())

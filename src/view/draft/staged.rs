@@ -32,7 +32,8 @@ pub(super) enum Version {
 }
 
 impl Staged {
-    /// `index` is the draft's own, which has all that the user has staged, and `is_there` says whether the draft has a file.
+    /// `index` is the draft's own, which has all that the user has staged.
+    /// `is_there` says whether the draft has a file.
     pub(super) fn read(index: &Path, real: &Repository, is_there: impl Fn(&Path) -> bool) -> Option<Self> {
         let own = versions_in(&read_index(index)?)?;
         let users = read_index(&real.git_dir.join("index")).as_ref().and_then(versions_in).unwrap_or_default();

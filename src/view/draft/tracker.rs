@@ -179,10 +179,11 @@ impl DraftTracker {
         if !self.running.is_empty() || !record.is_durable() || self.writers == Writers::Nothing {
             return;
         }
-        for git in self.gits() {
+        let gits = self.gits();
+        for git in &gits {
             git.note_base(&self.folder.index_bases());
         }
-        if !self.has_own_stash() || self.folder.note_stash().is_ok() {
+        if !gits.iter().any(OwnGit::has_own_stash) || self.folder.note_stash().is_ok() {
             self.folder.note_idle();
             self.writers = Writers::Nothing;
         }

@@ -61,6 +61,11 @@ impl Tree {
         self.path(name).symlink_metadata()
     }
 
+    /// A link to one is none.
+    pub fn is_folder(&self, name: &Path) -> bool {
+        self.metadata(name).is_ok_and(|found| found.is_dir())
+    }
+
     /// The name that its links lead to, if anything is there.
     pub fn follow(&self, name: impl AsRef<Path>) -> Option<PathBuf> {
         let real = self.workspace.follow(&self.workspace.absolute(name), true)?;

@@ -15,7 +15,7 @@ use crate::config::Dirs;
 use crate::workspace::repository::Repository;
 
 /// Differs whenever git has written the index, which it does by a rename.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct IndexVersion {
     inode: u64,
     changed: (i64, i64),

@@ -17,6 +17,7 @@ mod unseen;
 mod watch;
 
 pub use authors::{Writer, WriterId};
+pub use git::IndexVersion;
 pub use indexes::Indexes;
 pub use observer::{Alarm, Observed, Observer, Uncovered};
 pub use peers::Peers;

@@ -143,7 +143,8 @@ impl Survey {
         Ok(differences)
     }
 
-    /// Covers what git has come to track, or no longer ignores. What is found there is not new, so it must not be taken for a command's doing.
+    /// Covers what git has come to track, or no longer ignores. What is found there is not new, so it must not be taken
+    /// for a command's doing.
     pub fn widen(&mut self, copies: &mut Copies) -> Vec<Difference> {
         self.follow_git(copies);
         let mut tops = Vec::new();
